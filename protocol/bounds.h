@@ -1,0 +1,27 @@
+/* The protocol's fixed limits. docs/protocol.md states them. */
+#pragma once
+
+#include <stddef.h>
+
+#define KIB ((size_t)1024)
+#define MIB (KIB * KIB)
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define LESSER(a, b) ((a) < (b) ? (a) : (b))
+#define GREATER(a, b) ((a) > (b) ? (a) : (b))
+
+#define PROTOCOL_VERSION 1
+#define MAX_GREETING_BYTES (16 * KIB)
+#define MAX_FRAME_BYTES (64 * MIB)
+#define MAX_FRAME_VALUES (256 * KIB)
+#define MAX_CHUNK_BYTES (4 * MIB)
+#define MAX_OBJECT_ID (4 * MIB - 1)
+#define MAX_QUEUES 4096
+#define MAX_KERNEL_ARGS 1024
+#define MAX_PATTERN_BYTES (64 * KIB)
+#define MAX_WAITING_DESCRIPTORS 64
+/* Requests that have not finished, their staged bytes, and replies that the client has not read. */
+#define MAX_BACKLOG_BYTES (64 * MIB)
+/* What a request adds to the backlog beyond the size of its frame. */
+#define REQUEST_OVERHEAD_BYTES 384
+/* On a ring, transfers up to this size travel inside frames and larger ones through slots. */
+#define INLINE_BYTES (64 * KIB)

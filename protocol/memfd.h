@@ -1,0 +1,11 @@
+/* Memory that two processes share and neither can shrink under the other. Linux only. */
+#pragma once
+
+#include "error.h"
+
+#include <stddef.h>
+
+/* Creates, seals and maps `size` zero bytes. The caller closes `fd` and unmaps `memory`. */
+cls_status memfd_make(const char *name, size_t size, int *fd, void **memory, struct error *error);
+/* Maps a peer's descriptor, if it is a memfd of at least `size` bytes that cannot shrink. */
+cls_status memfd_map(int fd, size_t size, void **memory, struct error *error);

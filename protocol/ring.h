@@ -1,0 +1,54 @@
+/* The local fast path: a stream over two rings in shared memory, with data slots beside them. The
+ * socket stays open as a doorbell, to carry descriptors, and to show that the peer is alive. */
+#pragma once
+
+#include "stream.h"
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+#define RING_VERSION 1
+#define RING_BYTES MIB
+#define SLOT_BYTES (2 * MIB)
+#define SLOT_COUNT 16
+
+/* Each word has its own pair of cache lines. The peer can write anything to any of them. */
+struct ring_words {
+    _Alignas(128) _Atomic uint32_t written;
+    _Alignas(128) _Atomic uint32_t consumed;
+    _Alignas(128) _Atomic uint32_t reader_asleep;
+};
+
+enum ring_direction { RING_REQUESTS, RING_REPLIES };
+
+struct ring_memory {
+    struct ring_words words[2];
+    _Alignas(4096) char bytes[2][RING_BYTES];
+    char slots[SLOT_COUNT][SLOT_BYTES];
+};
+
+struct ring_stream {
+    struct stream stream;
+    struct socket_stream *socket;
+    struct ring_words *in, *out;
+    const char *in_bytes;
+    char *out_bytes;
+    _Atomic uint32_t consumed;
+    bool ended;
+    _Alignas(64) uint32_t written, peer_consumed;
+};
+
+void ring_stream_init(struct ring_stream *ring, struct ring_memory *memory,
+                      enum ring_direction reads, struct socket_stream *socket);
+
+/* Safe from any thread. */
+static inline bool ring_readable(struct ring_stream *ring) {
+    return atomic_load_explicit(&ring->in->written, memory_order_acquire) !=
+           atomic_load_explicit(&ring->consumed, memory_order_relaxed);
+}
+
+/* Asks the peer to ring the doorbell at its next write. False if there are bytes already. */
+bool ring_arm(struct ring_stream *ring);
+void ring_disarm(struct ring_stream *ring);
+/* Reads what has come on the socket: doorbells, descriptors, or its end. */
+void ring_answer(struct ring_stream *ring);

@@ -1,0 +1,71 @@
+/* Expands the message table into schemas. */
+#include "schema.h"
+
+#include "bounds.h"
+
+#include <string.h>
+
+static const struct field_type type_uint = {KIND_UINT, NULL}, type_int = {KIND_INT, NULL},
+                               type_bool = {KIND_BOOL, NULL}, type_str = {KIND_STR, NULL},
+                               type_bytes = {KIND_BYTES, NULL}, type_number = {KIND_NUMBER, NULL},
+                               type_uints = {KIND_UINTS, NULL}, type_strs = {KIND_STRS, NULL};
+
+/* Each schema sits in a function so that FIELD can name its struct as `self`. */
+#define FIELD(type, name) {#name, sizeof #name - 1, offsetof(self, name), &type_##type},
+#define MESSAGE(name, ...)                                                                         \
+    static const struct schema *schema_##name(void) {                                              \
+        typedef struct msg_##name self;                                                            \
+        static const struct field fields[] = {__VA_ARGS__};                                        \
+        _Static_assert(COUNT_OF(fields) <= 64, "the decoder marks seen fields in 64 bits");        \
+        static const struct schema schema = {#name, sizeof(self), COUNT_OF(fields), fields};       \
+        return &schema;                                                                            \
+    }
+#define RECORD(name, ...)                                                                          \
+    MESSAGE(name, __VA_ARGS__)                                                                     \
+    __attribute__((                                                                                \
+        unused)) static const struct field_type type_##name = {KIND_RECORD, schema_##name},        \
+                                                type_list_##name = {KIND_RECORDS, schema_##name};
+#include "messages/table.def"
+
+static const struct {
+    const char *name;
+    size_t size;
+    const struct schema *(*schema)(void);
+} ops[OP_COUNT] = {
+    [OP_UNKNOWN] = {"unknown", 0, NULL},
+#define MESSAGE(name, ...) [OP_##name] = {#name, sizeof #name - 1, schema_##name},
+#include "messages/table.def"
+};
+
+const struct schema *schema_of(enum op op) {
+    return ops[op].schema();
+}
+
+const char *op_name(enum op op) {
+    return ops[op].name;
+}
+
+enum op op_parse(const char *name, size_t size) {
+    for (int op = OP_UNKNOWN + 1; op < OP_COUNT; op++)
+        if (ops[op].size == size && ops[op].name[0] == name[0] && !memcmp(ops[op].name, name, size))
+            return (enum op)op;
+    return OP_UNKNOWN;
+}
+
+bool field_is_set(const struct field *field, const void *value) {
+    switch (field->type->kind) {
+    case KIND_UINT:
+    case KIND_INT:
+        return *(const uint64_t *)value != 0;
+    case KIND_BOOL:
+        return *(const bool *)value;
+    case KIND_STR:
+        return *(const field_str *)value && **(const field_str *)value;
+    case KIND_NUMBER:
+        return ((const struct number *)value)->kind != NUMBER_NONE;
+    case KIND_RECORD:
+        return *(const void *const *)value != NULL;
+    default: /* a pointer and a count */
+        return ((const struct records *)value)->count != 0;
+    }
+}

@@ -1,0 +1,36 @@
+/* A non-blocking byte stream: a socket, a pair of rings, or a layer over another stream. One thread
+ * may read while another writes. */
+#pragma once
+
+#include "bounds.h"
+
+#include <stdbool.h>
+#include <sys/types.h>
+#include <sys/uio.h>
+
+struct stream {
+    /* Like read(2) and writev(2): 0 from read is the end, and -1 sets errno, to EAGAIN when the
+     * call would block. */
+    ssize_t (*read)(struct stream *stream, void *bytes, size_t size);
+    ssize_t (*write)(struct stream *stream, const struct iovec *parts, int count);
+    /* What to poll after EAGAIN. */
+    int fd;
+};
+
+/* A stream on a socket. Descriptors that arrive with the bytes wait in line until taken. */
+struct socket_stream {
+    struct stream stream;
+    int received[MAX_WAITING_DESCRIPTORS];
+    size_t received_count;
+    int attached; /* borrowed; goes out with the next write, or -1 */
+    bool accepts_descriptors;
+};
+
+/* Takes over `fd` and makes it non-blocking. */
+void socket_stream_init(struct socket_stream *socket, int fd, bool accepts_descriptors);
+/* The oldest received descriptor, now the caller's, or -1. */
+int socket_stream_take(struct socket_stream *socket);
+void socket_stream_release(struct socket_stream *socket);
+
+/* Sets a connected socket up for small frames and large transfers. */
+void socket_tune(int fd);

@@ -1,0 +1,89 @@
+/* The addresses that a daemon listens on and a client connects to. */
+#include "url.h"
+
+#include "bounds.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+
+/* Copies a name made of `allowed`. It never starts with '-', so it cannot become an option. */
+static bool take_name(char *out, size_t room, const char *text, size_t size, const char *allowed) {
+    if (!size || size >= room || text[0] == '-' || strspn(text, allowed) < size)
+        return false;
+    memcpy(out, text, size);
+    return true;
+}
+
+/* Returns what is wrong, or NULL. */
+static const char *parse_authority(const char *text, struct url *url) {
+    const char *at = strrchr(text, '@');
+    if (at && url->scheme != URL_SSH)
+        return "only ssh:// takes a user name";
+    if (at &&
+        !take_name(url->user, sizeof url->user, text, (size_t)(at - text), ALPHANUMERIC "._-@"))
+        return "the user name is empty, too long or has a character that names cannot have";
+    text = at ? at + 1 : text;
+
+    bool bracketed = *text == '[';
+    text += bracketed;
+    size_t size = strcspn(text, bracketed ? "]" : ":/");
+    if ((bracketed && !text[size]) ||
+        !take_name(url->host, sizeof url->host, text, size,
+                   bracketed ? ALPHANUMERIC ":.%_-" : ALPHANUMERIC "._-"))
+        return "the host is empty, too long or not a name; put an IPv6 address in [brackets]";
+    text += size + bracketed;
+
+    if (*text == ':') {
+        size = strspn(++text, "0123456789");
+        if (!size || size >= sizeof url->port || strtol(text, NULL, 10) > 65535)
+            return "the port must be a number up to 65535";
+        memset(url->port, 0, sizeof url->port);
+        memcpy(url->port, text, size);
+        text += size;
+    }
+    return *text && strcmp(text, "/") != 0 ? "nothing may follow the host and port" : NULL;
+}
+
+static const char *parse_path(const char *text, struct url *url) {
+    if (*text != '/')
+        return "the path must be absolute, as in unix:///run/clserve/clserve.sock";
+    if (strlen(text) >= sizeof url->path.sun_path)
+        return "the path is too long for a socket";
+    url->path.sun_family = AF_UNIX;
+    memcpy(url->path.sun_path, text, strlen(text));
+    return NULL;
+}
+
+cls_status url_parse(const char *text, struct url *url, struct error *error) {
+    static const struct {
+        const char *prefix, *port;
+    } schemes[] = {[URL_UNIX] = {"unix://", ""},
+                   [URL_TCP] = {"tcp://", DEFAULT_TCP_PORT},
+                   [URL_TLS] = {"tls://", DEFAULT_TLS_PORT},
+                   [URL_SSH] = {"ssh://", ""}};
+    const char *problem = "use unix:///path, tcp://host:port, tls://host:port or ssh://user@host";
+    for (unsigned i = 0; i < COUNT_OF(schemes); i++) {
+        size_t size = strlen(schemes[i].prefix);
+        if (strncmp(text, schemes[i].prefix, size) != 0)
+            continue;
+        *url = (struct url){.scheme = i};
+        snprintf(url->port, sizeof url->port, "%s", schemes[i].port);
+        problem = i == URL_UNIX ? parse_path(text + size, url) : parse_authority(text + size, url);
+    }
+    return problem
+               ? error_set(error, CLS_E_ADDRESS, "\"%s\" is not a clserve URL: %s", text, problem)
+               : CLS_OK;
+}
+
+void url_own_socket(char *path, size_t size) {
+    const char *runtime = getenv("XDG_RUNTIME_DIR");
+    if (runtime && *runtime == '/')
+        snprintf(path, size, "%s/clserve/clserve.sock", runtime);
+    else
+        snprintf(path, size, "/tmp/clserve-%u/clserve.sock", (unsigned)getuid());
+}

@@ -1,0 +1,25 @@
+/* The addresses that a daemon listens on and a client connects to. */
+#pragma once
+
+#include "error.h"
+
+#include <stdbool.h>
+#include <sys/un.h>
+
+#define SYSTEM_SOCKET "/run/clserve/clserve.sock"
+#define DEFAULT_TCP_PORT "7420"
+#define DEFAULT_TLS_PORT "7421"
+
+struct url {
+    enum { URL_UNIX, URL_TCP, URL_TLS, URL_SSH } scheme;
+    struct sockaddr_un path; /* unix:// */
+    char user[128];          /* ssh://, may be empty */
+    char host[256];          /* without brackets */
+    char port[6];            /* empty only for ssh:// */
+};
+
+/* Fails with CLS_E_ADDRESS. */
+cls_status url_parse(const char *text, struct url *url, struct error *error);
+
+/* The socket of a daemon that this user started by hand. */
+void url_own_socket(char *path, size_t size);
