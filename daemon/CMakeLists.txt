@@ -1,0 +1,1 @@
+clserve_add_parts(.)

@@ -1,0 +1,31 @@
+/* Keeps why sessions ended. A worker can die in mid-frame, so the cause cannot follow on the same
+ * connection: the client asks for it on a new one. */
+#include "peer.h"
+
+#include <inttypes.h>
+
+void causes_record(const struct session *session, const struct error *error) {
+    struct sessions *sessions = &session->supervisor->sessions;
+    struct cause *cause = &sessions->causes[sessions->cause_count++ % REMEMBERED_CAUSES];
+    struct msg_error message = error_to_message(error, false);
+    message_destroy(cause->error);
+    *cause = (struct cause){session->id, session->user, message_create(OP_error, &message)};
+}
+
+void query_cause(struct peer *peer, const struct message *message) {
+    const struct sessions *sessions = &peer->supervisor->sessions;
+    for (size_t i = 0; i < REMEMBERED_CAUSES; i++) {
+        const struct cause *cause = &sessions->causes[i];
+        if (cause->error && cause->session == message->as.cause.session &&
+            cause->user == peer->user) {
+            peer_send(peer, OP_error, message->tag, &cause->error->message.as.error);
+            return;
+        }
+    }
+    peer_send(peer, OP_done, message->tag, &(struct msg_done){0});
+}
+
+void causes_release(struct sessions *sessions) {
+    for (size_t i = 0; i < REMEMBERED_CAUSES; i++)
+        message_destroy(sessions->causes[i].error);
+}

@@ -1,0 +1,40 @@
+/* The daemon's configuration: the options of options/table.def, from a file and the command line.
+ */
+#pragma once
+
+#include "log.h"
+#include "protocol/error.h"
+
+#include <stdbool.h>
+#include <stdio.h>
+
+typedef long long option_number;
+typedef double option_seconds;
+typedef uint64_t option_size;
+typedef bool option_flag;
+typedef char *option_text; /* never NULL */
+typedef enum log_level option_level;
+typedef struct {
+    char **items;
+    size_t count;
+} option_list;
+
+struct config {
+#define OPTION(type, name, ...) option_##type name;
+#include "options/table.def"
+};
+
+/* Where a configuration comes from. */
+struct config_source {
+    const char *file; /* NULL: the default file, if it exists */
+    char **settings;  /* KEY=VALUE, which override the file */
+    size_t setting_count;
+    bool private_daemon; /* it reads no default file, and logs only warnings */
+};
+
+/* Release the configuration whether or not this succeeds. */
+cls_status config_load(struct config *config, const struct config_source *source,
+                       struct error *error);
+void config_release(struct config *config);
+/* Writes every option with its description and default, as a file that config_load accepts. */
+void config_print_reference(FILE *out);

@@ -1,0 +1,100 @@
+/* The supervisor from start to exit: signals, draining and cleaning up. */
+#include "lifecycle.h"
+
+#include "listener.h"
+#include "peer.h"
+#include "private.h"
+#include "worker.h"
+
+#include <sys/resource.h>
+
+void supervisor_check_stopped(struct supervisor *supervisor) {
+    if (supervisor->stopping && list_empty(&supervisor->workers))
+        uv_stop(supervisor->loop);
+}
+
+static void on_drain_over(uv_timer_t *timer) {
+    struct supervisor *supervisor = timer->data;
+    struct error error;
+    error_format(&error, CLS_E_DISCONNECTED, 0, "the daemon was stopped");
+    LIST_EACH (struct worker, worker, &supervisor->workers, node)
+        worker_kill(worker, &error);
+    supervisor_check_stopped(supervisor);
+}
+
+void supervisor_stop(struct supervisor *supervisor, double seconds) {
+    supervisor->stopping = true;
+    listeners_close(supervisor);
+    sessions_stop(supervisor);
+    uv_timer_start(&supervisor->drain_timer, on_drain_over, milliseconds(seconds), 0);
+    supervisor_check_stopped(supervisor);
+}
+
+static void on_signal(uv_signal_t *handle, int signal) {
+    struct supervisor *supervisor = handle->data;
+    if (private_forward(signal) || signal == SIGHUP)
+        return;
+    double seconds = supervisor->stopping ? 0 : supervisor->config.drain_seconds;
+    log_line(LEVEL_INFO, "stopping; sessions have %g s to end", seconds);
+    supervisor_stop(supervisor, seconds);
+}
+
+/* Each client costs a descriptor and each worker two. */
+static void raise_descriptor_limit(void) {
+    struct rlimit limit;
+    if (!getrlimit(RLIMIT_NOFILE, &limit)) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+static void close_handle(uv_handle_t *handle, void *unused) {
+    if (!uv_is_closing(handle))
+        uv_close(handle, NULL);
+}
+
+static void release(struct supervisor *supervisor) {
+    LIST_EACH (struct peer, peer, &supervisor->greeting, node)
+        peer_close(peer);
+    LIST_EACH (struct peer, peer, &supervisor->peers, node)
+        peer_close(peer);
+    uv_walk(supervisor->loop, close_handle, NULL);
+    uv_run(supervisor->loop, UV_RUN_DEFAULT);
+    uv_loop_close(supervisor->loop);
+    private_release();
+    sessions_release(supervisor);
+    devices_release(&supervisor->devices);
+    users_release(supervisor);
+    config_release(&supervisor->config);
+}
+
+int supervisor_run(struct config *config, const struct config_source *source, char **command) {
+    static struct supervisor supervisor;
+    static const int signals[] = {SIGTERM, SIGINT, SIGHUP};
+    uv_signal_t handles[COUNT_OF(signals)];
+    supervisor.loop = uv_default_loop();
+    supervisor.config = *config;
+    signal(SIGPIPE, SIG_IGN);
+    for (size_t i = 0; i < COUNT_OF(signals); i++) {
+        uv_signal_init(supervisor.loop, &handles[i]);
+        handles[i].data = &supervisor;
+        uv_signal_start(&handles[i], on_signal, signals[i]);
+    }
+    uv_timer_init(supervisor.loop, &supervisor.drain_timer);
+    supervisor.drain_timer.data = &supervisor;
+    sessions_init(&supervisor);
+
+    struct error error;
+    if (command ? private_start(&supervisor, command, &error)
+                : listeners_open(&supervisor, &error)) {
+        log_line(LEVEL_ERROR, "%s", error.text);
+        supervisor.exit_status += !supervisor.exit_status;
+        supervisor_stop(&supervisor, 0);
+    } else {
+        raise_descriptor_limit(); /* after the command has inherited the usual one */
+        devices_probe(&supervisor);
+    }
+    uv_run(supervisor.loop, UV_RUN_DEFAULT);
+    release(&supervisor);
+    return supervisor.exit_status;
+}

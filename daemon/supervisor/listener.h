@@ -1,0 +1,11 @@
+/* The sockets that the daemon listens on. */
+#pragma once
+
+#include "supervisor.h"
+
+/* Listens on the configured URLs, or the default one. */
+cls_status listeners_open(struct supervisor *supervisor, struct error *error);
+cls_status listener_open(struct supervisor *supervisor, const char *url, struct error *error);
+/* The first listener's URL, with its real port. */
+const char *listeners_first_url(const struct supervisor *supervisor);
+void listeners_close(struct supervisor *supervisor);

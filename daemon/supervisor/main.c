@@ -1,0 +1,95 @@
+/* clserved's command line. */
+#include "lifecycle.h"
+#include "token.h"
+
+#include <getopt.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char usage[] =
+    "usage: clserved [OPTION]... [-- COMMAND...]\n"
+    "       clserved token add [NAME] | list | revoke NAME  [OPTION]...\n"
+    "\n"
+    "Serves this machine's OpenCL devices. With a COMMAND, serves only for as long as\n"
+    "COMMAND runs, passes it CLSERVE_URL, and exits with its status.\n"
+    "\n"
+    "  --config FILE      read this file in place of the default one\n"
+    "  --listen URL       unix:///path or tcp://host:port; may repeat\n"
+    "  --state-dir DIR    where tokens are kept\n"
+    "  --set KEY=VALUE    set an option; may repeat\n"
+    "  --print-config     describe every option\n"
+    "  --help, --version\n";
+
+/* Returns an exit status, or -1 to go on. The words that are no options start at `optind`. */
+static int parse(int count, char **words, struct config_source *source) {
+    static const struct option options[] = {
+        {"config", required_argument, NULL, 'c'},    {"listen", required_argument, NULL, 'l'},
+        {"state-dir", required_argument, NULL, 'd'}, {"set", required_argument, NULL, 's'},
+        {"print-config", no_argument, NULL, 'p'},    {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, 'v'},         {0}};
+    for (int option; (option = getopt_long(count, words, "h", options, NULL)) != -1;) {
+        const char *key = option == 'l' ? "listen=" : option == 'd' ? "state_dir=" : "";
+        switch (option) {
+        case 'c':
+            source->file = optarg;
+            break;
+        case 'l':
+        case 'd':
+        case 's':
+            if (asprintf(&source->settings[source->setting_count], "%s%s", key, optarg) < 0)
+                return 1;
+            source->setting_count++;
+            break;
+        case 'p':
+            config_print_reference(stdout);
+            return 0;
+        case 'h':
+            fputs(usage, stdout);
+            return 0;
+        case 'v':
+            puts("clserved " CLSERVE_VERSION);
+            return 0;
+        default:
+            fputs("see clserved --help\n", stderr);
+            return 2;
+        }
+    }
+    return -1;
+}
+
+static int run(const struct config_source *source, int count, char **words, char **command) {
+    bool manages_tokens = count && !strcmp(words[0], "token");
+    if (command ? count || !*command : count && !manages_tokens) {
+        fputs(usage, stderr);
+        return 2;
+    }
+    struct config config;
+    struct error error;
+    int status = 2;
+    if (config_load(&config, source, &error)) {
+        log_line(LEVEL_ERROR, "%s", error.text);
+    } else if (manages_tokens) {
+        status = token_command(&config, count - 1, words + 1);
+    } else {
+        log_set_level(config.log_level);
+        return supervisor_run(&config, source, command);
+    }
+    config_release(&config);
+    return status;
+}
+
+int main(int argc, char **argv) {
+    int own = 1;
+    while (own < argc && strcmp(argv[own], "--") != 0)
+        own++;
+    char **command = own < argc ? argv + own + 1 : NULL;
+    struct config_source source = {.settings = calloc((size_t)argc, sizeof(char *)),
+                                   .private_daemon = command != NULL};
+    int status = source.settings ? parse(own, argv, &source) : 1;
+    if (status < 0)
+        status = run(&source, own - optind, argv + optind, command);
+    while (source.setting_count)
+        free(source.settings[--source.setting_count]);
+    free(source.settings);
+    return status;
+}

@@ -1,0 +1,75 @@
+/* Where the daemon's files are, and making them. */
+#include "paths.h"
+
+#include "config.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <uv.h>
+
+struct path path_format(const char *format, ...) {
+    struct path path;
+    va_list args;
+    va_start(args, format);
+    if ((size_t)vsnprintf(path.text, sizeof path.text, format, args) >= sizeof path.text)
+        path.text[0] = '\0';
+    va_end(args);
+    return path;
+}
+
+/* clserve's folder under an XDG base directory. */
+static struct path user_dir(const char *variable, const char *under_home) {
+    const char *base = getenv(variable);
+    if (base && *base == '/')
+        return path_format("%s/clserve", base);
+    char home[PATH_MAX] = "";
+    uv_os_homedir(home, &(size_t){sizeof home});
+    return path_format("%s/%s/clserve", home, under_home);
+}
+
+/* Workers have their own current folder. */
+static struct path absolute(const char *path) {
+    char here[PATH_MAX];
+    return *path == '/' || !getcwd(here, sizeof here) ? path_format("%s", path)
+                                                      : path_format("%s/%s", here, path);
+}
+
+struct path paths_config_file(void) {
+    return path_format("%s/clserved.conf",
+                       geteuid() ? user_dir("XDG_CONFIG_HOME", ".config").text : "/etc/clserve");
+}
+
+struct path paths_state_dir(const struct config *config) {
+    if (*config->state_dir)
+        return absolute(config->state_dir);
+    return geteuid() ? user_dir("XDG_STATE_HOME", ".local/state") : absolute("/var/lib/clserve");
+}
+
+struct path paths_cache_dir(const struct config *config) {
+    if (*config->cache_dir)
+        return absolute(config->cache_dir);
+    return *config->state_dir ? path_format("%s/cache", paths_state_dir(config).text)
+                              : user_dir("XDG_CACHE_HOME", ".cache");
+}
+
+struct path paths_program(const char *name) {
+    char self[PATH_MAX] = "/";
+    uv_exepath(self, &(size_t){sizeof self});
+    *strrchr(self, '/') = '\0';
+    return path_format("%s/../libexec/clserve/%s", self, name);
+}
+
+cls_status paths_make_dir(const char *path, mode_t mode, struct error *error) {
+    struct path walk = path_format("%s/", path);
+    for (char *slash = walk.text + 1; (slash = strchr(slash, '/')); *slash++ = '/') {
+        *slash = '\0';
+        if (mkdir(walk.text, mode) && errno != EEXIST)
+            return error_set(error, CLS_E_SYSTEM, "cannot create the folder %s: %s", walk.text,
+                             strerror(errno));
+    }
+    return CLS_OK;
+}

@@ -1,0 +1,26 @@
+/* Where the daemon's files are, and making them. */
+#pragma once
+
+#include "protocol/error.h"
+
+#include <limits.h>
+#include <stddef.h>
+#include <sys/types.h>
+
+struct config;
+
+struct path {
+    char text[PATH_MAX];
+};
+
+/* A path that is too long comes out empty, which every system call refuses. */
+struct path path_format(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+struct path paths_config_file(void);
+struct path paths_state_dir(const struct config *config);
+struct path paths_cache_dir(const struct config *config);
+/* A helper program, found from this executable's own place, so that the tree works anywhere. */
+struct path paths_program(const char *name);
+
+/* Like mkdir -p. */
+cls_status paths_make_dir(const char *path, mode_t mode, struct error *error);

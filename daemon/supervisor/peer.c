@@ -1,0 +1,236 @@
+/* A client's connection: the greeting, queries, and a clean end. */
+#include "peer.h"
+
+#include "access.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define MAX_QUERY_BYTES (2 * MIB)
+#define MAX_UNSENT_BYTES MIB
+#define QUERIES_PER_TURN 16
+#define LEAVING_IDLE_MS 2000
+#define LEAVING_MS 60000
+#define RECHECK_MS 1000
+
+static void (*const queries[OP_COUNT])(struct peer *, const struct message *) = {
+#define QUERY(name, ...) [OP_##name] = query_##name,
+#include "protocol/messages/table.def"
+};
+
+static void on_ready(uv_poll_t *poll, int status, int events);
+
+static void watch(struct peer *peer) {
+    if (peer->state == PEER_CLOSED)
+        return;
+    size_t unsent = link_unsent(&peer->link);
+    bool reads =
+        peer->state != PEER_WAITING && peer->state != PEER_SERVED && unsent < MAX_UNSENT_BYTES;
+    uv_poll_start(&peer->poll, (reads ? UV_READABLE : UV_DISCONNECT) | (unsent ? UV_WRITABLE : 0),
+                  on_ready);
+}
+
+static void on_closed(uv_handle_t *handle) {
+    struct peer *peer = handle->data;
+    if (--peer->open_handles)
+        return;
+    link_release(&peer->link);
+    message_destroy(peer->hello);
+    free(peer);
+}
+
+void peer_close(struct peer *peer) {
+    if (peer->state == PEER_CLOSED)
+        return;
+    if (!peer->user)
+        peer->supervisor->greeting_count--;
+    else
+        peer->user->connections--;
+    peer->state = PEER_CLOSED;
+    list_remove(&peer->node);
+    uv_close((uv_handle_t *)&peer->poll, on_closed);
+    uv_close((uv_handle_t *)&peer->timer, on_closed);
+    socket_stream_release(&peer->socket);
+    session_lose_peer(peer, NULL);
+}
+
+void peer_set_state(struct peer *peer, enum peer_state state) {
+    peer->state = state;
+    watch(peer);
+}
+
+/* A failure shows up as the end of the input. */
+static void flush(struct peer *peer) {
+    struct error ignored;
+    if (!link_flush(&peer->link, &ignored) && peer->state == PEER_LEAVING)
+        shutdown(peer->socket.stream.fd, SHUT_WR);
+    watch(peer);
+}
+
+void peer_send(struct peer *peer, enum op op, uint64_t tag, const void *body) {
+    link_send(&peer->link, op, tag, body);
+    flush(peer);
+}
+
+void peer_refuse(struct peer *peer, uint64_t tag, const struct error *error) {
+    struct msg_error reply = error_to_message(error, false);
+    peer_send(peer, OP_error, tag, &reply);
+}
+
+static void on_timer(uv_timer_t *timer) {
+    struct peer *peer = timer->data;
+    struct error error;
+    if (peer->state == PEER_LEAVING) {
+        peer_close(peer);
+    } else if (peer->state == PEER_GREETING) {
+        error_format(&error, CLS_E_TIMEOUT, 0, "no whole greeting came within %g s",
+                     peer->supervisor->config.greeting_seconds);
+        peer_dismiss(peer, &error);
+    } else if (access_recheck(peer, &error)) {
+        peer_dismiss(peer, &error);
+    }
+}
+
+void peer_dismiss(struct peer *peer, const struct error *error) {
+    if (peer->state >= PEER_LEAVING)
+        return;
+    if (error && peer->state != PEER_SERVED) {
+        log_line(peer->user || error->code == CLS_E_DENIED ? LEVEL_INFO : LEVEL_DEBUG,
+                 "refused %s: %s", peer->user ? peer->user->name : "a connection", error->text);
+        struct msg_error farewell = error_to_message(error, true);
+        link_send(&peer->link, OP_error, 0, &farewell);
+    }
+    peer->state = PEER_LEAVING;
+    peer->leave_by = uv_now(peer->supervisor->loop) + (peer->user ? LEAVING_MS : 0);
+    uv_timer_start(&peer->timer, on_timer, LEAVING_IDLE_MS, 0);
+    session_lose_peer(peer, error);
+    flush(peer);
+}
+
+static void discard_input(struct peer *peer) {
+    static char discarded[256 * KIB];
+    ssize_t got = read(peer->socket.stream.fd, discarded, sizeof discarded);
+    if (got == 0 || (got < 0 && errno != EAGAIN))
+        peer_close(peer);
+    else if (got > 0 && uv_now(peer->supervisor->loop) < peer->leave_by)
+        uv_timer_start(&peer->timer, on_timer, LEAVING_IDLE_MS, 0);
+}
+
+static void proceed(struct peer *peer) {
+    if (!peer->hello->message.as.hello.control) {
+        session_request(peer);
+        return;
+    }
+    peer->state = PEER_CONTROL;
+    peer->link.max_frame = MAX_QUERY_BYTES;
+    peer_send(peer, OP_welcome, 0,
+              &(struct msg_welcome){.version = PROTOCOL_VERSION,
+                                    .daemon = CLSERVE_VERSION,
+                                    .user = peer->user->name});
+}
+
+void peers_resume(struct supervisor *supervisor) {
+    LIST_EACH (struct peer, peer, &supervisor->peers, node)
+        if (peer->state == PEER_WAITING && !peer->session)
+            proceed(peer);
+}
+
+static cls_status greet(struct peer *peer, const struct message *message, struct error *error) {
+    struct supervisor *supervisor = peer->supervisor;
+    if (message->op != OP_hello || !message->as.hello.version)
+        return error_set(error, CLS_E_PROTOCOL,
+                         "the first frame must be {\"op\": \"hello\", \"version\": %d}",
+                         PROTOCOL_VERSION);
+    if (access_identify(peer, &message->as.hello, error))
+        return error->code;
+    supervisor->greeting_count--;
+    list_remove(&peer->node);
+    list_append(&supervisor->peers, &peer->node);
+    if (++peer->user->connections > (size_t)supervisor->config.connections_per_user)
+        return error_set(error, CLS_E_LIMIT, "%s has reached connections_per_user, which is %lld",
+                         peer->user->name, supervisor->config.connections_per_user);
+    peer->hello = message_keep(message);
+    if (!peer->hello)
+        return error_no_memory(error);
+    if (peer->local)
+        uv_timer_stop(&peer->timer);
+    else
+        uv_timer_start(&peer->timer, on_timer, RECHECK_MS, RECHECK_MS);
+    peer_set_state(peer, PEER_WAITING);
+    if (!supervisor->devices.probing)
+        proceed(peer);
+    /* A quick sign of life lets the client tell a slow driver from a wrong address. */
+    if (peer->state == PEER_WAITING && strs_contain(message->as.hello.features, "waiting"))
+        peer_send(peer, OP_waiting, 0, &(struct msg_waiting){0});
+    return CLS_OK;
+}
+
+static void receive(struct peer *peer) {
+    struct message message;
+    struct error error;
+    for (int i = 0; i < QUERIES_PER_TURN && peer->state <= PEER_CONTROL &&
+                    link_unsent(&peer->link) < MAX_UNSENT_BYTES;
+         i++) {
+        cls_status status = link_receive(&peer->link, &message, &error);
+        if (status == CLS_E_BUSY)
+            return;
+        if (status == CLS_E_DISCONNECTED)
+            peer_close(peer);
+        else if (peer->state == PEER_GREETING ? status || greet(peer, &message, &error)
+                                              : status && status != CLS_E_INVALID)
+            peer_dismiss(peer, &error);
+        else if (status)
+            peer_refuse(peer, message.tag, &error);
+        else if (queries[message.op])
+            queries[message.op](peer, &message);
+        else if (message.op != OP_hello) {
+            error_format(&error, CLS_E_UNSUPPORTED, 0, "unknown query \"%.80s\"", message.name);
+            peer_refuse(peer, message.tag, &error);
+        }
+    }
+}
+
+static void on_ready(uv_poll_t *poll, int status, int events) {
+    struct peer *peer = poll->data;
+    if (status < 0 || events & UV_DISCONNECT) {
+        peer_close(peer);
+        return;
+    }
+    if (events & UV_WRITABLE)
+        flush(peer);
+    if (peer->state == PEER_LEAVING)
+        discard_input(peer);
+    else
+        receive(peer);
+}
+
+void peer_accept(struct supervisor *supervisor, int fd, bool local) {
+    if (supervisor->greeting_count >= (size_t)supervisor->config.max_greeting) {
+        /* Its greeting may be here, unread. */
+        struct peer *oldest = LIST_FIRST_OF(&supervisor->greeting, struct peer, node);
+        receive(oldest);
+        if (!oldest->user)
+            peer_close(oldest);
+    }
+    struct peer *peer = aligned_alloc(_Alignof(struct peer), sizeof *peer);
+    if (peer)
+        *peer = (struct peer){.supervisor = supervisor, .local = local, .open_handles = 2};
+    if (!peer || !link_init(&peer->link, &peer->socket.stream, MAX_GREETING_BYTES)) {
+        log_line(LEVEL_ERROR, "out of memory for a new connection");
+        free(peer);
+        close(fd);
+        return;
+    }
+    socket_tune(fd);
+    socket_stream_init(&peer->socket, fd, false);
+    peer->link.exact = true;
+    uv_poll_init(supervisor->loop, &peer->poll, fd);
+    uv_timer_init(supervisor->loop, &peer->timer);
+    peer->poll.data = peer->timer.data = peer;
+    list_append(&supervisor->greeting, &peer->node);
+    supervisor->greeting_count++;
+    uv_timer_start(&peer->timer, on_timer, milliseconds(supervisor->config.greeting_seconds), 0);
+    watch(peer);
+}

@@ -1,0 +1,160 @@
+/* A session's life: its request, its worker, the hand-over of its socket, and its end. */
+#include "peer.h"
+#include "worker.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* A driver that starts holds locks that slow a session's first steps, so a spare starts later. */
+#define SPARE_DELAY_MS 100
+
+void sessions_init(struct supervisor *supervisor) {
+    struct sessions *sessions = &supervisor->sessions;
+    uv_timer_init(supervisor->loop, &sessions->queue_timer);
+    uv_timer_init(supervisor->loop, &sessions->spare_timer);
+    sessions->queue_timer.data = sessions->spare_timer.data = supervisor;
+    /* So that a client of the last daemon is not told the fate of another session. */
+    sessions->last_id = (uint64_t)time(NULL) % 1000000 * 1000;
+}
+
+void sessions_warm_up(struct supervisor *supervisor) {
+    struct error error;
+    const struct device *device =
+        devices_choose(supervisor, &(struct msg_hello){.device = ""}, &error);
+    struct user *user = user_by_uid(supervisor, geteuid());
+    if (device && user && !user->sessions)
+        spares_wish(supervisor, user, device, 0);
+}
+
+static void destroy(struct session *session, const struct error *cause) {
+    struct peer *peer = session->peer;
+    list_remove(&session->node);
+    free(session);
+    if (peer) {
+        peer->session = NULL;
+        peer_dismiss(peer, cause);
+    }
+}
+
+void session_request(struct peer *peer) {
+    struct supervisor *supervisor = peer->supervisor;
+    const struct msg_hello *hello = &peer->hello->message.as.hello;
+    struct error error;
+    const struct device *device = devices_choose(supervisor, hello, &error);
+    struct session *session = NULL;
+    if (supervisor->stopping)
+        error_format(&error, CLS_E_UNREACHABLE, 0, "the daemon is stopping");
+    else if (device && !(session = malloc(sizeof *session)))
+        (void)error_no_memory(&error);
+    if (!session) {
+        peer_dismiss(peer, &error);
+        return;
+    }
+    uint64_t now = uv_now(supervisor->loop);
+    *session = (struct session){.supervisor = supervisor,
+                                .id = ++supervisor->sessions.last_id,
+                                .user = peer->user,
+                                .device = device,
+                                .peer = peer,
+                                .since = now,
+                                .wait_until =
+                                    hello->wait_ms ? now + LESSER(hello->wait_ms, UINT32_MAX) : 0};
+    peer->session = session;
+    list_append(&supervisor->sessions.waiting, &session->node);
+    admission_run(supervisor);
+}
+
+static void hand_over(struct session *session) {
+    struct peer *peer = session->peer;
+    const struct msg_hello *hello = &peer->hello->message.as.hello;
+    /* The worker's welcome must not land inside a frame of the supervisor's. */
+    if (link_unsent(&peer->link)) {
+        peer_close(peer);
+        return;
+    }
+    worker_send(session->worker, OP_attach,
+                &(struct msg_attach){.session = session->id,
+                                     .user = session->user->name,
+                                     .local = peer->local,
+                                     .features = hello->features},
+                peer->socket.stream.fd);
+    peer_set_state(peer, PEER_SERVED);
+    log_line(LEVEL_INFO, "session %" PRIu64 ": %s (%.64s) on device %" PRIu64 ", worker %d",
+             session->id, session->user->name, *hello->client ? hello->client : "unnamed client",
+             session->device->about.index, session->worker->process.pid);
+    spares_wish(session->supervisor, session->user, session->device, SPARE_DELAY_MS);
+}
+
+static void on_message(struct worker *worker, const struct message *message) {
+    if (!worker->ready)
+        hand_over(worker->owner);
+}
+
+static void on_gone(struct worker *worker) {
+    struct session *session = worker->owner;
+    struct supervisor *supervisor = session->supervisor;
+    const struct error *cause = worker->cause.code ? &worker->cause : NULL;
+    log_line(cause && cause->code == CLS_E_CRASHED ? LEVEL_WARNING : LEVEL_INFO,
+             "session %" PRIu64 ": ended after %.3f s%s%s", session->id,
+             (double)(uv_now(supervisor->loop) - session->since) / 1000, cause ? ": " : "",
+             cause ? cause->text : "");
+    if (cause)
+        causes_record(session, cause);
+    session->user->sessions--;
+    supervisor->sessions.on_device[session->device->about.index]--;
+    destroy(session, cause);
+    admission_run(supervisor);
+}
+
+void session_admit(struct session *session) {
+    static const struct worker_events events = {on_message, on_gone};
+    struct supervisor *supervisor = session->supervisor;
+    struct worker *worker = spares_take(supervisor, session->user, session->device);
+    struct error error;
+    if (!worker && worker_start(supervisor, session->device->driver, session->device, session->user,
+                                &events, session, &worker, &error)) {
+        destroy(session, &error);
+        return;
+    }
+    worker->events = &events;
+    worker->owner = session;
+    session->worker = worker;
+    session->since = uv_now(supervisor->loop);
+    session->user->sessions++;
+    supervisor->sessions.on_device[session->device->about.index]++;
+    list_remove(&session->node);
+    list_append(&supervisor->sessions.admitted, &session->node);
+    if (worker->ready)
+        hand_over(session);
+}
+
+void session_lose_peer(struct peer *peer, const struct error *cause) {
+    struct session *session = peer->session;
+    if (!session)
+        return;
+    peer->session = NULL;
+    session->peer = NULL;
+    if (!session->worker) {
+        destroy(session, NULL);
+        return;
+    }
+    if (cause)
+        causes_record(session, cause);
+    /* Only a kill stops a running kernel. */
+    worker_kill(session->worker, cause);
+    spares_wish(session->supervisor, session->user, session->device, 0);
+}
+
+void sessions_stop(struct supervisor *supervisor) {
+    struct error error;
+    error_format(&error, CLS_E_UNREACHABLE, 0, "the daemon is stopping");
+    LIST_EACH (struct peer, peer, &supervisor->peers, node)
+        if (peer->state == PEER_WAITING)
+            peer_dismiss(peer, &error);
+    spares_stop(supervisor);
+}
+
+void sessions_release(struct supervisor *supervisor) {
+    causes_release(&supervisor->sessions);
+}

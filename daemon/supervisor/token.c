@@ -1,0 +1,166 @@
+/* Makes, stores and checks tokens. */
+#include "token.h"
+
+#include "paths.h"
+#include "protocol/buffer.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <openssl/crypto.h>
+#include <openssl/rand.h>
+#include <openssl/sha.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define PREFIX "cls1."
+#define SECRET_BYTES 24
+
+static size_t name_length(const char *text) {
+    size_t size = strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-");
+    return size <= MAX_USER_NAME && *text != '-' ? size : 0;
+}
+
+static struct path token_path(const struct config *config, const char *name) {
+    return path_format("%s/tokens/%s", paths_state_dir(config).text, name);
+}
+
+static char *put_hex(char *out, const unsigned char *bytes, size_t size) {
+    for (size_t i = 0; i < size; i++)
+        out += sprintf(out, "%02x", bytes[i]);
+    return out;
+}
+
+/* The secret is random, so a plain hash is as strong as a slow one. */
+static void make_line(struct token_proof *proof, const char *secret, size_t size) {
+    unsigned char hash[SHA256_DIGEST_LENGTH];
+    SHA256((const unsigned char *)secret, size, hash);
+    stpcpy(put_hex(stpcpy(proof->line, "1 sha256 "), hash, sizeof hash), "\n");
+}
+
+/* 0 if the store holds this proof, ENOENT if it does not, else why it cannot be read. */
+static int look_up(const struct config *config, const struct token_proof *proof) {
+    struct buffer stored = {0};
+    int problem = buffer_read_file(&stored, token_path(config, proof->name).text, 4096);
+    size_t size = strlen(proof->line);
+    if (!problem && (stored.size < size || CRYPTO_memcmp(stored.data, proof->line, size)))
+        problem = ENOENT;
+    buffer_release(&stored);
+    return problem;
+}
+
+cls_status token_check(const struct config *config, const char *token, struct token_proof *proof,
+                       struct error *error) {
+    if (!*token)
+        return error_set(
+            error, CLS_E_DENIED,
+            "this address needs a token; get one from `clserved token add NAME` on the "
+            "daemon's machine, and put it in CLSERVE_TOKEN");
+    const char *name = strncmp(token, PREFIX, strlen(PREFIX)) ? "" : token + strlen(PREFIX);
+    size_t size = name_length(name);
+    if (!size || name[size] != '.')
+        return error_set(error, CLS_E_DENIED,
+                         "the token was refused: it does not have the form " PREFIX "NAME.SECRET");
+    *proof = (struct token_proof){0};
+    memcpy(proof->name, name, size);
+    make_line(proof, name + size + 1, strcspn(name + size + 1, "."));
+    int problem = look_up(config, proof);
+    if (problem && problem != ENOENT)
+        log_line(LEVEL_ERROR, "cannot read %s: %s", token_path(config, proof->name).text,
+                 strerror(problem));
+    if (problem)
+        return error_set(error, CLS_E_DENIED,
+                         "the token was refused: it is wrong, revoked or for another daemon");
+    return CLS_OK;
+}
+
+bool token_is_revoked(const struct config *config, const struct token_proof *proof) {
+    return look_up(config, proof) == ENOENT;
+}
+
+/* Root may manage the tokens of a daemon that runs as someone else. */
+static bool give_to_owner(const struct config *config, const char *path) {
+    struct stat state;
+    return geteuid() || (!stat(paths_state_dir(config).text, &state) &&
+                         !lchown(path, state.st_uid, state.st_gid));
+}
+
+static cls_status add(const struct config *config, const char *name, struct error *error) {
+    unsigned char random[SECRET_BYTES];
+    char secret[2 * SECRET_BYTES + 1];
+    struct token_proof proof;
+    if (RAND_bytes(random, sizeof random) != 1)
+        return error_set(error, CLS_E_SYSTEM, "no random numbers are available");
+    put_hex(secret, random, sizeof random);
+    make_line(&proof, secret, strlen(secret));
+
+    struct path folder = token_path(config, ""), temporary = token_path(config, ".new-XXXXXX");
+    if (paths_make_dir(folder.text, 0700, error))
+        return error->code;
+    int fd = mkostemp(temporary.text, O_CLOEXEC);
+    bool stored = fd >= 0 && dprintf(fd, "%s", proof.line) > 0 && !fsync(fd) &&
+                  give_to_owner(config, folder.text) && give_to_owner(config, temporary.text) &&
+                  !link(temporary.text, token_path(config, name).text);
+    int problem = errno;
+    if (fd >= 0) {
+        close(fd);
+        unlink(temporary.text);
+    }
+    if (!stored && problem == EEXIST)
+        return error_set(error, CLS_E_INVALID, "%s has a token already; revoke it first", name);
+    if (!stored)
+        return error_set(error, CLS_E_SYSTEM, "cannot store a token in %s: %s", folder.text,
+                         strerror(problem));
+    printf(PREFIX "%s.%s\n", name, secret);
+    return CLS_OK;
+}
+
+static cls_status revoke_name(const struct config *config, const char *name, struct error *error) {
+    if (!unlink(token_path(config, name).text))
+        return CLS_OK;
+    return error_set(error, CLS_E_NOT_FOUND, "cannot revoke %s's token in %s: %s", name,
+                     token_path(config, "").text,
+                     errno == ENOENT ? "there is none" : strerror(errno));
+}
+
+static cls_status list(const struct config *config, struct error *error) {
+    struct dirent **entries = NULL;
+    int count = scandir(token_path(config, "").text, &entries, NULL, alphasort);
+    if (count < 0 && errno != ENOENT)
+        return error_set(error, CLS_E_SYSTEM, "cannot read %s: %s", token_path(config, "").text,
+                         strerror(errno));
+    for (int i = 0; i < count; i++) {
+        if (name_length(entries[i]->d_name) == strlen(entries[i]->d_name))
+            puts(entries[i]->d_name);
+        free(entries[i]);
+    }
+    free(entries);
+    return CLS_OK;
+}
+
+int token_command(const struct config *config, int count, char **words) {
+    bool adds = count && !strcmp(words[0], "add"), revokes = count && !strcmp(words[0], "revoke");
+    bool lists = count == 1 && !strcmp(words[0], "list");
+    const char *name = count == 2 ? words[1] : adds && count == 1 ? "default" : "";
+    if (!lists && !((adds || revokes) && *name)) {
+        log_line(LEVEL_ERROR, "usage: clserved token add [NAME] | list | revoke NAME");
+        return 2;
+    }
+    if (name_length(name) != strlen(name)) {
+        log_line(LEVEL_ERROR,
+                 "a token's name has up to %d letters, digits, '_' and '-', unlike \"%s\"",
+                 MAX_USER_NAME, name);
+        return 2;
+    }
+    struct error error;
+    cls_status status = lists  ? list(config, &error)
+                        : adds ? add(config, name, &error)
+                               : revoke_name(config, name, &error);
+    if (!status && fflush(stdout))
+        status = error_set(&error, CLS_E_SYSTEM, "cannot write to stdout: %s", strerror(errno));
+    if (status)
+        log_line(LEVEL_ERROR, "%s", error.text);
+    return status ? 1 : 0;
+}

@@ -1,0 +1,25 @@
+/* Users: an account on a UNIX socket, or a token's name. A token named after an account is that
+ * account's user. Each lives as long as the daemon. */
+#pragma once
+
+#include "protocol/list.h"
+#include "token.h"
+
+#include <sys/types.h>
+
+struct supervisor;
+
+struct user {
+    struct list node;
+    char name[MAX_USER_NAME + 1];
+    size_t connections, sessions;
+    uint64_t last_turn;      /* when a session of theirs was last admitted */
+    size_t waiting, counted; /* for working out positions in the queue */
+};
+
+/* These return NULL when memory runs out. */
+struct user *user_by_name(struct supervisor *supervisor, const char *name);
+/* An account with no name is "#1234". */
+struct user *user_by_uid(struct supervisor *supervisor, uid_t uid);
+
+void users_release(struct supervisor *supervisor);

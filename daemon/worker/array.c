@@ -1,0 +1,241 @@
+/* Allocates, fills and copies arrays. */
+#include "array.h"
+
+#include "context.h"
+#include "protocol/text.h"
+#include "session.h"
+
+#include <string.h>
+
+/* Sizes round up to this, so that zeroing can use a wide pattern. */
+#define ALLOCATION_STEP 16
+#define MAX_DRIVER_PATTERN 128
+#define MAX_FILL_BYTES (1024 * MIB)
+
+static void array_release(struct session *session, struct object *object) {
+    struct array *array = (struct array *)object;
+    if (!array->memory)
+        return;
+    loop_leave(session);
+    clReleaseMemObject(array->memory);
+    loop_return(session);
+}
+
+const struct object_type array_object_type = {"array", sizeof(struct array), CL_INVALID_MEM_OBJECT,
+                                              array_release};
+
+/* `pattern.size` is a power of two. The pieces keep each count within 32 bits for the driver. */
+static cl_int enqueue_fill(cl_command_queue queue, cl_mem memory, struct bytes pattern,
+                           uint64_t offset, uint64_t size, cl_event *event) {
+    cl_int result = CL_SUCCESS;
+    for (uint64_t done = 0; done < size && !result; done += MAX_FILL_BYTES) {
+        uint64_t piece = LESSER(size - done, MAX_FILL_BYTES);
+        result = clEnqueueFillBuffer(queue, memory, pattern.data, pattern.size, offset + done,
+                                     piece, 0, NULL, done + piece == size ? event : NULL);
+    }
+    return result;
+}
+
+enum step memory_reserve(struct command *command, struct object *object, uint64_t bytes) {
+    struct session *session = command->session;
+    const struct context *context = object->context;
+    uint64_t total = 0;
+    for (cl_uint i = 0; i < context->device_count; i++)
+        total += context->devices[i]->about.memory;
+    uint64_t available = total - LESSER(total, session->memory_used);
+    if (bytes <= available) {
+        object->device_bytes = bytes;
+        session->memory_used += bytes;
+        return STEP_DONE;
+    }
+    if (bytes - available <= session->objects.released_bytes && queues_are_working(session))
+        return STEP_PARKED;
+    struct error error;
+    error_format(&error, CLS_E_MEMORY, CL_MEM_OBJECT_ALLOCATION_FAILURE,
+                 "%s were asked for, and %s of the device's %s are available",
+                 text_size(bytes).text, text_size(available).text, text_size(total).text);
+    return command_fail(command, &error);
+}
+
+/* NVIDIA allocates lazily and PoCL hands out old bytes, so the fill both commits and cleans. */
+static cls_status create_zeroed(struct array *array, uint64_t bytes, struct error *error) {
+    static const char zeros[ALLOCATION_STEP];
+    const struct context *context = array->object.context;
+    cl_int result;
+    array->memory = clCreateBuffer(context->handle, CL_MEM_READ_WRITE, bytes, NULL, &result);
+    if (result)
+        return error_from_opencl(error, "clCreateBuffer", result);
+    result = enqueue_fill(context->service, array->memory, (struct bytes){zeros, sizeof zeros}, 0,
+                          bytes, NULL);
+    if (!result)
+        result = clFinish(context->service);
+    if (!result)
+        return CLS_OK;
+    clReleaseMemObject(array->memory);
+    array->memory = NULL;
+    return error_from_opencl(error, "clEnqueueFillBuffer", result);
+}
+
+enum step array_allocate(struct command *command, struct array *array) {
+    struct session *session = command->session;
+    uint64_t bytes = (array->type.bytes + ALLOCATION_STEP - 1) / ALLOCATION_STEP * ALLOCATION_STEP;
+    enum step step = memory_reserve(command, &array->object, bytes);
+    if (step == STEP_PARKED || command->failure || !bytes)
+        return step;
+    struct error error;
+    loop_leave(session);
+    cls_status status = create_zeroed(array, bytes, &error);
+    loop_return(session);
+    if (!status)
+        return STEP_DONE;
+
+    session->memory_used -= bytes;
+    array->object.device_bytes = 0;
+    const struct msg_device *device = &array->object.context->devices[0]->about;
+    if (error.opencl == CL_INVALID_BUFFER_SIZE)
+        error_format(&error, CLS_E_MEMORY, error.opencl,
+                     "%s were asked for, and at most %s are available to one array on this device",
+                     text_size(bytes).text, text_size(device->max_allocation).text);
+    else if (status == CLS_E_MEMORY)
+        error_prefix(&error,
+                     "%s were asked for, and of the device's %s, this session holds %s and others "
+                     "leave too little available",
+                     text_size(bytes).text, text_size(device->memory).text,
+                     text_size(session->memory_used).text);
+    return command_fail(command, &error);
+}
+
+static enum step create_array(struct command *command) {
+    return array_allocate(command, command_created(command));
+}
+
+void handle_array(struct session *session, const struct message *message) {
+    static const struct command_type type = {.size = sizeof(struct command), .step = create_array};
+    const struct msg_array *request = &message->as.array;
+    struct command *command = context_begin_creation(
+        session, message, request->id, request->context, &array_object_type, &type, 0);
+    if (!command)
+        return;
+    struct array *array = command_created(command);
+    struct error error;
+    if (array_type_parse(&array->type, request->dtype, request->shape.count, request->shape.items,
+                         &error))
+        command_fail(command, &error);
+    command_enqueue_on(command, session->queues.allocator);
+}
+
+void span_init(struct span *span, struct command *command, uint64_t id, uint64_t offset,
+               uint64_t size, unsigned access) {
+    *span =
+        (struct span){command_use_id(command, id, &array_object_type, access), offset, size, NULL};
+    if (span->array)
+        span->use = &command->uses[command->use_count - 1];
+}
+
+bool span_check(struct span *span, struct command *command) {
+    if (command->failure || span->array->object.failure || command->queue->object.failure)
+        return false;
+    const struct array_type *type = &span->array->type;
+    if (!span->size && span->offset <= type->bytes)
+        span->size = type->bytes - span->offset;
+    struct error error;
+    if (array_type_check_range(type, span->offset, span->size, &error)) {
+        command_fail(command, &error);
+        return false;
+    }
+    if (span->use->access & ACCESS_WRITE && span->size == type->bytes)
+        span->use->access |= ACCESS_WHOLE;
+    if (!span->size)
+        command->pace = PACE_NO_WORK;
+    return context_matches(command, &span->array->object);
+}
+
+struct fill {
+    struct command command;
+    struct span span;
+    size_t pattern_size;
+};
+
+static void fill_prepare(struct command *command) {
+    struct fill *fill = (struct fill *)command;
+    struct error error;
+    if (span_check(&fill->span, command) &&
+        array_type_check_pattern(&fill->span.array->type, fill->pattern_size, fill->span.size,
+                                 &error))
+        command_fail(command, &error);
+}
+
+static enum step fill_step(struct command *command) {
+    const struct fill *fill = (struct fill *)command;
+    cl_command_queue queue = command->queue->handle;
+    cl_mem memory = fill->span.array->memory;
+    uint64_t offset = fill->span.offset, size = fill->span.size, done = fill->pattern_size;
+    if (!size)
+        return STEP_SUBMITTED;
+    if (done <= MAX_DRIVER_PATTERN && !(done & (done - 1)) && offset % done == 0)
+        return command_submitted(command, "clEnqueueFillBuffer",
+                                 enqueue_fill(queue, memory, (struct bytes){command->extra, done},
+                                              offset, size, command_event(command)));
+    /* Drivers take no other pattern, so write it once and double it. */
+    cl_int result = clEnqueueWriteBuffer(queue, memory, CL_FALSE, offset, done, command->extra, 0,
+                                         NULL, done == size ? command_event(command) : NULL);
+    for (; done < size && !result; done *= 2)
+        result = clEnqueueCopyBuffer(queue, memory, memory, offset, offset + done,
+                                     LESSER(done, size - done), 0, NULL,
+                                     2 * done >= size ? command_event(command) : NULL);
+    if (result)
+        queue_wait(command->session, command->queue, NULL); /* the write still reads the pattern */
+    return command_submitted(command, "clEnqueueCopyBuffer", result);
+}
+
+void handle_fill(struct session *session, const struct message *message) {
+    static const struct command_type type = {
+        .size = sizeof(struct fill), .prepare = fill_prepare, .step = fill_step};
+    const struct msg_fill *request = &message->as.fill;
+    struct fill *fill = command_create(session, message, &type, 1, request->pattern.size);
+    fill->pattern_size = request->pattern.size;
+    if (fill->pattern_size)
+        memcpy(fill->command.extra, request->pattern.data, fill->pattern_size);
+    span_init(&fill->span, &fill->command, request->array, request->offset, request->size,
+              ACCESS_WRITE);
+    command_enqueue(&fill->command, request->queue, request->after);
+}
+
+struct copy {
+    struct command command;
+    struct span to, from;
+};
+
+static void copy_prepare(struct command *command) {
+    struct copy *copy = (struct copy *)command;
+    if (!span_check(&copy->from, command))
+        return;
+    /* An empty source must not read as "to the end" of the destination. */
+    if (!(copy->to.size = copy->from.size) || !span_check(&copy->to, command))
+        return;
+    struct error error;
+    if (array_type_check_copy(&copy->to.array->type, &copy->from.array->type, &error))
+        command_fail(command, &error);
+}
+
+static enum step copy_step(struct command *command) {
+    const struct copy *copy = (struct copy *)command;
+    if (!copy->from.size)
+        return STEP_SUBMITTED;
+    return command_submitted(command, "clEnqueueCopyBuffer",
+                             clEnqueueCopyBuffer(command->queue->handle, copy->from.array->memory,
+                                                 copy->to.array->memory, copy->from.offset,
+                                                 copy->to.offset, copy->from.size, 0, NULL,
+                                                 command_event(command)));
+}
+
+void handle_copy(struct session *session, const struct message *message) {
+    static const struct command_type type = {
+        .size = sizeof(struct copy), .prepare = copy_prepare, .step = copy_step};
+    const struct msg_copy *request = &message->as.copy;
+    struct copy *copy = command_create(session, message, &type, 2, 0);
+    span_init(&copy->to, &copy->command, request->array, request->offset, 0, ACCESS_WRITE);
+    span_init(&copy->from, &copy->command, request->source, request->source_offset, request->size,
+              ACCESS_READ);
+    command_enqueue(&copy->command, request->queue, request->after);
+}

@@ -1,0 +1,262 @@
+/* What a command waits for, what it touches, and how it ends. */
+#include "allocate.h"
+#include "session.h"
+
+#include <inttypes.h>
+
+static struct command **bucket(struct session *session, uint64_t tag) {
+    return &session->commands.by_tag[tag % TAG_BUCKETS];
+}
+
+struct command *command_find(struct session *session, uint64_t tag) {
+    struct command *command = *bucket(session, tag);
+    while (command && command->tag != tag)
+        command = command->next_in_bucket;
+    return command;
+}
+
+static void forget_tag(struct command *command) {
+    struct command **at = bucket(command->session, command->tag);
+    while (*at && *at != command)
+        at = &(*at)->next_in_bucket;
+    if (*at)
+        *at = command->next_in_bucket;
+}
+
+static void record_tag(struct command *command) {
+    struct command *earlier = command_find(command->session, command->tag);
+    if (earlier && !earlier->finished) {
+        struct error error;
+        error_format(&error, CLS_E_PROTOCOL, 0, "tag %" PRIu64 " still awaits its reply",
+                     command->tag);
+        session_end(command->session, &error);
+    }
+    if (earlier)
+        forget_tag(earlier);
+    command->next_in_bucket = *bucket(command->session, command->tag);
+    *bucket(command->session, command->tag) = command;
+}
+
+void *command_create(struct session *session, const struct message *request,
+                     const struct command_type *type, size_t uses, size_t extra) {
+    size_t head = type->size + (uses + 1) * sizeof(struct use); /* one more for its queue */
+    struct command *command = memset(allocated(malloc(head + extra)), 0, type->size);
+    command->type = type;
+    command->session = session;
+    command->references = 1;
+    command->uses = (struct use *)(void *)((char *)command + type->size);
+    command->extra = (char *)command + head;
+    if (request) {
+        command->op = request->op;
+        command->tag = request->tag;
+        command->number = session->connection.requests;
+        command->charge = GREATER(request->frame.size, extra) + REQUEST_OVERHEAD_BYTES;
+        session->connection.backlog += command->charge;
+    }
+    if (command->tag)
+        record_tag(command);
+    return command;
+}
+
+static void drop(struct command *command) {
+    if (--command->references)
+        return;
+    failure_assign(&command->failure, NULL);
+    free(command);
+}
+
+struct use *command_use(struct command *command, struct object *object, unsigned access) {
+    struct use *use = &command->uses[command->use_count++];
+    *use = (struct use){object_hold(object), access};
+    return use;
+}
+
+void *command_use_id(struct command *command, uint64_t id, const struct object_type *type,
+                     unsigned access) {
+    struct error error;
+    struct object *object = object_find(command->session, id, type, &error);
+    if (object)
+        command_use(command, object, access);
+    else
+        command_fail(command, &error);
+    return object;
+}
+
+void command_enqueue_on(struct command *command, struct queue *queue) {
+    command->queue = queue;
+    command_use(command, &queue->object, 0);
+    queue_add(queue, command);
+}
+
+void command_enqueue(struct command *command, uint64_t queue_id, struct uints after) {
+    struct session *session = command->session;
+    if (after.count)
+        command->after = allocate(after.count * sizeof(void *));
+    for (size_t i = 0; i < after.count; i++) {
+        struct command *earlier = command_find(session, after.items[i]);
+        if (!earlier || earlier == command)
+            continue;
+        earlier->awaited = true;
+        earlier->references++;
+        command->after[command->after_count++] = earlier;
+    }
+    struct error error;
+    struct queue *queue = queue_id ? object_find(session, queue_id, &queue_type, &error) : NULL;
+    if (queue_id && !queue)
+        command_fail(command, &error);
+    command_enqueue_on(command, queue ? queue : session->queues.standard);
+}
+
+static enum step fail_from(struct command *command, const struct error *error,
+                           struct failure *root) {
+    if (command->failure)
+        return STEP_DONE;
+    char request[sizeof command->failure->request];
+    snprintf(request, sizeof request, "request %" PRIu64 " (%s)", command->number,
+             op_name(command->op));
+    command->failure = failure_create(error, request, root);
+    return STEP_DONE;
+}
+
+enum step command_fail(struct command *command, const struct error *error) {
+    return fail_from(command, error, NULL);
+}
+
+enum step command_fail_opencl(struct command *command, const char *call, cl_int result) {
+    struct error error;
+    error_from_opencl(&error, call, result);
+    return command_fail(command, &error);
+}
+
+enum step command_submitted(struct command *command, const char *call, cl_int result) {
+    return result ? command_fail_opencl(command, call, result) : STEP_SUBMITTED;
+}
+
+static void inherit(struct command *command, cls_status code, int opencl, const char *what,
+                    uint64_t id, const char *state, struct failure *cause) {
+    struct error error;
+    error_format(&error, code, opencl, "%s %" PRIu64 " %s, because %s failed: %s", what, id, state,
+                 cause->root->request, cause->root->text);
+    fail_from(command, &error, cause->root);
+}
+
+bool command_is_ready(const struct command *command) {
+    for (size_t i = 0; i < command->use_count; i++)
+        if (command->uses[i].object->pending && !(command->uses[i].access & ACCESS_CREATE))
+            return false;
+    for (size_t i = 0; i < command->after_count; i++) {
+        const struct command *earlier = command->after[i];
+        bool ahead_in_driver = earlier->queue == command->queue && earlier->started;
+        if (!earlier->finished && !ahead_in_driver)
+            return false;
+    }
+    return true;
+}
+
+void command_start(struct command *command) {
+    const int earlier_failed = CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
+    command->started = true;
+    if (command->type->prepare)
+        command->type->prepare(command);
+    for (size_t i = 0; i < command->after_count; i++) {
+        struct command *earlier = command->after[i];
+        if (earlier->failure)
+            inherit(command, CLS_E_POISONED, earlier_failed, "event", earlier->tag,
+                    "did not complete", earlier->failure);
+    }
+    for (size_t i = 0; i < command->use_count; i++) {
+        struct object *object = command->uses[i].object;
+        if (object->failure)
+            inherit(command, object->failure->code, object->failure->opencl, object->type->name,
+                    object->id, "does not exist", object->failure);
+        else if (object->owner->poison && command->uses[i].access & ACCESS_READ)
+            inherit(command, CLS_E_POISONED, earlier_failed, object->type->name, object->id,
+                    "holds no valid data until it is wholly overwritten", object->owner->poison);
+    }
+}
+
+void command_take_effect(struct command *command) {
+    for (size_t i = 0; i < command->use_count; i++) {
+        struct object *object = command->uses[i].object;
+        unsigned access = command->uses[i].access;
+        if (access & ACCESS_WRITE && command->failure)
+            failure_assign(&object->owner->poison, command->failure->root);
+        else if (access & ACCESS_WHOLE)
+            failure_assign(&object->poison, NULL);
+    }
+}
+
+void command_add_times(struct command *command, cl_event event) {
+    static const cl_profiling_info moments[] = {
+        CL_PROFILING_COMMAND_QUEUED, CL_PROFILING_COMMAND_SUBMIT, CL_PROFILING_COMMAND_START,
+        CL_PROFILING_COMMAND_END};
+    if (!command->queue->timed || !command->tag)
+        return;
+    for (size_t i = command->times[3] ? 3 : 0; i < 4; i++)
+        clGetEventProfilingInfo(event, moments[i], sizeof(cl_ulong), &command->times[i], NULL);
+}
+
+void command_reply(struct command *command, struct bytes log) {
+    const struct failure *failure = command->failure;
+    if (failure)
+        connection_send(command->session, OP_error, command->tag,
+                        &(struct msg_error){.code = status_name(failure->code),
+                                            .message = failure->text,
+                                            .opencl = failure->opencl,
+                                            .log = log});
+    else
+        connection_send(command->session, OP_done, command->tag,
+                        &(struct msg_done){{command->times, command->times[3] ? 4 : 0}});
+}
+
+static void remember_failure(struct command *command) {
+    struct commands *commands = &command->session->commands;
+    struct command **oldest = &commands->failed[commands->failed_count++ % REMEMBERED_FAILURES];
+    if (*oldest) {
+        forget_tag(*oldest);
+        drop(*oldest);
+    }
+    command->references++;
+    *oldest = command;
+}
+
+void command_finish(struct command *command) {
+    struct session *session = command->session;
+    command->finished = true;
+    list_remove(&command->node);
+    if (command->event)
+        command_add_times(command, command->event);
+    if (command->tag && command->type->reply)
+        command->type->reply(command);
+    else if (command->tag)
+        command_reply(command, (struct bytes){0});
+    /* The client may be waiting for this; the rest is housekeeping. */
+    if (command->tag && session->connection.on_ring)
+        connection_flush(session);
+
+    if (command->tag && command->failure)
+        remember_failure(command);
+    else if (command->tag)
+        forget_tag(command);
+    if (command->event)
+        clReleaseEvent(command->event);
+    if (command->type->release)
+        command->type->release(command);
+    bool unblocks = command->awaited;
+    for (size_t i = 0; i < command->use_count; i++) {
+        struct object *object = command->uses[i].object;
+        if (command->uses[i].access & ACCESS_CREATE) {
+            object->pending = false;
+            failure_assign(&object->failure, command->failure);
+            unblocks = true;
+        }
+        object_drop(session, object);
+    }
+    for (size_t i = 0; i < command->after_count; i++)
+        drop(command->after[i]);
+    free(command->after);
+    session->connection.backlog -= command->charge;
+    if (unblocks)
+        queues_schedule_all(session);
+    drop(command);
+}

@@ -1,0 +1,124 @@
+/* A request that takes time: what it waits for, what it touches, and how it ends. */
+#pragma once
+
+#include "object.h"
+#include "protocol/list.h"
+
+#include <CL/cl.h>
+
+#define TAG_BUCKETS 65536
+#define REMEMBERED_FAILURES 4096
+
+enum step {
+    STEP_SUBMITTED, /* it is in the driver's queue */
+    STEP_DONE,      /* it has succeeded, or has failed through command_fail */
+    STEP_AGAIN,     /* it has moved, and wants another step */
+    STEP_PARKED     /* it waits until its queue is scheduled again */
+};
+
+struct command;
+
+struct command_type {
+    size_t size;
+    /* Optional. Runs once nothing that the command uses is pending, before poison is looked at. */
+    void (*prepare)(struct command *command);
+    /* Not called once the command has failed. */
+    enum step (*step)(struct command *command);
+    /* Optional. Sends the reply in place of `done` or `error`. */
+    void (*reply)(struct command *command);
+    /* Optional. Frees what the command holds, whether or not it ran. */
+    void (*release)(struct command *command);
+};
+
+/* How a command's step treats the work before it in the driver's queue. */
+enum pace {
+    PACE_ASYNC,    /* it only enqueues */
+    PACE_NO_WORK,  /* it completes when the earlier work does */
+    PACE_BLOCKING, /* it enqueues and waits; when it is done, so is all before it */
+    PACE_ALONE     /* it starts only when all before it is complete */
+};
+
+enum access {
+    ACCESS_READ = 1,
+    ACCESS_WRITE = 2,
+    ACCESS_WHOLE = 4, /* with ACCESS_WRITE: every byte, which ends any poison */
+    ACCESS_CREATE = 8 /* the object is pending until this command ends, and fails with it */
+};
+
+struct use {
+    struct object *object;
+    unsigned access;
+};
+
+struct command {
+    struct list node; /* in its queue's pending or flight list */
+    const struct command_type *type;
+    struct session *session;
+    struct queue *queue;
+    enum op op;
+    enum pace pace;
+    uint64_t tag, number;
+    unsigned references;
+    bool started, finished;
+    bool awaited; /* another command waits for it */
+    bool fence;   /* even on an unordered queue, it waits for all before it */
+    bool barrier; /* even on an unordered queue, all after it wait */
+    bool wants_event;
+    struct failure *failure;
+    cl_event event;
+    uint64_t times[4]; /* queued, submitted, started and ended, on the device's clock */
+    struct use *uses;
+    size_t use_count;
+    struct command **after;
+    size_t after_count;
+    size_t charge; /* to the backlog */
+    struct command *next_in_bucket;
+    void *extra;
+};
+
+struct commands {
+    struct command *by_tag[TAG_BUCKETS];
+    /* A request can name a failed one before the client has heard of the failure. */
+    struct command *failed[REMEMBERED_FAILURES];
+    size_t failed_count;
+};
+
+/* A zeroed command of type->size with room for `uses` calls of command_use, and `extra` bytes at
+ * ->extra. A handler that finds a fault calls command_fail and still enqueues the command, so that
+ * the failure takes its place in the queue's order. `request` may be NULL. */
+void *command_create(struct session *session, const struct message *request,
+                     const struct command_type *type, size_t uses, size_t extra);
+/* Holds the object until the command ends. The command waits while the object is pending, and fails
+ * if the object has failed or, with ACCESS_READ, is poisoned. */
+struct use *command_use(struct command *command, struct object *object, unsigned access);
+/* object_find and command_use. NULL: the command has failed. */
+void *command_use_id(struct command *command, uint64_t id, const struct object_type *type,
+                     unsigned access);
+/* Hands the command to the client's queue with this id, to run after those tags. */
+void command_enqueue(struct command *command, uint64_t queue, struct uints after);
+void command_enqueue_on(struct command *command, struct queue *queue);
+
+/* The first failure counts. Both return STEP_DONE. */
+enum step command_fail(struct command *command, const struct error *error);
+enum step command_fail_opencl(struct command *command, const char *call, cl_int result);
+/* STEP_SUBMITTED if `result` is CL_SUCCESS, else as above. */
+enum step command_submitted(struct command *command, const char *call, cl_int result);
+/* The last argument for the step's last clEnqueue call. */
+static inline cl_event *command_event(struct command *command) {
+    return command->wants_event ? &command->event : NULL;
+}
+/* Widens the command's times to cover a completed event, if its queue is timed. */
+void command_add_times(struct command *command, cl_event event);
+/* The reply that a command gets by default. */
+void command_reply(struct command *command, struct bytes log);
+
+/* The unfinished or recently failed command with this tag, or NULL. */
+struct command *command_find(struct session *session, uint64_t tag);
+
+/* For the queue that runs the command: */
+bool command_is_ready(const struct command *command);
+void command_start(struct command *command);
+/* Poisons or cures what the command writes. Called as it leaves the pending list. */
+void command_take_effect(struct command *command);
+/* Replies, and frees the command. */
+void command_finish(struct command *command);

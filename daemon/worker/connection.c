@@ -1,0 +1,265 @@
+/* The worker's end of the client's connection. */
+#include "protocol/clock.h"
+#include "session.h"
+#include "transfer.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#define REQUESTS_PER_TURN 32
+#define STALL_SECONDS 3
+#define FAREWELL_IDLE_SECONDS 10
+#define FAREWELL_SECONDS 120
+
+static void (*const handlers[OP_COUNT])(struct session *, const struct message *) = {
+#define REQUEST(name, ...) [OP_##name] = handle_##name,
+#include "protocol/messages/table.def"
+};
+
+static void watch(struct session *session, int how, uint32_t events) {
+    struct epoll_event event = {.events = events, .data.u32 = SOURCE_CLIENT};
+    epoll_ctl(session->loop.epoll, how, session->connection.socket.stream.fd, &event);
+}
+
+static void *place(struct link *link, const struct message *head, size_t size) {
+    return transfer_place(CONTAINER_OF(link, struct session, connection.link), head, size);
+}
+
+cls_status connection_open(struct session *session, int fd, const struct msg_attach *attach,
+                           struct error *error) {
+    struct connection *connection = &session->connection;
+    socket_stream_init(&connection->socket, fd, attach->local);
+    if (!link_init(&connection->link, &connection->socket.stream, MAX_FRAME_BYTES))
+        return error_no_memory(error);
+    connection->link.place = place;
+    watch(session, EPOLL_CTL_ADD, EPOLLONESHOT);
+
+    const char *features[2];
+    size_t count = 0;
+    if (attach->local)
+        features[count++] = "share";
+    connection->ring_offered = attach->local && strs_contain(attach->features, "ring");
+    if (connection->ring_offered) {
+        features[count++] = "ring";
+        connection->socket.attached = session->staging.fd;
+    }
+    connection_send(session, OP_welcome, 0,
+                    &(struct msg_welcome){.version = PROTOCOL_VERSION,
+                                          .features = {features, count},
+                                          .daemon = CLSERVE_VERSION,
+                                          .user = attach->user,
+                                          .session = attach->session,
+                                          .device = &session->device->about,
+                                          .spin_us = session->loop.spin / MICROSECOND});
+    connection_flush(session);
+    return CLS_OK;
+}
+
+void handle_ring(struct session *session, const struct message *message) {
+    struct connection *connection = &session->connection;
+    if (!connection->ring_offered || connection->requests != 1 ||
+        message->as.ring.version != RING_VERSION || link_unsent(&connection->link)) {
+        struct error error;
+        error_format(&error, CLS_E_PROTOCOL, 0,
+                     "\"ring\" with version %d must be the first request after it was offered",
+                     RING_VERSION);
+        session_end(session, &error);
+    }
+    ring_stream_init(&connection->ring, session->staging.memory, RING_REQUESTS,
+                     &connection->socket);
+    connection->link.stream = &connection->ring.stream;
+    connection->link.in_used = connection->link.in.size; /* doorbells */
+    connection->on_ring = true;
+    watch(session, EPOLL_CTL_MOD, EPOLLIN | EPOLLET);
+    connection_confirm(session, message);
+}
+
+void handle_ping(struct session *session, const struct message *message) {
+    connection_confirm(session, message);
+}
+
+static void trace(const struct message *message) {
+    struct buffer line = {0};
+    message_describe(&line, message);
+    fprintf(stderr, "%s\n", buffer_text(&line));
+    buffer_release(&line);
+}
+
+bool connection_is_paused(const struct session *session) {
+    const struct connection *connection = &session->connection;
+    return connection->backlog + link_unsent(&connection->link) > MAX_BACKLOG_BYTES &&
+           !connection->placed;
+}
+
+/* A full backlog is plain back-pressure while the device works it off. If only the client can move
+ * it, then to wait would be a deadlock. */
+static void check_stall(struct session *session) {
+    struct connection *connection = &session->connection;
+    uint64_t now = clock_now();
+    if (!connection->moved_at || session->loop.blocked || queues_have_ready(session))
+        connection->moved_at = now;
+    if (now - connection->moved_at < STALL_SECONDS * SECOND)
+        return;
+    struct error error;
+    error_format(&error, CLS_E_LIMIT, 0,
+                 "the backlog is over its limit of %zu MiB and has not moved for %d s, because %s",
+                 MAX_BACKLOG_BYTES / MIB, STALL_SECONDS,
+                 link_unsent(&connection->link)
+                     ? "the client does not read its replies; read while you write"
+                     : "its requests wait for an event or for data that has not been sent");
+    session_end(session, &error);
+}
+
+bool connection_receive(struct session *session) {
+    struct connection *connection = &session->connection;
+    struct message message;
+    struct error error;
+    if (connection_is_paused(session)) {
+        check_stall(session);
+        return false;
+    }
+    int count = 0;
+    do {
+        size_t filled = connection->link.placed.filled;
+        cls_status status = link_receive(&connection->link, &message, &error);
+        if (status == CLS_E_BUSY)
+            return count || filled != connection->link.placed.filled;
+        if (status == CLS_E_DISCONNECTED)
+            _exit(0);
+        connection->requests++;
+        connection->moved_at = 0;
+        /* Without a tag, nothing would tell the client which of its arrays the request missed. */
+        if (status && (status != CLS_E_INVALID || !message.tag || message.op == OP_data))
+            session_end(session, &error);
+        if (!status && connection->trace)
+            trace(&message);
+        if (!status && !handlers[message.op])
+            status =
+                error_set(&error, CLS_E_UNSUPPORTED, "unknown request \"%.80s\"", message.name);
+        if (status)
+            connection_refuse(session, &message, &error);
+        else
+            handlers[message.op](session, &message);
+        /* On a socket, looking for more costs a system call that is better spent later. */
+    } while (++count < REQUESTS_PER_TURN && !connection_is_paused(session) &&
+             (connection->on_ring || link_has_frame(&connection->link)));
+    return true;
+}
+
+bool connection_flush(struct session *session) {
+    struct connection *connection = &session->connection;
+    size_t before = link_unsent(&connection->link);
+    if (!before && !connection->link.out.failed)
+        return false;
+    struct error error;
+    cls_status status = link_flush(&connection->link, &error);
+    if (status && status != CLS_E_BUSY)
+        _exit(status != CLS_E_DISCONNECTED);
+    if (link_unsent(&connection->link) == before)
+        return false;
+    connection->moved_at = 0;
+    if (connection->lent && !link_is_lending(&connection->link)) {
+        chunk_destroy(session, connection->lent);
+        connection->lent = NULL;
+    }
+    if (connection->output_awaited && !connection->lent) {
+        connection->output_awaited = false;
+        queues_schedule_all(session);
+    }
+    return true;
+}
+
+struct ring_stream *connection_quiet_ring(struct connection *connection) {
+    return connection->on_ring && !link_unsent(&connection->link) ? &connection->ring : NULL;
+}
+
+int connection_arm(struct session *session) {
+    struct connection *connection = &session->connection;
+    bool paused = connection_is_paused(session);
+    bool unsent = link_unsent(&connection->link);
+    if (!paused && link_has_frame(&connection->link))
+        return 0;
+    if (!connection->on_ring) {
+        watch(session, EPOLL_CTL_MOD,
+              EPOLLONESHOT | (paused ? 0 : EPOLLIN) | (unsent ? EPOLLOUT : 0));
+        connection->armed = true;
+    } else if (!paused && !ring_arm(&connection->ring)) {
+        return 0;
+    } else if (unsent) {
+        /* Nothing signals room in a ring, so look again: less often, the longer it stays full. */
+        if (!connection->moved_at)
+            connection->moved_at = clock_now();
+        return (int)LESSER(1 + (clock_now() - connection->moved_at) / (8 * MILLISECOND), 100);
+    }
+    /* A thread that returns from the driver reads on by itself. */
+    return paused && !session->loop.blocked ? 100 : -1;
+}
+
+void connection_disarm(struct session *session) {
+    struct connection *connection = &session->connection;
+    if (connection->on_ring)
+        ring_disarm(&connection->ring);
+    else if (connection->armed)
+        watch(session, EPOLL_CTL_MOD, EPOLLONESHOT);
+    connection->armed = false;
+}
+
+void connection_woken(struct session *session, uint32_t events) {
+    struct connection *connection = &session->connection;
+    if (events & (EPOLLHUP | EPOLLERR) && connection_is_paused(session))
+        _exit(0);
+    if (connection->on_ring)
+        ring_answer(&connection->ring);
+}
+
+void connection_send(struct session *session, enum op op, uint64_t tag, const void *body) {
+    link_send(&session->connection.link, op, tag, body);
+}
+
+void connection_confirm(struct session *session, const struct message *request) {
+    if (request->tag)
+        connection_send(session, OP_done, request->tag, &(struct msg_done){0});
+}
+
+void connection_refuse(struct session *session, const struct message *request,
+                       const struct error *error) {
+    struct msg_error reply = error_to_message(error, false);
+    connection_send(session, OP_error, request->tag, &reply);
+}
+
+int connection_take_descriptor(struct session *session) {
+    struct connection *connection = &session->connection;
+    if (connection->on_ring)
+        ring_answer(&connection->ring);
+    return socket_stream_take(&connection->socket);
+}
+
+/* A client that is still writing reads nothing, so its input is discarded until the error is out.
+ */
+_Noreturn void session_end(struct session *session, const struct error *error) {
+    struct link *link = &session->connection.link;
+    struct msg_error farewell = error_to_message(error, true);
+    struct error ignored;
+    link_send(session->supervisor, OP_error, 0, &farewell);
+    link_flush(session->supervisor, &ignored);
+    if (!link->stream)
+        _exit(1);
+    print_forward(session, true);
+    link_send(link, OP_error, 0, &farewell);
+    uint64_t limit = clock_after(FAREWELL_SECONDS), idle_limit = clock_after(FAREWELL_IDLE_SECONDS);
+    while (link_flush(link, &ignored) == CLS_E_BUSY && clock_now() < LESSER(limit, idle_limit)) {
+        static char discarded[MIB];
+        ssize_t got = link->stream->read(link->stream, discarded, sizeof discarded);
+        if (got > 0)
+            idle_limit = clock_after(FAREWELL_IDLE_SECONDS);
+        else if (got == 0 || errno != EAGAIN)
+            break;
+        else
+            poll(NULL, 0, 1);
+    }
+    _exit(0);
+}

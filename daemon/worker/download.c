@@ -1,0 +1,134 @@
+/* The `read` request: bytes from the device to the client. */
+#include "session.h"
+#include "transfer.h"
+
+/* Small reads stop here while the client is not reading. */
+#define MAX_UNSENT_BYTES (4 * MIB)
+
+static void prepare(struct command *command) {
+    struct transfer *transfer = (struct transfer *)command;
+    if (transfer_check(transfer) && transfer->span.size && !transfer->shared)
+        command->pace = transfer->span.size <= INLINE_BYTES ? PACE_BLOCKING : PACE_ALONE;
+}
+
+static enum step read_small(struct transfer *transfer) {
+    struct command *command = &transfer->command;
+    struct session *session = command->session;
+    if (link_unsent(&session->connection.link) > MAX_UNSENT_BYTES) {
+        session->connection.output_awaited = true;
+        return STEP_PARKED;
+    }
+    struct chunk *chunk = chunk_create(session, 0, transfer->span.size);
+    loop_leave(session);
+    cl_int result =
+        transfer_enqueue(transfer, 0, chunk->size, chunk->memory, true, command_event(command));
+    loop_return(session);
+    if (!result)
+        connection_send(session, OP_data, command->tag,
+                        &(struct msg_data){.data = {chunk->memory, chunk->size}});
+    chunk_destroy(session, chunk);
+    return result ? command_fail_opencl(command, "clEnqueueReadBuffer", result) : STEP_DONE;
+}
+
+/* The next chunk for the device to fill; NULL if there is none, or no slot for it. */
+static struct chunk *issue(struct transfer *transfer) {
+    struct session *session = transfer->command.session;
+    size_t size = transfer_chunk_size(transfer);
+    if (!size || transfer->lent >= SLOTS_PER_TRANSFER)
+        return NULL;
+    struct chunk *chunk = session->connection.on_ring
+                              ? chunk_create_in_slot(session, transfer->issued, size)
+                              : chunk_create(session, transfer->issued, size);
+    if (chunk)
+        transfer->issued += size;
+    return chunk;
+}
+
+/* False if the link is still busy with another chunk. */
+static bool deliver(struct transfer *transfer, struct chunk *chunk) {
+    struct command *command = &transfer->command;
+    struct connection *connection = &command->session->connection;
+    if (connection->on_ring) {
+        chunk->lender = command;
+        transfer->lent++;
+        connection_send(
+            command->session, OP_data, command->tag,
+            &(struct msg_data){.offset = chunk->offset, .slot = chunk->slot, .size = chunk->size});
+    } else if (connection->lent) {
+        connection->output_awaited = true;
+        return false;
+    } else {
+        connection->lent = chunk;
+        link_lend(
+            &connection->link, command->tag,
+            &(struct msg_data){.offset = chunk->offset, .data = {chunk->memory, chunk->size}});
+    }
+    transfer->moved += chunk->size;
+    return true;
+}
+
+/* The read is done only when the client has given every slot back. Otherwise a later reply could
+ * overtake bytes that the client's threads are still copying. */
+static enum step read_in_chunks(struct transfer *transfer) {
+    if (!transfer->filled) {
+        struct chunk *next = issue(transfer);
+        if (!next && !transfer->copying)
+            return transfer->moved == transfer->span.size && !transfer->lent ? STEP_DONE
+                                                                             : STEP_PARKED;
+        transfer->filled = transfer_exchange(transfer, next);
+    }
+    if (transfer->filled && !deliver(transfer, transfer->filled))
+        return STEP_PARKED;
+    transfer->filled = NULL;
+    return STEP_AGAIN;
+}
+
+static enum step step(struct command *command) {
+    struct transfer *transfer = (struct transfer *)command;
+    switch (command->pace) {
+    case PACE_BLOCKING:
+        return read_small(transfer);
+    case PACE_ALONE:
+        return read_in_chunks(transfer);
+    case PACE_ASYNC:
+        return command_submitted(
+            command, "clEnqueueReadBuffer",
+            transfer_enqueue(transfer, 0, transfer->span.size,
+                             transfer->shared->memory + transfer->shared_offset, false,
+                             command_event(command)));
+    default:
+        return STEP_SUBMITTED;
+    }
+}
+
+void handle_read(struct session *session, const struct message *message) {
+    static const struct command_type type = {
+        .size = sizeof(struct transfer), .prepare = prepare, .step = step};
+    const struct msg_read *request = &message->as.read;
+    if (!message->tag && !request->shared) {
+        struct error error;
+        error_format(&error, CLS_E_INVALID, 0, "read: it needs a tag for its chunks to name");
+        connection_refuse(session, message, &error);
+        return;
+    }
+    struct transfer *transfer = command_create(session, message, &type, 2, 0);
+    transfer->command.pace = request->shared ? PACE_ASYNC : PACE_BLOCKING;
+    span_init(&transfer->span, &transfer->command, request->array, request->offset, request->size,
+              ACCESS_READ);
+    transfer_use_shared(transfer, request->shared, request->shared_offset);
+    command_enqueue(&transfer->command, request->queue, request->after);
+}
+
+void handle_taken(struct session *session, const struct message *message) {
+    struct chunk *chunk = chunk_take_back(session, message->as.taken.slot);
+    struct command *command = chunk->lender;
+    if (command->op != OP_read) {
+        struct error error;
+        error_format(&error, CLS_E_PROTOCOL, 0, "taken: that slot was lent to be filled");
+        session_end(session, &error);
+    }
+    ((struct transfer *)command)->lent--;
+    chunk_destroy(session, chunk);
+    queue_schedule(session, command->queue);
+    connection_confirm(session, message);
+}

@@ -1,0 +1,153 @@
+/* The `launch` request. */
+#include "array.h"
+#include "program.h"
+#include "session.h"
+
+#include <stdio.h>
+#include <string.h>
+
+struct launch_arg {
+    struct msg_arg given;
+    struct use *use; /* of its array, or NULL */
+};
+
+struct launch {
+    struct command command;
+    struct kernel *kernel;
+    struct msg_launch request; /* without its arguments */
+    uint64_t sizes[3][3];
+    struct launch_arg *args;
+    bool counted;
+};
+
+/* Arrays count as written until the signature says that they are not. */
+static void prepare(struct command *command) {
+    struct launch *launch = (struct launch *)command;
+    if (!launch->kernel || launch->kernel->signature.count != launch->request.args.count)
+        return;
+    for (size_t i = 0; i < launch->request.args.count; i++)
+        if (launch->args[i].use && launch->kernel->signature.params[i].read_only)
+            launch->args[i].use->access = ACCESS_READ;
+}
+
+static bool set_arg(struct launch *launch, struct launch_check *check, size_t index) {
+    struct command *command = &launch->command;
+    const struct launch_arg *arg = &launch->args[index];
+    struct array *array = arg->use ? (struct array *)arg->use->object : NULL;
+    struct bound_arg bound;
+    struct error error;
+    if (array && !context_matches(command, &array->object))
+        return false;
+    if (launch_check_arg(check, index, &arg->given, array ? &array->type : NULL, &bound, &error)) {
+        command_fail(command, &error);
+        return false;
+    }
+    if (array || arg->given.null) {
+        bound.value = array ? &array->memory : NULL;
+        bound.size = sizeof(cl_mem);
+    }
+    cl_int result = clSetKernelArg(launch->kernel->handle, (cl_uint)index, bound.size, bound.value);
+    if (result) {
+        error_from_opencl(&error, "clSetKernelArg", result);
+        error_prefix(&error, "kernel %s, argument %zu \"%s\"", check->signature->name, index + 1,
+                     check->signature->params[index].name);
+        command_fail(command, &error);
+    }
+    return !result;
+}
+
+static const size_t *as_sizes(struct uints list, size_t *sizes) {
+    for (size_t i = 0; i < list.count; i++)
+        sizes[i] = list.items[i];
+    return list.count ? sizes : NULL;
+}
+
+static enum step step(struct command *command) {
+    struct launch *launch = (struct launch *)command;
+    const struct msg_launch *request = &launch->request;
+    const struct signature *signature = &launch->kernel->signature;
+    struct launch_check check;
+    struct error error;
+    if (!context_matches(command, &launch->kernel->object))
+        return STEP_DONE;
+    if (launch_check_begin(&check, signature, command->queue->device->about.index, request, &error))
+        return command_fail(command, &error);
+    for (size_t i = 0; i < signature->count; i++)
+        if (!set_arg(launch, &check, i))
+            return STEP_DONE;
+    for (size_t i = 0; i < request->global.count; i++)
+        if (!request->global.items[i])
+            return STEP_SUBMITTED;
+
+    struct report *report = command->session->report;
+    size_t size = strnlen(signature->name, sizeof report->kernel - 1);
+    *(char *)mempcpy(report->kernel, signature->name, size) = '\0';
+    report->unfinished_launches++;
+    launch->counted = true;
+    size_t offset[3], global[3], local[3];
+    cl_int result = clEnqueueNDRangeKernel(
+        command->queue->handle, launch->kernel->handle, (cl_uint)request->global.count,
+        as_sizes(request->offset, offset), as_sizes(request->global, global),
+        as_sizes(check.local, local), 0, NULL, command_event(command));
+    if (!result)
+        return STEP_SUBMITTED;
+    error_from_opencl(&error, "clEnqueueNDRangeKernel", result);
+    size_t limit = 0;
+    clGetKernelWorkGroupInfo(launch->kernel->handle, command->queue->device->id,
+                             CL_KERNEL_WORK_GROUP_SIZE, sizeof limit, &limit, NULL);
+    error_prefix(&error, "kernel %s, for which the driver promises work-groups of up to %zu",
+                 signature->name, limit);
+    return command_fail(command, &error);
+}
+
+static void release(struct command *command) {
+    if (((struct launch *)command)->counted)
+        command->session->report->unfinished_launches--;
+}
+
+/* A list that is too long keeps its count, so that the check refuses it before reading it. */
+static struct uints keep_sizes(struct uints list, uint64_t room[3]) {
+    for (size_t i = 0; i < list.count && i < 3; i++)
+        room[i] = list.items[i];
+    return (struct uints){room, list.count};
+}
+
+static const char *keep_bytes(char **room, const void *bytes, size_t size) {
+    const char *kept = *room;
+    *room = mempcpy(*room, bytes, size);
+    return kept;
+}
+
+void handle_launch(struct session *session, const struct message *message) {
+    static const struct command_type type = {
+        .size = sizeof(struct launch), .prepare = prepare, .step = step, .release = release};
+    const struct msg_launch *request = &message->as.launch;
+    size_t count = request->args.count, extra = count * sizeof(struct launch_arg);
+    for (size_t i = 0; i < count; i++)
+        if (request->args.items[i].value.size)
+            extra += request->args.items[i].value.size + strlen(request->args.items[i].dtype) + 1;
+
+    struct launch *launch = command_create(session, message, &type, count + 1, extra);
+    struct command *command = &launch->command;
+    launch->kernel = command_use_id(command, request->kernel, &kernel_type, 0);
+    launch->request.global = keep_sizes(request->global, launch->sizes[0]);
+    launch->request.local = keep_sizes(request->local, launch->sizes[1]);
+    launch->request.offset = keep_sizes(request->offset, launch->sizes[2]);
+    launch->request.args.count = count;
+    launch->args = command->extra;
+    char *room = (char *)(launch->args + count);
+    for (size_t i = 0; i < count; i++) {
+        const struct msg_arg *given = &request->args.items[i];
+        struct launch_arg *arg = &launch->args[i];
+        *arg = (struct launch_arg){.given = *given};
+        arg->given.dtype = "";
+        if (given->value.size) {
+            arg->given.value.data = keep_bytes(&room, given->value.data, given->value.size);
+            arg->given.dtype = keep_bytes(&room, given->dtype, strlen(given->dtype) + 1);
+        }
+        if (given->array &&
+            command_use_id(command, given->array, &array_object_type, ACCESS_READ | ACCESS_WRITE))
+            arg->use = &command->uses[command->use_count - 1];
+    }
+    command_enqueue(command, request->queue, request->after);
+}

@@ -1,0 +1,102 @@
+/* clserve-worker: one process for one session on one OpenCL platform. The supervisor starts it with
+ * a socket on WORKER_CONTROL_FD. */
+#include "allocate.h"
+#include "context.h"
+#include "protocol/clock.h"
+#include "protocol/memfd.h"
+#include "session.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/prctl.h>
+
+/* A sleeping thread takes some 50 us to wake. A GPU's own driver spins for as long as a kernel
+ * runs; on a CPU device, a spin takes a core from the kernels. */
+#define GPU_SPIN (4 * MILLISECOND)
+#define CPU_SPIN (100 * MICROSECOND)
+
+static struct session session;
+static struct socket_stream control;
+static struct link supervisor;
+
+static cls_status expect(enum op op, struct message *message, struct error *error) {
+    if (link_receive_until(&supervisor, message, NEVER, error))
+        return error->code;
+    return message->op == op ? CLS_OK
+                             : error_set(error, CLS_E_PROTOCOL, "expected %s", op_name(op));
+}
+
+static cls_status tell(enum op op, const void *body, struct error *error) {
+    link_send(&supervisor, op, 0, body);
+    return link_flush_until(&supervisor, NEVER, error);
+}
+
+static cls_status report_devices(struct error *error) {
+    struct msg_device devices[MAX_PLATFORM_DEVICES];
+    for (size_t i = 0; i < session.platform.count; i++)
+        devices[i] = session.platform.devices[i].about;
+    return tell(OP_device_list,
+                &(struct msg_device_list){.devices = {devices, session.platform.count}}, error);
+}
+
+static cls_status enter(const struct msg_setup *setup, struct error *error) {
+    void *report;
+    int fd = socket_stream_take(&control);
+    if (memfd_map(fd, sizeof *session.report, &report, error))
+        return error->code;
+    close(fd);
+    session.report = report;
+    session.connection.trace = setup->trace;
+    if (chdir(setup->cache_dir))
+        return error_set(error, CLS_E_SYSTEM, "cannot enter the compiler's cache %s: %s",
+                         setup->cache_dir, strerror(errno));
+    return CLS_OK;
+}
+
+/* Does all that can be done before a client is known. */
+static cls_status warm_up(const struct msg_setup *setup, struct error *error) {
+    session.device = platform_find(&session.platform, setup->device, error);
+    if (!session.device)
+        return error->code;
+    uint64_t spin = setup->spin_us >= 0 ? (uint64_t)setup->spin_us * MICROSECOND
+                    : strcmp(session.device->about.type, "cpu") ? GPU_SPIN
+                                                                : CPU_SPIN;
+    if (loop_init(&session.loop, spin, error) || print_init(&session, error) ||
+        context_init_default(&session, error) || queues_init(&session, error) ||
+        staging_init(&session, error))
+        return error->code;
+    return tell(OP_done, &(struct msg_done){0}, error);
+}
+
+static cls_status run(struct error *error) {
+    struct message message;
+    if (expect(OP_setup, &message, error) || enter(&message.as.setup, error) ||
+        platform_open(&session.platform, &message.as.setup, error))
+        return error->code;
+    if (message.as.setup.probe)
+        return report_devices(error);
+    if (warm_up(&message.as.setup, error) || expect(OP_attach, &message, error) ||
+        connection_open(&session, socket_stream_take(&control), &message.as.attach, error))
+        return error->code;
+    loop_run(&session);
+}
+
+int main(void) {
+    /* A supervisor that dies before this line has closed the control socket instead. */
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    signal(SIGPIPE, SIG_IGN);
+    if (fcntl(WORKER_CONTROL_FD, F_SETFD, FD_CLOEXEC)) {
+        fputs("clserve-worker is started by clserved, not by hand\n", stderr);
+        return 2;
+    }
+    socket_stream_init(&control, WORKER_CONTROL_FD, true);
+    if (!link_init(&supervisor, &control.stream, MAX_FRAME_BYTES))
+        return 1;
+    session.supervisor = &supervisor;
+    struct error error;
+    if (run(&error))
+        session_end(&session, &error);
+    /* Drivers' exit handlers are slow, and some hang. */
+    _exit(0);
+}

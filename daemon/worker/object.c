@@ -1,0 +1,138 @@
+/* The table of objects, their lifetimes, and failures. */
+#include "allocate.h"
+#include "context.h"
+#include "session.h"
+
+#include <inttypes.h>
+
+struct failure *failure_create(const struct error *error, const char *request,
+                               struct failure *root) {
+    size_t size = strlen(error->text) + 1;
+    struct failure *failure = allocate(sizeof *failure + size);
+    failure->references = 1;
+    failure->code = error->code;
+    failure->opencl = error->opencl;
+    snprintf(failure->request, sizeof failure->request, "%s", request);
+    memcpy(failure->text, error->text, size);
+    if (root)
+        failure_assign(&failure->root, root);
+    else
+        failure->root = failure;
+    return failure;
+}
+
+void failure_assign(struct failure **slot, struct failure *failure) {
+    struct failure *old = *slot;
+    if (failure)
+        failure->references++;
+    *slot = failure;
+    if (old && !--old->references) {
+        if (old->root != old)
+            failure_assign(&old->root, NULL);
+        free(old);
+    }
+}
+
+void *object_create(const struct object_type *type, struct context *context) {
+    struct object *object = allocate(type->size);
+    object->type = type;
+    object->references = 1;
+    object->owner = object;
+    object->context = context ? object_hold(&context->object) : NULL;
+    return object;
+}
+
+static struct object *lookup(const struct objects *objects, uint64_t id) {
+    return id < objects->capacity ? objects->by_id[id] : NULL;
+}
+
+void *object_define(struct session *session, const struct message *request, uint64_t id,
+                    const struct object_type *type, struct context *context) {
+    struct objects *objects = &session->objects;
+    if (!id || id > MAX_OBJECT_ID || lookup(objects, id)) {
+        struct error error;
+        error_format(&error, CLS_E_INVALID, 0,
+                     "%s: id %" PRIu64 " is in use, or not between 1 and %zu", request->name, id,
+                     MAX_OBJECT_ID);
+        /* Later requests would act on the wrong object, and the client would not know. */
+        if (!request->tag)
+            session_end(session, &error);
+        connection_refuse(session, request, &error);
+        return NULL;
+    }
+    if (id >= objects->capacity) {
+        size_t capacity = 2 * id;
+        objects->by_id = allocated(reallocarray(objects->by_id, capacity, sizeof(void *)));
+        memset(objects->by_id + objects->capacity, 0,
+               (capacity - objects->capacity) * sizeof(void *));
+        objects->capacity = capacity;
+    }
+    struct object *object = object_create(type, context);
+    object->id = id;
+    object->pending = true;
+    objects->by_id[id] = object;
+    return object;
+}
+
+void *object_find(struct session *session, uint64_t id, const struct object_type *type,
+                  struct error *error) {
+    struct object *object = lookup(&session->objects, id);
+    if (!object)
+        error_format(error, CLS_E_NOT_FOUND, type->opencl_invalid, "no %s has id %" PRIu64,
+                     type->name, id);
+    else if (object->type != type)
+        error_format(error, CLS_E_TYPE, type->opencl_invalid,
+                     "id %" PRIu64 " is of kind %s, not %s", id, object->type->name, type->name);
+    return object && object->type == type ? object : NULL;
+}
+
+void handle_release(struct session *session, const struct message *message) {
+    uint64_t id = message->as.release.id;
+    struct object *object = lookup(&session->objects, id);
+    if (!object) {
+        struct error error;
+        error_format(&error, CLS_E_NOT_FOUND, 0, "release: no object has id %" PRIu64, id);
+        /* Without a tag this is "free the id if it is taken", for a creation that was refused. */
+        if (message->tag)
+            connection_refuse(session, message, &error);
+        return;
+    }
+    session->objects.by_id[id] = NULL;
+    session->objects.released_bytes += object->device_bytes;
+    object->released_bytes = object->device_bytes;
+    object_drop(session, object);
+    connection_confirm(session, message);
+}
+
+struct disposal {
+    struct command command;
+    struct object *object;
+};
+
+/* Freeing device memory can wait for running kernels, so it is a command like any other. */
+static enum step dispose(struct command *command) {
+    struct session *session = command->session;
+    struct object *object = ((struct disposal *)command)->object;
+    object->type->release(session, object);
+    session->memory_used -= object->device_bytes;
+    session->objects.released_bytes -= object->released_bytes;
+    failure_assign(&object->failure, NULL);
+    failure_assign(&object->poison, NULL);
+    if (object->owner != object)
+        object_drop(session, object->owner);
+    if (object->context)
+        object_drop(session, &object->context->object);
+    if (object->device_bytes)
+        queues_schedule_all(session); /* an allocation may wait for this memory */
+    free(object);
+    return STEP_DONE;
+}
+
+void object_drop(struct session *session, struct object *object) {
+    static const struct command_type type = {.size = sizeof(struct disposal), .step = dispose};
+    if (!object || --object->references)
+        return;
+    struct disposal *disposal = command_create(session, NULL, &type, 0, 0);
+    disposal->object = object;
+    command_enqueue_on(&disposal->command, session->queues.disposer);
+}

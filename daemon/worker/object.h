@@ -1,0 +1,64 @@
+/* The things that a client names by id, and the failures that they can carry. */
+#pragma once
+
+#include "protocol/message.h"
+
+struct session;
+
+/* Shared by everything that one failed request has spoiled. */
+struct failure {
+    unsigned references;
+    cls_status code;
+    int opencl;
+    struct failure *root; /* the first cause; may be this one */
+    char request[128];    /* "request 7 (launch)" */
+    char text[];
+};
+
+struct failure *failure_create(const struct error *error, const char *request,
+                               struct failure *root);
+/* Replaces the reference in `slot`; either may be NULL. */
+void failure_assign(struct failure **slot, struct failure *failure);
+
+struct object {
+    const struct object_type *type;
+    unsigned references;
+    uint64_t id;
+    bool pending;            /* the command that creates it has not finished */
+    struct failure *failure; /* why it could not be created */
+    struct context *context; /* held; may be NULL */
+    struct object *owner;    /* holds this one's bytes: itself, or the parent of a view */
+    struct failure *poison;  /* on an owner: why its bytes are not valid */
+    uint64_t device_bytes;   /* counted in session->memory_used */
+    uint64_t released_bytes; /* counted in objects.released_bytes */
+};
+
+struct object_type {
+    const char *name;
+    size_t size;
+    int opencl_invalid; /* the OpenCL code for a bad id */
+    /* Runs as a command and may block. The object can be only partly created. */
+    void (*release)(struct session *session, struct object *object);
+};
+
+struct objects {
+    struct object **by_id;
+    size_t capacity;
+    uint64_t released_bytes; /* of objects that the client has released and commands still use */
+};
+
+/* A zeroed object with one reference and no id. */
+void *object_create(const struct object_type *type, struct context *context);
+/* Creates a pending object under the request's id. NULL: the id is bad and has been refused. */
+void *object_define(struct session *session, const struct message *request, uint64_t id,
+                    const struct object_type *type, struct context *context);
+/* Borrows the object, which may be pending or failed. NULL sets `error`. */
+void *object_find(struct session *session, uint64_t id, const struct object_type *type,
+                  struct error *error);
+
+static inline void *object_hold(struct object *object) {
+    object->references++;
+    return object;
+}
+/* Accepts NULL. */
+void object_drop(struct session *session, struct object *object);

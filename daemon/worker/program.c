@@ -1,0 +1,161 @@
+/* Builds programs from source. */
+#include "program.h"
+
+#include "allocate.h"
+#include "session.h"
+
+#include <ctype.h>
+
+#define MAX_LOG_BYTES MIB
+
+static void program_release(struct session *session, struct object *object) {
+    struct program *program = (struct program *)object;
+    loop_leave(session);
+    if (program->handle)
+        clReleaseProgram(program->handle);
+    loop_return(session);
+    for (size_t i = 0; i < program->type_count; i++)
+        free(program->types[i].name);
+    free(program->types);
+    free(program->source);
+    free(program->options);
+}
+
+const struct object_type program_type = {"program", sizeof(struct program), CL_INVALID_PROGRAM,
+                                         program_release};
+
+static void append_log(cl_program program, cl_device_id device, struct buffer *log) {
+    size_t size = 0;
+    clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_LOG, 0, NULL, &size);
+    char *text = allocate(size + 1);
+    clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_LOG, size, text, NULL);
+    size = strnlen(text, MAX_LOG_BYTES);
+    if (text[strspn(text, " \n")] && !(log->size && memmem(log->data, log->size, text, size)))
+        buffer_append(log, text, size);
+    free(text);
+}
+
+cls_status program_compile(const struct context *context, const char *source, const char *options,
+                           cl_program *handle, struct buffer *log, struct error *error) {
+    cl_int result;
+    *handle = clCreateProgramWithSource(context->handle, 1, &source, NULL, &result);
+    if (result)
+        return error_from_opencl(error, "clCreateProgramWithSource", result);
+    result = clBuildProgram(*handle, 0, NULL, options, NULL, NULL);
+    for (cl_uint i = 0; i < context->device_count; i++)
+        append_log(*handle, context->device_ids[i], log);
+    if (result == CL_BUILD_PROGRAM_FAILURE)
+        return error_set_opencl(error, CLS_E_BUILD, result, "the program does not compile for %s",
+                                context->devices[0]->about.name);
+    return result ? error_from_opencl(error, "clBuildProgram", result) : CLS_OK;
+}
+
+char *program_kernel_names(const struct program *program) {
+    size_t size = 0;
+    clGetProgramInfo(program->handle, CL_PROGRAM_KERNEL_NAMES, 0, NULL, &size);
+    char *names = allocate(size + 1);
+    clGetProgramInfo(program->handle, CL_PROGRAM_KERNEL_NAMES, size, names, NULL);
+    return names;
+}
+
+/* A -D or -I with nothing after it crashes PoCL. */
+static cls_status check_options(const char *options, struct error *error) {
+    size_t end = strlen(options);
+    while (end && isspace((unsigned char)options[end - 1]))
+        end--;
+    if (end >= 2 && options[end - 2] == '-' && strchr("DI", options[end - 1]) &&
+        (end == 2 || isspace((unsigned char)options[end - 3])))
+        return error_set_opencl(error, CLS_E_INVALID, CL_INVALID_BUILD_OPTIONS,
+                                "the build options end in -%c with no value", options[end - 1]);
+    return CLS_OK;
+}
+
+static bool may_print(const struct msg_program *request) {
+    static const char word[] = "printf";
+    bool found = strstr(request->options, word) ||
+                 (request->source.size &&
+                  memmem(request->source.data, request->source.size, word, sizeof word - 1));
+    for (size_t i = 0; i < request->headers.count && !found; i++) {
+        struct bytes text = request->headers.items[i].text;
+        found = text.size && memmem(text.data, text.size, word, sizeof word - 1);
+    }
+    return found;
+}
+
+struct build {
+    struct command command;
+    struct kept_message *request;
+    struct buffer log;
+};
+
+static cls_status build_program(struct build *build, struct error *error) {
+    const struct msg_program *request = &build->request->message.as.program;
+    struct program *program = command_created(&build->command);
+    program->source = allocate_copy(request->source.data, request->source.size);
+    if (strlen(program->source) != request->source.size)
+        return error_set(error, CLS_E_INVALID,
+                         "the source has a NUL at byte %zu; save it as ASCII or UTF-8",
+                         strlen(program->source));
+    struct buffer options = {0};
+    cls_status status = check_options(request->options, error);
+    if (!status)
+        status = headers_write(request->headers, &options, error);
+    buffer_printf(&options, "-cl-kernel-arg-info%s%s", *request->options ? " " : "",
+                  request->options);
+    buffer_text(&options);
+    program->options = allocated(options.failed ? NULL : options.data);
+    return status
+               ? status
+               : program_compile(program->object.context, *program->source ? program->source : " ",
+                                 program->options, &program->handle, &build->log, error);
+}
+
+static enum step build_step(struct command *command) {
+    struct session *session = command->session;
+    struct error error;
+    session->report->builds_running++;
+    loop_leave(session);
+    cls_status status = build_program((struct build *)command, &error);
+    loop_return(session);
+    session->report->builds_running--;
+    return status ? command_fail(command, &error) : STEP_DONE;
+}
+
+static void build_reply(struct command *command) {
+    struct build *build = (struct build *)command;
+    struct bytes log = {build->log.data, build->log.size};
+    if (command->failure) {
+        command_reply(command, log);
+        return;
+    }
+    char *names = program_kernel_names(command_created(command)), *rest;
+    const char **items = allocate((strlen(names) + 1) * sizeof *items);
+    size_t count = 0;
+    for (char *name = strtok_r(names, ";", &rest); name; name = strtok_r(NULL, ";", &rest))
+        items[count++] = name;
+    connection_send(command->session, OP_built, command->tag,
+                    &(struct msg_built){.kernels = {items, count}, .log = log});
+    free(items);
+    free(names);
+}
+
+static void build_release(struct command *command) {
+    struct build *build = (struct build *)command;
+    message_destroy(build->request);
+    buffer_release(&build->log);
+}
+
+void handle_program(struct session *session, const struct message *message) {
+    static const struct command_type type = {.size = sizeof(struct build),
+                                             .step = build_step,
+                                             .reply = build_reply,
+                                             .release = build_release};
+    const struct msg_program *request = &message->as.program;
+    struct build *build = context_begin_creation(session, message, request->id, request->context,
+                                                 &program_type, &type, 0);
+    if (!build)
+        return;
+    build->request = allocated(message_keep(message));
+    session->print.possible |= may_print(request);
+    command_enqueue_on(&build->command, session->queues.builder);
+}

@@ -1,0 +1,44 @@
+/* Programs and their kernels. */
+#pragma once
+
+#include "context.h"
+#include "protocol/signature.h"
+
+/* What the device's compiler says a type is. */
+struct known_type {
+    char *name;
+    cls_dtype dtype;
+    unsigned width;
+};
+
+struct program {
+    struct object object;
+    cl_program handle;
+    char *source;
+    char *options; /* as the driver got them */
+    struct known_type *types;
+    size_t type_count;
+};
+
+struct kernel {
+    struct object object;
+    cl_kernel handle;
+    struct kept_message *described; /* the `signature` reply, which `signature` points into */
+    struct signature signature;
+};
+
+extern const struct object_type program_type, kernel_type;
+
+/* These block, and run without the session's lock, on the builder's queue. */
+
+/* Builds for all the context's devices. `handle` is set even on failure; `log` gets the log. */
+cls_status program_compile(const struct context *context, const char *source, const char *options,
+                           cl_program *handle, struct buffer *log, struct error *error);
+/* The program's kernels, separated by ';'. The caller frees it. */
+char *program_kernel_names(const struct program *program);
+/* Writes the client's headers to a folder named for their contents, since NVIDIA's cache looks at
+ * the options but not into included files. Appends the folder's -I to `options`. */
+cls_status headers_write(field_list_header headers, struct buffer *options, struct error *error);
+/* Fills in each parameter's dtype and width from its declared type. */
+cls_status types_resolve(struct program *program, struct param *params, size_t count,
+                         struct error *error);

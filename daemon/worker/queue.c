@@ -1,0 +1,230 @@
+/* Runs queues: picks the commands that can start, submits them, and sees them complete. */
+#include "context.h"
+#include "session.h"
+
+/* NVIDIA's enqueue calls block when about a thousand commands wait, and they run under our lock. */
+#define MAX_FLIGHT 512
+/* An event now and then lets the oldest work retire while the newest keeps the device busy. */
+#define EVENT_STRIDE 128
+#define COMMANDS_PER_TURN 64
+
+void queue_schedule(struct session *session, struct queue *queue) {
+    if (queue->running) {
+        queue->again = true;
+    } else if (!list_linked(&queue->in_ready) && list_linked(&queue->in_active)) {
+        list_append(&session->queues.ready, &queue->in_ready);
+        atomic_store_explicit(&session->loop.stirred, true, memory_order_relaxed);
+    }
+}
+
+void queues_schedule_all(struct session *session) {
+    LIST_EACH (struct queue, queue, &session->queues.active, in_active)
+        queue_schedule(session, queue);
+}
+
+bool queues_have_ready(const struct session *session) {
+    return !list_empty(&session->queues.ready);
+}
+
+bool queues_are_working(struct session *session) {
+    bool any = queues_have_ready(session) || session->loop.blocked;
+    LIST_EACH (struct queue, queue, &session->queues.active, in_active)
+        any |= queue->flight_count > 0;
+    return any;
+}
+
+bool queues_drain(struct session *session) {
+    bool any = false;
+    LIST_EACH (struct queue, queue, &session->queues.active, in_active) {
+        if (queue->flight_count && !queue->running) {
+            any = queue->draining = true;
+            queue_schedule(session, queue);
+        }
+    }
+    return any;
+}
+
+void queue_add(struct queue *queue, struct command *command) {
+    list_append(&queue->pending, &command->node);
+    if (!list_linked(&queue->in_active))
+        list_append(&command->session->queues.active, &queue->in_active);
+    queue_schedule(command->session, queue);
+}
+
+_Noreturn void queue_lose_device(struct session *session, const char *call, cl_int result) {
+    struct error error;
+    error_from_opencl(&error, call, result);
+    if (session->report->unfinished_launches)
+        error_format(&error, CLS_E_CRASHED, result,
+                     "kernel %s, or one launched shortly before it, crashed; the usual cause is an "
+                     "access out of bounds. The session and its arrays are gone (%s)",
+                     session->report->kernel, error.text);
+    else
+        error_format(&error, CLS_E_CRASHED, result,
+                     "the device failed, so the session and its arrays are gone (%s)", error.text);
+    session_end(session, &error);
+}
+
+void queue_wait(struct session *session, struct queue *queue, cl_event event) {
+    cl_int state = CL_QUEUED;
+    if (event)
+        clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state, NULL);
+    if (state == CL_COMPLETE)
+        return;
+    loop_leave(session);
+    cl_int result = event ? clWaitForEvents(1, &event) : clFinish(queue->handle);
+    loop_return(session);
+    if (result)
+        queue_lose_device(session, event ? "clWaitForEvents" : "clFinish", result);
+}
+
+/* Finishes the commands in flight up to `last`, or all of them. The driver has completed them. */
+static void retire(struct session *session, struct queue *queue, struct command *last) {
+    print_forward(session, true);
+    LIST_EACH (struct command, command, &queue->flight, node) {
+        bool was_last = command == last;
+        queue->flight_count--;
+        queue->watched -= command->tag != 0;
+        if (queue->unmarked == command)
+            queue->unmarked = NULL;
+        command_finish(command);
+        if (was_last)
+            break;
+    }
+    if (!queue->flight_count) {
+        queue->draining = queue->unflushed = false;
+        queue->since_event = 0;
+    }
+}
+
+/* Waits for the oldest command in flight that can be told apart from those after it. */
+static void settle(struct session *session, struct queue *queue) {
+    struct command *first = LIST_FIRST_OF(&queue->flight, struct command, node), *last = first;
+    if (first->pace == PACE_NO_WORK && !first->event) {
+        retire(session, queue, first);
+        return;
+    }
+    while (last && !last->event)
+        last = LIST_NEXT_OF(&queue->flight, last, struct command, node);
+    queue_wait(session, queue, last ? last->event : NULL);
+    retire(session, queue, last);
+}
+
+static struct command *next_ready(struct queue *queue) {
+    if (queue->current)
+        return queue->current;
+    bool first = true;
+    LIST_EACH (struct command, command, &queue->pending, node) {
+        if ((first || !command->fence) && command_is_ready(command))
+            return command;
+        if (!queue->unordered || command->barrier)
+            break;
+        first = false;
+    }
+    return NULL;
+}
+
+/* Whether work in flight must retire before the command starts. */
+static bool must_wait(const struct queue *queue, const struct command *command) {
+    if (command->failure)
+        return false;
+    return queue->flight_count >= MAX_FLIGHT ||
+           (command->pace == PACE_ALONE && queue->flight_count) ||
+           (command->pace == PACE_BLOCKING && queue->watched);
+}
+
+/* An event costs time, so the last command of a burst gets none and clFinish waits for it. If more
+ * work turns up before that, a marker stands in for the event. */
+static void plan_events(struct session *session, struct queue *queue, struct command *command) {
+    bool works = command->pace != PACE_NO_WORK || queue->timed;
+    if (works && queue->unmarked) {
+        cl_int result =
+            clEnqueueMarkerWithWaitList(queue->handle, 0, NULL, &queue->unmarked->event);
+        if (result)
+            queue_lose_device(session, "clEnqueueMarkerWithWaitList", result);
+        queue->unmarked = NULL;
+    }
+    struct command *next = LIST_NEXT_OF(&queue->pending, command, struct command, node);
+    bool followed = next && next->pace == PACE_ASYNC;
+    command->wants_event = works && (queue->since_event >= EVENT_STRIDE ||
+                                     (command->tag && (queue->timed || followed)));
+}
+
+static void take_flight(struct queue *queue, struct command *command) {
+    list_append(&queue->flight, &command->node);
+    queue->flight_count++;
+    queue->watched += command->tag != 0;
+    queue->since_event = command->event ? 0 : queue->since_event + 1;
+    queue->unflushed = true;
+    if (command->tag && !command->event && !queue->unmarked)
+        queue->unmarked = command;
+}
+
+static enum step advance(struct session *session, struct queue *queue, struct command *command) {
+    if (queue->handle && !command->failure)
+        plan_events(session, queue, command);
+    enum step step = command->failure ? STEP_DONE : command->type->step(command);
+    if (step == STEP_AGAIN || step == STEP_PARKED)
+        return step;
+    queue->current = NULL;
+    list_remove(&command->node);
+    command_take_effect(command);
+    if (step == STEP_SUBMITTED) {
+        take_flight(queue, command);
+        return step;
+    }
+    if (command->failure && command->failure->code == CLS_E_DRIVER && queue->flight_count)
+        queue_wait(session, queue, NULL); /* the true cause may be a kernel that has crashed */
+    if (command->failure && !queue->failure && command->op != OP_finish)
+        failure_assign(&queue->failure, command->failure);
+    if (command->pace == PACE_BLOCKING && !command->failure)
+        retire(session, queue, NULL);
+    command_finish(command);
+    return step;
+}
+
+/* A turn either submits or waits, so that requests are read once more before the thread blocks. */
+static void take_turn(struct session *session, struct queue *queue) {
+    struct command *command = NULL;
+    bool moved = false, held_back = false;
+    for (int count = 0; count < COMMANDS_PER_TURN && (command = next_ready(queue)); count++) {
+        if (!queue->current)
+            command_start(queue->current = command);
+        if ((held_back = must_wait(queue, command)))
+            break;
+        enum step step = advance(session, queue, command);
+        moved |= step != STEP_PARKED;
+        if (step == STEP_AGAIN || step == STEP_PARKED)
+            break;
+    }
+    if (moved) {
+        queue->again = true;
+    } else if (queue->flight_count && (queue->watched || held_back || queue->draining)) {
+        settle(session, queue);
+        queue->again = true;
+    } else if (queue->unflushed) {
+        clFlush(queue->handle);
+        queue->unflushed = false;
+    }
+}
+
+bool queues_run_next(struct session *session) {
+    struct queue *queue = LIST_FIRST_OF(&session->queues.ready, struct queue, in_ready);
+    if (!queue)
+        return false;
+    list_remove(&queue->in_ready);
+    object_hold(&queue->object);
+    queue->running = true;
+    queue->again = false;
+    take_turn(session, queue);
+    queue->running = false;
+    /* An allocation that waits for memory looks again whenever another queue has had a turn. */
+    if (queue != session->queues.allocator && session->queues.allocator->current)
+        queue_schedule(session, session->queues.allocator);
+    if (list_empty(&queue->pending) && !queue->flight_count)
+        list_remove(&queue->in_active);
+    else if (queue->again)
+        queue_schedule(session, queue);
+    object_drop(session, &queue->object);
+    return true;
+}

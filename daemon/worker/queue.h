@@ -1,0 +1,57 @@
+/* Queues: they hold commands until these can start, submit them, and see them complete.
+ *
+ * Every wait for another queue or for a user event happens here on the host, so the driver only
+ * ever holds work that will finish by itself. One thread at a time runs a queue. */
+#pragma once
+
+#include "command.h"
+#include "platform.h"
+
+struct queue {
+    struct object object;
+    const struct device *device; /* NULL for the worker's own queues, which have no driver queue */
+    cl_command_queue handle;
+    bool timed, unordered;
+
+    struct list pending;     /* not yet in the driver */
+    struct command *current; /* the pending one that has started */
+    struct list flight;      /* in the driver, oldest first */
+    size_t flight_count;
+    size_t watched; /* commands in flight that have a tag */
+    struct command
+        *unmarked;      /* the first of those after which no work follows, if it has no event */
+    size_t since_event; /* commands submitted since the last with an event */
+    bool unflushed, draining, running, again;
+    struct list in_ready, in_active;
+    struct failure *failure; /* the first since the last finish */
+};
+
+struct queues {
+    struct list ready;      /* to be run */
+    struct list active;     /* with any command */
+    struct queue *standard; /* id 0 */
+    /* The worker's own, for driver calls that block. */
+    struct queue *allocator, *builder, *disposer;
+    size_t count;
+};
+
+extern const struct object_type queue_type;
+
+cls_status queues_init(struct session *session, struct error *error);
+/* Gives the next ready queue a turn. False if none is ready. */
+bool queues_run_next(struct session *session);
+bool queues_have_ready(const struct session *session);
+/* Whether work is under way that will end without the client's help. */
+bool queues_are_working(struct session *session);
+/* Call when something has happened that a command may be waiting for. */
+void queues_schedule_all(struct session *session);
+/* Has every queue see its work complete, even if nobody waits for it. False if there is none. */
+bool queues_drain(struct session *session);
+
+void queue_add(struct queue *queue, struct command *command);
+void queue_schedule(struct session *session, struct queue *queue);
+/* Blocks until an event of this queue, or with NULL all its work, is complete. If that fails, the
+ * state of the device is unknown, so the session ends. */
+void queue_wait(struct session *session, struct queue *queue, cl_event event);
+/* Ends the session over a driver call that failed with work under way. */
+_Noreturn void queue_lose_device(struct session *session, const char *call, cl_int result);

@@ -1,0 +1,136 @@
+/* Pinned host memory that the device copies from and to. */
+#include "allocate.h"
+#include "context.h"
+#include "protocol/memfd.h"
+#include "session.h"
+
+#include <inttypes.h>
+#include <sys/mman.h>
+
+/* On NVIDIA, host memory in a CL_MEM_USE_HOST_PTR buffer that has been mapped is pinned, and plain
+ * reads and writes from that address then run at the speed of the bus. */
+static cls_status pin(const struct context *context, void *memory, size_t size, cl_mem *buffer,
+                      struct error *error) {
+    cl_int result;
+    *buffer = clCreateBuffer(context->handle, CL_MEM_USE_HOST_PTR, size, memory, &result);
+    if (result)
+        return error_from_opencl(error, "clCreateBuffer", result);
+    void *mapped = clEnqueueMapBuffer(context->service, *buffer, CL_TRUE, CL_MAP_READ, 0, size, 0,
+                                      NULL, NULL, &result);
+    if (!result)
+        result = clEnqueueUnmapMemObject(context->service, *buffer, mapped, 0, NULL, NULL);
+    if (!result)
+        result = clFinish(context->service);
+    return result ? error_from_opencl(error, "clEnqueueMapBuffer", result) : CLS_OK;
+}
+
+cls_status staging_init(struct session *session, struct error *error) {
+    struct staging *staging = &session->staging;
+    void *memory;
+    if (memfd_make("clserve-ring", sizeof *staging->memory, &staging->fd, &memory, error))
+        return error->code;
+    staging->memory = memory;
+    staging->free_count = SLOT_COUNT;
+    cl_mem kept_for_good;
+    return pin(session->context, staging->memory->slots, sizeof staging->memory->slots,
+               &kept_for_good, error);
+}
+
+struct chunk *chunk_create_in_slot(struct session *session, uint64_t offset, size_t size) {
+    struct staging *staging = &session->staging;
+    if (!staging->free_count) {
+        staging->awaited = true;
+        return NULL;
+    }
+    size_t index = 0;
+    while (staging->holders[index])
+        index++;
+    struct chunk *chunk = allocate(sizeof *chunk);
+    *chunk = (struct chunk){
+        .memory = staging->memory->slots[index], .slot = index + 1, .offset = offset, .size = size};
+    staging->free_count--;
+    return staging->holders[index] = chunk;
+}
+
+struct chunk *chunk_create(struct session *session, uint64_t offset, size_t size) {
+    if (size <= SLOT_BYTES && session->staging.free_count > SLOT_COUNT / 2)
+        return chunk_create_in_slot(session, offset, size);
+    struct chunk *chunk = allocated(malloc(sizeof *chunk + size));
+    *chunk = (struct chunk){.memory = (char *)(chunk + 1), .offset = offset, .size = size};
+    return chunk;
+}
+
+void chunk_destroy(struct session *session, struct chunk *chunk) {
+    struct staging *staging = &session->staging;
+    if (!chunk)
+        return;
+    list_remove(&chunk->node);
+    session->connection.backlog -= chunk->charge;
+    if (chunk->event)
+        clReleaseEvent(chunk->event);
+    if (chunk->slot) {
+        staging->holders[chunk->slot - 1] = NULL;
+        staging->free_count++;
+        if (staging->awaited)
+            queues_schedule_all(session);
+        staging->awaited = false;
+    }
+    free(chunk);
+}
+
+struct chunk *chunk_take_back(struct session *session, uint64_t slot) {
+    struct chunk *chunk =
+        slot >= 1 && slot <= SLOT_COUNT ? session->staging.holders[slot - 1] : NULL;
+    if (chunk && chunk->lender)
+        return chunk;
+    struct error error;
+    error_format(&error, CLS_E_PROTOCOL, 0, "slot %" PRIu64 " was not lent to the client", slot);
+    session_end(session, &error);
+}
+
+static void shared_release(struct session *session, struct object *object) {
+    struct shared *shared = (struct shared *)object;
+    loop_leave(session);
+    if (shared->pin)
+        clReleaseMemObject(shared->pin);
+    if (shared->memory)
+        munmap(shared->memory, shared->size);
+    loop_return(session);
+}
+
+const struct object_type shared_type = {"shared memory", sizeof(struct shared), CL_INVALID_HOST_PTR,
+                                        shared_release};
+
+static enum step pin_shared(struct command *command) {
+    struct shared *shared = command_created(command);
+    const struct context *context = shared->object.context;
+    /* A driver refuses to wrap more than one allocation; such memory works unpinned. */
+    if (shared->size > context->devices[0]->about.max_allocation)
+        return STEP_DONE;
+    struct error error;
+    loop_leave(command->session);
+    cls_status status = pin(context, shared->memory, shared->size, &shared->pin, &error);
+    loop_return(command->session);
+    return status ? command_fail(command, &error) : STEP_DONE;
+}
+
+void handle_share(struct session *session, const struct message *message) {
+    static const struct command_type type = {.size = sizeof(struct command), .step = pin_shared};
+    const struct msg_share *request = &message->as.share;
+    int fd = connection_take_descriptor(session);
+    struct command *command =
+        context_begin_creation(session, message, request->id, 0, &shared_type, &type, 0);
+    if (command) {
+        struct shared *shared = command_created(command);
+        struct error error;
+        void *memory = NULL;
+        if (fd < 0 ? error_set(&error, CLS_E_UNSUPPORTED, "share: no descriptor came with it")
+                   : memfd_map(fd, request->size, &memory, &error))
+            command_fail(command, &error);
+        shared->memory = memory;
+        shared->size = request->size;
+        command_enqueue_on(command, session->queues.allocator);
+    }
+    if (fd >= 0)
+        close(fd);
+}

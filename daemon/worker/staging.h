@@ -1,0 +1,45 @@
+/* Pinned host memory that the device copies from and to: the slots, and the client's own shared
+ * memory. */
+#pragma once
+
+#include "command.h"
+#include "protocol/ring.h"
+
+struct staging {
+    int fd;
+    struct ring_memory *memory;
+    struct chunk *holders[SLOT_COUNT]; /* NULL: the slot is free */
+    size_t free_count;
+    bool awaited; /* a transfer is parked until a slot is free */
+};
+
+/* A piece of a transfer on its way through host memory. */
+struct chunk {
+    struct list node;
+    char *memory;
+    size_t slot; /* counts from 1; 0: `memory` is on the heap */
+    uint64_t offset, size;
+    cl_event event;
+    struct command *lender; /* set while the client has the slot */
+    size_t charge;          /* to the backlog */
+};
+
+struct shared {
+    struct object object;
+    char *memory;
+    uint64_t size;
+    cl_mem pin;
+};
+
+extern const struct object_type shared_type;
+
+cls_status staging_init(struct session *session, struct error *error);
+
+/* A chunk in a slot, which the client can reach. NULL if none is free: queues are then scheduled
+ * when one is. */
+struct chunk *chunk_create_in_slot(struct session *session, uint64_t offset, size_t size);
+/* A chunk for the worker's own use: in a slot if plenty are free, else on the heap. */
+struct chunk *chunk_create(struct session *session, uint64_t offset, size_t size);
+void chunk_destroy(struct session *session, struct chunk *chunk);
+/* The chunk that the client was lent in this slot. Any other slot ends the session. */
+struct chunk *chunk_take_back(struct session *session, uint64_t slot);

@@ -1,0 +1,40 @@
+/* Moves bytes between the client and the device. upload.c and download.c each do one direction. */
+#pragma once
+
+#include "array.h"
+#include "staging.h"
+
+/* One transfer leaves the other slots to other queues. */
+#define SLOTS_PER_TRANSFER 12
+
+struct transfer {
+    struct command command;
+    struct span span;
+    struct shared *shared;
+    uint64_t shared_offset;
+    bool pull;
+    uint64_t issued;   /* bytes asked of the client (upload) or of the device (download) */
+    uint64_t received; /* bytes that the client has pushed */
+    uint64_t moved;    /* bytes given to the device (upload) or to the client (download) */
+    size_t lent;       /* slots that the client has */
+    struct list arrived;
+    struct chunk *copying; /* the device is working on it */
+    struct chunk *filled;  /* a download's, waiting for the link */
+};
+
+/* Uses the shared memory that the request names, if it names any. */
+void transfer_use_shared(struct transfer *transfer, uint64_t id, uint64_t offset);
+/* span_check, and the range in shared memory. */
+bool transfer_check(struct transfer *transfer);
+/* Enqueues `size` bytes, which are at `offset` within the transfer. */
+cl_int transfer_enqueue(struct transfer *transfer, uint64_t offset, size_t size, void *host,
+                        bool blocking, cl_event *event);
+/* Starts the device on a chunk, and returns the one that it had before, complete, or NULL. With
+ * `chunk` NULL it only waits. Two chunks at a time keep the bus busy. */
+struct chunk *transfer_exchange(struct transfer *transfer, struct chunk *chunk);
+/* The size of the next chunk to issue. */
+size_t transfer_chunk_size(const struct transfer *transfer);
+void transfer_release(struct command *command);
+
+/* The link's `place`. */
+void *transfer_place(struct session *session, const struct message *head, size_t size);
