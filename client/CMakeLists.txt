@@ -1,0 +1,5 @@
+add_subdirectory(lib)
+if(CLSERVE_TOOLS)
+  add_subdirectory(cli)
+  add_subdirectory(examples)
+endif()

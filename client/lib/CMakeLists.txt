@@ -1,0 +1,47 @@
+set(public_headers $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/client/include>
+                   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/protocol/include>
+                   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+# What a program that links the static library needs besides.
+set(system_libraries ${MSGPACK_LIBRARIES} m pthread)
+
+# The library with its internals in reach, for the project's own programs.
+clserve_sources(sources)
+add_library(clserve-objects OBJECT ${sources})
+target_include_directories(clserve-objects PUBLIC ${public_headers})
+target_link_libraries(clserve-objects PUBLIC clserve-protocol ${system_libraries})
+
+add_library(clserve-shared SHARED)
+target_link_libraries(clserve-shared PRIVATE clserve-objects)
+target_link_options(clserve-shared PRIVATE LINKER:--no-undefined)
+set_target_properties(clserve-shared PROPERTIES EXPORT_NAME clserve VERSION ${PROJECT_VERSION} SOVERSION 0)
+
+# The static library is one object in which only cls_* is global, so no other name can collide.
+add_custom_command(
+  OUTPUT clserve.o
+  COMMAND ${CMAKE_LINKER} -r -o clserve.o $<TARGET_OBJECTS:clserve-objects> $<TARGET_FILE:clserve-protocol>
+  COMMAND ${CMAKE_OBJCOPY} --localize-hidden clserve.o
+  DEPENDS clserve-objects $<TARGET_OBJECTS:clserve-objects> clserve-protocol
+  COMMAND_EXPAND_LISTS VERBATIM)
+add_library(clserve-static STATIC clserve.o)
+target_link_libraries(clserve-static INTERFACE ${system_libraries})
+set_target_properties(clserve-static PROPERTIES EXPORT_NAME static LINKER_LANGUAGE C)
+
+foreach(library clserve-shared clserve-static)
+  set_target_properties(${library} PROPERTIES OUTPUT_NAME clserve)
+  target_include_directories(${library} INTERFACE ${public_headers})
+endforeach()
+add_library(clserve::clserve ALIAS clserve-shared)
+add_library(clserve::static ALIAS clserve-static)
+
+include(CMakePackageConfigHelpers)
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/clserve)
+write_basic_package_version_file(clserveConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+file(RELATIVE_PATH prefix_from_pc ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})
+list(JOIN system_libraries " -l" private_libraries)
+configure_file(clserve.pc.in clserve.pc @ONLY)
+
+install(TARGETS clserve-shared clserve-static EXPORT clserve COMPONENT client)
+install(EXPORT clserve NAMESPACE clserve:: FILE clserveConfig.cmake DESTINATION ${package_dir} COMPONENT client)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/clserveConfigVersion.cmake DESTINATION ${package_dir} COMPONENT client)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/clserve.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig COMPONENT client)
+install(DIRECTORY ../include/ TYPE INCLUDE COMPONENT client)

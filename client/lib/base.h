@@ -1,0 +1,25 @@
+/* What every part of the library uses: the thread's error, and callers' option structs. */
+#pragma once
+
+#include "protocol/message.h"
+
+#include <clserve.h>
+#include <pthread.h>
+
+/* What cls_error() reads. Internal functions fill it directly. */
+struct error *thread_error(void);
+#define fail(code, ...) error_set(thread_error(), code, __VA_ARGS__)
+#define fail_opencl(code, opencl, ...) error_set_opencl(thread_error(), code, opencl, __VA_ARGS__)
+#define fail_no_memory() error_no_memory(thread_error())
+#define fail_null(what) fail(CLS_E_INVALID, "%s: %s is NULL", __func__, what)
+/* Puts a log under the thread's error. */
+void thread_error_append(struct bytes log);
+
+/* Copies a caller's options, which may be NULL, older or newer, over `size` bytes at `out`. */
+cls_status options_read(void *out, size_t size, const void *given);
+
+/* Starts a thread that receives none of the program's signals. */
+cls_status thread_start(pthread_t *thread, void *(*main)(void *), void *argument);
+/* For deadlines from clock_now(). */
+void condition_init(pthread_cond_t *condition);
+void condition_wait(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t deadline);

@@ -1,0 +1,243 @@
+/* Events: their table, their completion, and callbacks. */
+#include "protocol/clock.h"
+#include "protocol/opencl_error.h"
+#include "request.h"
+
+#include <stdlib.h>
+
+struct callback {
+    struct list node;
+    cls_event *event; /* held */
+    void (*function)(cls_event *, cls_status, void *);
+    void *data;
+};
+
+cls_event *event_create(cls_session *session, unsigned roles) {
+    cls_event *event = malloc(sizeof *event);
+    if (event)
+        *event =
+            (cls_event){.session = session, .references = 1, .roles = roles, .expected = OP_done};
+    else
+        (void)fail_no_memory();
+    return event;
+}
+
+static void free_event(cls_event *event) {
+    list_remove(&event->node);
+    message_destroy(event->reply);
+    free(event);
+}
+
+/* This and the next functions run with the lock held. */
+static void drop(cls_event *event) {
+    if (!--event->references)
+        free_event(event);
+}
+
+/* `change` is 1 or -1. */
+static void count(cls_event *event, size_t change) {
+    cls_session *session = event->session;
+    session->unfinished += change;
+    if (!event->roles)
+        return;
+    session->open_user_events += event->roles & ROLE_USER ? change : 0;
+    session->open_reads += event->roles & ROLE_READ ? change : 0;
+    session->open_streams += event->roles & ROLE_STREAM ? change : 0;
+    session->pushed += event->pushed * change;
+    session->unthrottled = !session->open_streams || session->open_user_events;
+}
+
+static cls_event **slot_of(cls_session *session, uint64_t tag) {
+    cls_event **slot = &session->by_tag[tag % EVENT_BUCKETS];
+    while (*slot && (*slot)->tag != tag)
+        slot = &(*slot)->next_in_bucket;
+    return slot;
+}
+
+static void *notify(void *argument) {
+    cls_session *session = argument;
+    pthread_mutex_lock(&session->lock);
+    while (!session->closing || !list_empty(&session->callbacks)) {
+        struct callback *callback = LIST_FIRST_OF(&session->callbacks, struct callback, node);
+        if (!callback) {
+            condition_wait(&session->notifier.wake, &session->lock, NEVER);
+            continue;
+        }
+        list_remove(&callback->node);
+        pthread_mutex_unlock(&session->lock);
+        callback->function(callback->event, event_result(callback->event), callback->data);
+        pthread_mutex_lock(&session->lock);
+        drop(callback->event);
+        free(callback);
+    }
+    pthread_mutex_unlock(&session->lock);
+    return NULL;
+}
+
+static void complete(cls_event **slot, cls_status status) {
+    cls_event *event = *slot;
+    cls_session *session = event->session;
+    *slot = event->next_in_bucket;
+    list_remove(&event->in_pulled);
+    count(event, (size_t)-1);
+    event->status = status;
+    if (!status && event->direct_bytes)
+        event->moved = event->direct_bytes;
+    event->done = true;
+    event->released = true;
+    LIST_EACH (struct callback, callback, &event->callbacks, node) {
+        list_remove(&callback->node);
+        list_append(&session->callbacks, &callback->node);
+        pthread_cond_signal(&session->notifier.wake);
+    }
+    session_announce(session);
+    drop(event);
+}
+
+bool event_register(cls_event *event, uint64_t tag) {
+    cls_session *session = event->session;
+    pthread_mutex_lock(&session->lock);
+    bool open = !session->ended;
+    if (open) {
+        event->tag = tag;
+        event->references++;
+        *slot_of(session, tag) = event;
+        list_append(&session->events, &event->node);
+        count(event, 1);
+    }
+    pthread_mutex_unlock(&session->lock);
+    return open;
+}
+
+cls_event *event_find(cls_session *session, uint64_t tag) {
+    pthread_mutex_lock(&session->lock);
+    cls_event *event = *slot_of(session, tag);
+    pthread_mutex_unlock(&session->lock);
+    return event;
+}
+
+static cls_status take_reply(cls_event *event, const struct message *reply) {
+    if (reply->op == OP_done && event->expected == OP_done) {
+        const uint64_t *times = reply->as.done.times.items;
+        if (reply->as.done.times.count >= 4)
+            event->times = (cls_times){times[0], times[1], times[2], times[3]};
+        return CLS_OK;
+    }
+    event->reply = message_keep(reply);
+    return !event->reply           ? CLS_E_MEMORY
+           : reply->op == OP_error ? status_parse(reply->as.error.code)
+                                   : CLS_OK;
+}
+
+void event_receive(cls_session *session, const struct message *reply) {
+    if (reply->op == OP_error)
+        copiers_drain(session);
+    pthread_mutex_lock(&session->lock);
+    cls_event **slot = slot_of(session, reply->tag), *event = *slot;
+    /* Success for a transfer that has not moved all its bytes would be a silent wrong answer. */
+    bool fits = event && (reply->op == OP_error ||
+                          (reply->op == event->expected && event->moved == event->host.bytes));
+    if (fits)
+        complete(slot, take_reply(event, reply));
+    pthread_mutex_unlock(&session->lock);
+    if (!fits)
+        session_reject(session, reply);
+}
+
+void events_fail_all(cls_session *session) {
+    pthread_mutex_lock(&session->lock);
+    for (size_t i = 0; i < EVENT_BUCKETS && session->unfinished; i++)
+        while (session->by_tag[i])
+            complete(&session->by_tag[i], session->failure.code);
+    session->ended = true;
+    session_announce(session);
+    pthread_mutex_unlock(&session->lock);
+}
+
+void events_release(cls_session *session) {
+    LIST_EACH (struct callback, callback, &session->callbacks, node)
+        free(callback);
+    LIST_EACH (cls_event, event, &session->events, node)
+        free_event(event);
+}
+
+cls_status event_result(cls_event *event) {
+    if (!event->status)
+        return CLS_OK;
+    if (!event->reply)
+        return event->session->failing ? session_failure(event->session) : fail_no_memory();
+    error_from_message(thread_error(), &event->reply->message.as.error);
+    thread_error_append(event->reply->message.as.error.log);
+    return event->status;
+}
+
+cls_status event_await(cls_event *event, atomic_bool *flag) {
+    cls_session *session = event->session;
+    if (!*flag && !session_await(session, flag, settings_deadline(&session->settings))) {
+        session_time_out(session);
+        session_await(session, flag, NEVER);
+    }
+    return event->done ? event_result(event) : CLS_OK;
+}
+
+cls_status cls_event_wait(cls_event *event, double seconds) {
+    if (!event || session_is_inherited(event->session))
+        return session_check(event ? event->session : NULL);
+    if (seconds < 0)
+        return event_await(event, &event->done);
+    if (!session_await(event->session, &event->done, clock_after(seconds)))
+        return fail(CLS_E_TIMEOUT, "the work is still unfinished after %g s", seconds);
+    return event_result(event);
+}
+
+bool cls_event_is_done(cls_event *event) {
+    if (session_is_inherited(event->session))
+        return true;
+    if (!event->done && !event->session->reading && !event->session->open_streams)
+        session_await(event->session, &event->done, 0);
+    return event->done;
+}
+
+uint64_t cls_event_progress(const cls_event *event) {
+    return event->moved;
+}
+
+cls_status cls_event_notify(cls_event *event, void (*function)(cls_event *, cls_status, void *),
+                            void *data) {
+    if (!event || session_is_inherited(event->session))
+        return session_check(event ? event->session : NULL);
+    cls_session *session = event->session;
+    struct callback *callback = malloc(sizeof *callback);
+    if (!callback)
+        return fail_no_memory();
+    *callback = (struct callback){.event = event, .function = function, .data = data};
+    pthread_mutex_lock(&session->lock);
+    cls_status status = helper_wake(session, &session->notifier, notify);
+    if (status) {
+        free(callback);
+    } else {
+        event->references++;
+        list_append(event->done ? &session->callbacks : &event->callbacks, &callback->node);
+    }
+    pthread_mutex_unlock(&session->lock);
+    return status ? status : session_keep_moving(session, true);
+}
+
+cls_status cls_event_times(cls_event *event, cls_times *times) {
+    if (!event)
+        return fail_null("the event");
+    if (!event->done || event->status || !event->timed)
+        return fail_opencl(CLS_E_INVALID, OPENCL_PROFILING_INFO_NOT_AVAILABLE,
+                           "only an event that has succeeded on a CLS_QUEUE_TIMED queue has times");
+    *times = event->times;
+    return CLS_OK;
+}
+
+void cls_event_destroy(cls_event *event) {
+    if (!event || session_is_inherited(event->session))
+        return;
+    cls_session *session = event->session;
+    pthread_mutex_lock(&session->lock);
+    drop(event);
+    pthread_mutex_unlock(&session->lock);
+}

@@ -1,0 +1,54 @@
+/* A request that awaits its reply, and then its result. */
+#pragma once
+
+#include "protocol/list.h"
+#include "view.h"
+
+#include <stdatomic.h>
+
+enum event_role {
+    ROLE_USER = 1,
+    ROLE_READ = 2,   /* it writes to host memory */
+    ROLE_STREAM = 4, /* it needs the reader to move its bytes */
+    ROLE_UPLOAD = 8
+};
+
+struct cls_event {
+    struct list node;
+    cls_session *session;
+    cls_event *next_in_bucket;
+    uint64_t tag;
+    unsigned references, roles;
+    atomic_bool signalled;
+    bool timed;
+    enum op expected; /* its reply, which is kept unless it is `done` */
+    atomic_bool done;
+    atomic_bool released; /* its host memory is no longer needed */
+    cls_status status;
+    struct kept_message *reply; /* also for an `error` */
+    cls_times times;
+    struct list callbacks;
+
+    struct host host;      /* empty unless the library itself moves the bytes in chunks */
+    uint64_t direct_bytes; /* the size of a transfer that has no chunks */
+    size_t pushed;         /* its part of session->pushed */
+    _Atomic uint64_t moved;
+    uint64_t claimed; /* bytes that the daemon has sent or asked for */
+    struct list in_pulled;
+};
+
+/* NULL sets the thread's error. The caller has the one reference. */
+cls_event *event_create(cls_session *session, unsigned roles);
+/* Enters it under a tag, for its reply to find. Fails if the session has ended. */
+bool event_register(cls_event *event, uint64_t tag);
+/* Waits within the session's timeout, for event->done or event->released. */
+cls_status event_await(cls_event *event, atomic_bool *flag);
+/* Makes a finished event's failure the thread's error. */
+cls_status event_result(cls_event *event);
+
+/* For the reader. An event that it finds stays valid until the reader itself completes it. */
+cls_event *event_find(cls_session *session, uint64_t tag);
+void event_receive(cls_session *session, const struct message *reply);
+void events_fail_all(cls_session *session);
+
+void events_release(cls_session *session);

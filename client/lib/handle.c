@@ -1,0 +1,86 @@
+/* Handles and their ids. */
+#include "handle.h"
+
+#include "protocol/opencl_error.h"
+#include "request.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static uint32_t take_id(cls_session *session) {
+    uint32_t id = 0;
+    if (session->free_ids.size) {
+        session->free_ids.size -= sizeof id;
+        memcpy(&id, session->free_ids.data + session->free_ids.size, sizeof id);
+    } else if (session->last_id < MAX_OBJECT_ID) {
+        id = ++session->last_id;
+    }
+    return id;
+}
+
+void *handle_create(cls_session *session, size_t size, cls_context *context) {
+    if (session_check(session) ||
+        (context && handle_check(&context->handle, session, NULL, "context")))
+        return NULL;
+    struct handle *handle = calloc(1, size);
+    if (!handle) {
+        (void)fail_no_memory();
+        return NULL;
+    }
+    handle->session = session;
+    handle->context = context;
+    pthread_mutex_lock(&session->lock);
+    if ((handle->id = take_id(session)))
+        list_append(&session->handles, &handle->node);
+    pthread_mutex_unlock(&session->lock);
+    if (handle->id)
+        return handle;
+    free(handle);
+    (void)fail(CLS_E_LIMIT, "a session may have at most %zu objects", MAX_OBJECT_ID);
+    return NULL;
+}
+
+cls_status handle_establish(struct handle *handle, enum op op, const void *body, enum op expected,
+                            struct kept_message **reply) {
+    cls_status status = request_call(handle->session, op, body, expected, reply);
+    handle->exists = true;
+    if (status)
+        handle_destroy(handle);
+    return status;
+}
+
+static void free_handle(struct handle *handle) {
+    if (handle->release)
+        handle->release(handle);
+    free(handle);
+}
+
+void handle_destroy(struct handle *handle) {
+    if (!handle || session_is_inherited(handle->session))
+        return;
+    cls_session *session = handle->session;
+    /* The worker reads requests in order, so the id is free as soon as this is sent. */
+    if (handle->exists && !session->failing)
+        request_send_part(session, OP_release, 0, &(struct msg_release){handle->id});
+    pthread_mutex_lock(&session->lock);
+    list_remove(&handle->node);
+    buffer_append(&session->free_ids, &handle->id, sizeof handle->id);
+    pthread_mutex_unlock(&session->lock);
+    free_handle(handle);
+}
+
+cls_status handle_check(const struct handle *handle, const cls_session *session,
+                        const cls_context *context, const char *what) {
+    if (!handle)
+        return fail(CLS_E_INVALID, "the %s is NULL", what);
+    if (handle->session != session || handle->context != context)
+        return fail_opencl(CLS_E_INVALID, OPENCL_INVALID_CONTEXT, "the %s is of another %s", what,
+                           handle->session != session ? "session" : "context than the queue");
+    return CLS_OK;
+}
+
+void handles_release(cls_session *session) {
+    LIST_EACH (struct handle, handle, &session->handles, node)
+        free_handle(handle);
+    buffer_release(&session->free_ids);
+}

@@ -1,0 +1,68 @@
+/* The library's side of the objects that a worker holds. */
+#pragma once
+
+#include "protocol/signature.h"
+#include "session.h"
+
+struct handle {
+    struct list node;
+    cls_session *session;
+    uint32_t id;
+    bool exists;                      /* the worker has it, even if as a failure */
+    cls_context *context;             /* only to compare; NULL for the default one */
+    void (*release)(struct handle *); /* optional: frees what the handle owns */
+};
+
+struct cls_context {
+    struct handle handle;
+    size_t first_device;
+};
+
+struct cls_queue {
+    struct handle handle;
+    size_t device;
+    bool timed;
+};
+
+struct cls_array {
+    struct handle handle;
+    struct array_type type;
+    size_t shape[CLS_MAX_DIMS];
+};
+
+struct cls_program {
+    struct handle handle;
+    struct kept_message *built;
+    struct buffer log;
+};
+
+struct cls_kernel {
+    struct handle handle;
+    struct kept_message *described;
+    struct signature signature;
+    cls_param *params;
+};
+
+/* A zeroed struct of `size` that starts with a handle, which has an id. NULL sets the thread's
+ * error, whose code is then the one to return. */
+void *handle_create(cls_session *session, size_t size, cls_context *context);
+/* request_call for the request that creates the handle's object. On failure the handle is
+ * destroyed. */
+cls_status handle_establish(struct handle *handle, enum op op, const void *body, enum op expected,
+                            struct kept_message **reply);
+/* Keeps the thread's error as it is. Accepts NULL. */
+void handle_destroy(struct handle *handle);
+/* Checks that the handle can be used on a queue of this session and context. */
+cls_status handle_check(const struct handle *handle, const cls_session *session,
+                        const cls_context *context, const char *what);
+
+static inline uint64_t context_id(const cls_context *context) {
+    return context ? context->handle.id : 0;
+}
+
+/* Accepts any handle type, and NULL. */
+static inline cls_session *session_of(const void *handle) {
+    return handle ? ((const struct handle *)handle)->session : NULL;
+}
+
+void handles_release(cls_session *session);

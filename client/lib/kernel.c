@@ -1,0 +1,69 @@
+/* Kernels and their parameters. */
+#include "handle.h"
+
+#include <stdlib.h>
+
+_Static_assert((int)PARAM_SAMPLER == (int)CLS_PARAM_SAMPLER, "the two lists of kinds are one");
+
+static void release(struct handle *handle) {
+    cls_kernel *kernel = (cls_kernel *)handle;
+    cls_session *session = handle->session;
+    pthread_mutex_lock(&session->lock);
+    const char *name = kernel->signature.name;
+    atomic_compare_exchange_strong(&session->last_kernel, &name, NULL);
+    pthread_mutex_unlock(&session->lock);
+    signature_release(&kernel->signature);
+    message_destroy(kernel->described);
+    free(kernel->params);
+}
+
+static cls_status read_signature(cls_kernel *kernel) {
+    struct signature *signature = &kernel->signature;
+    cls_status status =
+        signature_init(signature, &kernel->described->message.as.signature, thread_error());
+    if (status)
+        return status;
+    if (!(kernel->params = calloc(signature->count + 1, sizeof *kernel->params)))
+        return fail_no_memory();
+    for (size_t i = 0; i < signature->count; i++) {
+        const struct param *param = &signature->params[i];
+        kernel->params[i] = (cls_param){.name = param->name,
+                                        .type = param->type,
+                                        .kind = (cls_param_kind)param->kind,
+                                        .dtype = param->dtype,
+                                        .width = param->width,
+                                        .read_only = param->read_only};
+    }
+    return CLS_OK;
+}
+
+cls_status cls_kernel_create(cls_program *program, const char *name, cls_kernel **out) {
+    *out = NULL;
+    if (!program || !name)
+        return fail_null("the program or the name");
+    cls_kernel *kernel = handle_create(program->handle.session, sizeof *kernel, NULL);
+    if (!kernel)
+        return thread_error()->code;
+    kernel->handle.context = program->handle.context;
+    kernel->handle.release = release;
+    struct msg_kernel request = {
+        .id = kernel->handle.id, .program = program->handle.id, .name = name};
+    cls_status status =
+        handle_establish(&kernel->handle, OP_kernel, &request, OP_signature, &kernel->described);
+    if (!status && (status = read_signature(kernel)))
+        handle_destroy(&kernel->handle);
+    *out = status ? NULL : kernel;
+    return status;
+}
+
+size_t cls_kernel_param_count(const cls_kernel *kernel) {
+    return kernel->signature.count;
+}
+
+const cls_param *cls_kernel_param(const cls_kernel *kernel, size_t index) {
+    return index < kernel->signature.count ? &kernel->params[index] : NULL;
+}
+
+void cls_kernel_destroy(cls_kernel *kernel) {
+    handle_destroy((struct handle *)kernel);
+}

@@ -1,0 +1,142 @@
+/* Kernel arguments and launches. */
+#include "handle.h"
+#include "request.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define FEW_ARGS 16
+
+enum { ARG_ARRAY = 1, ARG_INT, ARG_UINT, ARG_REAL, ARG_VALUE, ARG_LOCAL };
+
+cls_arg cls_arg_array(cls_array *array) {
+    return (cls_arg){.kind = ARG_ARRAY, .pointer = array};
+}
+
+cls_arg cls_arg_int(int64_t value) {
+    return (cls_arg){.kind = ARG_INT, .bits = (uint64_t)value};
+}
+
+cls_arg cls_arg_uint(uint64_t value) {
+    return (cls_arg){.kind = ARG_UINT, .bits = value};
+}
+
+cls_arg cls_arg_real(double value) {
+    return (cls_arg){.kind = ARG_REAL, .bits = number_from_real(value).natural};
+}
+
+cls_arg cls_arg_value(const void *value, cls_dtype dtype, size_t count) {
+    return (cls_arg){.kind = ARG_VALUE, .dtype = dtype, .pointer = value, .bits = count};
+}
+
+cls_arg cls_arg_struct(const void *value, size_t bytes) {
+    return cls_arg_value(value, bytes <= CLS_MAX_RECORD ? CLS_RECORD(bytes) : 0, 1);
+}
+
+cls_arg cls_arg_local(size_t count) {
+    return (cls_arg){.kind = ARG_LOCAL, .bits = count};
+}
+
+/* An argument that makes no sense comes out empty, which the check refuses. */
+static struct msg_arg to_message(const cls_arg *arg, struct dtype_text *name) {
+    const cls_array *array = arg->pointer;
+    size_t size;
+    switch (arg->kind) {
+    case ARG_ARRAY:
+        return (struct msg_arg){.array = array ? array->handle.id : 0, .null = !array};
+    case ARG_INT:
+        return (struct msg_arg){.number = number_from_int((int64_t)arg->bits)};
+    case ARG_UINT:
+        return (struct msg_arg){.number = {.kind = NUMBER_NATURAL, .natural = arg->bits}};
+    case ARG_REAL:
+        return (struct msg_arg){.number = {.kind = NUMBER_REAL, .natural = arg->bits}};
+    case ARG_VALUE:
+        if (!arg->pointer || __builtin_mul_overflow(arg->bits, dtype_size(arg->dtype), &size))
+            break;
+        *name = dtype_name(arg->dtype);
+        return (struct msg_arg){.dtype = name->text, .value = {arg->pointer, size}};
+    case ARG_LOCAL:
+        return (struct msg_arg){.local = arg->bits};
+    default:
+        break;
+    }
+    return (struct msg_arg){0};
+}
+
+static struct uints widen(const size_t sizes[3], size_t dims, bool optional, uint64_t room[3]) {
+    bool any = false;
+    for (size_t i = 0; i < dims && i < 3; i++)
+        any |= (room[i] = sizes[i]) != 0;
+    return (struct uints){room, any || !optional ? dims : 0};
+}
+
+static cls_status check(const struct order *order, const cls_kernel *kernel,
+                        const struct msg_launch *request, const cls_arg *args) {
+    struct launch_check state;
+    struct bound_arg bound;
+    struct error *error = thread_error();
+    if (handle_check(&kernel->handle, order->session, order->context, "kernel") ||
+        launch_check_begin(&state, &kernel->signature, order->device, request, error))
+        return error->code;
+    for (size_t i = 0; i < request->args.count; i++) {
+        const cls_array *array = args[i].kind == ARG_ARRAY ? args[i].pointer : NULL;
+        if (array && handle_check(&array->handle, order->session, order->context, "array"))
+            return error_prefix(error, "kernel %s, argument %zu", kernel->signature.name, i + 1);
+        if (launch_check_arg(&state, i, &request->args.items[i], array ? &array->type : NULL,
+                             &bound, error))
+            return error->code;
+    }
+    return CLS_OK;
+}
+
+static cls_status launch(cls_kernel *kernel, const cls_range *range, const cls_arg *args,
+                         size_t count, const cls_order *given, bool blocking, cls_event **event) {
+    struct order order;
+    if (event)
+        *event = NULL;
+    if (count && !args)
+        return fail_null("the argument list");
+    cls_status status = order_init(&order, session_of(kernel), given);
+    if (status)
+        return status;
+    struct msg_arg few[FEW_ARGS], *items = count > FEW_ARGS ? calloc(count, sizeof *items) : few;
+    struct dtype_text few_names[FEW_ARGS],
+        *names = count > FEW_ARGS ? calloc(count, sizeof *names) : few_names;
+    for (size_t i = 0; i < count && items && names; i++)
+        items[i] = to_message(&args[i], &names[i]);
+    uint64_t sizes[3][3];
+    struct msg_launch request = {.queue = order.queue_id,
+                                 .after = order.after,
+                                 .kernel = kernel->handle.id,
+                                 .global = widen(range->global, range->dims, false, sizes[0]),
+                                 .local = widen(range->local, range->dims, true, sizes[1]),
+                                 .offset = widen(range->offset, range->dims, true, sizes[2]),
+                                 .args = {items, count}};
+    status = items && names ? check(&order, kernel, &request, args) : fail_no_memory();
+    if (status) {
+        order_release(&order);
+    } else {
+        atomic_store_explicit(&order.session->last_kernel, kernel->signature.name,
+                              memory_order_release);
+        status = order_submit(&order, OP_launch, &request, NULL, blocking, event);
+    }
+    if (count > FEW_ARGS) {
+        free(items);
+        free(names);
+    }
+    return status;
+}
+
+cls_status cls_enqueue_kernel(cls_kernel *kernel, cls_range range, const cls_arg *args,
+                              size_t count, const cls_order *order, cls_event **event) {
+    return launch(kernel, &range, args, count, order, false, event);
+}
+
+cls_status cls_kernel_run(cls_kernel *kernel, cls_range range, const cls_arg *args, size_t count) {
+    cls_event *event;
+    cls_status status = launch(kernel, &range, args, count, NULL, true, &event);
+    if (!status)
+        status = event_await(event, &event->done);
+    cls_event_destroy(event);
+    return status;
+}

@@ -1,0 +1,108 @@
+/* Contexts, queues, and the calls that only order work. */
+#include "handle.h"
+#include "protocol/opencl_error.h"
+#include "request.h"
+
+#define MAX_CONTEXT_DEVICES 64
+
+cls_status cls_context_create(cls_session *session, const size_t *devices, size_t count,
+                              cls_context **out) {
+    *out = NULL;
+    if (!devices || !count || count > MAX_CONTEXT_DEVICES)
+        return fail(CLS_E_INVALID, "a context needs 1 to %d devices", MAX_CONTEXT_DEVICES);
+    cls_context *context = handle_create(session, sizeof *context, NULL);
+    if (!context)
+        return thread_error()->code;
+    uint64_t indices[MAX_CONTEXT_DEVICES];
+    for (size_t i = 0; i < count; i++)
+        indices[i] = devices[i];
+    context->first_device = devices[0];
+    cls_status status = handle_establish(
+        &context->handle, OP_context, &(struct msg_context){context->handle.id, {indices, count}},
+        OP_done, NULL);
+    *out = status ? NULL : context;
+    return status;
+}
+
+void cls_context_destroy(cls_context *context) {
+    handle_destroy((struct handle *)context);
+}
+
+cls_status cls_queue_create(cls_session *session, const cls_queue_options *given, cls_queue **out) {
+    cls_queue_options options;
+    *out = NULL;
+    cls_queue *queue = options_read(&options, sizeof options, given)
+                           ? NULL
+                           : handle_create(session, sizeof *queue, options.context);
+    if (!queue)
+        return thread_error()->code;
+    queue->timed = options.flags & CLS_QUEUE_TIMED;
+    queue->device = options.device    ? options.device->index
+                    : options.context ? options.context->first_device
+                                      : session->device.index;
+    struct msg_queue request = {.id = queue->handle.id,
+                                .context = context_id(options.context),
+                                .device = number_from_int((int64_t)queue->device),
+                                .timed = queue->timed,
+                                .unordered = options.flags & CLS_QUEUE_UNORDERED};
+    cls_status status = handle_establish(&queue->handle, OP_queue, &request, OP_done, NULL);
+    *out = status ? NULL : queue;
+    return status;
+}
+
+void cls_queue_destroy(cls_queue *queue) {
+    handle_destroy((struct handle *)queue);
+}
+
+cls_status cls_finish(cls_session *session, cls_queue *queue) {
+    if (queue && queue->handle.session != session)
+        return fail(CLS_E_INVALID, "the queue is of another session");
+    return request_call(session, OP_finish,
+                        &(struct msg_finish){.queue = queue ? queue->handle.id : 0}, OP_done, NULL);
+}
+
+static cls_status enqueue_marker(cls_session *session, const cls_order *given, bool barrier,
+                                 cls_event **event) {
+    static const uint64_t no_such_tag = 0;
+    struct order order;
+    if (event)
+        *event = NULL;
+    cls_status status = order_init(&order, session, given);
+    if (status)
+        return status;
+    struct msg_marker request = {order.queue_id, order.after, barrier};
+    /* The caller's events are all done, which is not the same as naming none. */
+    if (!order.after.count && order.named)
+        request.after = (struct uints){&no_such_tag, 1};
+    return order_submit(&order, OP_marker, &request, NULL, false, event);
+}
+
+cls_status cls_enqueue_marker(cls_session *session, const cls_order *order, cls_event **event) {
+    return enqueue_marker(session, order, false, event);
+}
+
+cls_status cls_enqueue_barrier(cls_session *session, const cls_order *order, cls_event **event) {
+    return enqueue_marker(session, order, true, event);
+}
+
+cls_status cls_event_create(cls_session *session, cls_event **out) {
+    struct order order;
+    *out = NULL;
+    cls_status status = order_init(&order, session, NULL);
+    cls_event *event = status ? NULL : event_create(session, ROLE_USER);
+    if (!event)
+        return thread_error()->code;
+    return order_submit(&order, OP_event, &(struct msg_event){0}, event, false, out);
+}
+
+cls_status cls_event_signal(cls_event *event, int status) {
+    cls_status checked = session_check(event ? event->session : NULL);
+    if (checked)
+        return checked;
+    if (!(event->roles & ROLE_USER) || atomic_exchange(&event->signalled, true))
+        return fail_opencl(CLS_E_INVALID, OPENCL_INVALID_OPERATION,
+                           "only an event from cls_event_create can be signalled, and only once");
+    return request_send_part(event->session, OP_signal, 0, &(struct msg_signal){event->tag, status})
+               ? CLS_OK
+               : session_failure(event->session);
+}

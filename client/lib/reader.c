@@ -1,0 +1,189 @@
+/* Reads a session's connection.
+ *
+ * One thread at a time is the reader. A thread that must wait takes the job itself, so a reply
+ * reaches it with no hand-over. The progress thread reads only while there is unfinished work and
+ * nobody waits. */
+#include "protocol/clock.h"
+#include "session.h"
+#include "transfer.h"
+
+#include <poll.h>
+
+#define PROGRESS_TICK MILLISECOND
+#define PROGRESS_IDLE_TICKS 50
+#define PROGRESS_SPIN (200 * MICROSECOND)
+#define CAUSE_SECONDS 5
+
+static void (*const notices[OP_COUNT])(cls_session *, const struct message *) = {
+    [OP_data] = transfer_receive,
+#define NOTICE(name, ...) [OP_##name] = notice_##name,
+#define REPLY(name, ...) [OP_##name] = event_receive,
+#include "protocol/messages/table.def"
+};
+
+/* A worker that died could not say why, but its supervisor knows. */
+static void find_cause(cls_session *session, struct error *error) {
+    struct error *own = thread_error(), saved = *own;
+    struct msg_cause query = {session->channel.welcome->message.as.welcome.session};
+    cls_status status = supervisor_ask(&session->settings, OP_cause, &query, OP_done,
+                                       clock_after(CAUSE_SECONDS), NULL);
+    if (status && status != CLS_E_UNREACHABLE && status != CLS_E_ADDRESS)
+        *error = *own;
+    else
+        error_format(error, CLS_E_DISCONNECTED, 0,
+                     "lost the daemon at %s, and with it the session and its arrays: %s%s",
+                     session->settings.options.url, error->text,
+                     status ? ", and the daemon no longer answers" : "");
+    *own = saved;
+}
+
+static void end(cls_session *session, struct error *error) {
+    if (!session->failing && error->code == CLS_E_DISCONNECTED)
+        find_cause(session, error);
+    session_fail(session, error);
+    copiers_drain(session); /* after this, nothing touches the caller's memory */
+    events_fail_all(session);
+}
+
+/* Returns whether anything moved. */
+static bool step(cls_session *session) {
+    struct link *link = &session->channel.link;
+    struct message message;
+    struct error error;
+    size_t filled = link->placed.filled;
+    cls_status status =
+        session->failing ? (error = session->failure).code : link_receive(link, &message, &error);
+    if (status == CLS_E_BUSY && !session->failing)
+        return transfer_send_pulled(session) || filled != link->placed.filled;
+    if (!status && message.op == OP_error && !message.tag) {
+        error_from_message(&error, &message.as.error);
+        session_fail(session, &error);
+    } else if (status)
+        end(session, &error);
+    else if (notices[message.op]) /* a newer daemon may send more */
+        notices[message.op](session, &message);
+    return true;
+}
+
+static void sleep_on_link(cls_session *session, uint64_t deadline) {
+    struct pollfd input = {.fd = session->channel.link.stream->fd, .events = POLLIN};
+    if (!session->memory) {
+        poll(&input, 1, clock_poll_timeout(deadline));
+        return;
+    }
+    if (ring_arm(&session->ring) && poll(&input, 1, clock_poll_timeout(deadline)) > 0)
+        ring_answer(&session->ring);
+    ring_disarm(&session->ring);
+}
+
+static bool progress_may_stop(cls_session *session) {
+    return session->waiters || !session->unfinished;
+}
+
+/* With `flag` NULL, this is the progress thread. Runs as the reader, without the lock. */
+static void read_until(cls_session *session, atomic_bool *flag, uint64_t deadline) {
+    uint64_t spin = flag ? session->spin : LESSER(session->spin, PROGRESS_SPIN);
+    for (uint64_t idle_since = 0;
+         !session->ended && !(flag ? *flag : progress_may_stop(session));) {
+        if (step(session)) {
+            idle_since = 0;
+            if (deadline != NEVER && !link_has_frame(&session->channel.link) &&
+                clock_now() >= deadline)
+                return;
+            continue;
+        }
+        uint64_t now = clock_now();
+        if (!idle_since)
+            idle_since = now;
+        if (now - idle_since >= spin || now >= deadline)
+            sleep_on_link(session, deadline);
+        else
+            clock_relax(now - idle_since, spin);
+        if (now >= deadline)
+            return;
+    }
+}
+
+/* Called and returns with the lock held. */
+static void take_turn(cls_session *session, atomic_bool *flag, uint64_t deadline) {
+    session->reading = true;
+    session->reader_turns++;
+    pthread_mutex_unlock(&session->lock);
+    read_until(session, flag, deadline);
+    pthread_mutex_lock(&session->lock);
+    session->reading = false;
+    session_announce(session);
+}
+
+static void wait_for_reader(cls_session *session, atomic_bool *flag, uint64_t deadline) {
+    session->waiters++;
+    pthread_mutex_unlock(&session->lock);
+    uint64_t start = clock_now(), spin = LESSER(session->spin, PROGRESS_SPIN);
+    for (uint64_t now = start; !*flag && session->reading && now < LESSER(start + spin, deadline);
+         now = clock_now())
+        clock_relax(now - start, spin);
+    pthread_mutex_lock(&session->lock);
+    if (!*flag && !session->ended && session->reading)
+        condition_wait(&session->changed, &session->lock, deadline);
+    session->waiters--;
+}
+
+bool session_await(cls_session *session, atomic_bool *flag, uint64_t deadline) {
+    if (*flag)
+        return true;
+    pthread_mutex_lock(&session->lock);
+    do {
+        if (session->reading)
+            wait_for_reader(session, flag, deadline);
+        else
+            take_turn(session, flag, deadline);
+    } while (!*flag && !session->ended && (deadline == NEVER || clock_now() < deadline));
+    pthread_mutex_unlock(&session->lock);
+    return *flag || session->ended;
+}
+
+void session_announce(cls_session *session) {
+    if (session->waiters)
+        pthread_cond_broadcast(&session->changed);
+}
+
+/* While the program is busy with the session, this ticks instead of being woken, so that an
+ * asynchronous call costs no system call. */
+static void *keep_moving(void *argument) {
+    cls_session *session = argument;
+    struct helper *self = &session->progress;
+    uint64_t turns_seen = 0;
+    pthread_mutex_lock(&session->lock);
+    for (int idle_ticks = 0; !session->closing;) {
+        bool neglected = turns_seen == session->reader_turns || session->open_streams;
+        if (session->unfinished && neglected && !session->reading && !session->waiters)
+            take_turn(session, NULL, NEVER);
+        turns_seen = session->reader_turns;
+        idle_ticks = session->unfinished ? 0 : idle_ticks + 1;
+        self->asleep = idle_ticks > PROGRESS_IDLE_TICKS;
+        if (!session->closing)
+            condition_wait(&self->wake, &session->lock,
+                           self->asleep ? NEVER : clock_now() + PROGRESS_TICK);
+    }
+    pthread_mutex_unlock(&session->lock);
+    return NULL;
+}
+
+cls_status helper_wake(cls_session *session, struct helper *helper, void *(*main)(void *)) {
+    if (!helper->started && !session->closing && thread_start(&helper->thread, main, session))
+        return CLS_E_SYSTEM;
+    helper->started |= !session->closing;
+    helper->asleep = false;
+    pthread_cond_signal(&helper->wake);
+    return CLS_OK;
+}
+
+cls_status session_keep_moving(cls_session *session, bool urgent) {
+    struct helper *helper = &session->progress;
+    cls_status status = CLS_OK;
+    pthread_mutex_lock(&session->lock);
+    if (urgent || helper->asleep || !helper->started)
+        status = helper_wake(session, helper, keep_moving);
+    pthread_mutex_unlock(&session->lock);
+    return status;
+}

@@ -1,0 +1,200 @@
+/* Sends requests. */
+#include "request.h"
+
+#include "handle.h"
+#include "protocol/clock.h"
+#include "protocol/opencl_error.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+
+/* A streamed transfer's bytes queue behind requests that are already sent. Keeping those well under
+ * the worker's backlog means that it never stops reading before the bytes arrive. */
+#define MAX_SENT_BEHIND (MAX_BACKLOG_BYTES / 4)
+
+/* Waits for room. Nothing signals room in a ring, but a full one holds many milliseconds of work.
+ */
+static bool await_room(cls_session *session, uint64_t *since) {
+    struct pollfd output = {.fd = session->channel.link.stream->fd,
+                            .events = session->memory ? 0 : POLLOUT};
+    uint64_t now = clock_now();
+    if (!*since)
+        *since = now;
+    double timeout = session->settings.options.timeout;
+    if (timeout && (double)(now - *since) > timeout * 1e9)
+        session_time_out(session);
+    if (session->memory && now - *since < session->spin)
+        clock_relax(now - *since, session->spin);
+    else if (poll(&output, 1, session->memory ? 1 : 100) > 0 && session->memory)
+        return false;
+    return !session->failing;
+}
+
+/* With the send lock held. */
+static bool flush(cls_session *session) {
+    struct link *link = &session->channel.link;
+    struct error error;
+    uint64_t since = 0;
+    cls_status status;
+    while ((status = link_flush(link, &error)) == CLS_E_BUSY && await_room(session, &since))
+        continue;
+    if (status == CLS_E_MEMORY)
+        session_fail(session, &error);
+    if (status) /* the connection is lost, and the link must not keep the caller's memory */
+        link->lent.size = link->out.size = link->out_sent = 0;
+    return !status;
+}
+
+/* On a ring, a descriptor goes ahead with a doorbell. */
+static bool send_descriptor(cls_session *session, int fd) {
+    struct socket_stream *socket = &session->channel.transport.socket;
+    socket->attached = fd;
+    while (socket->stream.write(&socket->stream, &(struct iovec){"", 1}, 1) < 0 && errno == EAGAIN)
+        poll(&(struct pollfd){.fd = socket->stream.fd, .events = POLLOUT}, 1, -1);
+    bool sent = socket->attached < 0;
+    socket->attached = -1;
+    return sent;
+}
+
+static cls_status throttle(cls_session *session) {
+    if (session_await(session, &session->unthrottled, settings_deadline(&session->settings)))
+        return CLS_OK;
+    session_time_out(session);
+    return session_failure(session);
+}
+
+cls_status request_send(cls_session *session, enum op op, const void *body, cls_event *event,
+                        int fd) {
+    struct link *link = &session->channel.link;
+    cls_status status = session_check(session);
+    if (status)
+        return status;
+    pthread_mutex_lock(&session->send_lock);
+    uint64_t tag = event ? ++session->last_tag : 0;
+    link_send(link, op, tag, body);
+    size_t size = link_unsent(link);
+    if (size > FRAME_HEADER_BYTES + MAX_FRAME_BYTES) {
+        buffer_release(&link->out);
+        pthread_mutex_unlock(&session->send_lock);
+        return fail(CLS_E_LIMIT, "the %s request has %zu bytes, and the limit is %zu MiB",
+                    op_name(op), size, MAX_FRAME_BYTES / MIB);
+    }
+    session->sent_behind =
+        session->unthrottled ? 0 : session->sent_behind + size + REQUEST_OVERHEAD_BYTES;
+    bool too_far_ahead = session->sent_behind > MAX_SENT_BEHIND;
+    bool sent = (!event || event_register(event, tag)) &&
+                (fd < 0 || send_descriptor(session, fd)) && flush(session);
+    pthread_mutex_unlock(&session->send_lock);
+    return !sent ? session_failure(session) : too_far_ahead ? throttle(session) : CLS_OK;
+}
+
+bool request_send_part(cls_session *session, enum op op, uint64_t tag, const void *body) {
+    struct link *link = &session->channel.link;
+    pthread_mutex_lock(&session->send_lock);
+    if (op == OP_data && ((const struct msg_data *)body)->data.size)
+        link_lend(link, tag, body);
+    else
+        link_send(link, op, tag, body);
+    bool sent = flush(session);
+    pthread_mutex_unlock(&session->send_lock);
+    return sent;
+}
+
+cls_status request_call(cls_session *session, enum op op, const void *body, enum op expected,
+                        struct kept_message **reply) {
+    cls_status status = session_check(session);
+    if (status)
+        return status;
+    cls_event *event = event_create(session, 0);
+    if (!event)
+        return CLS_E_MEMORY;
+    event->expected = expected;
+    status = request_send(session, op, body, event, -1);
+    if (!status)
+        status = event_await(event, &event->done);
+    if (!status && reply) {
+        *reply = event->reply;
+        event->reply = NULL;
+    }
+    cls_event_destroy(event);
+    return status;
+}
+
+static cls_status name_events(struct order *order, const cls_order *given) {
+    uint64_t *tags = given->after_count > COUNT_OF(order->few)
+                         ? reallocarray(NULL, given->after_count, sizeof *tags)
+                         : order->few;
+    if (!tags)
+        return fail_no_memory();
+    order->after.items = tags;
+    order->named = given->after_count;
+    for (size_t i = 0; i < given->after_count; i++) {
+        const cls_event *event = given->after ? given->after[i] : NULL;
+        if (!event || event->session != order->session) {
+            order_release(order);
+            return fail_opencl(CLS_E_INVALID, OPENCL_INVALID_EVENT_WAIT_LIST,
+                               "event %zu to wait for is NULL or of another session", i);
+        }
+        bool done = event->done;
+        order->waits |= !done;
+        if (!done || event->status)
+            tags[order->after.count++] = event->tag;
+    }
+    return CLS_OK;
+}
+
+cls_status order_init(struct order *order, cls_session *session, const cls_order *given) {
+    cls_order own;
+    cls_status status = session_check(session);
+    if (status || (status = options_read(&own, sizeof own, given)))
+        return status;
+    *order =
+        (struct order){.session = session, .queue = own.queue, .device = session->device.index};
+    if (own.queue) {
+        if (own.queue->handle.session != session)
+            return fail(CLS_E_INVALID, "the queue is of another session");
+        order->queue_id = own.queue->handle.id;
+        order->device = own.queue->device;
+        order->context = own.queue->handle.context;
+    }
+    return name_events(order, &own);
+}
+
+void order_release(struct order *order) {
+    if (order->after.items != order->few)
+        free((uint64_t *)order->after.items);
+    order->after.items = NULL;
+}
+
+cls_status order_submit(struct order *order, enum op op, const void *body, cls_event *event,
+                        bool blocking, cls_event **out) {
+    cls_session *session = order->session;
+    cls_status status = CLS_OK;
+    if (!event && out && !(event = event_create(session, 0)))
+        status = CLS_E_MEMORY;
+    if (event)
+        event->timed = order->queue && order->queue->timed;
+    if (!status)
+        status = request_send(session, op, body, event, -1);
+    order_release(order);
+    /* Without its thread the work would use the caller's memory after a failed call. */
+    if (!status && event && !blocking && session_keep_moving(session, event->roles & ROLE_STREAM)) {
+        session_fail(session, thread_error());
+        status = session_failure(session);
+    }
+    if (out)
+        *out = status ? NULL : event;
+    if (status || !out)
+        cls_event_destroy(event);
+    return status;
+}
+
+cls_status order_submit_nothing(struct order *order, cls_event **out) {
+    if (out || order->after.count)
+        return order_submit(order, OP_marker,
+                            &(struct msg_marker){.queue = order->queue_id, .after = order->after},
+                            NULL, false, out);
+    order_release(order);
+    return CLS_OK;
+}

@@ -1,0 +1,93 @@
+/* Host memory that a local worker pins, so that transfers need no copy on the CPU. */
+#include "handle.h"
+#include "protocol/memfd.h"
+#include "transfer.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+struct cls_shared {
+    struct handle handle;
+    struct list in_shared; /* only if the worker has it */
+    char *memory;
+    size_t size;
+};
+
+static void release(struct handle *handle) {
+    cls_shared *shared = (cls_shared *)handle;
+    pthread_mutex_lock(&handle->session->lock);
+    list_remove(&shared->in_shared);
+    pthread_mutex_unlock(&handle->session->lock);
+    if (shared->memory)
+        munmap(shared->memory, shared->size);
+}
+
+static cls_status share(cls_shared *shared) {
+    cls_session *session = shared->handle.session;
+    int fd;
+    void *memory = NULL;
+    cls_status status = memfd_make("clserve-shared", shared->size, &fd, &memory, thread_error());
+    if (status)
+        return status;
+    shared->memory = memory;
+    cls_event *event = event_create(session, 0);
+    status = event ? request_send(session, OP_share,
+                                  &(struct msg_share){shared->handle.id, shared->size}, event, fd)
+                   : CLS_E_MEMORY;
+    close(fd);
+    shared->handle.exists = true;
+    if (!status)
+        status = event_await(event, &event->done);
+    cls_event_destroy(event);
+    pthread_mutex_lock(&session->lock);
+    list_append(&session->shared, &shared->in_shared);
+    pthread_mutex_unlock(&session->lock);
+    return status;
+}
+
+static cls_status keep_private(cls_shared *shared) {
+    void *memory =
+        mmap(NULL, shared->size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED)
+        return fail(CLS_E_MEMORY, "cannot allocate %zu bytes of host memory", shared->size);
+    shared->memory = memory;
+    return CLS_OK;
+}
+
+cls_status cls_shared_create(cls_session *session, size_t bytes, cls_shared **out) {
+    *out = NULL;
+    cls_shared *shared = handle_create(session, sizeof *shared, NULL);
+    if (!shared)
+        return thread_error()->code;
+    shared->handle.release = release;
+    shared->size = GREATER(bytes, 1);
+    cls_status status = session->can_share ? share(shared) : keep_private(shared);
+    if (status)
+        handle_destroy(&shared->handle);
+    else
+        *out = shared;
+    return status;
+}
+
+void *cls_shared_data(const cls_shared *shared) {
+    return shared->memory;
+}
+
+void cls_shared_destroy(cls_shared *shared) {
+    handle_destroy((struct handle *)shared);
+}
+
+uint64_t shared_find(cls_session *session, const struct host *host, uint64_t *offset) {
+    uintptr_t start = (uintptr_t)host_contiguous(host);
+    uint64_t id = 0;
+    pthread_mutex_lock(&session->lock);
+    LIST_EACH (cls_shared, shared, &session->shared, in_shared) {
+        uintptr_t at = start - (uintptr_t)shared->memory;
+        if (at < shared->size && host->bytes <= shared->size - at) {
+            id = shared->handle.id;
+            *offset = at;
+        }
+    }
+    pthread_mutex_unlock(&session->lock);
+    return id;
+}

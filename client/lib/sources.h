@@ -1,0 +1,33 @@
+/* Collects a program's source with the files that it includes. Only the source decides which files
+ * are read: the daemon never asks for one. */
+#pragma once
+
+#include "base.h"
+
+#define MAX_INCLUDED_FILES 4096
+
+struct source_file {
+    char *path;     /* as the #include led to it, for the log */
+    char *identity; /* its real path */
+    char name[24];  /* what the daemon calls it */
+    struct buffer text;
+};
+
+struct sources {
+    struct buffer main;
+    struct buffer options; /* without the -I options */
+    char **dirs;
+    size_t dir_count;
+    struct source_file *files;
+    size_t file_count;
+    struct msg_header *headers; /* one for each file */
+};
+
+/* Each #include is rewritten to name its file as the daemon will have it. Release `sources` whether
+ * or not this succeeds. */
+cls_status sources_collect(struct sources *sources, struct bytes source,
+                           const cls_build_options *options);
+void sources_release(struct sources *sources);
+
+/* The end of the comment, literal, spliced line break or single character at `at`. */
+const char *sources_skip_token(const char *at);

@@ -1,0 +1,23 @@
+/* A byte stream to a daemon, for any kind of URL. */
+#pragma once
+
+#include "base.h"
+#include "protocol/stream.h"
+
+struct transport {
+    struct socket_stream socket;
+    struct stream *stream; /* the socket's own, or a layer over it */
+    const char *name;      /* "unix", "tcp", ... */
+    bool needs_token;
+    uint64_t patience; /* nanoseconds to allow for the daemon's first answer */
+};
+
+/* Close it whether or not this succeeds. `token` may be "". */
+cls_status transport_open(struct transport *transport, const char *url, const char *token,
+                          uint64_t deadline);
+/* Ends the stream, and wakes any thread that polls it. Safe from any thread. */
+void transport_interrupt(struct transport *transport);
+void transport_close(struct transport *transport);
+
+/* The URL to use when the caller names none. The caller frees it. NULL: out of memory. */
+char *transport_default_url(void);
