@@ -1,0 +1,154 @@
+/* clserve-bench: measures every side in turn, several times over, and prints the speed table. */
+#include "bench.h"
+
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define MAX_COLUMNS 12
+#define MAX_ROUNDS 15
+
+static const char usage[] =
+    "usage: clserve-bench [--native LIBRARY] [--icd LIBRARY]... [--remote URL]... [--rounds N] "
+    "[--quick]\n"
+    "Compares the daemon at CLSERVE_URL with native OpenCL on the same device.\n"
+    "  --native LIBRARY  load only this driver for the native side\n"
+    "  --icd LIBRARY     also measure this ICD, against native\n"
+    "  --remote URL      also measure this address, against a bare TCP socket on loopback\n"
+    "  --quick           small sizes, to see that it works\n";
+
+static const struct {
+    const char *name, *unit;
+    bool at_least; /* more is better */
+    double target; /* as a ratio to native */
+} rows[ROW_COUNT] = {
+    [ROW_LAUNCH] = {"Launch and wait, median", "us", false, 1.25},
+    [ROW_LAUNCH_P99] = {"Launch and wait, p99", "us", false, 2},
+    [ROW_SMALL_JOB] = {"Upload 4 KiB, launch, download", "us", false, 1.25},
+    [ROW_PIPELINED] = {"Pipelined launches", "k/s", true, 0.9},
+    [ROW_UPLOAD] = {"Upload of malloc memory", "GB/s", true, 3},
+    [ROW_DOWNLOAD] = {"Download to malloc memory", "GB/s", true, 2},
+    [ROW_PINNED_UPLOAD] = {"Upload of a shared array (native: pinned)", "GB/s", true, 0.95},
+    [ROW_PINNED_DOWNLOAD] = {"Download to a shared array (native: pinned)", "GB/s", true, 0.95},
+    [ROW_FIRST_RESULT] = {"Connect to first result", "ms", false, 0.1},
+};
+
+struct column {
+    const struct side *side; /* NULL: the bare socket */
+    const char *where, *name;
+    bool remote;
+    double samples[ROW_COUNT][MAX_ROUNDS], value[ROW_COUNT];
+    char device[128];
+};
+
+enum { CLSERVE, NATIVE, BARE };
+
+static struct column columns[MAX_COLUMNS] = {[CLSERVE] = {&clserve_side, NULL, "clserve"},
+                                             [NATIVE] = {&opencl_side, NULL, "Native"},
+                                             [BARE] = {NULL, NULL, "Bare socket"}};
+static size_t column_count = 3;
+
+static void measure(struct column *column, const struct plan *plan, size_t round) {
+    struct figures *figures =
+        mmap(NULL, sizeof *figures, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    pid_t child = figures == MAP_FAILED ? -1 : fork();
+    if (!child) {
+        if (column->side)
+            measure_side(column->side, column->where, plan, figures);
+        else
+            measure_socket(plan, figures);
+        _exit(0);
+    }
+    int status;
+    if (child < 0 || waitpid(child, &status, 0) < 0 || status)
+        give_up("the measurement of %s failed", column->name);
+    for (size_t row = 0; row < ROW_COUNT; row++)
+        column->samples[row][round] = figures->value[row];
+    memcpy(column->device, figures->device, sizeof column->device);
+    munmap(figures, sizeof *figures);
+}
+
+static void print_row(size_t row, double base, double value, double target) {
+    double ratio = value / base;
+    bool met = rows[row].at_least ? ratio >= target : ratio <= target;
+    printf("| %s | %.1f %s | %.1f %s | %.2f | %s %g | %s |\n", rows[row].name, base, rows[row].unit,
+           value, rows[row].unit, ratio, rows[row].at_least ? "at least" : "at most", target,
+           met ? "yes" : "no");
+}
+
+static void print_column(const struct column *column) {
+    const double *native = columns[NATIVE].value, *bare = columns[BARE].value;
+    printf("\n%s on %s:\n\n| Work | %s | %s | Ratio | Target | Met |\n|---|---|---|---|---|---|\n",
+           column->name, column->device, column->remote ? "Bare socket" : "Native", column->name);
+    if (!column->remote) {
+        for (size_t row = 0; row < ROW_COUNT; row++)
+            print_row(row, native[row], column->value[row], rows[row].target);
+        return;
+    }
+    double allowed = bare[ROW_LAUNCH] + native[ROW_LAUNCH] + 10,
+           latency = column->value[ROW_LAUNCH];
+    printf("| %s | %.1f us | %.1f us | %.2f | at most %.1f us (bare + native + 10) | %s |\n",
+           rows[ROW_LAUNCH].name, bare[ROW_LAUNCH], latency, latency / bare[ROW_LAUNCH], allowed,
+           latency <= allowed ? "yes" : "no");
+    for (size_t row = ROW_UPLOAD; row <= ROW_DOWNLOAD; row++)
+        print_row(row, bare[row], column->value[row],
+                  strncmp(column->where, "tls:", 4) ? 0.9 : 0.65);
+}
+
+/* Returns the number of rounds. */
+static size_t parse(int argc, char **argv, struct plan *plan) {
+    static const struct option options[] = {
+        {"native", required_argument, NULL, 'n'}, {"icd", required_argument, NULL, 'i'},
+        {"remote", required_argument, NULL, 'r'}, {"rounds", required_argument, NULL, 'c'},
+        {"quick", no_argument, NULL, 'q'},        {0}};
+    size_t rounds = 3;
+    for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
+        if (option == 'n')
+            columns[NATIVE].where = optarg;
+        else if (option == 'c')
+            rounds = strtoul(optarg, NULL, 10);
+        else if (option == 'q')
+            *plan = (struct plan){.bulk_bytes = 4 << 20, .repeats = 100, .device = ""};
+        else if ((option == 'i' || option == 'r') && column_count < MAX_COLUMNS)
+            columns[column_count++] = (struct column){option == 'i' ? &opencl_side : &clserve_side,
+                                                      optarg, optarg, option == 'r'};
+        else
+            rounds = 0;
+    }
+    if (!rounds || rounds > MAX_ROUNDS || optind < argc) {
+        fputs(usage, stderr);
+        exit(2);
+    }
+    return rounds;
+}
+
+int main(int argc, char **argv) {
+    struct plan plan = {.bulk_bytes = 256 << 20, .repeats = 5000, .device = ""};
+    size_t rounds = parse(argc, argv, &plan);
+    /* A first, small pass fills the compilers' caches and learns the device's name. */
+    struct plan warm_up = {.bulk_bytes = 4096, .repeats = 2, .device = columns[CLSERVE].device};
+    for (size_t i = 0; i < column_count; i++)
+        measure(&columns[i], &warm_up, 0);
+    plan.device = warm_up.device;
+    for (size_t round = 0; round < rounds; round++) {
+        for (size_t i = 0; i < column_count; i++) {
+            if (plan.repeats > 100)
+                sleep(1); /* for the daemon to have a spare ready, and be quiet */
+            measure(&columns[i], &plan, round);
+        }
+    }
+    for (size_t i = 0; i < column_count; i++)
+        for (size_t row = 0; row < ROW_COUNT; row++)
+            columns[i].value[row] = quantile(columns[i].samples[row], rounds, 0.5);
+
+    printf("Medians of %zu rounds; bulk transfers of %zu MiB; every result checked.\n", rounds,
+           plan.bulk_bytes >> 20);
+    for (size_t i = 0; i < column_count; i++)
+        if (i != NATIVE && i != BARE)
+            print_column(&columns[i]);
+    return 0;
+}

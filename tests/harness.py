@@ -1,0 +1,146 @@
+"""Starts real daemons, and runs programs as their clients.
+
+CLSERVE_BUILD names the build tree (default: build/). CLSERVE_TEST_TRANSPORTS narrows the transports.
+"""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("CLSERVE_BUILD", ROOT / "build")).resolve()
+CLSERVED = BUILD / "bin/clserved"
+CLSERVE = BUILD / "bin/clserve"
+# Compiling for PoCL takes about a second a kernel, so the tests' daemons share their caches.
+CACHE = BUILD / "test-cache"
+TRANSPORTS = os.environ.get("CLSERVE_TEST_TRANSPORTS", "ring unix tcp").split()
+ENVIRONMENT = {
+    key: value
+    for key, value in os.environ.items()
+    if not key.startswith("CLSERVE_") or key == "CLSERVE_DEVICE"
+}
+
+
+def wait_until(condition, what, seconds=60):
+    """Returns the condition's first true value."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"still waiting for {what} after {seconds} s"
+        time.sleep(0.01)
+    return value
+
+
+def run(*command, env=None, expect=0, timeout=240, **options):
+    """Runs a program and checks its exit status, unless `expect` is None."""
+    done = subprocess.run(
+        [str(word) for word in command],
+        env={**ENVIRONMENT, **(env or {})},
+        capture_output=True,
+        text=True,
+        errors="replace",
+        timeout=timeout,
+        check=False,
+        **options,
+    )
+    assert expect in (None, done.returncode), f"exit {done.returncode}\n{done.stdout}{done.stderr}"
+    return done
+
+
+class Client:
+    """The environment that reaches one daemon over one transport."""
+
+    def __init__(self, env):
+        self.env = env
+
+    def run(self, *command, env=None, **options):
+        return run(*command, env={**self.env, **(env or {})}, **options)
+
+    def clserve(self, *words, **options):
+        return self.run(CLSERVE, *words, **options)
+
+    def start(self, *command, **options):
+        return subprocess.Popen(
+            [str(word) for word in command],
+            env={**ENVIRONMENT, **self.env},
+            text=True,
+            **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options},
+        )
+
+
+class Daemon:
+    """A clserved on a UNIX socket and a loopback port. Each setting is KEY=VALUE."""
+
+    def __init__(self, folder, *settings, env=None):
+        self.state = Path(folder) / "state"
+        self.log_path = Path(folder) / "log"
+        # A socket's path must be short.
+        self.sockets = Path(tempfile.mkdtemp(prefix="clserve-test-", dir="/tmp"))
+        self.socket = self.sockets / "socket"
+        self.url = f"unix://{self.socket}"
+        self.settings = [f"listen={self.url}", "listen=tcp://127.0.0.1:0", f"cache_dir={CACHE}"]
+        self.settings += ["log_level=debug", *settings]
+        self.environment = {**ENVIRONMENT, **(env or {})}
+        self.tokens = {}
+        self.start()
+
+    def start(self):
+        words = [word for setting in self.settings for word in ("--set", setting)]
+        with self.log_path.open("w") as log:
+            self.process = subprocess.Popen(
+                [CLSERVED, "--config", "/dev/null", "--state-dir", self.state, *words],
+                env=self.environment,
+                stdin=subprocess.DEVNULL,
+                stderr=log,
+            )
+        wait_until(
+            lambda: ": ready" in self.log() or self.process.poll() is not None, "the daemon's start"
+        )
+        assert self.process.poll() is None, self.log()
+        self.port = int(re.search(r"tcp://127\.0\.0\.1:(\d+)", self.log())[1])
+
+    def log(self):
+        return self.log_path.read_text(errors="replace")
+
+    def token(self, name="tester"):
+        if name not in self.tokens:
+            added = run(CLSERVED, "token", "add", name, "--state-dir", self.state)
+            self.tokens[name] = added.stdout.strip()
+        return self.tokens[name]
+
+    def client(self, transport="ring", user="tester"):
+        """`user` is the token's name; on a UNIX socket the user is the account."""
+        if transport == "tcp":
+            url = f"tcp://127.0.0.1:{self.port}"
+            return Client({"CLSERVE_URL": url, "CLSERVE_TOKEN": self.token(user)})
+        return Client({"CLSERVE_URL": self.url, "CLSERVE_RING": str(int(transport == "ring"))})
+
+    def children(self):
+        pid = self.process.pid
+        return [int(n) for n in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def close(self):
+        """Stops the daemon, and fails if it had crashed or a sanitizer has spoken."""
+        for sent in (signal.SIGTERM, signal.SIGINT):  # the second ends the drain
+            self.process.send_signal(sent)
+        try:
+            status = self.process.wait(30)
+        finally:
+            self.kill()
+            shutil.rmtree(self.sockets, ignore_errors=True)
+        assert status in (0, -signal.SIGKILL, -signal.SIGINT), self.log()
+        assert not re.search(r"ERROR: \w+Sanitizer: (?!SEGV)|runtime error:", self.log()), self.log()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.close()
