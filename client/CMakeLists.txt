@@ -1,5 +1,4 @@
 add_subdirectory(lib)
 if(CLSERVE_TOOLS)
-  add_subdirectory(cli)
-  add_subdirectory(examples)
+  clserve_add_parts(cli icd examples)
 endif()

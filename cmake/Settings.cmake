@@ -39,9 +39,13 @@ function(clserve_sources result)
   set(${result} ${sources} PARENT_SCOPE)
 endfunction()
 
-# Adds each folder under `parent` that has a CMakeLists.txt.
-function(clserve_add_parts parent)
-  file(GLOB lists CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/${parent}/*/CMakeLists.txt)
+# Adds, in order, each folder that matches one of the patterns and has a CMakeLists.txt.
+function(clserve_add_parts)
+  foreach(pattern IN LISTS ARGN)
+    file(GLOB found CONFIGURE_DEPENDS ${pattern}/CMakeLists.txt)
+    list(APPEND lists ${found})
+  endforeach()
+  list(REMOVE_DUPLICATES lists)
   foreach(list IN LISTS lists)
     cmake_path(GET list PARENT_PATH part)
     add_subdirectory(${part})

@@ -1,1 +1,1 @@
-clserve_add_parts(.)
+clserve_add_parts(supervisor worker *)

@@ -14,8 +14,13 @@
 #define CLSERVE_H
 
 #include <clserve/arrays.h>
+#include <clserve/check.h>
+#include <clserve/images.h>
+#include <clserve/jobs.h>
 #include <clserve/kernels.h>
+#include <clserve/ops.h>
 #include <clserve/queues.h>
 #include <clserve/session.h>
+#include <clserve/sharing.h>
 
 #endif

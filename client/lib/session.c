@@ -95,7 +95,8 @@ static cls_status take_ring(cls_session *session) {
 }
 
 static cls_status open_session(cls_session *session) {
-    cls_status status = channel_open(&session->channel, &session->settings, (struct msg_hello){0},
+    struct msg_hello hello = {.check = session->settings.options.flags & CLS_CONNECT_CHECK};
+    cls_status status = channel_open(&session->channel, &session->settings, hello,
                                      settings_deadline(&session->settings));
     if (status)
         return status;
@@ -174,6 +175,7 @@ void cls_disconnect(cls_session *session) {
     channel_close(&session->channel);
     settings_release(&session->settings);
     buffer_release(&session->printed);
+    buffer_release(&session->findings);
     if (session->memory)
         munmap(session->memory, sizeof *session->memory);
     free(session);

@@ -61,6 +61,7 @@ struct cls_session {
     struct copiers copiers;
     struct buffer printed;
     bool printed_overflowed;
+    struct buffer findings; /* the checker's */
 };
 
 /* Fails if the session is NULL, has ended, or belongs to the parent of a fork. */

@@ -143,7 +143,8 @@ static cls_status greet(struct peer *peer, const struct message *message, struct
         return error_set(error, CLS_E_PROTOCOL,
                          "the first frame must be {\"op\": \"hello\", \"version\": %d}",
                          PROTOCOL_VERSION);
-    if (access_identify(peer, &message->as.hello, error))
+    peer->user = peer->acts_for;
+    if (!peer->user && access_identify(peer, &message->as.hello, error))
         return error->code;
     supervisor->greeting_count--;
     list_remove(&peer->node);
@@ -206,7 +207,7 @@ static void on_ready(uv_poll_t *poll, int status, int events) {
         receive(peer);
 }
 
-void peer_accept(struct supervisor *supervisor, int fd, bool local) {
+static void create(struct supervisor *supervisor, int fd, bool local, struct user *acts_for) {
     if (supervisor->greeting_count >= (size_t)supervisor->config.max_greeting) {
         /* Its greeting may be here, unread. */
         struct peer *oldest = LIST_FIRST_OF(&supervisor->greeting, struct peer, node);
@@ -216,7 +217,8 @@ void peer_accept(struct supervisor *supervisor, int fd, bool local) {
     }
     struct peer *peer = aligned_alloc(_Alignof(struct peer), sizeof *peer);
     if (peer)
-        *peer = (struct peer){.supervisor = supervisor, .local = local, .open_handles = 2};
+        *peer = (struct peer){
+            .supervisor = supervisor, .local = local, .acts_for = acts_for, .open_handles = 2};
     if (!peer || !link_init(&peer->link, &peer->socket.stream, MAX_GREETING_BYTES)) {
         log_line(LEVEL_ERROR, "out of memory for a new connection");
         free(peer);
@@ -233,4 +235,12 @@ void peer_accept(struct supervisor *supervisor, int fd, bool local) {
     supervisor->greeting_count++;
     uv_timer_start(&peer->timer, on_timer, milliseconds(supervisor->config.greeting_seconds), 0);
     watch(peer);
+}
+
+void peer_accept(struct supervisor *supervisor, int fd, bool local) {
+    create(supervisor, fd, local, NULL);
+}
+
+void peer_adopt(struct supervisor *supervisor, int fd, struct user *user) {
+    create(supervisor, fd, true, user);
 }

@@ -27,6 +27,7 @@ struct peer {
     uid_t uid;                /* if local */
     struct token_proof proof; /* if not */
     struct user *user;
+    struct user *acts_for; /* set by peer_adopt */
     struct kept_message *hello;
     struct session *session;
     uint64_t leave_by;
@@ -34,6 +35,8 @@ struct peer {
 
 /* Takes over a connected socket. A peer that is not `local` needs a token. */
 void peer_accept(struct supervisor *supervisor, int fd, bool local);
+/* The same for one of the daemon's own helpers, which acts for `user`. */
+void peer_adopt(struct supervisor *supervisor, int fd, struct user *user);
 void peer_send(struct peer *peer, enum op op, uint64_t tag, const void *body);
 /* Answers one query with an error. */
 void peer_refuse(struct peer *peer, uint64_t tag, const struct error *error);

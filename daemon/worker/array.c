@@ -36,27 +36,6 @@ static cl_int enqueue_fill(cl_command_queue queue, cl_mem memory, struct bytes p
     return result;
 }
 
-enum step memory_reserve(struct command *command, struct object *object, uint64_t bytes) {
-    struct session *session = command->session;
-    const struct context *context = object->context;
-    uint64_t total = 0;
-    for (cl_uint i = 0; i < context->device_count; i++)
-        total += context->devices[i]->about.memory;
-    uint64_t available = total - LESSER(total, session->memory_used);
-    if (bytes <= available) {
-        object->device_bytes = bytes;
-        session->memory_used += bytes;
-        return STEP_DONE;
-    }
-    if (bytes - available <= session->objects.released_bytes && queues_are_working(session))
-        return STEP_PARKED;
-    struct error error;
-    error_format(&error, CLS_E_MEMORY, CL_MEM_OBJECT_ALLOCATION_FAILURE,
-                 "%s were asked for, and %s of the device's %s are available",
-                 text_size(bytes).text, text_size(available).text, text_size(total).text);
-    return command_fail(command, &error);
-}
-
 /* NVIDIA allocates lazily and PoCL hands out old bytes, so the fill both commits and cleans. */
 static cls_status create_zeroed(struct array *array, uint64_t bytes, struct error *error) {
     static const char zeros[ALLOCATION_STEP];
@@ -89,8 +68,7 @@ enum step array_allocate(struct command *command, struct array *array) {
     if (!status)
         return STEP_DONE;
 
-    session->memory_used -= bytes;
-    array->object.device_bytes = 0;
+    memory_unreserve(session, &array->object);
     const struct msg_device *device = &array->object.context->devices[0]->about;
     if (error.opencl == CL_INVALID_BUFFER_SIZE)
         error_format(&error, CLS_E_MEMORY, error.opencl,

@@ -1,7 +1,7 @@
 /* Arrays: device buffers with a dtype and a shape. */
 #pragma once
 
-#include "command.h"
+#include "memory.h"
 #include "protocol/dtype.h"
 
 struct array {
@@ -12,10 +12,6 @@ struct array {
 
 extern const struct object_type array_object_type;
 
-/* For a command's step: counts `bytes` against the device's memory on the object's behalf.
- * STEP_DONE, with the command failed if they do not fit, or STEP_PARKED while memory that the
- * client has released is still in use. */
-enum step memory_reserve(struct command *command, struct object *object, uint64_t bytes);
 /* For a command's step: reserves and allocates array->type.bytes, as zeros. Blocks. */
 enum step array_allocate(struct command *command, struct array *array);
 

@@ -26,11 +26,17 @@ typedef struct cls_connect_options {
     void *user_data;
     /* CLS_CONNECT_* */
     uint64_t flags;
+    /* Names the session, so that it outlives its connection; see <clserve/sharing.h>. */
+    const char *name;
 } cls_connect_options;
 
 enum {
     /* Use the plain stream even where shared memory is offered. CLSERVE_RING=0 does the same. */
-    CLS_CONNECT_NO_RING = 1
+    CLS_CONNECT_NO_RING = 1,
+    /* Run on the checker in place of a device; see <clserve/check.h>. */
+    CLS_CONNECT_CHECK = 2,
+    /* Yield the device to other users. CLSERVE_PRIORITY=low does the same. */
+    CLS_CONNECT_LOW_PRIORITY = 4
 };
 
 /* The library allocates these, and later releases may add members. */
