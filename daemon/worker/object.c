@@ -35,6 +35,8 @@ void failure_assign(struct failure **slot, struct failure *failure) {
 
 void *object_create(const struct object_type *type, struct context *context) {
     struct object *object = allocate(type->size);
+    static uint64_t last_serial;
+    object->serial = ++last_serial;
     object->type = type;
     object->references = 1;
     object->owner = object;

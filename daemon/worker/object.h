@@ -24,6 +24,8 @@ struct object {
     const struct object_type *type;
     unsigned references;
     uint64_t id;
+    uint64_t serial;         /* never used for another object */
+    unsigned names;          /* the ids and kept names that lead to it */
     bool pending;            /* the command that creates it has not finished */
     struct failure *failure; /* why it could not be created */
     struct context *context; /* held; may be NULL */
