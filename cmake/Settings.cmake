@@ -41,6 +41,7 @@ endfunction()
 
 # Adds, in order, each folder that matches one of the patterns and has a CMakeLists.txt.
 function(clserve_add_parts)
+  set(lists "")
   foreach(pattern IN LISTS ARGN)
     file(GLOB found CONFIGURE_DEPENDS ${pattern}/CMakeLists.txt)
     list(APPEND lists ${found})
