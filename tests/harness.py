@@ -82,7 +82,9 @@ class Daemon:
         self.sockets = Path(tempfile.mkdtemp(prefix="clserve-test-", dir="/tmp"))
         self.socket = self.sockets / "socket"
         self.url = f"unix://{self.socket}"
-        self.settings = [f"listen={self.url}", "listen=tcp://127.0.0.1:0", f"cache_dir={CACHE}"]
+        # Workers run as another account in the sandbox, and a cache has one owner.
+        cache = CACHE / "unconfined" if {"sandbox=no", "sandbox=off"} & {*settings} else CACHE
+        self.settings = [f"listen={self.url}", "listen=tcp://127.0.0.1:0", f"cache_dir={cache}"]
         self.settings += ["log_level=debug", *settings]
         self.environment = {**ENVIRONMENT, **(env or {})}
         self.tokens = {}

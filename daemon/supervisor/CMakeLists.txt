@@ -2,5 +2,5 @@ pkg_check_modules(SUPERVISOR REQUIRED IMPORTED_TARGET libuv inih libcrypto)
 
 clserve_sources(sources)
 add_executable(clserved ${sources})
-target_link_libraries(clserved PRIVATE clserve-protocol PkgConfig::SUPERVISOR)
+target_link_libraries(clserved PRIVATE clserve-sandbox PkgConfig::SUPERVISOR)
 install(TARGETS clserved RUNTIME COMPONENT daemon)

@@ -47,8 +47,8 @@ static cls_status parse_seconds(const struct option *option, const char *text, v
     return check_range(option, seconds, error);
 }
 
-__attribute__((unused)) static cls_status parse_size(const struct option *option, const char *text,
-                                                     void *value, struct error *error) {
+static cls_status parse_size(const struct option *option, const char *text, void *value,
+                             struct error *error) {
     static const char units[] = "KMGT";
     char *end;
     double size = strtod(text, &end);

@@ -1,6 +1,7 @@
 /* The supervisor from start to exit: signals, draining and cleaning up. */
 #include "lifecycle.h"
 
+#include "confinement.h"
 #include "listener.h"
 #include "peer.h"
 #include "private.h"
@@ -85,13 +86,14 @@ int supervisor_run(struct config *config, const struct config_source *source, ch
     sessions_init(&supervisor);
 
     struct error error;
-    if (command ? private_start(&supervisor, command, &error)
-                : listeners_open(&supervisor, &error)) {
+    if (confinement_check(config, &error) || (command ? private_start(&supervisor, command, &error)
+                                                      : listeners_open(&supervisor, &error))) {
         log_line(LEVEL_ERROR, "%s", error.text);
         supervisor.exit_status += !supervisor.exit_status;
         supervisor_stop(&supervisor, 0);
     } else {
         raise_descriptor_limit(); /* after the command has inherited the usual one */
+        log_line(LEVEL_INFO, "sandbox: %s", confinement_describe(config));
         devices_probe(&supervisor);
     }
     uv_run(supervisor.loop, UV_RUN_DEFAULT);

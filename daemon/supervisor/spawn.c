@@ -1,17 +1,28 @@
 /* Starts a worker's process, in an environment that shows it one driver and one user's cache. */
-#include "paths.h"
-#include "user.h"
+#include "cache.h"
+#include "confinement.h"
+#include "tether.h"
 #include "worker.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-#define MAX_ENVIRONMENT 256
+#define MAX_ENVIRONMENT 512
+/* The cache is the worker's current folder. Once it has left root, it may be unable to reach that
+ * by its real path. */
+#define CACHE_PATH "/proc/self/cwd"
 
 /* What drivers read. Anything else, such as a token, stays away from workers. */
+/* clang-format off */
 static const char *const inherited[] = {
-    "PATH=", "LD_LIBRARY_PATH=", "CUDA_", "NVIDIA_", "POCL_", "ASAN_OPTIONS=", "UBSAN_OPTIONS=",
+    "LD_LIBRARY_PATH", "CUDA_*", "NVIDIA_*", "POCL_*", "ASAN_OPTIONS", "UBSAN_OPTIONS",
+    /* AMD, Intel and Mesa: untested. */
+    "ROCR_*", "HSA_*", "GPU_*", "AMD_OCL_*", "NEO*", "IGC_*", "OverrideDefaultFP64Settings",
+    "RUSTICL_*", "MESA_*",
 };
+/* clang-format on */
 
 struct environment {
     char *items[MAX_ENVIRONMENT + 1];
@@ -32,7 +43,17 @@ static void add(struct environment *environment, const char *setting) {
         environment->failed = true;
 }
 
-static void fill(struct environment *environment, const struct driver *driver, const char *cache) {
+static void inherit(struct environment *environment, const char *pattern) {
+    char name[256];
+    for (char **setting = environ; *setting; setting++) {
+        snprintf(name, sizeof name, "%.*s", (int)strcspn(*setting, "="), *setting);
+        if (!fnmatch(pattern, name, 0))
+            add(environment, *setting);
+    }
+}
+
+static void fill(struct environment *environment, const struct config *config,
+                 const struct driver *driver) {
     /* ocl-icd reads the first, and the Khronos and NVIDIA loaders the second. */
     add(environment, path_format("OCL_ICD_VENDORS=%s", driver->library).text);
     add(environment, path_format("OCL_ICD_FILENAMES=%s", driver->library).text);
@@ -41,24 +62,29 @@ static void fill(struct environment *environment, const struct driver *driver, c
     static const char *const in_cache[] = {"HOME", "TMPDIR", "XDG_CACHE_HOME", "POCL_CACHE_DIR",
                                            "CUDA_CACHE_PATH"};
     for (size_t i = 0; i < COUNT_OF(in_cache); i++)
-        add(environment, path_format("%s=%s", in_cache[i], cache).text);
-    for (char **setting = environ; *setting; setting++)
-        for (size_t i = 0; i < COUNT_OF(inherited); i++)
-            if (!strncmp(*setting, inherited[i], strlen(inherited[i])))
-                add(environment, *setting);
+        add(environment, path_format("%s=" CACHE_PATH, in_cache[i]).text);
+    for (size_t i = 0; i < config->driver_env.count; i++) {
+        const char *item = config->driver_env.items[i];
+        (strchr(item, '=') ? add : inherit)(environment, item);
+    }
+    for (size_t i = 0; i < COUNT_OF(inherited); i++)
+        inherit(environment, inherited[i]);
     add(environment, "PATH=/usr/bin:/bin"); /* PoCL runs ld */
 }
 
 cls_status worker_spawn(struct worker *worker, int control, int output, uv_exit_cb on_exit,
                         struct msg_setup *setup, struct error *error) {
     static struct path cache;
-    cache = path_format("%s/%s%s", paths_cache_dir(&worker->supervisor->config).text,
-                        worker->user ? "user-" : "probe", worker->user ? worker->user->name : "");
+    const struct config *config = &worker->supervisor->config;
+    if (confinement_policy(config, worker->driver->library, &setup->confinement, error))
+        return error->code;
+    uid_t owner = setup->confinement ? (uid_t)setup->confinement->uid : 0;
+    if (cache_prepare(worker->supervisor, worker->user, owner ? owner : geteuid(), &cache, error))
+        return error->code;
     setup->cache_dir = cache.text;
-    cls_status status = paths_make_dir(cache.text, 0700, error);
 
     struct environment environment = {0};
-    fill(&environment, worker->driver, cache.text);
+    fill(&environment, config, worker->driver);
     struct path program = paths_program("clserve-worker");
     uv_stdio_container_t stdio[] = {
         {.flags = UV_IGNORE},
@@ -69,15 +95,11 @@ cls_status worker_spawn(struct worker *worker, int control, int output, uv_exit_
                                     .file = program.text,
                                     .args = (char *[]){"clserve-worker", NULL},
                                     .env = environment.items,
-                                    .flags = UV_PROCESS_DETACHED, /* its own process group */
                                     .stdio_count = COUNT_OF(stdio),
                                     .stdio = stdio};
-    if (!status && environment.failed)
-        status = error_no_memory(error);
-    int problem = status ? 0 : uv_spawn(worker->supervisor->loop, &worker->process, &options);
-    if (problem)
-        status = error_set(error, CLS_E_SYSTEM, "the daemon cannot start %s: %s", program.text,
-                           uv_strerror(problem));
+    cls_status status = environment.failed ? error_no_memory(error)
+                                           : tether_spawn(worker->supervisor->loop,
+                                                          &worker->process, options, error);
     while (environment.count)
         free(environment.items[--environment.count]);
     return status;

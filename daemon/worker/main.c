@@ -2,6 +2,7 @@
  * a socket on WORKER_CONTROL_FD. */
 #include "allocate.h"
 #include "context.h"
+#include "daemon/sandbox/sandbox.h"
 #include "protocol/clock.h"
 #include "protocol/memfd.h"
 #include "session.h"
@@ -40,6 +41,23 @@ static cls_status report_devices(struct error *error) {
                 &(struct msg_device_list){.devices = {devices, session.platform.count}}, error);
 }
 
+/* A driver in a folder that only root may enter is loaded through a descriptor from before. */
+static cls_status confine(const struct msg_confinement *policy, struct error *error) {
+    const char *library = getenv("OCL_ICD_VENDORS");
+    int fd = library && *library == '/' ? open(library, O_PATH | O_CLOEXEC) : -1;
+    if (sandbox_enter(policy, error))
+        return error->code;
+    if (fd >= 0 && access(library, F_OK)) {
+        char path[32];
+        snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+        setenv("OCL_ICD_VENDORS", path, 1);
+        setenv("OCL_ICD_FILENAMES", path, 1);
+    } else if (fd >= 0) {
+        close(fd);
+    }
+    return CLS_OK;
+}
+
 static cls_status enter(const struct msg_setup *setup, struct error *error) {
     void *report;
     int fd = socket_stream_take(&control);
@@ -51,7 +69,7 @@ static cls_status enter(const struct msg_setup *setup, struct error *error) {
     if (chdir(setup->cache_dir))
         return error_set(error, CLS_E_SYSTEM, "cannot enter the compiler's cache %s: %s",
                          setup->cache_dir, strerror(errno));
-    return CLS_OK;
+    return setup->confinement ? confine(setup->confinement, error) : CLS_OK;
 }
 
 /* Does all that can be done before a client is known. */

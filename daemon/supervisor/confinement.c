@@ -1,0 +1,189 @@
+/* Turns the configuration and the kernel's abilities into a sandbox policy. */
+#include "confinement.h"
+
+#include "daemon/sandbox/sandbox.h"
+#include "paths.h"
+#include "protocol/bounds.h"
+
+#include <fnmatch.h>
+#include <grp.h>
+#include <pwd.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define MAX_PATHS 512
+#define MAX_GROUPS 256
+/* The limit on a file's size also binds the worker's shared memory. */
+#define MIN_FILE_LIMIT (1024 * MIB)
+
+/* clang-format off */
+static const char *const readable[] = {
+    /* Libraries, compilers and their headers. */
+    "/usr", "/lib", "/lib64", "/bin", "/etc/ld.so.cache", "/etc/OpenCL", "/etc/localtime",
+    "/etc/os-release", "/dev/urandom", "/dev/random",
+    /* The machine's layout. PoCL crashes without it. Other processes' folders stay closed. */
+    "/sys/devices", "/sys/bus", "/sys/class", "/sys/dev", "/sys/module", "/sys/kernel/mm",
+    "/sys/fs/cgroup", "/proc/self", "/proc/cpuinfo", "/proc/meminfo", "/proc/sys/vm",
+    /* NVIDIA. */
+    "/proc/driver/nvidia", "/proc/devices", "/proc/modules",
+    /* AMD, Intel and Mesa: untested. */
+    "/opt/rocm*", "/opt/amdgpu*", "/opt/intel", "/etc/drirc",
+};
+static const char *const writable[] = {
+    "/dev/null", "/dev/zero", "/dev/nvidia[0-9]*", "/dev/nvidiactl", "/dev/nvidia-uvm",
+    "/dev/nvidia-caps",
+    /* AMD, Intel, Mesa and WSL: untested. */
+    "/dev/kfd", "/dev/dri/renderD*", "/dev/dxg",
+};
+/* clang-format on */
+
+struct names {
+    const char *items[MAX_PATHS];
+    size_t count;
+};
+
+static void add(struct names *names, const char *const *items, size_t count) {
+    for (size_t i = 0; i < count && names->count < MAX_PATHS; i++)
+        names->items[names->count++] = items[i];
+}
+
+static struct strs list_readable(const struct config *config, const char *library) {
+    static struct names names;
+    static struct path search;
+    names.count = 0;
+    add(&names, readable, COUNT_OF(readable));
+    add(&names, (const char *const *)config->sandbox_read.items, config->sandbox_read.count);
+    add(&names, &library, *library == '/');
+    const char *folders = getenv("LD_LIBRARY_PATH");
+    search = path_format("%s", folders ? folders : "");
+    for (char *rest = search.text; rest;) {
+        const char *folder = strsep(&rest, ":");
+        add(&names, &folder, *folder == '/');
+    }
+    return (struct strs){names.items, names.count};
+}
+
+static struct strs list_writable(const struct config *config) {
+    static struct names names;
+    names.count = 0;
+    add(&names, writable, COUNT_OF(writable));
+    add(&names, (const char *const *)config->sandbox_write.items, config->sandbox_write.count);
+    return (struct strs){names.items, names.count};
+}
+
+static cls_status choose_account(const struct config *config, struct msg_confinement *policy,
+                                 struct error *error) {
+    static uint64_t numbers[MAX_GROUPS];
+    static const char *const device_groups[] = {"render", "video"};
+    const struct passwd *account = getpwnam(config->sandbox_user);
+    if (!account || !account->pw_uid)
+        return error_set(error, CLS_E_INVALID,
+                         "sandbox_user must name an account other than root, not \"%s\"",
+                         config->sandbox_user);
+    policy->uid = account->pw_uid;
+    policy->gid = account->pw_gid;
+    gid_t groups[MAX_GROUPS - COUNT_OF(device_groups)];
+    int found = COUNT_OF(groups);
+    getgrouplist(config->sandbox_user, account->pw_gid, groups, &found);
+    size_t count = 0;
+    for (; count < LESSER((size_t)found, COUNT_OF(groups)); count++)
+        numbers[count] = groups[count];
+    for (size_t i = 0; i < COUNT_OF(device_groups); i++) {
+        const struct group *group = getgrnam(device_groups[i]);
+        if (group)
+            numbers[count++] = group->gr_gid;
+    }
+    policy->groups = (struct uints){numbers, count};
+    return CLS_OK;
+}
+
+cls_status confinement_policy(const struct config *config, const char *library,
+                              const struct msg_confinement **out, struct error *error) {
+    static struct msg_confinement policy;
+    *out = config->sandbox ? &policy : NULL;
+    if (!config->sandbox)
+        return CLS_OK;
+    policy = (struct msg_confinement){.landlock = sandbox_landlock_abi(),
+                                      .seccomp = sandbox_has_seccomp()};
+    if (library) {
+        policy.readable = list_readable(config, library);
+        policy.writable = list_writable(config);
+        policy.owns_folder = true;
+        policy.max_file_bytes = GREATER(config->cache_size, MIN_FILE_LIMIT);
+        policy.calls = (struct strs){(const char *const *)config->sandbox_call.items,
+                                     config->sandbox_call.count};
+    }
+    return geteuid() ? CLS_OK : choose_account(config, &policy, error);
+}
+
+static cls_status check_paths(const char *option, const option_list *paths, struct error *error) {
+    if (paths->count > MAX_PATHS / 2)
+        return error_set(error, CLS_E_LIMIT, "%s takes up to %d paths", option, MAX_PATHS / 2);
+    for (size_t i = 0; i < paths->count; i++)
+        if (*paths->items[i] != '/')
+            return error_set(error, CLS_E_INVALID, "%s must be an absolute path, not \"%s\"",
+                             option, paths->items[i]);
+    return CLS_OK;
+}
+
+cls_status confinement_check(const struct config *config, struct error *error) {
+    for (size_t i = 0; i < config->sandbox_call.count; i++)
+        if (!sandbox_knows_call(config->sandbox_call.items[i]))
+            return error_set(error, CLS_E_INVALID,
+                             "sandbox_call must name a system call, not \"%s\"",
+                             config->sandbox_call.items[i]);
+    const struct msg_confinement *policy;
+    if (check_paths("sandbox_read", &config->sandbox_read, error) ||
+        check_paths("sandbox_write", &config->sandbox_write, error))
+        return error->code;
+    return confinement_policy(config, NULL, &policy, error);
+}
+
+const char *confinement_describe(const struct config *config) {
+    static char text[256];
+    if (!config->sandbox)
+        return "off";
+    char landlock[32] = "no Landlock";
+    if (sandbox_landlock_abi())
+        snprintf(landlock, sizeof landlock, "Landlock %d", sandbox_landlock_abi());
+    snprintf(text, sizeof text, "%s, %sseccomp, no new privileges%s%.64s", landlock,
+             sandbox_has_seccomp() ? "" : "no ", geteuid() ? "" : ", as ",
+             geteuid() ? "" : config->sandbox_user);
+    return text;
+}
+
+/* The pattern that lets workers into `path`, or NULL. */
+static const char *opens(struct strs patterns, const char *path) {
+    char real[PATH_MAX], real_pattern[PATH_MAX];
+    if (realpath(path, real))
+        path = real;
+    for (size_t i = 0; i < patterns.count; i++) {
+        const char *pattern =
+            realpath(patterns.items[i], real_pattern) ? real_pattern : patterns.items[i];
+        if (!strcmp(pattern, "/") || !fnmatch(pattern, path, FNM_PATHNAME | FNM_LEADING_DIR))
+            return patterns.items[i];
+    }
+    return NULL;
+}
+
+const char *confinement_shortfall(const struct config *config) {
+    static struct path text;
+    if (!config->sandbox || config->allow_weak_sandbox)
+        return NULL;
+    if (!sandbox_landlock_abi())
+        return "this kernel has no Landlock of version 2 or later (Linux 5.19)";
+    if (!sandbox_has_seccomp())
+        return "this kernel has no seccomp filters";
+    /* Root's files are closed to its workers by their owner as well. */
+    const struct path secrets[] = {paths_state_dir(config), paths_cache_dir(config),
+                                   path_format("%s", config->tls_key)};
+    for (size_t i = 0; i < COUNT_OF(secrets) && geteuid(); i++) {
+        const char *pattern = opens(list_readable(config, ""), secrets[i].text);
+        if (pattern || (pattern = opens(list_writable(config), secrets[i].text))) {
+            text = path_format("%s lies in %s, which workers may read", secrets[i].text, pattern);
+            return text.text;
+        }
+    }
+    return NULL;
+}
