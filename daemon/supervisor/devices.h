@@ -2,19 +2,18 @@
  * one that crashes or hangs costs the others nothing. */
 #pragma once
 
-#include "protocol/message.h"
+#include "protocol/checker.h"
+#include "protocol/survey.h"
 
-#define MAX_DRIVERS 32
-#define MAX_DEVICES 256
+#define MAX_DEVICES (CHECKER_DEVICE + 1)
 
 struct supervisor;
 
 struct driver {
-    char *library;
-    char *origin; /* the file or setting that named it */
+    const char *library;
     size_t index, first_index;
     struct kept_message *found; /* its `device_list`, or NULL */
-    char *problem;              /* why not */
+    struct surveyed_driver *surveyed;
 };
 
 struct device {
@@ -24,18 +23,19 @@ struct device {
 
 /* Fixed once `probing` is 0. */
 struct devices {
-    struct driver drivers[MAX_DRIVERS];
-    size_t driver_count;
-    struct device items[MAX_DEVICES];
+    struct survey survey;
+    struct surveyed_driver checker;
+    struct driver drivers[MAX_DRIVERS + 1]; /* the survey's, then the checker's */
+    struct device items[MAX_DEVICES];       /* `count` leaves out the one at CHECKER_DEVICE */
+    struct verdicts verdicts;               /* as they were at the start */
     size_t count;
     size_t probing;
 };
 
-/* In drivers.c: fills devices->drivers from the configuration and the environment. */
-void drivers_find(struct supervisor *supervisor);
-
+/* These two are in drivers.c. */
 void devices_probe(struct supervisor *supervisor);
+void devices_release(struct devices *devices);
+
 /* The device that a greeting asks for; NULL sets `error`. */
 const struct device *devices_choose(struct supervisor *supervisor, const struct msg_hello *hello,
                                     struct error *error);
-void devices_release(struct devices *devices);

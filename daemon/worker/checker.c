@@ -1,0 +1,207 @@
+/* Sets Oclgrind up, runs launches on it, and feeds its debugger. */
+#include "checker.h"
+
+#include "allocate.h"
+#include "checker_finding.h"
+#include "checker_log.h"
+#include "protocol/checker.h"
+#include "session.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#define DEFAULT_SAMPLE_ABOVE 65536
+#define DEFAULT_GROUP_SIZE 256
+
+static struct {
+    bool on, debugging;
+    uint64_t sample_above;
+    int keyboard; /* the debugger's input */
+    struct checked_argument arguments[MAX_KERNEL_ARGS];
+    const struct checked_launch *running;
+} checker = {.sample_above = DEFAULT_SAMPLE_ABOVE};
+
+cls_status checker_init(const struct msg_setup *setup, struct error *error) {
+    static const char *const settings[][2] = {
+        {"OCLGRIND_DATA_RACES", "1"},
+        {"OCLGRIND_UNINITIALIZED", "1"},
+        /* Optimised code loses its lines, and has instructions that the simulator lacks. */
+        {"OCLGRIND_BUILD_OPTIONS", "-cl-opt-disable"},
+        {"OCLGRIND_MAX_ERRORS", "4294967295"},
+        /* The same findings on every run, and one core for one client. */
+        {"OCLGRIND_NUM_THREADS", "1"},
+        /* Finding races takes about 50 bytes of host memory for each of these. */
+        {"OCLGRIND_GLOBAL_MEM_SIZE", "134217728"},
+        {"OCLGRIND_LOCAL_MEM_SIZE", "262144"},
+        {"OCLGRIND_CONSTANT_MEM_SIZE", "1048576"},
+    };
+    if (!(checker.on = setup->first_index == CHECKER_DEVICE))
+        return CLS_OK;
+    for (size_t i = 0; i < COUNT_OF(settings); i++)
+        if (setenv(settings[i][0], settings[i][1], 1))
+            return error_no_memory(error);
+    return checker_log_init(error);
+}
+
+bool checker_is_on(void) {
+    return checker.on;
+}
+
+/* The debugger's input must be read while its kernel runs. */
+bool checker_needs_lock(void) {
+    return checker.on && !checker.debugging;
+}
+
+void checker_note_argument(size_t index, size_t size, const void *value) {
+    struct checked_argument *argument = &checker.arguments[index];
+    *argument = (struct checked_argument){.size = size};
+    if (value && size == sizeof(cl_mem))
+        memcpy(&argument->memory, value, size);
+}
+
+/* No call tells where a buffer is in the simulated memory, so this reads the start of Oclgrind's
+ * own struct, and believes it only if the members around the address are right. */
+static void locate(struct checked_argument *argument) {
+    struct {
+        void *dispatch;
+        cl_context context;
+        cl_mem parent;
+        size_t address, size;
+    } inside;
+    cl_context context = NULL;
+    size_t size = 0;
+    memcpy(&inside, (const void *)argument->memory, sizeof inside);
+    clGetMemObjectInfo(argument->memory, CL_MEM_CONTEXT, sizeof context, &context, NULL);
+    clGetMemObjectInfo(argument->memory, CL_MEM_SIZE, sizeof size, &size, NULL);
+    argument->size = size;
+    if (inside.context == context && inside.size == size) {
+        argument->buffer = inside.address >> OFFSET_BITS;
+        argument->start = inside.address - (argument->buffer << OFFSET_BITS);
+    }
+}
+
+/* After a partial write from the host, Oclgrind takes the rest of a buffer to be uninitialised. Our
+ * arrays never are, and mapping the whole of one for writing tells it so. */
+static void mark_initialised(cl_command_queue queue, cl_mem memory) {
+    cl_mem parent = NULL;
+    size_t size = 0;
+    clGetMemObjectInfo(memory, CL_MEM_ASSOCIATED_MEMOBJECT, sizeof parent, &parent, NULL);
+    memory = parent ? parent : memory;
+    clGetMemObjectInfo(memory, CL_MEM_SIZE, sizeof size, &size, NULL);
+    void *mapped =
+        clEnqueueMapBuffer(queue, memory, CL_TRUE, CL_MAP_WRITE, 0, size, 0, NULL, NULL, NULL);
+    if (mapped)
+        clEnqueueUnmapMemObject(queue, memory, mapped, 0, NULL, NULL);
+}
+
+static void prepare_arguments(cl_command_queue queue, const struct signature *signature) {
+    for (size_t i = 0; i < signature->count; i++) {
+        struct checked_argument *argument = &checker.arguments[i];
+        enum param_kind kind = signature->params[i].kind;
+        if (!argument->memory || kind == PARAM_VALUE || kind == PARAM_SAMPLER)
+            continue;
+        locate(argument);
+        if (kind != PARAM_IMAGE)
+            mark_initialised(queue, argument->memory);
+    }
+}
+
+/* Left to itself Oclgrind makes groups of one, which would hide every race on local memory. */
+static void choose_group(cl_uint dims, const size_t *global, size_t *local) {
+    size_t room = DEFAULT_GROUP_SIZE;
+    for (cl_uint i = 0; i < dims; i++) {
+        local[i] = LESSER(global[i], i + 1 < dims ? LESSER(room, 16) : room);
+        while (global[i] % local[i])
+            local[i]--;
+        room /= local[i];
+    }
+}
+
+static void plan_sampling(struct session *session, const char *kernel, cl_uint dims,
+                          const size_t *global, const size_t *local) {
+    struct msg_sampled plan = {.kernel = kernel, .work_items = 1, .checked = 2};
+    for (cl_uint i = 0; i < dims; i++) {
+        if (__builtin_mul_overflow(plan.work_items, global[i], &plan.work_items))
+            plan.work_items = UINT64_MAX;
+        plan.checked *= local[i];
+    }
+    bool sampled = checker.sample_above && plan.work_items > checker.sample_above &&
+                   plan.work_items > plan.checked;
+    setenv("OCLGRIND_QUICK", sampled ? "1" : "0", 1);
+    if (sampled)
+        connection_send(session, OP_sampled, 0, &plan);
+}
+
+cl_int checker_launch(struct command *command, const struct kernel *kernel, cl_uint dims,
+                      const size_t *offset, const size_t *global, const size_t *local) {
+    struct session *session = command->session;
+    cl_command_queue queue = command->queue->handle;
+    size_t chosen[3];
+    if (!local) {
+        choose_group(dims, global, chosen);
+        local = chosen;
+    }
+    prepare_arguments(queue, &kernel->signature);
+    cl_int result = clEnqueueNDRangeKernel(queue, kernel->handle, dims, offset, global, local, 0,
+                                           NULL, command_event(command));
+    if (result)
+        return result;
+    plan_sampling(session, kernel->signature.name, dims, global, local);
+    cl_ulong local_bytes = 0;
+    clGetKernelWorkGroupInfo(kernel->handle, command->queue->device->id, CL_KERNEL_LOCAL_MEM_SIZE,
+                             sizeof local_bytes, &local_bytes, NULL);
+    struct checked_launch launch = {kernel, checker.arguments, dims, local_bytes > 0};
+    checker.running = &launch;
+    queue_wait(session, command->queue, NULL);
+    checker.running = NULL;
+    unsetenv("OCLGRIND_QUICK");
+    checker_send_findings(session, &launch);
+    return CL_SUCCESS;
+}
+
+static bool refuses(struct session *session, const struct message *message) {
+    struct error error;
+    if (checker.on)
+        return false;
+    error_format(&error, CLS_E_INVALID, 0,
+                 "%s: this session is on a device, not on the checker; connect with "
+                 "CLS_CONNECT_CHECK",
+                 message->name);
+    connection_refuse(session, message, &error);
+    return true;
+}
+
+void handle_check(struct session *session, const struct message *message) {
+    if (refuses(session, message))
+        return;
+    checker.sample_above = message->as.check.sample_above;
+    connection_confirm(session, message);
+}
+
+/* The debugger reads stdin and writes to stdout, which reaches the client as printf does. */
+static bool start_debugger(struct session *session) {
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) || dup2(ends[0], STDIN_FILENO) < 0 || close(ends[0]) ||
+        fcntl(checker.keyboard = ends[1], F_SETFL, O_NONBLOCK) ||
+        setenv("OCLGRIND_INTERACTIVE", "1", 1))
+        return false;
+    return checker.debugging = session->print.possible = true;
+}
+
+void handle_debug(struct session *session, const struct message *message) {
+    struct bytes input = message->as.debug.input;
+    if (refuses(session, message))
+        return;
+    /* The debugger stops at a fault, and its user wants to know which. */
+    if (checker.running && !input.size)
+        checker_send_findings(session, checker.running);
+    errno = EAGAIN; /* what a short write means */
+    if ((checker.debugging || start_debugger(session)) &&
+        (!input.size || write(checker.keyboard, input.data, input.size) == (ssize_t)input.size)) {
+        connection_confirm(session, message);
+        return;
+    }
+    struct error error;
+    error_format(&error, CLS_E_SYSTEM, 0, "cannot reach the debugger: %s", strerror(errno));
+    connection_refuse(session, message, &error);
+}

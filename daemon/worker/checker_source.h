@@ -1,0 +1,11 @@
+/* Looks into a kernel's source for what a finding points at. */
+#pragma once
+
+#include "checker_log.h"
+
+#include <CL/cl.h>
+
+/* The site's line as the user wrote it, or "". The caller frees it. */
+char *checker_source_line(cl_kernel kernel, const struct site *site);
+/* The array or pointer that is accessed at this column, or "". The caller frees it. */
+char *checker_source_name(const char *line, size_t column);
