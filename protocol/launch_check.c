@@ -178,14 +178,20 @@ static cls_status bind_value(const struct param *param, const struct msg_arg *ar
 static cls_status refuse_kind(const struct param *param, const struct msg_arg *arg,
                               struct error *error) {
     static const char *const wanted[] = {
-        [PARAM_VALUE] = "a value",     [PARAM_GLOBAL] = "an array",
-        [PARAM_CONSTANT] = "an array", [PARAM_LOCAL] = "a number of local elements",
-        [PARAM_IMAGE] = "an image",    [PARAM_SAMPLER] = "a sampler",
+        [PARAM_VALUE] = "a value",
+        [PARAM_GLOBAL] = "an array",
+        [PARAM_CONSTANT] = "an array",
+        [PARAM_LOCAL] = "a number of local elements",
+        [PARAM_IMAGE] = "an image",
+        [PARAM_SAMPLER] = "a sampler",
+        [PARAM_UNKNOWN] = "anything but a number",
     };
     const char *given = arg->array         ? "an array"
                         : arg->number.kind ? "one number"
                         : arg->value.size  ? "a value"
                         : arg->local       ? "local memory"
+                        : arg->image       ? "an image"
+                        : arg->sampler     ? "a sampler"
                         : arg->null        ? "a null pointer"
                                            : "nothing";
     return error_set_opencl(error, CLS_E_TYPE, OPENCL_INVALID_ARG_VALUE, "expects %s (%s), got %s",
@@ -195,7 +201,8 @@ static cls_status refuse_kind(const struct param *param, const struct msg_arg *a
 static cls_status bind_arg(struct launch_check *check, const struct param *param,
                            const struct msg_arg *arg, const struct array_type *array,
                            struct bound_arg *bound, struct error *error) {
-    bool pointer = param->kind == PARAM_GLOBAL || param->kind == PARAM_CONSTANT;
+    bool unknown = param->kind == PARAM_UNKNOWN;
+    bool pointer = unknown || param->kind == PARAM_GLOBAL || param->kind == PARAM_CONSTANT;
     bound->value = NULL;
     bound->size = 0;
     if (!!arg->array + !!arg->number.kind + !!arg->value.size + !!arg->local + arg->null > 1)
@@ -204,12 +211,12 @@ static cls_status bind_arg(struct launch_check *check, const struct param *param
         return check_array(check, param, array, error);
     if (pointer && arg->null)
         return CLS_OK;
-    if (param->kind == PARAM_LOCAL && arg->local) {
+    if ((unknown || param->kind == PARAM_LOCAL) && arg->local) {
         if (__builtin_mul_overflow(arg->local, param_size(param), &bound->size))
             bound->size = SIZE_MAX;
         return add_local_memory(check, bound->size, error);
     }
-    if (param->kind == PARAM_VALUE && arg->value.size)
+    if ((unknown || param->kind == PARAM_VALUE) && arg->value.size)
         return bind_value(param, arg, bound, error);
     if (param->kind == PARAM_VALUE && arg->number.kind && param->width == 1) {
         bound->value = bound->converted;
@@ -219,12 +226,40 @@ static cls_status bind_arg(struct launch_check *check, const struct param *param
     return refuse_kind(param, arg, error);
 }
 
+static cls_status name_arg(const struct launch_check *check, size_t index, struct error *error) {
+    return error_prefix(error, "kernel %s, argument %zu \"%s\"", check->signature->name, index + 1,
+                        check->signature->params[index].name);
+}
+
 cls_status launch_check_arg(struct launch_check *check, size_t index, const struct msg_arg *arg,
                             const struct array_type *array, struct bound_arg *bound,
                             struct error *error) {
     const struct param *param = &check->signature->params[index];
-    if (!bind_arg(check, param, arg, array, bound, error))
+    return bind_arg(check, param, arg, array, bound, error) ? name_arg(check, index, error)
+                                                            : CLS_OK;
+}
+
+/* The type's name can have a qualifier before it, and "_depth" in it. A typedef hides the kind. */
+static bool image_fits(const char *type, enum image_kind kind) {
+    const char *name = strstr(type, "image"), *wanted = image_kind_name(kind);
+    size_t size = strlen(wanted);
+    if (!name || !name[5] || !strchr("123", name[5]) || name[6] != 'd')
+        return true;
+    return !strncmp(name + 5, wanted, size) &&
+           (!strcmp(name + 5 + size, "_t") || !strcmp(name + 5 + size, "_depth_t"));
+}
+
+cls_status launch_check_image(const struct launch_check *check, size_t index,
+                              const struct image_type *image, struct error *error) {
+    const struct param *param = &check->signature->params[index];
+    if (param->kind == PARAM_UNKNOWN)
         return CLS_OK;
-    return error_prefix(error, "kernel %s, argument %zu \"%s\"", check->signature->name, index + 1,
-                        param->name);
+    if (param->kind != (image ? PARAM_IMAGE : PARAM_SAMPLER))
+        refuse_kind(param, &(struct msg_arg){.image = !!image, .sampler = !image}, error);
+    else if (image && !image_fits(param->type, image->kind))
+        error_format(error, CLS_E_TYPE, OPENCL_INVALID_ARG_VALUE, "expects %s, got an image%s_t",
+                     param->type, image_kind_name(image->kind));
+    else
+        return CLS_OK;
+    return name_arg(check, index, error);
 }

@@ -7,8 +7,9 @@
 #include <string.h>
 
 static const char *const kind_names[] = {
-    [PARAM_VALUE] = "value", [PARAM_GLOBAL] = "global", [PARAM_CONSTANT] = "constant",
-    [PARAM_LOCAL] = "local", [PARAM_IMAGE] = "image",   [PARAM_SAMPLER] = "sampler",
+    [PARAM_VALUE] = "value",     [PARAM_GLOBAL] = "global", [PARAM_CONSTANT] = "constant",
+    [PARAM_LOCAL] = "local",     [PARAM_IMAGE] = "image",   [PARAM_SAMPLER] = "sampler",
+    [PARAM_UNKNOWN] = "unknown",
 };
 
 const char *param_kind_name(enum param_kind kind) {

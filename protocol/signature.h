@@ -4,6 +4,7 @@
 #pragma once
 
 #include "dtype.h"
+#include "image.h"
 #include "message.h"
 
 enum param_kind {
@@ -12,7 +13,8 @@ enum param_kind {
     PARAM_CONSTANT,
     PARAM_LOCAL,
     PARAM_IMAGE,
-    PARAM_SAMPLER
+    PARAM_SAMPLER,
+    PARAM_UNKNOWN /* of a raw kernel whose driver tells nothing, as it may for a binary */
 };
 
 struct param {
@@ -41,7 +43,7 @@ const char *param_kind_name(enum param_kind kind);
 /* The size of one value or pointed-to element. A 3-vector is as large as a 4-vector. */
 size_t param_size(const struct param *param);
 
-/* An argument as clSetKernelArg takes it, unless it is an array. */
+/* An argument as clSetKernelArg takes it, unless it is an object. */
 struct bound_arg {
     const void *value;
     size_t size;
@@ -63,3 +65,6 @@ cls_status launch_check_begin(struct launch_check *check, const struct signature
 cls_status launch_check_arg(struct launch_check *check, size_t index, const struct msg_arg *arg,
                             const struct array_type *array, struct bound_arg *bound,
                             struct error *error);
+/* In its place, for an image of this type, or with `image` NULL for a sampler. */
+cls_status launch_check_image(const struct launch_check *check, size_t index,
+                              const struct image_type *image, struct error *error);

@@ -30,6 +30,15 @@ struct cls_array {
     size_t shape[CLS_MAX_DIMS];
 };
 
+struct cls_image {
+    struct cls_array array; /* as the host sees it */
+    struct image_type type;
+};
+
+struct cls_sampler {
+    struct handle handle;
+};
+
 struct cls_program {
     struct handle handle;
     struct kept_message *built;

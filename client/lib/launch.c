@@ -7,7 +7,7 @@
 
 #define FEW_ARGS 16
 
-enum { ARG_ARRAY = 1, ARG_INT, ARG_UINT, ARG_REAL, ARG_VALUE, ARG_LOCAL };
+enum { ARG_ARRAY = 1, ARG_INT, ARG_UINT, ARG_REAL, ARG_VALUE, ARG_LOCAL, ARG_IMAGE, ARG_SAMPLER };
 
 cls_arg cls_arg_array(cls_array *array) {
     return (cls_arg){.kind = ARG_ARRAY, .pointer = array};
@@ -37,13 +37,25 @@ cls_arg cls_arg_local(size_t count) {
     return (cls_arg){.kind = ARG_LOCAL, .bits = count};
 }
 
+cls_arg cls_arg_image(cls_image *image) {
+    return (cls_arg){.kind = ARG_IMAGE, .pointer = image};
+}
+
+cls_arg cls_arg_sampler(cls_sampler *sampler) {
+    return (cls_arg){.kind = ARG_SAMPLER, .pointer = sampler};
+}
+
 /* An argument that makes no sense comes out empty, which the check refuses. */
 static struct msg_arg to_message(const cls_arg *arg, struct dtype_text *name) {
-    const cls_array *array = arg->pointer;
+    const struct handle *handle = arg->pointer;
     size_t size;
     switch (arg->kind) {
     case ARG_ARRAY:
-        return (struct msg_arg){.array = array ? array->handle.id : 0, .null = !array};
+        return (struct msg_arg){.array = handle ? handle->id : 0, .null = !handle};
+    case ARG_IMAGE:
+        return (struct msg_arg){.image = handle ? handle->id : 0};
+    case ARG_SAMPLER:
+        return (struct msg_arg){.sampler = handle ? handle->id : 0};
     case ARG_INT:
         return (struct msg_arg){.number = number_from_int((int64_t)arg->bits)};
     case ARG_UINT:
@@ -79,11 +91,18 @@ static cls_status check(const struct order *order, const cls_kernel *kernel,
         launch_check_begin(&state, &kernel->signature, order->device, request, error))
         return error->code;
     for (size_t i = 0; i < request->args.count; i++) {
-        const cls_array *array = args[i].kind == ARG_ARRAY ? args[i].pointer : NULL;
-        if (array && handle_check(&array->handle, order->session, order->context, "array"))
+        const struct msg_arg *arg = &request->args.items[i];
+        const cls_array *array = arg->array ? args[i].pointer : NULL;
+        const cls_image *image = arg->image ? args[i].pointer : NULL;
+        if ((array || image || arg->sampler) &&
+            handle_check(args[i].pointer, order->session, order->context,
+                         array   ? "array"
+                         : image ? "image"
+                                 : "sampler"))
             return error_prefix(error, "kernel %s, argument %zu", kernel->signature.name, i + 1);
-        if (launch_check_arg(&state, i, &request->args.items[i], array ? &array->type : NULL,
-                             &bound, error))
+        if (image || arg->sampler
+                ? launch_check_image(&state, i, image ? &image->type : NULL, error)
+                : launch_check_arg(&state, i, arg, array ? &array->type : NULL, &bound, error))
             return error->code;
     }
     return CLS_OK;
@@ -139,4 +158,16 @@ cls_status cls_kernel_run(cls_kernel *kernel, cls_range range, const cls_arg *ar
         status = event_await(event, &event->done);
     cls_event_destroy(event);
     return status;
+}
+
+void notice_accepted(cls_session *session, const struct message *message) {
+    cls_event *event = event_find(session, message->tag);
+    if (!event || event->roles) {
+        session_reject(session, message);
+        return;
+    }
+    pthread_mutex_lock(&session->lock);
+    event->released = true;
+    session_announce(session);
+    pthread_mutex_unlock(&session->lock);
 }

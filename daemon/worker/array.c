@@ -2,6 +2,7 @@
 #include "array.h"
 
 #include "context.h"
+#include "image.h"
 #include "protocol/text.h"
 #include "session.h"
 
@@ -12,7 +13,7 @@
 #define MAX_DRIVER_PATTERN 128
 #define MAX_FILL_BYTES (1024 * MIB)
 
-static void array_release(struct session *session, struct object *object) {
+void array_release(struct session *session, struct object *object) {
     struct array *array = (struct array *)object;
     if (!array->memory)
         return;
@@ -102,6 +103,41 @@ void handle_array(struct session *session, const struct message *message) {
     command_enqueue_on(command, session->queues.allocator);
 }
 
+static enum step create_view(struct command *command) {
+    struct array *view = command_created(command);
+    const struct array *parent = (struct array *)view->object.owner;
+    cl_buffer_region region = {*(uint64_t *)command->extra, view->type.bytes};
+    struct error error;
+    cl_int result;
+    if (array_type_check_range(&parent->type, region.origin, region.size, &error))
+        return command_fail(command, &error);
+    view->memory =
+        clCreateSubBuffer(parent->memory, 0, CL_BUFFER_CREATE_TYPE_REGION, &region, &result);
+    return result ? command_fail_opencl(command, "clCreateSubBuffer", result) : STEP_DONE;
+}
+
+void handle_view(struct session *session, const struct message *message) {
+    static const struct command_type type = {.size = sizeof(struct command), .step = create_view};
+    const struct msg_view *request = &message->as.view;
+    struct error error;
+    struct object *parent = object_find(session, request->array, &array_object_type, &error);
+    struct array *view = object_define(session, message, request->id, &array_object_type,
+                                       parent ? parent->context : NULL);
+    if (!view)
+        return;
+    struct command *command = command_create(session, message, &type, 2, sizeof(uint64_t));
+    *(uint64_t *)command->extra = request->offset;
+    command_use(command, &view->object, ACCESS_CREATE);
+    if (parent && parent->owner != parent)
+        error_format(&error, CLS_E_INVALID, CL_INVALID_MEM_OBJECT, "a view cannot have views");
+    if (!parent || parent->owner != parent ||
+        array_type_init(&view->type, CLS_RAW, 1, &request->size, &error))
+        command_fail(command, &error);
+    else
+        view->object.owner = object_hold(command_use(command, parent, 0)->object);
+    command_enqueue_on(command, session->queues.allocator);
+}
+
 void span_init(struct span *span, struct command *command, uint64_t id, uint64_t offset,
                uint64_t size, unsigned access) {
     *span =
@@ -110,14 +146,41 @@ void span_init(struct span *span, struct command *command, uint64_t id, uint64_t
         span->use = &command->uses[command->use_count - 1];
 }
 
+void span_init_box(struct span *span, struct command *command, uint64_t id, uint64_t offset,
+                   uint64_t size, field_box box, unsigned access) {
+    struct error ignored;
+    struct array *image = box ? object_find(command->session, id, &image_type, &ignored) : NULL;
+    if (image)
+        *span = (struct span){image, 0, size, command_use(command, &image->object, access)};
+    else
+        span_init(span, command, id, offset, size, access);
+    if ((span->boxed = box))
+        span->box = box_from_message(box);
+}
+
+static cls_status check_box(struct span *span, struct error *error) {
+    const struct image *image = span_image(span);
+    const struct array_type *type = &span->array->type;
+    uint64_t first, end, claimed = span->size;
+    bool inside = image ? box_is_inside(&span->box, image->type.size)
+                        : box_measure(&span->box, &first, &end) && end <= type->bytes;
+    span->size = box_volume(&span->box) * span_unit(span);
+    if (inside && type->dtype == CLS_RAW && (!claimed || claimed == span->size))
+        return CLS_OK;
+    return error_set_opencl(error, CLS_E_INVALID, CL_INVALID_VALUE,
+                            "a box must lie inside an image or a raw array, and have as many bytes "
+                            "as the request moves");
+}
+
 bool span_check(struct span *span, struct command *command) {
     if (command->failure || span->array->object.failure || command->queue->object.failure)
         return false;
     const struct array_type *type = &span->array->type;
-    if (!span->size && span->offset <= type->bytes)
+    if (!span->boxed && !span->size && span->offset <= type->bytes)
         span->size = type->bytes - span->offset;
     struct error error;
-    if (array_type_check_range(type, span->offset, span->size, &error)) {
+    if (span->boxed ? check_box(span, &error)
+                    : array_type_check_range(type, span->offset, span->size, &error)) {
         command_fail(command, &error);
         return false;
     }
@@ -137,10 +200,17 @@ struct fill {
 static void fill_prepare(struct command *command) {
     struct fill *fill = (struct fill *)command;
     struct error error;
-    if (span_check(&fill->span, command) &&
-        array_type_check_pattern(&fill->span.array->type, fill->pattern_size, fill->span.size,
-                                 &error))
+    if (!span_check(&fill->span, command))
+        return;
+    if (fill->span.boxed && (!span_image(&fill->span) || fill->pattern_size != sizeof(cl_uint4))) {
+        error_format(&error, CLS_E_INVALID, CL_INVALID_VALUE,
+                     "a fill with a box needs an image, and a colour of four 32-bit numbers");
         command_fail(command, &error);
+    } else if (!fill->span.boxed &&
+               array_type_check_pattern(&fill->span.array->type, fill->pattern_size,
+                                        fill->span.size, &error)) {
+        command_fail(command, &error);
+    }
 }
 
 static enum step fill_step(struct command *command) {
@@ -150,6 +220,8 @@ static enum step fill_step(struct command *command) {
     uint64_t offset = fill->span.offset, size = fill->span.size, done = fill->pattern_size;
     if (!size)
         return STEP_SUBMITTED;
+    if (fill->span.boxed)
+        return box_fill(command, &fill->span, command->extra);
     if (done <= MAX_DRIVER_PATTERN && !(done & (done - 1)) && offset % done == 0)
         return command_submitted(command, "clEnqueueFillBuffer",
                                  enqueue_fill(queue, memory, (struct bytes){command->extra, done},
@@ -174,8 +246,8 @@ void handle_fill(struct session *session, const struct message *message) {
     fill->pattern_size = request->pattern.size;
     if (fill->pattern_size)
         memcpy(fill->command.extra, request->pattern.data, fill->pattern_size);
-    span_init(&fill->span, &fill->command, request->array, request->offset, request->size,
-              ACCESS_WRITE);
+    span_init_box(&fill->span, &fill->command, request->array, request->offset, request->size,
+                  request->box, ACCESS_WRITE);
     command_enqueue(&fill->command, request->queue, request->after);
 }
 
@@ -186,6 +258,10 @@ struct copy {
 
 static void copy_prepare(struct command *command) {
     struct copy *copy = (struct copy *)command;
+    if (copy->to.boxed && !copy->from.boxed) { /* the box gives the size */
+        if (span_check(&copy->to, command))
+            copy->from.size = copy->to.size;
+    }
     if (!span_check(&copy->from, command))
         return;
     /* An empty source must not read as "to the end" of the destination. */
@@ -200,6 +276,8 @@ static enum step copy_step(struct command *command) {
     const struct copy *copy = (struct copy *)command;
     if (!copy->from.size)
         return STEP_SUBMITTED;
+    if (copy->from.boxed || copy->to.boxed)
+        return box_copy(command, &copy->to, &copy->from);
     return command_submitted(command, "clEnqueueCopyBuffer",
                              clEnqueueCopyBuffer(command->queue->handle, copy->from.array->memory,
                                                  copy->to.array->memory, copy->from.offset,
@@ -212,8 +290,9 @@ void handle_copy(struct session *session, const struct message *message) {
         .size = sizeof(struct copy), .prepare = copy_prepare, .step = copy_step};
     const struct msg_copy *request = &message->as.copy;
     struct copy *copy = command_create(session, message, &type, 2, 0);
-    span_init(&copy->to, &copy->command, request->array, request->offset, 0, ACCESS_WRITE);
-    span_init(&copy->from, &copy->command, request->source, request->source_offset, request->size,
-              ACCESS_READ);
+    span_init_box(&copy->to, &copy->command, request->array, request->offset, 0, request->box,
+                  ACCESS_WRITE);
+    span_init_box(&copy->from, &copy->command, request->source, request->source_offset,
+                  request->size, request->source_box, ACCESS_READ);
     command_enqueue(&copy->command, request->queue, request->after);
 }

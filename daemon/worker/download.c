@@ -113,8 +113,8 @@ void handle_read(struct session *session, const struct message *message) {
     }
     struct transfer *transfer = command_create(session, message, &type, 2, 0);
     transfer->command.pace = request->shared ? PACE_ASYNC : PACE_BLOCKING;
-    span_init(&transfer->span, &transfer->command, request->array, request->offset, request->size,
-              ACCESS_READ);
+    span_init_box(&transfer->span, &transfer->command, request->array, request->offset,
+                  request->size, request->box, ACCESS_READ);
     transfer_use_shared(transfer, request->shared, request->shared_offset);
     command_enqueue(&transfer->command, request->queue, request->after);
 }

@@ -11,6 +11,7 @@ static void kernel_release(struct session *session, struct object *object) {
     loop_return(session);
     signature_release(&kernel->signature);
     message_destroy(kernel->described);
+    free(kernel->set);
 }
 
 const struct object_type kernel_type = {"kernel", sizeof(struct kernel), CL_INVALID_KERNEL,
@@ -24,7 +25,8 @@ static char *arg_text(cl_kernel kernel, cl_uint index, cl_kernel_arg_info what) 
     return text;
 }
 
-static cl_int describe_param(cl_kernel kernel, cl_uint index, struct param *param) {
+static cl_int describe_param(cl_kernel kernel, cl_uint index, struct param *param,
+                             struct msg_param *item) {
     cl_kernel_arg_address_qualifier space = 0;
     cl_kernel_arg_access_qualifier access = CL_KERNEL_ARG_ACCESS_NONE;
     cl_kernel_arg_type_qualifier qualifiers = 0;
@@ -37,7 +39,10 @@ static cl_int describe_param(cl_kernel kernel, cl_uint index, struct param *para
                             .type = arg_text(kernel, index, CL_KERNEL_ARG_TYPE_NAME),
                             .dtype = CLS_RAW,
                             .width = 1};
-    if (access != CL_KERNEL_ARG_ACCESS_NONE)
+    *item = (struct msg_param){.space = space, .access = access, .qualifiers = qualifiers};
+    if (result)
+        param->kind = PARAM_UNKNOWN;
+    else if (access != CL_KERNEL_ARG_ACCESS_NONE)
         param->kind = PARAM_IMAGE;
     else if (!strcmp(param->type, "sampler_t"))
         param->kind = PARAM_SAMPLER;
@@ -76,18 +81,25 @@ static struct msg_launch_limits describe_limits(cl_kernel kernel, const struct d
             group_number(kernel, device->id, CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE),
         .local_memory = device->about.local_memory,
         .local_memory_used = group_number(kernel, device->id, CL_KERNEL_LOCAL_MEM_SIZE),
-        .max_constant_size = device->max_constant_size};
+        .max_constant_size = device->max_constant_size,
+        .promised_group_size = group_number(kernel, device->id, CL_KERNEL_WORK_GROUP_SIZE),
+        .private_memory = group_number(kernel, device->id, CL_KERNEL_PRIVATE_MEM_SIZE)};
 }
 
 /* The worker keeps the signature as the client will see it, so both check against the same. */
-static cls_status keep_signature(struct kernel *kernel, const char *name,
-                                 const struct param *params, size_t count, struct error *error) {
+static cls_status keep_signature(struct kernel *kernel, const struct program *program,
+                                 const char *name, const struct param *params,
+                                 struct msg_param *items, size_t count, struct error *error) {
     const struct context *context = kernel->object.context;
     struct msg_launch_limits limits[MAX_PLATFORM_DEVICES];
     uint64_t required[MAX_PLATFORM_DEVICES][3];
-    for (cl_uint i = 0; i < context->device_count; i++)
-        limits[i] = describe_limits(kernel->handle, context->devices[i], required[i]);
-    struct msg_param *items = allocate(count * sizeof *items);
+    size_t device_count = program->device ? 1 : context->device_count;
+    for (size_t i = 0; i < device_count; i++)
+        limits[i] = describe_limits(
+            kernel->handle, program->device ? program->device : context->devices[i], required[i]);
+    char attributes[1024] = "";
+    clGetKernelInfo(kernel->handle, CL_KERNEL_ATTRIBUTES, sizeof attributes - 1, attributes, NULL);
+    kernel->set = allocate(count * sizeof *kernel->set);
     struct dtype_text *dtypes = allocate(count * sizeof *dtypes);
     for (size_t i = 0; i < count; i++) {
         dtypes[i] = dtype_name(params[i].dtype);
@@ -96,13 +108,16 @@ static cls_status keep_signature(struct kernel *kernel, const char *name,
                                       .type = params[i].type,
                                       .dtype = dtypes[i].text,
                                       .width = params[i].width,
-                                      .read_only = params[i].read_only};
+                                      .read_only = params[i].read_only,
+                                      .space = items[i].space,
+                                      .access = items[i].access,
+                                      .qualifiers = items[i].qualifiers};
     }
-    kernel->described = allocated(message_create(
-        OP_signature, &(struct msg_signature){.name = name,
-                                              .params = {items, count},
-                                              .limits = {limits, context->device_count}}));
-    free(items);
+    kernel->described = allocated(
+        message_create(OP_signature, &(struct msg_signature){.name = name,
+                                                             .params = {items, count},
+                                                             .limits = {limits, device_count},
+                                                             .attributes = attributes}));
     free(dtypes);
     return signature_init(&kernel->signature, &kernel->described->message.as.signature, error);
 }
@@ -136,18 +151,26 @@ static cls_status open_kernel(struct creation *creation, struct error *error) {
     cl_uint count = 0;
     clGetKernelInfo(kernel->handle, CL_KERNEL_NUM_ARGS, sizeof count, &count, NULL);
     struct param *params = allocate(count * sizeof *params);
-    for (cl_uint i = 0; i < count && !result; i++)
-        result = describe_param(kernel->handle, i, &params[i]);
+    struct msg_param *items = allocate(count * sizeof *items);
+    for (cl_uint i = 0; i < count; i++) {
+        cl_int described = describe_param(kernel->handle, i, &params[i], &items[i]);
+        result = result || creation->raw ? result : described;
+    }
     cls_status status = result ? error_from_opencl(error, "clGetKernelArgInfo", result) : CLS_OK;
     if (!status && !creation->raw)
-        status = types_resolve(creation->program, params, count, error);
+        status = creation->program->source
+                     ? types_resolve(creation->program, params, count, error)
+                     : error_set(error, CLS_E_UNSUPPORTED,
+                                 "types are known only from source; ask for it \"raw\"");
     if (!status)
-        status = keep_signature(kernel, creation->name, params, count, error);
+        status =
+            keep_signature(kernel, creation->program, creation->name, params, items, count, error);
     for (cl_uint i = 0; i < count; i++) {
         free((char *)params[i].name);
         free((char *)params[i].type);
     }
     free(params);
+    free(items);
     return status ? error_prefix(error, "kernel %s", creation->name) : CLS_OK;
 }
 
@@ -194,4 +217,25 @@ void handle_kernel(struct session *session, const struct message *message) {
     creation->name = allocate_copy(request->name, strlen(request->name));
     creation->raw = request->raw;
     command_enqueue_on(&creation->command, session->queues.builder);
+}
+
+void handle_try_arg(struct session *session, const struct message *message) {
+    static const char zeros[MAX_PATTERN_BYTES];
+    const struct msg_try_arg *request = &message->as.try_arg;
+    struct error error;
+    struct kernel *kernel = object_find(session, request->kernel, &kernel_type, &error);
+    cl_int result = CL_INVALID_ARG_INDEX;
+    if (kernel && !kernel->object.pending && request->index < kernel->signature.count) {
+        kernel->set[request->index].size = 0;
+        result =
+            request->size > sizeof zeros
+                ? CL_INVALID_ARG_SIZE
+                : clSetKernelArg(kernel->handle, (cl_uint)request->index, request->size, zeros);
+    }
+    if (kernel && result)
+        error_from_opencl(&error, "clSetKernelArg", result);
+    if (result)
+        connection_refuse(session, message, &error);
+    else
+        connection_confirm(session, message);
 }

@@ -1,5 +1,5 @@
 /* The `launch` request. */
-#include "array.h"
+#include "image.h"
 #include "program.h"
 #include "session.h"
 
@@ -8,7 +8,7 @@
 
 struct launch_arg {
     struct msg_arg given;
-    struct use *use; /* of its array, or NULL */
+    struct use *use; /* of its array, image or sampler, or NULL */
 };
 
 struct launch {
@@ -18,6 +18,7 @@ struct launch {
     uint64_t sizes[3][3];
     struct launch_arg *args;
     bool counted;
+    cl_int refusal; /* of a trial */
 };
 
 /* Arrays count as written until the signature says that they are not. */
@@ -30,23 +31,54 @@ static void prepare(struct command *command) {
             launch->args[i].use->access = ACCESS_READ;
 }
 
+/* A native program sets an argument once for many launches, and each call costs time. */
+static cl_int set_if_changed(struct kernel *kernel, size_t index, const struct object *object,
+                             const struct bound_arg *bound) {
+    struct set_arg *set = &kernel->set[index];
+    uint64_t serial = object ? object->serial : 0;
+    bool has_value = bound->value, kept = !has_value || bound->size <= sizeof set->value;
+    if (set->size == bound->size && set->serial == serial && set->has_value == has_value &&
+        (!has_value || !memcmp(set->value, bound->value, bound->size)))
+        return CL_SUCCESS;
+    cl_int result = clSetKernelArg(kernel->handle, (cl_uint)index, bound->size, bound->value);
+    *set = (struct set_arg){kept && !result ? bound->size : 0, serial, has_value};
+    if (kept && has_value)
+        memcpy(set->value, bound->value, bound->size);
+    return result;
+}
+
+static cls_status bind_given(struct launch_check *check, size_t index, const struct msg_arg *given,
+                             struct object *object, struct bound_arg *bound, struct error *error) {
+    if (object && object->type == &sampler_type) {
+        bound->value = &((struct sampler *)object)->handle;
+        bound->size = sizeof(cl_sampler);
+        return launch_check_image(check, index, NULL, error);
+    }
+    struct array *array = (struct array *)object;
+    cls_status status =
+        object && object->type == &image_type
+            ? launch_check_image(check, index, &((struct image *)object)->type, error)
+            : launch_check_arg(check, index, given, array ? &array->type : NULL, bound, error);
+    if (array || given->null) {
+        bound->value = array ? &array->memory : NULL;
+        bound->size = sizeof(cl_mem);
+    }
+    return status;
+}
+
 static bool set_arg(struct launch *launch, struct launch_check *check, size_t index) {
     struct command *command = &launch->command;
     const struct launch_arg *arg = &launch->args[index];
-    struct array *array = arg->use ? (struct array *)arg->use->object : NULL;
+    struct object *object = arg->use ? arg->use->object : NULL;
     struct bound_arg bound;
     struct error error;
-    if (array && !context_matches(command, &array->object))
+    if (object && !context_matches(command, object))
         return false;
-    if (launch_check_arg(check, index, &arg->given, array ? &array->type : NULL, &bound, &error)) {
+    if (bind_given(check, index, &arg->given, object, &bound, &error)) {
         command_fail(command, &error);
         return false;
     }
-    if (array || arg->given.null) {
-        bound.value = array ? &array->memory : NULL;
-        bound.size = sizeof(cl_mem);
-    }
-    cl_int result = clSetKernelArg(launch->kernel->handle, (cl_uint)index, bound.size, bound.value);
+    cl_int result = set_if_changed(launch->kernel, index, object, &bound);
     if (result) {
         error_from_opencl(&error, "clSetKernelArg", result);
         error_prefix(&error, "kernel %s, argument %zu \"%s\"", check->signature->name, index + 1,
@@ -89,6 +121,13 @@ static enum step step(struct command *command) {
         command->queue->handle, launch->kernel->handle, (cl_uint)request->global.count,
         as_sizes(request->offset, offset), as_sizes(request->global, global),
         as_sizes(check.local, local), 0, NULL, command_event(command));
+    if (request->trial && result) {
+        launch->refusal = result;
+        return STEP_DONE;
+    }
+    if (request->trial)
+        connection_send(command->session, OP_accepted, command->tag,
+                        &(struct msg_accepted){launch->kernel->object.id});
     if (!result)
         return STEP_SUBMITTED;
     error_from_opencl(&error, "clEnqueueNDRangeKernel", result);
@@ -98,6 +137,13 @@ static enum step step(struct command *command) {
     error_prefix(&error, "kernel %s, for which the driver promises work-groups of up to %zu",
                  signature->name, limit);
     return command_fail(command, &error);
+}
+
+static void reply(struct command *command) {
+    cl_int refusal = ((struct launch *)command)->refusal;
+    if (refusal)
+        command_fail_opencl(command, "clEnqueueNDRangeKernel", refusal);
+    command_reply(command, (struct bytes){0});
 }
 
 static void release(struct command *command) {
@@ -118,9 +164,21 @@ static const char *keep_bytes(char **room, const void *bytes, size_t size) {
     return kept;
 }
 
+static bool use_object(struct command *command, const struct msg_arg *given) {
+    if (given->array)
+        return command_use_id(command, given->array, &array_object_type,
+                              ACCESS_READ | ACCESS_WRITE);
+    if (given->image)
+        return command_use_id(command, given->image, &image_type, ACCESS_READ | ACCESS_WRITE);
+    return given->sampler && command_use_id(command, given->sampler, &sampler_type, 0);
+}
+
 void handle_launch(struct session *session, const struct message *message) {
-    static const struct command_type type = {
-        .size = sizeof(struct launch), .prepare = prepare, .step = step, .release = release};
+    static const struct command_type type = {.size = sizeof(struct launch),
+                                             .prepare = prepare,
+                                             .step = step,
+                                             .reply = reply,
+                                             .release = release};
     const struct msg_launch *request = &message->as.launch;
     size_t count = request->args.count, extra = count * sizeof(struct launch_arg);
     for (size_t i = 0; i < count; i++)
@@ -134,6 +192,7 @@ void handle_launch(struct session *session, const struct message *message) {
     launch->request.local = keep_sizes(request->local, launch->sizes[1]);
     launch->request.offset = keep_sizes(request->offset, launch->sizes[2]);
     launch->request.args.count = count;
+    launch->request.trial = request->trial && message->tag;
     launch->args = command->extra;
     char *room = (char *)(launch->args + count);
     for (size_t i = 0; i < count; i++) {
@@ -145,8 +204,7 @@ void handle_launch(struct session *session, const struct message *message) {
             arg->given.value.data = keep_bytes(&room, given->value.data, given->value.size);
             arg->given.dtype = keep_bytes(&room, given->dtype, strlen(given->dtype) + 1);
         }
-        if (given->array &&
-            command_use_id(command, given->array, &array_object_type, ACCESS_READ | ACCESS_WRITE))
+        if (use_object(command, given))
             arg->use = &command->uses[command->use_count - 1];
     }
     command_enqueue(command, request->queue, request->after);

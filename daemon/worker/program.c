@@ -1,4 +1,4 @@
-/* Builds programs from source. */
+/* Builds, compiles, links and loads programs. */
 #include "program.h"
 
 #include "allocate.h"
@@ -35,19 +35,34 @@ static void append_log(cl_program program, cl_device_id device, struct buffer *l
     free(text);
 }
 
-cls_status program_compile(const struct context *context, const char *source, const char *options,
-                           cl_program *handle, struct buffer *log, struct error *error) {
+/* The outcome of building, compiling or linking for `device`, or with NULL for all. */
+static cls_status conclude(const struct context *context, const struct device *device,
+                           cl_program handle, const char *call, cl_int result, struct buffer *log,
+                           struct error *error) {
+    for (cl_uint i = 0; handle && i < context->device_count; i++)
+        if (!device || device == context->devices[i])
+            append_log(handle, context->device_ids[i], log);
+    if (result == CL_BUILD_PROGRAM_FAILURE || result == CL_COMPILE_PROGRAM_FAILURE ||
+        result == CL_LINK_PROGRAM_FAILURE)
+        return error_set_opencl(error, CLS_E_BUILD, result, "the program does not %s for %s",
+                                result == CL_LINK_PROGRAM_FAILURE ? "link" : "compile",
+                                (device ? device : context->devices[0])->about.name);
+    return result ? error_from_opencl(error, call, result) : CLS_OK;
+}
+
+static cls_status from_source(const struct context *context, const char *source, cl_program *handle,
+                              struct error *error) {
     cl_int result;
     *handle = clCreateProgramWithSource(context->handle, 1, &source, NULL, &result);
-    if (result)
-        return error_from_opencl(error, "clCreateProgramWithSource", result);
-    result = clBuildProgram(*handle, 0, NULL, options, NULL, NULL);
-    for (cl_uint i = 0; i < context->device_count; i++)
-        append_log(*handle, context->device_ids[i], log);
-    if (result == CL_BUILD_PROGRAM_FAILURE)
-        return error_set_opencl(error, CLS_E_BUILD, result, "the program does not compile for %s",
-                                context->devices[0]->about.name);
-    return result ? error_from_opencl(error, "clBuildProgram", result) : CLS_OK;
+    return result ? error_from_opencl(error, "clCreateProgramWithSource", result) : CLS_OK;
+}
+
+cls_status program_compile(const struct context *context, const char *source, const char *options,
+                           cl_program *handle, struct buffer *log, struct error *error) {
+    if (from_source(context, source, handle, error))
+        return error->code;
+    return conclude(context, NULL, *handle, "clBuildProgram",
+                    clBuildProgram(*handle, 0, NULL, options, NULL, NULL), log, error);
 }
 
 char *program_kernel_names(const struct program *program) {
@@ -72,7 +87,7 @@ static cls_status check_options(const char *options, struct error *error) {
 
 static bool may_print(const struct msg_program *request) {
     static const char word[] = "printf";
-    bool found = strstr(request->options, word) ||
+    bool found = request->binary.size || strstr(request->options, word) ||
                  (request->source.size &&
                   memmem(request->source.data, request->source.size, word, sizeof word - 1));
     for (size_t i = 0; i < request->headers.count && !found; i++) {
@@ -88,26 +103,70 @@ struct build {
     struct buffer log;
 };
 
-static cls_status build_program(struct build *build, struct error *error) {
-    const struct msg_program *request = &build->request->message.as.program;
-    struct program *program = command_created(&build->command);
+static cls_status load(struct program *program, const struct msg_program *request,
+                       struct error *error) {
+    const struct context *context = program->object.context;
+    if (request->binary.size) {
+        const unsigned char *bytes = request->binary.data;
+        cl_int result;
+        program->handle = clCreateProgramWithBinary(context->handle, 1, &program->device->id,
+                                                    &request->binary.size, &bytes, NULL, &result);
+        return result ? error_from_opencl(error, "clCreateProgramWithBinary", result) : CLS_OK;
+    }
     program->source = allocate_copy(request->source.data, request->source.size);
     if (strlen(program->source) != request->source.size)
         return error_set(error, CLS_E_INVALID,
                          "the source has a NUL at byte %zu; save it as ASCII or UTF-8",
                          strlen(program->source));
+    return from_source(context, *program->source ? program->source : " ", &program->handle, error);
+}
+
+/* Its inputs are the command's uses, after the program and its context. */
+static cl_int link_inputs(struct build *build, struct program *program) {
+    const struct msg_program *request = &build->request->message.as.program;
+    cl_program *inputs = allocate(request->inputs.count * sizeof(cl_program));
+    for (size_t i = 0; i < request->inputs.count; i++)
+        inputs[i] = ((struct program *)build->command.uses[2 + i].object)->handle;
+    cl_int result;
+    /* PoCL withholds argument information if a link has options, even empty ones. */
+    program->handle = clLinkProgram(program->object.context->handle, program->device != NULL,
+                                    program->device ? &program->device->id : NULL,
+                                    *request->options ? request->options : NULL,
+                                    (cl_uint)request->inputs.count, inputs, NULL, NULL, &result);
+    free(inputs);
+    return result;
+}
+
+static cls_status build_program(struct build *build, struct error *error) {
+    const struct msg_program *request = &build->request->message.as.program;
+    struct program *program = command_created(&build->command);
+    const struct context *context = program->object.context;
+    const struct device *device = program->device;
+    if (check_options(request->options, error))
+        return error->code;
+    if (request->inputs.count) {
+        cl_int result = link_inputs(build, program);
+        return conclude(context, device, program->handle, "clLinkProgram", result, &build->log,
+                        error);
+    }
     struct buffer options = {0};
-    cls_status status = check_options(request->options, error);
-    if (!status)
-        status = headers_write(request->headers, &options, error);
+    cls_status status = headers_write(request->headers, &options, error);
     buffer_printf(&options, "-cl-kernel-arg-info%s%s", *request->options ? " " : "",
                   request->options);
     buffer_text(&options);
     program->options = allocated(options.failed ? NULL : options.data);
-    return status
-               ? status
-               : program_compile(program->object.context, *program->source ? program->source : " ",
-                                 program->options, &program->handle, &build->log, error);
+    if (status || (status = load(program, request, error)) ||
+        (request->partial && !program->source))
+        return status;
+    cl_uint count = device != NULL;
+    const cl_device_id *ids = device ? &device->id : NULL;
+    cl_int result = request->partial
+                        ? clCompileProgram(program->handle, count, ids, program->options, 0, NULL,
+                                           NULL, NULL, NULL)
+                        : clBuildProgram(program->handle, count, ids, program->options, NULL, NULL);
+    return conclude(context, device, program->handle,
+                    request->partial ? "clCompileProgram" : "clBuildProgram", result, &build->log,
+                    error);
 }
 
 static enum step build_step(struct command *command) {
@@ -128,13 +187,22 @@ static void build_reply(struct command *command) {
         command_reply(command, log);
         return;
     }
-    char *names = program_kernel_names(command_created(command)), *rest;
+    const struct program *program = command_created(command);
+    cl_program_binary_type binary_type = CL_PROGRAM_BINARY_TYPE_NONE;
+    clGetProgramBuildInfo(program->handle,
+                          program->device ? program->device->id
+                                          : program->object.context->device_ids[0],
+                          CL_PROGRAM_BINARY_TYPE, sizeof binary_type, &binary_type, NULL);
+    bool runs = !build->request->message.as.program.partial &&
+                binary_type != CL_PROGRAM_BINARY_TYPE_LIBRARY;
+    char *names = runs ? program_kernel_names(program) : allocate(1), *rest;
     const char **items = allocate((strlen(names) + 1) * sizeof *items);
     size_t count = 0;
     for (char *name = strtok_r(names, ";", &rest); name; name = strtok_r(NULL, ";", &rest))
         items[count++] = name;
-    connection_send(command->session, OP_built, command->tag,
-                    &(struct msg_built){.kernels = {items, count}, .log = log});
+    connection_send(
+        command->session, OP_built, command->tag,
+        &(struct msg_built){.kernels = {items, count}, .log = log, .binary_type = binary_type});
     free(items);
     free(names);
 }
@@ -152,10 +220,19 @@ void handle_program(struct session *session, const struct message *message) {
                                              .release = build_release};
     const struct msg_program *request = &message->as.program;
     struct build *build = context_begin_creation(session, message, request->id, request->context,
-                                                 &program_type, &type, 0);
+                                                 &program_type, &type, request->inputs.count);
     if (!build)
         return;
     build->request = allocated(message_keep(message));
+    struct program *program = command_created(&build->command);
+    struct error error;
+    for (size_t i = 0; i < request->inputs.count; i++)
+        command_use_id(&build->command, request->inputs.items[i], &program_type, 0);
+    if (request->device.kind &&
+        !(program->device = platform_find(&session->platform, request->device.natural, &error)))
+        command_fail(&build->command, &error);
+    if (request->binary.size && !program->device && !build->command.failure)
+        program->device = program->object.context->devices[0];
     session->print.possible |= may_print(request);
     command_enqueue_on(&build->command, session->queues.builder);
 }

@@ -14,10 +14,19 @@ struct known_type {
 struct program {
     struct object object;
     cl_program handle;
-    char *source;
-    char *options; /* as the driver got them */
+    const struct device *device; /* NULL: all of its context's */
+    char *source;                /* NULL if it came from a binary or a link */
+    char *options;               /* as the driver got them */
     struct known_type *types;
     size_t type_count;
+};
+
+/* What the driver has for one parameter, so that a launch need not set it again. */
+struct set_arg {
+    size_t size;     /* 0: not known */
+    uint64_t serial; /* of an object */
+    bool has_value;
+    char value[32];
 };
 
 struct kernel {
@@ -25,6 +34,7 @@ struct kernel {
     cl_kernel handle;
     struct kept_message *described; /* the `signature` reply, which `signature` points into */
     struct signature signature;
+    struct set_arg *set; /* one for each parameter */
 };
 
 extern const struct object_type program_type, kernel_type;

@@ -1,6 +1,7 @@
 /* What uploads and downloads have in common. */
 #include "transfer.h"
 
+#include "image.h"
 #include "session.h"
 
 #include <inttypes.h>
@@ -33,6 +34,9 @@ cl_int transfer_enqueue(struct transfer *transfer, uint64_t offset, size_t size,
                         bool blocking, cl_event *event) {
     cl_command_queue queue = transfer->command.queue->handle;
     cl_mem memory = transfer->span.array->memory;
+    if (transfer->span.boxed)
+        return box_transfer(&transfer->command, &transfer->span, offset, size, host, blocking,
+                            event);
     offset += transfer->span.offset;
     if (transfer->command.op == OP_write)
         return clEnqueueWriteBuffer(queue, memory, blocking, offset, size, host, 0, NULL, event);

@@ -1,4 +1,5 @@
 /* The `write` request: bytes from the client to the device. */
+#include "image.h"
 #include "session.h"
 #include "transfer.h"
 
@@ -56,6 +57,8 @@ static enum step write_in_chunks(struct command *command) {
         ask_for_bytes(transfer);
     struct chunk *chunk = LIST_FIRST_OF(&transfer->arrived, struct chunk, node);
     if (chunk) {
+        if (chunk->size % span_unit(&transfer->span))
+            refuse_data(session, command->tag, "a chunk of an image must be whole pixels");
         list_remove(&chunk->node);
         transfer->moved += chunk->size;
         chunk_destroy(session, transfer_exchange(transfer, chunk));
@@ -88,8 +91,8 @@ void handle_write(struct session *session, const struct message *message) {
     transfer->pull = request->pull;
     if (inline_size)
         memcpy(command->extra, request->data.data, inline_size);
-    span_init(&transfer->span, command, request->array, request->offset,
-              inline_size ? inline_size : request->size, ACCESS_WRITE);
+    span_init_box(&transfer->span, command, request->array, request->offset,
+                  inline_size ? inline_size : request->size, request->box, ACCESS_WRITE);
     transfer_use_shared(transfer, request->shared, request->shared_offset);
 
     const char *problem = NULL;
