@@ -143,6 +143,15 @@ void link_lend(struct link *link, uint64_t tag, const struct msg_data *body) {
     link->lent.at = link->out.size;
 }
 
+void link_send_first(struct link *link, struct buffer *bytes) {
+    link->lent.at += bytes->size - link->out_sent;
+    if (link->out.size > link->out_sent)
+        buffer_append(bytes, link->out.data + link->out_sent, link->out.size - link->out_sent);
+    buffer_release(&link->out);
+    link->out = *bytes;
+    link->out_sent = 0;
+}
+
 static void advance(struct link *link, size_t sent) {
     if (link->lent.size) {
         size_t before = LESSER(sent, link->lent.at - link->out_sent);

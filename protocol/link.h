@@ -46,6 +46,8 @@ void link_send(struct link *link, enum op op, uint64_t tag, const void *body);
 /* Sends without copying body->data, which must stay until link_is_lending is false. One at a time.
  */
 void link_lend(struct link *link, uint64_t tag, const struct msg_data *body);
+/* Puts `bytes`, which this takes over, ahead of all that is unsent. */
+void link_send_first(struct link *link, struct buffer *bytes);
 /* CLS_OK: all is sent. CLS_E_BUSY: the stream is full, and `error` is untouched. */
 cls_status link_flush(struct link *link, struct error *error);
 

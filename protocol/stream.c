@@ -99,9 +99,16 @@ void socket_tune(int fd) {
         return;
     }
     set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
-    /* A peer that has gone silent is noticed after 30 seconds. */
     set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
-    set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, 15);
-    set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, 5);
+    set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, SILENCE_SECONDS / 4);
+    set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, SILENCE_SECONDS / 4);
     set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, 3);
+}
+
+/* TCP_USER_TIMEOUT would also cut off a live peer that has merely stopped reading. */
+bool socket_is_silent(int fd) {
+    struct tcp_info info;
+    return !getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info}) &&
+           (info.tcpi_unacked || info.tcpi_probes > 1) &&
+           info.tcpi_last_ack_recv > SILENCE_SECONDS * 1000;
 }

@@ -34,3 +34,7 @@ void socket_stream_release(struct socket_stream *socket);
 
 /* Sets a connected socket up for small frames and large transfers. */
 void socket_tune(int fd);
+/* Whether a TCP peer has acknowledged nothing for SILENCE_SECONDS, with bytes on their way to it.
+ * An idle connection to such a peer fails by itself. */
+bool socket_is_silent(int fd);
+#define SILENCE_SECONDS 20

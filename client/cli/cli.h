@@ -31,6 +31,9 @@ extern cls_connect_options cli_connect_options;
  * options itself, and exits for --help and for a wrong option. `letters` may start with '+'. */
 int cli_next_option(int argc, char **argv, const char *letters, const struct option *options);
 void cli_print_common_options(FILE *out);
+/* cls_event_wait. In a named session, Ctrl-C or running out of time ends the session, since nothing
+ * else stops a kernel. */
+cls_status cli_wait_for_kernel(cls_event *event, double seconds);
 /* Exits if the text is no positive number of seconds. */
 double cli_seconds(const char *option, const char *text);
 

@@ -7,12 +7,22 @@
 
 #define MAX_OWN_OPTIONS 64
 
-enum { OPTION_URL = 1000, OPTION_DEVICE, OPTION_TOKEN_FILE, OPTION_WAIT, OPTION_HELP };
+enum {
+    OPTION_URL = 1000,
+    OPTION_DEVICE,
+    OPTION_TOKEN_FILE,
+    OPTION_WAIT,
+    OPTION_SESSION,
+    OPTION_LOW_PRIORITY,
+    OPTION_HELP
+};
 
 static const struct option common[] = {{"url", required_argument, NULL, OPTION_URL},
                                        {"device", required_argument, NULL, OPTION_DEVICE},
                                        {"token-file", required_argument, NULL, OPTION_TOKEN_FILE},
                                        {"wait", required_argument, NULL, OPTION_WAIT},
+                                       {"session", required_argument, NULL, OPTION_SESSION},
+                                       {"low-priority", no_argument, NULL, OPTION_LOW_PRIORITY},
                                        {"help", no_argument, NULL, OPTION_HELP},
                                        {0}};
 
@@ -21,7 +31,9 @@ void cli_print_common_options(FILE *out) {
           "  --url URL          the daemon (CLSERVE_URL); default: your own, else the system's\n"
           "  --device WHICH     an index, gpu, cpu or part of a name (CLSERVE_DEVICE)\n"
           "  --token-file FILE  holds the token for a network address (or set CLSERVE_TOKEN)\n"
-          "  --wait SECONDS     how long to wait for a turn on a busy daemon; default: no limit\n",
+          "  --wait SECONDS     how long to wait for a turn on a busy daemon; default: no limit\n"
+          "  --session NAME     use your session of this name, which outlives the command\n"
+          "  --low-priority     yield the device to other users (CLSERVE_PRIORITY=low)\n",
           out);
 }
 
@@ -79,6 +91,14 @@ int cli_next_option(int argc, char **argv, const char *letters, const struct opt
             break;
         case OPTION_WAIT:
             cli_connect_options.wait = cli_seconds("--wait", optarg);
+            break;
+        case OPTION_SESSION:
+            if (!*optarg)
+                cli_usage_error("--session takes a name");
+            cli_connect_options.name = optarg;
+            break;
+        case OPTION_LOW_PRIORITY:
+            cli_connect_options.flags |= CLS_CONNECT_LOW_PRIORITY;
             break;
         case OPTION_HELP:
             fputs(cli_running->usage, stdout);

@@ -66,12 +66,11 @@ static bool step(cls_session *session) {
 }
 
 static void sleep_on_link(cls_session *session, uint64_t deadline) {
-    struct pollfd input = {.fd = session->channel.link.stream->fd, .events = POLLIN};
     if (!session->memory) {
-        poll(&input, 1, clock_poll_timeout(deadline));
+        session_poll(session, POLLIN, deadline);
         return;
     }
-    if (ring_arm(&session->ring) && poll(&input, 1, clock_poll_timeout(deadline)) > 0)
+    if (ring_arm(&session->ring) && session_poll(session, POLLIN, deadline) > 0)
         ring_answer(&session->ring);
     ring_disarm(&session->ring);
 }

@@ -16,8 +16,6 @@
 /* Waits for room. Nothing signals room in a ring, but a full one holds many milliseconds of work.
  */
 static bool await_room(cls_session *session, uint64_t *since) {
-    struct pollfd output = {.fd = session->channel.link.stream->fd,
-                            .events = session->memory ? 0 : POLLOUT};
     uint64_t now = clock_now();
     if (!*since)
         *since = now;
@@ -26,7 +24,9 @@ static bool await_room(cls_session *session, uint64_t *since) {
         session_time_out(session);
     if (session->memory && now - *since < session->spin)
         clock_relax(now - *since, session->spin);
-    else if (poll(&output, 1, session->memory ? 1 : 100) > 0 && session->memory)
+    else if (!session->memory)
+        session_poll(session, POLLOUT, now + 100 * MILLISECOND);
+    else if (session_poll(session, 0, now + MILLISECOND) > 0)
         return false;
     return !session->failing;
 }

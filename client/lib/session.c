@@ -6,12 +6,14 @@
 #include "request.h"
 #include "transfer.h"
 
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #define MAX_PRINTED_BYTES (16 * MIB)
+#define FAREWELL_SECONDS 5
 
 static unsigned generation;
 static pthread_once_t fork_watch = PTHREAD_ONCE_INIT;
@@ -44,8 +46,39 @@ void session_fail(cls_session *session, const struct error *reason) {
         session->failure.full = NULL;
         session->failing = true;
     }
+    transport_interrupt(&session->resume.current->transport);
     pthread_mutex_unlock(&session->lock);
-    transport_interrupt(&session->channel.transport);
+}
+
+int session_poll(cls_session *session, short events, uint64_t deadline) {
+    struct pollfd link = {.fd = session->channel.link.stream->fd, .events = events};
+    /* A named session's stream can gain bytes when another thread mends it. */
+    uint64_t longest = clock_now() + (session->name ? 100 * MILLISECOND : SECOND);
+    int ready = poll(&link, 1, clock_poll_timeout(LESSER(deadline, longest)));
+    if (ready || session->memory)
+        return ready;
+    pthread_mutex_lock(&session->lock);
+    struct transport *transport = &session->resume.current->transport;
+    if (socket_is_silent(transport->socket.stream.fd))
+        transport_interrupt(transport);
+    pthread_mutex_unlock(&session->lock);
+    return 0;
+}
+
+/* A named session would carry on without its client. */
+static void end_at_daemon(cls_session *session) {
+    struct error saved = *thread_error();
+    struct msg_end query = {.session = session->channel.welcome->message.as.welcome.session};
+    supervisor_ask(&session->settings, OP_end, &query, OP_done, clock_after(FAREWELL_SECONDS),
+                   NULL);
+    *thread_error() = saved;
+}
+
+static void give_up(cls_session *session, const struct error *reason) {
+    bool still_ours = session->name && !session->failing;
+    session_fail(session, reason);
+    if (still_ours)
+        end_at_daemon(session);
 }
 
 void session_reject(cls_session *session, const struct message *message) {
@@ -66,7 +99,7 @@ void session_time_out(cls_session *session) {
                  session->settings.options.timeout, kernel ? "; kernel " : "", kernel ? kernel : "",
                  kernel ? " was launched last, and may be in an endless loop" : "");
     pthread_mutex_unlock(&session->lock);
-    session_fail(session, &error);
+    give_up(session, &error);
 }
 
 cls_status session_failure(cls_session *session) {
@@ -95,7 +128,15 @@ static cls_status take_ring(cls_session *session) {
 }
 
 static cls_status open_session(cls_session *session) {
-    struct msg_hello hello = {.check = session->settings.options.flags & CLS_CONNECT_CHECK};
+    const cls_connect_options *options = &session->settings.options;
+    const char *priority = getenv("CLSERVE_PRIORITY");
+    if (options->name && *options->name && !(session->name = strdup(options->name)))
+        return fail_no_memory();
+    struct msg_hello hello = {.check = options->flags & CLS_CONNECT_CHECK,
+                              .job = options->flags & CLS_CONNECT_JOB,
+                              .low_priority = options->flags & CLS_CONNECT_LOW_PRIORITY ||
+                                              (priority && !strcmp(priority, "low")),
+                              .name = session->name};
     cls_status status = channel_open(&session->channel, &session->settings, hello,
                                      settings_deadline(&session->settings));
     if (status)
@@ -106,7 +147,7 @@ static cls_status open_session(cls_session *session) {
     session->device = device_from_message(welcome->device);
     session->spin = LESSER(welcome->spin_us * MICROSECOND, SECOND);
     session->channel.link.place = transfer_place;
-    status = take_ring(session);
+    status = session->name ? resume_init(session) : take_ring(session);
     session->can_share = session->memory != NULL;
     return status;
 }
@@ -120,6 +161,7 @@ cls_status cls_connect(const cls_connect_options *options, cls_session **out) {
     pthread_once(&fork_watch, watch_forks);
     session->generation = generation;
     session->unthrottled = true;
+    session->resume.current = &session->channel;
     session->channel.transport.socket.stream.fd = -1;
     pthread_mutex_init(&session->send_lock, NULL);
     pthread_mutex_init(&session->lock, NULL);
@@ -141,11 +183,26 @@ cls_status cls_connect(const cls_connect_options *options, cls_session **out) {
     return CLS_OK;
 }
 
-void cls_session_abort(cls_session *session) {
+static struct error own_ending(void) {
     struct error error;
     error_format(&error, CLS_E_CANCELLED, 0, "the session was ended by its own program");
+    return error;
+}
+
+void cls_session_abort(cls_session *session) {
+    struct error error = own_ending();
     if (session && !session_is_inherited(session))
-        session_fail(session, &error);
+        give_up(session, &error);
+}
+
+/* Makes sure that what was sent has arrived, since a named session goes on to run it. */
+static void take_leave(cls_session *session) {
+    struct error saved = *thread_error();
+    cls_event *event = event_create(session, 0);
+    if (event && !request_send(session, OP_ping, &(struct msg_ping){0}, event, -1))
+        session_await(session, &event->done, clock_after(FAREWELL_SECONDS));
+    cls_event_destroy(event);
+    *thread_error() = saved;
 }
 
 static void stop_helper(cls_session *session, struct helper *helper) {
@@ -165,14 +222,19 @@ void cls_disconnect(cls_session *session) {
         socket_stream_release(&session->channel.transport.socket);
         return;
     }
-    cls_session_abort(session);
+    if (session->name && !session->ended)
+        take_leave(session);
+    struct error ending = own_ending();
+    session_fail(session, &ending);
     session_await(session, &session->ended, NEVER);
     stop_helper(session, &session->progress);
     stop_helper(session, &session->notifier);
     copiers_release(session);
     handles_release(session);
     events_release(session);
+    resume_release(session);
     channel_close(&session->channel);
+    free(session->name);
     settings_release(&session->settings);
     buffer_release(&session->printed);
     buffer_release(&session->findings);

@@ -8,6 +8,7 @@
 #include "copiers.h"
 #include "event.h"
 #include "protocol/ring.h"
+#include "resume.h"
 
 #define EVENT_BUCKETS 16384
 
@@ -23,6 +24,8 @@ struct cls_session {
     struct ring_stream ring;
     struct ring_memory *memory; /* NULL on the plain stream */
     struct settings settings;
+    char *name; /* NULL unless it is a named session */
+    struct resume resume;
     cls_device device;
     uint64_t spin;
     unsigned generation; /* of the process, which a fork changes */
@@ -71,6 +74,8 @@ bool session_is_inherited(const cls_session *session);
 void session_fail(cls_session *session, const struct error *reason);
 /* Ends the session over a message from the daemon that makes no sense. */
 void session_reject(cls_session *session, const struct message *message);
+/* Sleeps until the link is ready for `events`, or for a short while. Returns as poll(2) does. */
+int session_poll(cls_session *session, short events, uint64_t deadline);
 /* Ends the session for running past its timeout. */
 void session_time_out(cls_session *session);
 /* Waits until the session has ended, and makes its reason the thread's error. */

@@ -4,8 +4,20 @@
 
 #include <inttypes.h>
 
+const struct msg_error *causes_find(const struct sessions *sessions, uint64_t session,
+                                    const struct user *user) {
+    for (size_t i = 0; i < REMEMBERED_CAUSES; i++) {
+        const struct cause *cause = &sessions->causes[i];
+        if (cause->error && cause->session == session && cause->user == user)
+            return &cause->error->message.as.error;
+    }
+    return NULL;
+}
+
 void causes_record(const struct session *session, const struct error *error) {
     struct sessions *sessions = &session->supervisor->sessions;
+    if (causes_find(sessions, session->id, session->user))
+        return;
     struct cause *cause = &sessions->causes[sessions->cause_count++ % REMEMBERED_CAUSES];
     struct msg_error message = error_to_message(error, false);
     message_destroy(cause->error);
@@ -13,16 +25,12 @@ void causes_record(const struct session *session, const struct error *error) {
 }
 
 void query_cause(struct peer *peer, const struct message *message) {
-    const struct sessions *sessions = &peer->supervisor->sessions;
-    for (size_t i = 0; i < REMEMBERED_CAUSES; i++) {
-        const struct cause *cause = &sessions->causes[i];
-        if (cause->error && cause->session == message->as.cause.session &&
-            cause->user == peer->user) {
-            peer_send(peer, OP_error, message->tag, &cause->error->message.as.error);
-            return;
-        }
-    }
-    peer_send(peer, OP_done, message->tag, &(struct msg_done){0});
+    const struct msg_error *cause =
+        causes_find(&peer->supervisor->sessions, message->as.cause.session, peer->user);
+    if (cause)
+        peer_send(peer, OP_error, message->tag, cause);
+    else
+        peer_send(peer, OP_done, message->tag, &(struct msg_done){0});
 }
 
 void causes_release(struct sessions *sessions) {

@@ -244,3 +244,11 @@ void peer_accept(struct supervisor *supervisor, int fd, bool local) {
 void peer_adopt(struct supervisor *supervisor, int fd, struct user *user) {
     create(supervisor, fd, true, user);
 }
+
+bool peer_is_administrator(const struct peer *peer) {
+    const option_list *names = &peer->supervisor->config.administrator;
+    for (size_t i = 0; i < names->count; i++)
+        if (!strcmp(names->items[i], peer->user->name))
+            return true;
+    return peer->local && !peer->acts_for && (!peer->uid || peer->uid == geteuid());
+}

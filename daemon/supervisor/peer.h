@@ -45,6 +45,8 @@ void peer_set_state(struct peer *peer, enum peer_state state);
  * The peer stays valid until the loop's next turn. */
 void peer_dismiss(struct peer *peer, const struct error *error);
 void peer_close(struct peer *peer);
+/* Whether it may see and end other users' sessions. */
+bool peer_is_administrator(const struct peer *peer);
 
 /* Carries on with the peers that have waited for the drivers' probes. */
 void peers_resume(struct supervisor *supervisor);

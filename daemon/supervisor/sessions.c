@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 /* A driver that starts holds locks that slow a session's first steps, so a spare starts later. */
@@ -13,7 +14,10 @@ void sessions_init(struct supervisor *supervisor) {
     struct sessions *sessions = &supervisor->sessions;
     uv_timer_init(supervisor->loop, &sessions->queue_timer);
     uv_timer_init(supervisor->loop, &sessions->spare_timer);
-    sessions->queue_timer.data = sessions->spare_timer.data = supervisor;
+    uv_timer_init(supervisor->loop, &sessions->usage_timer);
+    sessions->started_at = uv_now(supervisor->loop);
+    sessions->usage_timer.data = sessions->queue_timer.data = sessions->spare_timer.data =
+        supervisor;
     /* So that a client of the last daemon is not told the fate of another session. */
     sessions->last_id = (uint64_t)time(NULL) % 1000000 * 1000;
 }
@@ -40,6 +44,8 @@ static void destroy(struct session *session, const struct error *cause) {
 void session_request(struct peer *peer) {
     struct supervisor *supervisor = peer->supervisor;
     const struct msg_hello *hello = &peer->hello->message.as.hello;
+    if (named_attach(peer))
+        return;
     struct error error;
     const struct device *device = devices_choose(supervisor, hello, &error);
     struct session *session = NULL;
@@ -58,14 +64,22 @@ void session_request(struct peer *peer) {
                                 .device = device,
                                 .peer = peer,
                                 .since = now,
+                                .low_priority = hello->low_priority,
                                 .wait_until =
                                     hello->wait_ms ? now + LESSER(hello->wait_ms, UINT32_MAX) : 0};
+    snprintf(session->name, sizeof session->name, "%s", hello->name);
+    snprintf(session->client, sizeof session->client, "%s",
+             *hello->client ? hello->client : "unnamed client");
     peer->session = session;
     list_append(&supervisor->sessions.waiting, &session->node);
     admission_run(supervisor);
 }
 
-static void hand_over(struct session *session) {
+bool session_is_on_cpu(const struct session *session) {
+    return !strcmp(session->device->about.type, "cpu");
+}
+
+void session_hand_over(struct session *session) {
     struct peer *peer = session->peer;
     const struct msg_hello *hello = &peer->hello->message.as.hello;
     /* The worker's welcome must not land inside a frame of the supervisor's. */
@@ -73,22 +87,33 @@ static void hand_over(struct session *session) {
         peer_close(peer);
         return;
     }
+    bool first = !session->attachment, resumes = hello->session;
+    session->attachment += *session->name && !resumes;
     worker_send(session->worker, OP_attach,
                 &(struct msg_attach){.session = session->id,
                                      .user = session->user->name,
                                      .local = peer->local,
-                                     .features = hello->features},
+                                     .features = hello->features,
+                                     .attachment = session->attachment,
+                                     .resume = resumes,
+                                     .received = hello->received},
                 peer->socket.stream.fd);
     peer_set_state(peer, PEER_SERVED);
-    log_line(LEVEL_INFO, "session %" PRIu64 ": %s (%.64s) on device %" PRIu64 ", worker %d",
-             session->id, session->user->name, *hello->client ? hello->client : "unnamed client",
-             session->device->about.index, session->worker->process.pid);
+    if (!first) {
+        log_line(LEVEL_INFO, "session %" PRIu64 ": %s", session->id,
+                 resumes ? "resumed" : "attached again");
+        return;
+    }
+    usage_send_limits(session);
+    log_line(LEVEL_INFO, "session %" PRIu64 ": %s (%s) on device %" PRIu64 ", worker %d",
+             session->id, session->user->name, session->client, session->device->about.index,
+             session->worker->process.pid);
     spares_wish(session->supervisor, session->user, session->device, SPARE_DELAY_MS);
 }
 
 static void on_message(struct worker *worker, const struct message *message) {
     if (!worker->ready)
-        hand_over(worker->owner);
+        session_hand_over(worker->owner);
 }
 
 static void on_gone(struct worker *worker) {
@@ -101,6 +126,7 @@ static void on_gone(struct worker *worker) {
              cause ? cause->text : "");
     if (cause)
         causes_record(session, cause);
+    usage_end(session);
     session->user->sessions--;
     supervisor->sessions.on_device[session->device->about.index]--;
     destroy(session, cause);
@@ -110,10 +136,16 @@ static void on_gone(struct worker *worker) {
 void session_admit(struct session *session) {
     static const struct worker_events events = {on_message, on_gone};
     struct supervisor *supervisor = session->supervisor;
-    struct worker *worker = spares_take(supervisor, session->user, session->device);
     struct error error;
+    if (!usage_begin(session)) {
+        error_format(&error, CLS_E_SYSTEM, 0, "the daemon is out of memory or descriptors");
+        destroy(session, &error);
+        return;
+    }
+    struct worker *worker = spares_take(supervisor, session->user, session->device);
     if (!worker && worker_start(supervisor, session->device->driver, session->device, session->user,
                                 &events, session, &worker, &error)) {
+        usage_end(session);
         destroy(session, &error);
         return;
     }
@@ -126,7 +158,7 @@ void session_admit(struct session *session) {
     list_remove(&session->node);
     list_append(&supervisor->sessions.admitted, &session->node);
     if (worker->ready)
-        hand_over(session);
+        session_hand_over(session);
 }
 
 void session_lose_peer(struct peer *peer, const struct error *cause) {
@@ -137,6 +169,10 @@ void session_lose_peer(struct peer *peer, const struct error *cause) {
     session->peer = NULL;
     if (!session->worker) {
         destroy(session, NULL);
+        return;
+    }
+    if (session->attachment && !cause && !session->supervisor->stopping) {
+        named_detach(session);
         return;
     }
     if (cause)
@@ -152,6 +188,10 @@ void sessions_stop(struct supervisor *supervisor) {
     LIST_EACH (struct peer, peer, &supervisor->peers, node)
         if (peer->state == PEER_WAITING)
             peer_dismiss(peer, &error);
+    /* No client can come back to these. */
+    LIST_EACH (struct session, session, &supervisor->sessions.admitted, node)
+        if (!session->peer)
+            worker_kill(session->worker, NULL);
     spares_stop(supervisor);
 }
 

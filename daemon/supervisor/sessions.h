@@ -2,11 +2,12 @@
 #pragma once
 
 #include "devices.h"
-#include "protocol/list.h"
+#include "usage.h"
 
 #include <uv.h>
 
 #define REMEMBERED_CAUSES 1024
+#define MAX_SESSION_NAME 255
 
 struct peer;
 struct supervisor;
@@ -22,6 +23,11 @@ struct session {
     struct worker *worker;      /* NULL while it waits */
     uint64_t since, wait_until; /* on the loop's clock; 0: no limit */
     size_t position;            /* as last told to the client */
+    bool low_priority;
+    char client[64];
+    char name[MAX_SESSION_NAME + 1]; /* may be empty */
+    uint64_t attachment;             /* counts a named session's clients */
+    struct usage usage;
 };
 
 /* Why a session ended, kept for its client to ask. */
@@ -37,7 +43,10 @@ struct sessions {
     uint64_t last_id, turns;
     struct cause causes[REMEMBERED_CAUSES];
     size_t cause_count;
-    uv_timer_t queue_timer, spare_timer;
+    uint64_t device_time[MAX_DEVICES]; /* nanoseconds */
+    double pace[MAX_DEVICES];          /* what the slowest busy account has used */
+    uint64_t started_at, last_tick;
+    uv_timer_t queue_timer, spare_timer, usage_timer;
     struct list wishes; /* for spares */
 };
 
@@ -55,6 +64,16 @@ void session_lose_peer(struct peer *peer, const struct error *cause);
 /* Gives a waiting session its worker. */
 void session_admit(struct session *session);
 
+/* Gives the session's peer to its worker, which is ready. */
+void session_hand_over(struct session *session);
+bool session_is_on_cpu(const struct session *session);
+
+/* In named.c. */
+/* Attaches the peer to the session that it names, or refuses it. False: it needs a new session. */
+bool named_attach(struct peer *peer);
+/* Keeps a session whose client has gone. */
+void named_detach(struct session *session);
+
 /* In admission.c: admits the waiting sessions that there is room for, fairly among users. */
 void admission_run(struct supervisor *supervisor);
 
@@ -68,4 +87,7 @@ void spares_stop(struct supervisor *supervisor);
 
 /* In causes.c. */
 void causes_record(const struct session *session, const struct error *error);
+/* NULL if none is remembered. */
+const struct msg_error *causes_find(const struct sessions *sessions, uint64_t session,
+                                    const struct user *user);
 void causes_release(struct sessions *sessions);

@@ -6,6 +6,8 @@
 #include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 struct user *user_by_name(struct supervisor *supervisor, const char *name) {
     LIST_EACH (struct user, user, &supervisor->users, node)
@@ -29,6 +31,13 @@ struct user *user_by_uid(struct supervisor *supervisor, uid_t uid) {
 }
 
 void users_release(struct supervisor *supervisor) {
-    LIST_EACH (struct user, user, &supervisor->users, node)
+    LIST_EACH (struct user, user, &supervisor->users, node) {
+        LIST_EACH (struct account, account, &user->accounts, node)
+            free(account);
+        if (user->ledger) {
+            munmap(user->ledger, sizeof *user->ledger);
+            close(user->ledger_fd);
+        }
         free(user);
+    }
 }

@@ -2,6 +2,7 @@
  * account's user. Each lives as long as the daemon. */
 #pragma once
 
+#include "daemon/report.h"
 #include "protocol/list.h"
 #include "token.h"
 
@@ -15,6 +16,13 @@ struct user {
     size_t connections, sessions;
     uint64_t last_turn;      /* when a session of theirs was last admitted */
     size_t waiting, counted; /* for working out positions in the queue */
+    struct list accounts;
+    uint64_t device_time; /* nanoseconds */
+    uint64_t host_bytes, excused_bytes;
+    struct ledger *ledger; /* NULL before the first session */
+    int ledger_fd;
+    size_t used_lines;
+    bool line_taken[MAX_SESSIONS_PER_USER];
 };
 
 /* These return NULL when memory runs out. */

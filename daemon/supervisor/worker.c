@@ -116,13 +116,18 @@ static void on_control(uv_poll_t *poll, int result, int events) {
     }
 }
 
+struct kernel_name worker_kernel(const struct worker *worker) {
+    struct kernel_name name = {""};
+    memcpy(name.text, worker->report->kernel, sizeof worker->report->kernel);
+    return name;
+}
+
 static void explain_death(struct worker *worker, int64_t status, int signal) {
-    char how[64], kernel[sizeof worker->report->kernel + 1] = "";
+    char how[64];
     if (signal)
         snprintf(how, sizeof how, "%s", strsignal(signal));
     else
         snprintf(how, sizeof how, "exit status %d", (int)status);
-    memcpy(kernel, worker->report->kernel, sizeof worker->report->kernel);
     struct error *cause = &worker->cause;
     if (signal == SIGKILL)
         error_format(cause, CLS_E_CRASHED, 0,
@@ -132,7 +137,7 @@ static void explain_death(struct worker *worker, int64_t status, int signal) {
             cause, CLS_E_CRASHED, 0,
             "kernel %s, or one launched shortly before it, crashed (%s); the usual cause is "
             "an access out of bounds. The session and its arrays are gone",
-            kernel, how);
+            worker_kernel(worker).text, how);
     else
         error_format(cause, CLS_E_CRASHED, 0, "the %s crashed (%s)",
                      worker->report->builds_running ? "device's compiler" : "driver's worker", how);

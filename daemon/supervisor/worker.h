@@ -48,6 +48,12 @@ void worker_send(struct worker *worker, enum op op, const void *body, int fd);
 /* `cause` may be NULL. The first call counts. */
 void worker_kill(struct worker *worker, const struct error *cause);
 
+struct kernel_name {
+    char text[sizeof((struct report *)0)->kernel + 1];
+};
+/* The kernel that it launched last, or "". */
+struct kernel_name worker_kernel(const struct worker *worker);
+
 /* In spawn.c: makes the worker's cache folder and environment, and starts its process with
  * `control` as WORKER_CONTROL_FD and `output` as stderr. Completes `setup`, whose strings stay
  * valid until the next call. */

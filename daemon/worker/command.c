@@ -209,15 +209,32 @@ void command_reply(struct command *command, struct bytes log) {
                         &(struct msg_done){{command->times, command->times[3] ? 4 : 0}});
 }
 
+static void forget_failure(struct command **slot) {
+    if (*slot) {
+        forget_tag(*slot);
+        drop(*slot);
+    }
+    *slot = NULL;
+}
+
 static void remember_failure(struct command *command) {
     struct commands *commands = &command->session->commands;
     struct command **oldest = &commands->failed[commands->failed_count++ % REMEMBERED_FAILURES];
-    if (*oldest) {
-        forget_tag(*oldest);
-        drop(*oldest);
-    }
+    forget_failure(oldest);
     command->references++;
     *oldest = command;
+}
+
+void commands_forget_failures(struct session *session) {
+    for (size_t i = 0; i < REMEMBERED_FAILURES; i++)
+        forget_failure(&session->commands.failed[i]);
+}
+
+void commands_fail_user_events(struct session *session, const struct error *error) {
+    LIST_EACH (struct command, event, &session->commands.user_events, node) {
+        command_fail(event, error);
+        command_finish(event);
+    }
 }
 
 void command_finish(struct command *command) {

@@ -64,6 +64,7 @@ struct command {
     bool fence;   /* even on an unordered queue, it waits for all before it */
     bool barrier; /* even on an unordered queue, all after it wait */
     bool wants_event;
+    bool paced; /* see pacing.h */
     struct failure *failure;
     cl_event event;
     uint64_t times[4]; /* queued, submitted, started and ended, on the device's clock */
@@ -81,6 +82,7 @@ struct commands {
     /* A request can name a failed one before the client has heard of the failure. */
     struct command *failed[REMEMBERED_FAILURES];
     size_t failed_count;
+    struct list user_events; /* that are not yet signalled */
 };
 
 /* A zeroed command of type->size with room for `uses` calls of command_use, and `extra` bytes at
@@ -114,6 +116,10 @@ void command_reply(struct command *command, struct bytes log);
 
 /* The unfinished or recently failed command with this tag, or NULL. */
 struct command *command_find(struct session *session, uint64_t tag);
+
+/* For a session whose client is being replaced: */
+void commands_fail_user_events(struct session *session, const struct error *error);
+void commands_forget_failures(struct session *session);
 
 /* For the queue that runs the command: */
 bool command_is_ready(const struct command *command);

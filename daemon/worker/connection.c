@@ -1,4 +1,5 @@
 /* The worker's end of the client's connection. */
+#include "allocate.h"
 #include "protocol/clock.h"
 #include "session.h"
 #include "transfer.h"
@@ -8,6 +9,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #define REQUESTS_PER_TURN 32
@@ -29,34 +31,72 @@ static void *place(struct link *link, const struct message *head, size_t size) {
     return transfer_place(CONTAINER_OF(link, struct session, connection.link), head, size);
 }
 
+/* The first frame on a socket is small, and goes past the link, which may be in mid-frame. */
+static void send_first_frame(struct socket_stream *socket, enum op op, const void *body) {
+    struct buffer frame = {0};
+    message_encode(&frame, op, 0, body, false);
+    if (socket->stream.write(&socket->stream, &(struct iovec){frame.data, frame.size}, 1) !=
+        (ssize_t)frame.size)
+        shutdown(socket->stream.fd, SHUT_RDWR);
+    buffer_release(&frame);
+}
+
+void connection_greet(struct session *session, int fd, const struct msg_attach *attach) {
+    struct connection *connection = &session->connection;
+    bool may_share = attach->local && !attach->attachment;
+    socket_stream_init(&connection->socket, fd, may_share);
+    watch(session, EPOLL_CTL_ADD, EPOLLONESHOT);
+    connection->ring_offered = may_share && strs_contain(attach->features, "ring");
+    if (connection->ring_offered)
+        connection->socket.attached = session->staging.fd;
+    const char *features[] = {"share", "ring"};
+    send_first_frame(
+        &connection->socket, OP_welcome,
+        &(struct msg_welcome){.version = PROTOCOL_VERSION,
+                              .features = {features, may_share + connection->ring_offered},
+                              .daemon = CLSERVE_VERSION,
+                              .user = attach->user,
+                              .session = attach->session,
+                              .device = &session->device->about,
+                              .spin_us = session->loop.spin / MICROSECOND,
+                              .attachment = attach->attachment,
+                              .received = session->attachment.replay.received});
+}
+
+void connection_turn_away(int fd, const struct error *error) {
+    struct socket_stream socket;
+    struct msg_error farewell = error_to_message(error, true);
+    socket_stream_init(&socket, fd, false);
+    send_first_frame(&socket, OP_error, &farewell);
+    socket_stream_release(&socket);
+}
+
+void connection_close_socket(struct session *session) {
+    watch(session, EPOLL_CTL_DEL, 0);
+    socket_stream_release(&session->connection.socket);
+}
+
+static void start_link(struct connection *connection) {
+    if (!link_init(&connection->link, &connection->socket.stream, MAX_FRAME_BYTES))
+        allocated(NULL);
+    connection->link.place = place;
+}
+
+void connection_restart(struct session *session) {
+    struct connection *connection = &session->connection;
+    link_release(&connection->link);
+    start_link(connection);
+    connection->placed = connection->lent = NULL;
+    connection->requests = connection->moved_at = 0;
+}
+
 cls_status connection_open(struct session *session, int fd, const struct msg_attach *attach,
                            struct error *error) {
-    struct connection *connection = &session->connection;
-    socket_stream_init(&connection->socket, fd, attach->local);
-    if (!link_init(&connection->link, &connection->socket.stream, MAX_FRAME_BYTES))
-        return error_no_memory(error);
-    connection->link.place = place;
-    watch(session, EPOLL_CTL_ADD, EPOLLONESHOT);
-
-    const char *features[2];
-    size_t count = 0;
-    if (attach->local)
-        features[count++] = "share";
-    connection->ring_offered = attach->local && strs_contain(attach->features, "ring");
-    if (connection->ring_offered) {
-        features[count++] = "ring";
-        connection->socket.attached = session->staging.fd;
-    }
-    connection_send(session, OP_welcome, 0,
-                    &(struct msg_welcome){.version = PROTOCOL_VERSION,
-                                          .features = {features, count},
-                                          .daemon = CLSERVE_VERSION,
-                                          .user = attach->user,
-                                          .session = attach->session,
-                                          .device = &session->device->about,
-                                          .spin_us = session->loop.spin / MICROSECOND});
-    connection_flush(session);
-    return CLS_OK;
+    start_link(&session->connection);
+    if (attach->attachment)
+        attachment_begin(session);
+    connection_greet(session, fd, attach);
+    return memory_init(session, error);
 }
 
 void handle_ring(struct session *session, const struct message *message) {
@@ -118,6 +158,8 @@ bool connection_receive(struct session *session) {
     struct connection *connection = &session->connection;
     struct message message;
     struct error error;
+    if (session->attachment.state != ATTACHED)
+        return false;
     if (connection_is_paused(session)) {
         check_stall(session);
         return false;
@@ -128,8 +170,10 @@ bool connection_receive(struct session *session) {
         cls_status status = link_receive(&connection->link, &message, &error);
         if (status == CLS_E_BUSY)
             return count || filled != connection->link.placed.filled;
-        if (status == CLS_E_DISCONNECTED)
-            _exit(0);
+        if (status == CLS_E_DISCONNECTED) {
+            attachment_lose_client(session);
+            return true;
+        }
         connection->requests++;
         connection->moved_at = 0;
         /* Without a tag, nothing would tell the client which of its arrays the request missed. */
@@ -157,8 +201,10 @@ bool connection_flush(struct session *session) {
         return false;
     struct error error;
     cls_status status = link_flush(&connection->link, &error);
-    if (status && status != CLS_E_BUSY)
-        _exit(status != CLS_E_DISCONNECTED);
+    if (status == CLS_E_MEMORY)
+        allocated(NULL);
+    if (status == CLS_E_DISCONNECTED)
+        attachment_lose_client(session);
     if (link_unsent(&connection->link) == before)
         return false;
     connection->moved_at = 0;
@@ -181,6 +227,8 @@ int connection_arm(struct session *session) {
     struct connection *connection = &session->connection;
     bool paused = connection_is_paused(session);
     bool unsent = link_unsent(&connection->link);
+    if (session->attachment.state != ATTACHED)
+        return -1;
     if (!paused && link_has_frame(&connection->link))
         return 0;
     if (!connection->on_ring) {
@@ -211,7 +259,7 @@ void connection_disarm(struct session *session) {
 void connection_woken(struct session *session, uint32_t events) {
     struct connection *connection = &session->connection;
     if (events & (EPOLLHUP | EPOLLERR) && connection_is_paused(session))
-        _exit(0);
+        attachment_lose_client(session);
     if (connection->on_ring)
         ring_answer(&connection->ring);
 }
@@ -246,7 +294,7 @@ _Noreturn void session_end(struct session *session, const struct error *error) {
     struct error ignored;
     link_send(session->supervisor, OP_error, 0, &farewell);
     link_flush(session->supervisor, &ignored);
-    if (!link->stream)
+    if (!link->stream || session->attachment.state != ATTACHED)
         _exit(1);
     print_forward(session, true);
     link_send(link, OP_error, 0, &farewell);

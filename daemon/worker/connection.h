@@ -24,6 +24,14 @@ struct connection {
 cls_status connection_open(struct session *session, int fd, const struct msg_attach *attach,
                            struct error *error);
 
+/* For a named session's later clients: takes over `fd` and sends the welcome. */
+void connection_greet(struct session *session, int fd, const struct msg_attach *attach);
+/* Sends an error in place of the welcome, and closes `fd`. */
+void connection_turn_away(int fd, const struct error *error);
+void connection_close_socket(struct session *session);
+/* Forgets all about the last client. */
+void connection_restart(struct session *session);
+
 /* These two return whether anything moved. */
 bool connection_receive(struct session *session);
 bool connection_flush(struct session *session);

@@ -72,6 +72,7 @@ static void attend(struct session *session) {
         worked |= queues_run_next(session);
         print_forward(session, false);
         worked |= connection_flush(session);
+        worked |= attachment_proceed(session);
         if (worked) {
             idle_since = 0;
             continue;
@@ -106,6 +107,8 @@ static _Noreturn void serve(struct session *session, int timeout) {
         if (count == 1 && event.data.u32 == SOURCE_CLIENT)
             connection_woken(session, event.events);
         start_attending(session);
+        if (count == 1 && event.data.u32 == SOURCE_SUPERVISOR)
+            attachment_hear_supervisor(session);
         attend(session);
         timeout = stop_attending(session);
         loop->sleeping++;
@@ -117,8 +120,27 @@ static void *thread_main(void *session) {
     serve(session, -1);
 }
 
-_Noreturn void loop_run(struct session *session) {
+static void add_sleeper(struct session *session) {
+    pthread_t thread;
+    int problem = pthread_create(&thread, NULL, thread_main, session);
+    if (problem) {
+        struct error error;
+        error_format(&error, CLS_E_SYSTEM, 0, "the worker cannot start a thread: %s",
+                     strerror(problem));
+        session_end(session, &error);
+    }
     session->loop.sleeping++;
+}
+
+_Noreturn void loop_run(struct session *session) {
+    struct epoll_event event = {.events = EPOLLIN | EPOLLET, .data.u32 = SOURCE_SUPERVISOR};
+    epoll_ctl(session->loop.epoll, EPOLL_CTL_ADD, session->supervisor->stream->fd, &event);
+    pthread_mutex_lock(&session->loop.lock);
+    attachment_hear_supervisor(session); /* whatever the link has read ahead */
+    /* A second thread, so that one hears the supervisor while the other spins. */
+    add_sleeper(session);
+    session->loop.sleeping++;
+    pthread_mutex_unlock(&session->loop.lock);
     serve(session, 0);
 }
 
@@ -126,17 +148,8 @@ void loop_leave(struct session *session) {
     struct loop *loop = &session->loop;
     connection_flush(session);
     bool needed = stop_attending(session) >= 0 || queues_have_ready(session);
-    if (!loop->attending && !loop->sleeping) {
-        pthread_t thread;
-        int problem = pthread_create(&thread, NULL, thread_main, session);
-        struct error error;
-        if (problem) {
-            error_format(&error, CLS_E_SYSTEM, 0, "the worker cannot start a thread: %s",
-                         strerror(problem));
-            session_end(session, &error);
-        }
-        loop->sleeping++;
-    }
+    if (!loop->attending && !loop->sleeping)
+        add_sleeper(session);
     needed &= !loop->attending;
     loop->blocked++;
     pthread_mutex_unlock(&loop->lock);

@@ -23,7 +23,7 @@ struct loop {
     atomic_bool stirred;   /* there is work for the thread that spins */
 };
 
-enum loop_source { SOURCE_WAKE, SOURCE_CLIENT };
+enum loop_source { SOURCE_WAKE, SOURCE_CLIENT, SOURCE_SUPERVISOR };
 
 cls_status loop_init(struct loop *loop, uint64_t spin, struct error *error);
 /* Called without the lock. */

@@ -1,11 +1,25 @@
-/* Counts a session's device memory. */
+/* Counts a session's memory against the device's size and its user's limits. */
 #pragma once
 
 #include "command.h"
+#include "daemon/report.h"
 
-/* For a command's step: counts `bytes` against the device's memory on the object's behalf.
- * STEP_DONE, with the command failed if they do not fit, or STEP_PARKED while memory that the
- * client has released is still in use. */
+struct quota {
+    struct ledger *ledger;
+    struct ledger_line *line; /* this session's */
+    uint64_t device_bytes, shared_bytes;
+};
+
+/* Reads the supervisor's `limits`. */
+cls_status memory_init(struct session *session, struct error *error);
+
+/* For a command's step: counts `bytes` of device memory on the object's behalf. STEP_DONE, with the
+ * command failed if they do not fit, or STEP_PARKED while memory that the client has released is
+ * still in use. */
 enum step memory_reserve(struct command *command, struct object *object, uint64_t bytes);
 /* Takes that back, if the allocation then fails. Disposing of an object does it too. */
 void memory_unreserve(struct session *session, struct object *object);
+
+/* The same for host memory that the client shares, which pinning takes from everyone else. */
+cls_status memory_reserve_shared(struct session *session, uint64_t bytes, struct error *error);
+void memory_unreserve_shared(struct session *session, uint64_t bytes);

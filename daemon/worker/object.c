@@ -48,8 +48,8 @@ static struct object *lookup(const struct objects *objects, uint64_t id) {
     return id < objects->capacity ? objects->by_id[id] : NULL;
 }
 
-void *object_define(struct session *session, const struct message *request, uint64_t id,
-                    const struct object_type *type, struct context *context) {
+/* NULL: the id is bad and has been refused. */
+static struct object **claim(struct session *session, const struct message *request, uint64_t id) {
     struct objects *objects = &session->objects;
     if (!id || id > MAX_OBJECT_ID || lookup(objects, id)) {
         struct error error;
@@ -69,11 +69,51 @@ void *object_define(struct session *session, const struct message *request, uint
                (capacity - objects->capacity) * sizeof(void *));
         objects->capacity = capacity;
     }
+    return &objects->by_id[id];
+}
+
+void *object_define(struct session *session, const struct message *request, uint64_t id,
+                    const struct object_type *type, struct context *context) {
+    struct object **slot = claim(session, request, id);
+    if (!slot)
+        return NULL;
     struct object *object = object_create(type, context);
     object->id = id;
+    object->names = 1;
     object->pending = true;
-    objects->by_id[id] = object;
-    return object;
+    return *slot = object;
+}
+
+bool object_bind(struct session *session, const struct message *request, uint64_t id,
+                 struct object *object) {
+    struct object **slot = claim(session, request, id);
+    if (slot) {
+        object_name(*slot = object);
+        object->id = id;
+    }
+    return slot;
+}
+
+void object_name(struct object *object) {
+    object->names++;
+    object_hold(object);
+}
+
+void object_unname(struct session *session, struct object *object) {
+    if (!--object->names) {
+        object->released_bytes = object->device_bytes;
+        session->objects.released_bytes += object->released_bytes;
+    }
+    object_drop(session, object);
+}
+
+void objects_release_all(struct session *session) {
+    struct objects *objects = &session->objects;
+    for (size_t id = 0; id < objects->capacity; id++) {
+        if (objects->by_id[id])
+            object_unname(session, objects->by_id[id]);
+        objects->by_id[id] = NULL;
+    }
 }
 
 void *object_find(struct session *session, uint64_t id, const struct object_type *type,
@@ -100,9 +140,7 @@ void handle_release(struct session *session, const struct message *message) {
         return;
     }
     session->objects.by_id[id] = NULL;
-    session->objects.released_bytes += object->device_bytes;
-    object->released_bytes = object->device_bytes;
-    object_drop(session, object);
+    object_unname(session, object);
     connection_confirm(session, message);
 }
 
@@ -116,7 +154,9 @@ static enum step dispose(struct command *command) {
     struct session *session = command->session;
     struct object *object = ((struct disposal *)command)->object;
     object->type->release(session, object);
-    session->memory_used -= object->device_bytes;
+    if (object->device_bytes)
+        queues_schedule_all(session); /* an allocation may wait for this memory */
+    memory_unreserve(session, object);
     session->objects.released_bytes -= object->released_bytes;
     failure_assign(&object->failure, NULL);
     failure_assign(&object->poison, NULL);
@@ -124,8 +164,6 @@ static enum step dispose(struct command *command) {
         object_drop(session, object->owner);
     if (object->context)
         object_drop(session, &object->context->object);
-    if (object->device_bytes)
-        queues_schedule_all(session); /* an allocation may wait for this memory */
     free(object);
     return STEP_DONE;
 }

@@ -54,6 +54,14 @@ void *object_create(const struct object_type *type, struct context *context);
 /* Creates a pending object under the request's id. NULL: the id is bad and has been refused. */
 void *object_define(struct session *session, const struct message *request, uint64_t id,
                     const struct object_type *type, struct context *context);
+/* Gives an object that exists a further id. False: the id is bad and has been refused. */
+bool object_bind(struct session *session, const struct message *request, uint64_t id,
+                 struct object *object);
+/* An id or a kept name holds its object through these. */
+void object_name(struct object *object);
+void object_unname(struct session *session, struct object *object);
+/* Frees every id. */
+void objects_release_all(struct session *session);
 /* Borrows the object, which may be pending or failed. NULL sets `error`. */
 void *object_find(struct session *session, uint64_t id, const struct object_type *type,
                   struct error *error);

@@ -65,7 +65,8 @@ void handle_event(struct session *session, const struct message *message) {
     static const struct command_type type = {.size = sizeof(struct command)};
     struct error error;
     if (message->tag) {
-        command_create(session, message, &type, 0, 0);
+        struct command *event = command_create(session, message, &type, 0, 0);
+        list_append(&session->commands.user_events, &event->node);
         return;
     }
     error_format(&error, CLS_E_INVALID, 0, "event: it needs a tag, which is its name");

@@ -3,9 +3,9 @@
 #include "session.h"
 
 /* NVIDIA's enqueue calls block when about a thousand commands wait, and they run under our lock. */
-#define MAX_FLIGHT 512
+#define MAX_FLIGHT 768
 /* An event now and then lets the oldest work retire while the newest keeps the device busy. */
-#define EVENT_STRIDE 128
+#define EVENT_STRIDE 256
 #define COMMANDS_PER_TURN 64
 
 void queue_schedule(struct session *session, struct queue *queue) {
@@ -87,10 +87,12 @@ static void retire(struct session *session, struct queue *queue, struct command 
         queue->watched -= command->tag != 0;
         if (queue->unmarked == command)
             queue->unmarked = NULL;
+        pacing_end(command);
         command_finish(command);
         if (was_last)
             break;
     }
+    pacing_learn(session, queue);
     if (!queue->flight_count) {
         queue->draining = queue->unflushed = false;
         queue->since_event = 0;
@@ -124,12 +126,12 @@ static struct command *next_ready(struct queue *queue) {
     return NULL;
 }
 
-/* Whether work in flight must retire before the command starts. */
+/* Whether the command must wait for work in flight to retire, or for its user's turn. */
 static bool must_wait(const struct queue *queue, const struct command *command) {
     if (command->failure)
         return false;
-    return queue->flight_count >= MAX_FLIGHT ||
-           (command->pace == PACE_ALONE && queue->flight_count) ||
+    return queue->flight_count >= MAX_FLIGHT || pacing_is_full(command) ||
+           pacing_is_held(command) || (command->pace == PACE_ALONE && queue->flight_count) ||
            (command->pace == PACE_BLOCKING && queue->watched);
 }
 
@@ -146,7 +148,7 @@ static void plan_events(struct session *session, struct queue *queue, struct com
     }
     struct command *next = LIST_NEXT_OF(&queue->pending, command, struct command, node);
     bool followed = next && next->pace == PACE_ASYNC;
-    command->wants_event = works && (queue->since_event >= EVENT_STRIDE ||
+    command->wants_event = works && (pacing_begin(command) || queue->since_event >= EVENT_STRIDE ||
                                      (command->tag && (queue->timed || followed)));
 }
 
@@ -173,13 +175,19 @@ static enum step advance(struct session *session, struct queue *queue, struct co
         take_flight(queue, command);
         return step;
     }
-    if (command->failure && command->failure->code == CLS_E_DRIVER && queue->flight_count)
-        queue_wait(session, queue, NULL); /* the true cause may be a kernel that has crashed */
+    /* The true cause of a driver's error may be a kernel that has crashed. A transfer that was cut
+     * short may have left a chunk with the device. */
+    if (command->failure && queue->handle &&
+        (command->failure->code == CLS_E_DRIVER ||
+         (command->pace == PACE_ALONE && command->failure->code == CLS_E_CANCELLED)))
+        queue_wait(session, queue, NULL);
     if (command->failure && !queue->failure && command->op != OP_finish)
         failure_assign(&queue->failure, command->failure);
     if (command->pace == PACE_BLOCKING && !command->failure)
         retire(session, queue, NULL);
+    pacing_end(command);
     command_finish(command);
+    pacing_learn(session, queue);
     return step;
 }
 
@@ -215,12 +223,14 @@ bool queues_run_next(struct session *session) {
     list_remove(&queue->in_ready);
     object_hold(&queue->object);
     queue->running = true;
-    queue->again = false;
+    queue->again = queue->awaits_memory = false;
     take_turn(session, queue);
     queue->running = false;
     /* An allocation that waits for memory looks again whenever another queue has had a turn. */
-    if (queue != session->queues.allocator && session->queues.allocator->current)
-        queue_schedule(session, session->queues.allocator);
+    if (session->queues.memory_awaited && !queue->awaits_memory) {
+        session->queues.memory_awaited = false;
+        queues_schedule_all(session);
+    }
     if (list_empty(&queue->pending) && !queue->flight_count)
         list_remove(&queue->in_active);
     else if (queue->again)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "command.h"
+#include "pacing.h"
 #include "platform.h"
 
 struct queue {
@@ -12,6 +13,7 @@ struct queue {
     const struct device *device; /* NULL for the worker's own queues, which have no driver queue */
     cl_command_queue handle;
     bool timed, unordered;
+    struct object *engine; /* held; what the built-in operations keep between runs, or NULL */
 
     struct list pending;     /* not yet in the driver */
     struct command *current; /* the pending one that has started */
@@ -21,7 +23,8 @@ struct queue {
     struct command
         *unmarked;      /* the first of those after which no work follows, if it has no event */
     size_t since_event; /* commands submitted since the last with an event */
-    bool unflushed, draining, running, again;
+    struct pacing pacing;
+    bool awaits_memory, unflushed, draining, running, again;
     struct list in_ready, in_active;
     struct failure *failure; /* the first since the last finish */
 };
@@ -33,6 +36,8 @@ struct queues {
     /* The worker's own, for driver calls that block. */
     struct queue *allocator, *builder, *disposer;
     size_t count;
+    bool memory_awaited;
+    size_t computing; /* queues with paced work under way */
 };
 
 extern const struct object_type queue_type;

@@ -2,10 +2,12 @@
  * session, or something in it, runs with that lock held unless it says otherwise. */
 #pragma once
 
+#include "attachment.h"
 #include "command.h"
 #include "connection.h"
 #include "daemon/report.h"
 #include "loop.h"
+#include "memory.h"
 #include "platform.h"
 #include "print.h"
 #include "queue.h"
@@ -25,6 +27,8 @@ struct session {
     struct print print;
     struct context *context; /* the default one */
     uint64_t memory_used;
+    struct quota quota;
+    struct attachment attachment;
 };
 
 /* Tells the client and the supervisor why, and exits. */

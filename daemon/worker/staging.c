@@ -49,6 +49,7 @@ struct chunk *chunk_create_in_slot(struct session *session, uint64_t offset, siz
     *chunk = (struct chunk){
         .memory = staging->memory->slots[index], .slot = index + 1, .offset = offset, .size = size};
     staging->free_count--;
+    list_append(&staging->chunks, &chunk->in_staging);
     return staging->holders[index] = chunk;
 }
 
@@ -57,6 +58,7 @@ struct chunk *chunk_create(struct session *session, uint64_t offset, size_t size
         return chunk_create_in_slot(session, offset, size);
     struct chunk *chunk = allocated(malloc(sizeof *chunk + size));
     *chunk = (struct chunk){.memory = (char *)(chunk + 1), .offset = offset, .size = size};
+    list_append(&session->staging.chunks, &chunk->in_staging);
     return chunk;
 }
 
@@ -65,6 +67,7 @@ void chunk_destroy(struct session *session, struct chunk *chunk) {
     if (!chunk)
         return;
     list_remove(&chunk->node);
+    list_remove(&chunk->in_staging);
     session->connection.backlog -= chunk->charge;
     if (chunk->event)
         clReleaseEvent(chunk->event);
@@ -76,6 +79,11 @@ void chunk_destroy(struct session *session, struct chunk *chunk) {
         staging->awaited = false;
     }
     free(chunk);
+}
+
+void chunks_destroy_all(struct session *session) {
+    LIST_EACH (struct chunk, chunk, &session->staging.chunks, in_staging)
+        chunk_destroy(session, chunk);
 }
 
 struct chunk *chunk_take_back(struct session *session, uint64_t slot) {
@@ -96,6 +104,7 @@ static void shared_release(struct session *session, struct object *object) {
     if (shared->memory)
         munmap(shared->memory, shared->size);
     loop_return(session);
+    memory_unreserve_shared(session, shared->counted);
 }
 
 const struct object_type shared_type = {"shared memory", sizeof(struct shared), CL_INVALID_HOST_PTR,
@@ -104,10 +113,13 @@ const struct object_type shared_type = {"shared memory", sizeof(struct shared), 
 static enum step pin_shared(struct command *command) {
     struct shared *shared = command_created(command);
     const struct context *context = shared->object.context;
+    struct error error;
+    if (memory_reserve_shared(command->session, shared->size, &error))
+        return command_fail(command, &error);
+    shared->counted = shared->size;
     /* A driver refuses to wrap more than one allocation; such memory works unpinned. */
     if (shared->size > context->devices[0]->about.max_allocation)
         return STEP_DONE;
-    struct error error;
     loop_leave(command->session);
     cls_status status = pin(context, shared->memory, shared->size, &shared->pin, &error);
     loop_return(command->session);

@@ -10,12 +10,13 @@ struct staging {
     struct ring_memory *memory;
     struct chunk *holders[SLOT_COUNT]; /* NULL: the slot is free */
     size_t free_count;
-    bool awaited; /* a transfer is parked until a slot is free */
+    struct list chunks; /* all of them */
+    bool awaited;       /* a transfer is parked until a slot is free */
 };
 
 /* A piece of a transfer on its way through host memory. */
 struct chunk {
-    struct list node;
+    struct list node, in_staging;
     char *memory;
     size_t slot; /* counts from 1; 0: `memory` is on the heap */
     uint64_t offset, size;
@@ -27,7 +28,7 @@ struct chunk {
 struct shared {
     struct object object;
     char *memory;
-    uint64_t size;
+    uint64_t size, counted;
     cl_mem pin;
 };
 
@@ -41,5 +42,7 @@ struct chunk *chunk_create_in_slot(struct session *session, uint64_t offset, siz
 /* A chunk for the worker's own use: in a slot if plenty are free, else on the heap. */
 struct chunk *chunk_create(struct session *session, uint64_t offset, size_t size);
 void chunk_destroy(struct session *session, struct chunk *chunk);
+/* For when no transfer is left. */
+void chunks_destroy_all(struct session *session);
 /* The chunk that the client was lent in this slot. Any other slot ends the session. */
 struct chunk *chunk_take_back(struct session *session, uint64_t slot);

@@ -36,7 +36,9 @@ enum {
     /* Run on the checker in place of a device; see <clserve/check.h>. */
     CLS_CONNECT_CHECK = 2,
     /* Yield the device to other users. CLSERVE_PRIORITY=low does the same. */
-    CLS_CONNECT_LOW_PRIORITY = 4
+    CLS_CONNECT_LOW_PRIORITY = 4,
+    /* Record a job, as cls_job_begin does; see <clserve/jobs.h>. */
+    CLS_CONNECT_JOB = 8
 };
 
 /* The library allocates these, and later releases may add members. */

@@ -1,0 +1,104 @@
+/* clserve metrics: the status as Prometheus text. */
+#include "protocol/bounds.h"
+#include "protocol/text.h"
+#include "status.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+struct metric {
+    const char *name, *help;
+    size_t offset; /* of a uint in its record */
+    double scale;
+};
+
+#define OF_DAEMON(field) offsetof(struct msg_daemon_status, field)
+#define OF_DEVICE(field) offsetof(struct msg_device_status, field)
+#define OF_USER(field) offsetof(struct msg_user_status, field)
+
+static const struct metric daemon_metrics[] = {
+    {"uptime_seconds", "Time since the daemon started.", OF_DAEMON(uptime_ms), 1e-3},
+    {"sessions_started_total", "Sessions admitted.", OF_DAEMON(sessions_started), 1},
+    {"sessions_failed_total", "Sessions that a crash, a limit or a command ended.",
+     OF_DAEMON(sessions_failed), 1},
+};
+
+static const struct metric device_metrics[] = {
+    {"device_memory_bytes", "The device's memory.", OF_DEVICE(memory), 1},
+    {"device_memory_used_bytes", "Memory that sessions' arrays hold.", OF_DEVICE(memory_used), 1},
+    {"device_sessions", "Sessions on the device.", OF_DEVICE(sessions), 1},
+    {"device_waiting_sessions", "Clients that wait for a turn.", OF_DEVICE(waiting), 1},
+    {"device_busy_seconds_total", "Time with work on the device.", OF_DEVICE(device_us), 1e-6},
+};
+
+static const struct metric user_metrics[] = {
+    {"user_sessions", "The user's sessions.", OF_USER(sessions), 1},
+    {"user_waiting_sessions", "The user's clients that wait for a turn.", OF_USER(waiting), 1},
+    {"user_jobs", "The user's queued and running jobs.", OF_USER(jobs), 1},
+    {"user_device_memory_bytes", "Device memory that the user holds.", OF_USER(memory_used), 1},
+    {"user_host_memory_bytes", "Host memory of the user's workers.", OF_USER(host_memory_used), 1},
+    {"user_device_seconds_total", "Device time charged to the user.", OF_USER(device_us), 1e-6},
+};
+
+static void print_heading(const struct metric *metric) {
+    printf("# HELP clserve_%s %s\n# TYPE clserve_%s %s\n", metric->name, metric->help, metric->name,
+           strstr(metric->name, "_total") ? "counter" : "gauge");
+}
+
+/* `labels` is all up to the value of the last label, `text`; NULL for no labels. */
+static void print_sample(const struct metric *metric, const void *record, const char *labels,
+                         const char *text) {
+    printf("clserve_%s", metric->name);
+    if (labels) {
+        char clean[256];
+        snprintf(clean, sizeof clean, "%s", text);
+        text_clean(clean, strlen(clean), false);
+        printf("{%s=\"", labels);
+        for (const char *at = clean; *at; at++)
+            printf("%s%c", *at == '"' || *at == '\\' ? "\\" : "", *at);
+        printf("\"}");
+    }
+    uint64_t value;
+    memcpy(&value, (const char *)record + metric->offset, sizeof value);
+    printf(" %.15g\n", (double)value * metric->scale);
+}
+
+static void print_metrics(const struct msg_daemon_status *status) {
+    for (size_t i = 0; i < COUNT_OF(daemon_metrics); i++) {
+        print_heading(&daemon_metrics[i]);
+        print_sample(&daemon_metrics[i], status, NULL, NULL);
+    }
+    for (size_t i = 0; i < COUNT_OF(device_metrics); i++) {
+        print_heading(&device_metrics[i]);
+        for (size_t j = 0; j < status->devices.count; j++) {
+            char labels[64];
+            const struct msg_device_status *device = &status->devices.items[j];
+            snprintf(labels, sizeof labels, "device=\"%" PRIu64 "\",name", device->index);
+            print_sample(&device_metrics[i], device, labels, device->name);
+        }
+    }
+    for (size_t i = 0; i < COUNT_OF(user_metrics); i++) {
+        print_heading(&user_metrics[i]);
+        for (size_t j = 0; j < status->users.count; j++)
+            print_sample(&user_metrics[i], &status->users.items[j], "user",
+                         status->users.items[j].name);
+    }
+}
+
+static int metrics_main(int argc, char **argv) {
+    cli_next_option(argc, argv, "", NULL);
+    if (optind < argc)
+        cli_usage_error("metrics takes no arguments");
+    struct kept_message *reply;
+    cls_status status = status_fetch(true, &reply);
+    if (status)
+        return cli_report(status);
+    print_metrics(&reply->message.as.daemon_status);
+    message_destroy(reply);
+    return EXIT_OK;
+}
+
+CLI_COMMAND(metrics, "print the status for Prometheus",
+            "usage: clserve metrics\n\n"
+            "Prints the devices' and users' figures in Prometheus's text format.\n",
+            metrics_main);

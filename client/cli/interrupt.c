@@ -1,0 +1,39 @@
+/* Ctrl-C for a command with a named session, whose kernel would otherwise outlive it. */
+#include "cli.h"
+
+#include <signal.h>
+
+static sigset_t interrupt;
+
+static void *await_interrupt(void *unused) {
+    int signal_number;
+    sigwait(&interrupt, &signal_number);
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
+    if (!cls_session_end(&cli_connect_options))
+        cli_note("interrupted, which ended the session \"%s\"", cli_connect_options.name);
+    pthread_sigmask(SIG_UNBLOCK, &interrupt, NULL);
+    (void)raise(SIGINT);
+    return NULL;
+}
+
+cls_status cli_wait_for_kernel(cls_event *event, double seconds) {
+    pthread_t thread;
+    struct sigaction action;
+    sigemptyset(&interrupt);
+    sigaddset(&interrupt, SIGINT);
+    bool watches = cli_connect_options.name && !sigaction(SIGINT, NULL, &action) &&
+                   action.sa_handler != SIG_IGN && !thread_start(&thread, await_interrupt, NULL);
+    if (watches)
+        pthread_sigmask(SIG_BLOCK, &interrupt, NULL);
+    cls_status status = cls_event_wait(event, seconds);
+    if (watches) {
+        pthread_cancel(thread);
+        pthread_join(thread, NULL);
+        pthread_sigmask(SIG_UNBLOCK, &interrupt, NULL);
+    }
+    struct error error = *thread_error();
+    if (cli_connect_options.name && !cls_event_is_done(event))
+        cls_session_end(&cli_connect_options);
+    *thread_error() = error;
+    return status;
+}

@@ -1,0 +1,128 @@
+/* Arrays and programs that a named session keeps for its later clients. */
+#include "allocate.h"
+#include "array.h"
+#include "program.h"
+#include "session.h"
+
+#define MAX_NAME_BYTES 255
+#define MAX_KEPT 4096
+
+struct kept {
+    struct list node;
+    struct object *object;
+    char name[MAX_NAME_BYTES + 1];
+};
+
+/* NULL sets `error`. */
+static struct kept *find(struct session *session, const char *name, size_t *count,
+                         struct error *error) {
+    struct buffer names = {0};
+    *count = 0;
+    LIST_EACH (struct kept, kept, &session->attachment.kept, node)
+        if (!strcmp(kept->name, name))
+            return kept;
+    LIST_EACH (struct kept, kept, &session->attachment.kept, node)
+        if (++*count <= 32)
+            buffer_printf(&names, " %s", kept->name);
+    error_format(error, CLS_E_NOT_FOUND, 0,
+                 "this session keeps nothing called \"%.255s\"; it keeps:%s%s", name,
+                 *count ? buffer_text(&names) : " nothing", *count > 32 ? " ..." : "");
+    buffer_release(&names);
+    return NULL;
+}
+
+static cls_status keep(struct session *session, const struct msg_keep *request,
+                       struct error *error) {
+    size_t count, size = strlen(request->name);
+    if (!session->attachment.named)
+        return error_set(error, CLS_E_INVALID, "only a named session keeps things");
+    if (!size || size > MAX_NAME_BYTES)
+        return error_set(error, CLS_E_INVALID, "a name has 1 to %d bytes", MAX_NAME_BYTES);
+    struct object *object = object_find(session, request->id, &program_type, error);
+    if (!object && !(object = object_find(session, request->id, &array_object_type, error)))
+        return error->code;
+    if (object->context != session->context || object->failure)
+        return error_set(error, CLS_E_INVALID,
+                         "only what exists in the default context can be kept");
+    struct kept *kept = find(session, request->name, &count, error);
+    if (!kept && count >= MAX_KEPT)
+        return error_set(error, CLS_E_LIMIT, "a session may keep at most %d things", MAX_KEPT);
+    object_name(object);
+    if (kept) {
+        object_unname(session, kept->object);
+    } else {
+        kept = allocate(sizeof *kept);
+        memcpy(kept->name, request->name, size);
+        list_append(&session->attachment.kept, &kept->node);
+    }
+    kept->object = object;
+    return CLS_OK;
+}
+
+void handle_keep(struct session *session, const struct message *message) {
+    struct error error;
+    if (keep(session, &message->as.keep, &error))
+        connection_refuse(session, message, &error);
+    else
+        connection_confirm(session, message);
+}
+
+void handle_forget(struct session *session, const struct message *message) {
+    struct error error;
+    size_t count;
+    struct kept *kept = find(session, message->as.forget.name, &count, &error);
+    if (!kept) {
+        connection_refuse(session, message, &error);
+        return;
+    }
+    object_unname(session, kept->object);
+    list_remove(&kept->node);
+    free(kept);
+    connection_confirm(session, message);
+}
+
+static cls_status check_recall(const struct object *object, const struct msg_recall *request,
+                               struct error *error) {
+    if (strcmp(object->type->name, request->kind) != 0)
+        return error_set(error, CLS_E_TYPE, "\"%s\" is of kind %s, not %.20s", request->name,
+                         object->type->name, request->kind);
+    if (object->failure)
+        return error_set(error, object->failure->code, "\"%s\" could not be created: %s",
+                         request->name, object->failure->text);
+    return object->pending
+               ? error_set(error, CLS_E_BUSY, "\"%s\" is still being created", request->name)
+               : CLS_OK;
+}
+
+static void send_kernel_names(struct session *session, uint64_t tag,
+                              const struct program *program) {
+    char *names = program_kernel_names(program), *rest;
+    const char **items = allocate((strlen(names) + 1) * sizeof *items);
+    size_t count = 0;
+    for (char *name = strtok_r(names, ";", &rest); name; name = strtok_r(NULL, ";", &rest))
+        items[count++] = name;
+    connection_send(session, OP_built, tag, &(struct msg_built){.kernels = {items, count}});
+    free(items);
+    free(names);
+}
+
+void handle_recall(struct session *session, const struct message *message) {
+    const struct msg_recall *request = &message->as.recall;
+    struct error error;
+    size_t count;
+    const struct kept *kept = find(session, request->name, &count, &error);
+    if (!kept || check_recall(kept->object, request, &error)) {
+        connection_refuse(session, message, &error);
+        return;
+    }
+    if (!object_bind(session, message, request->id, kept->object) || !message->tag)
+        return;
+    if (kept->object->type == &program_type) {
+        send_kernel_names(session, message->tag, (struct program *)kept->object);
+        return;
+    }
+    const struct array_type *type = &((struct array *)kept->object)->type;
+    connection_send(
+        session, OP_recalled, message->tag,
+        &(struct msg_recalled){dtype_name(type->dtype).text, {type->shape, type->ndim}});
+}

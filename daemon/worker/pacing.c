@@ -1,0 +1,77 @@
+/* Paces the work that computes on the device. */
+#include "protocol/clock.h"
+#include "session.h"
+
+#define SLICE (2 * MILLISECOND)
+#define MAX_STRIDE 128
+/* The oldest slice retires while the newer ones keep the device busy. */
+#define SLICES_UNDER_WAY 4
+
+static bool computes(const struct command *command) {
+    enum op op = command->op;
+    return command->queue->handle && op != OP_write && op != OP_read && op != OP_marker &&
+           op != OP_finish;
+}
+
+bool pacing_is_full(const struct command *command) {
+    const struct pacing *pacing = &command->queue->pacing;
+    return computes(command) && !command->paced &&
+           pacing->under_way >= SLICES_UNDER_WAY * GREATER(pacing->stride, 1);
+}
+
+bool pacing_is_held(const struct command *command) {
+    struct report *report = command->session->report;
+    if (!atomic_load_explicit(&report->held, memory_order_relaxed) || command->paced ||
+        !computes(command))
+        return false;
+    report->wanting = true;
+    return true;
+}
+
+bool pacing_begin(struct command *command) {
+    struct session *session = command->session;
+    struct pacing *pacing = &command->queue->pacing;
+    if (command->paced || !computes(command))
+        return false;
+    command->paced = true;
+    if (!pacing->under_way++) {
+        pacing->since = clock_now();
+        pacing->since_event = 0;
+        if (!session->queues.computing++) {
+            atomic_store_explicit(&session->report->busy_since, pacing->since,
+                                  memory_order_relaxed);
+            atomic_store_explicit(&session->report->stuck_since, pacing->since,
+                                  memory_order_relaxed);
+        }
+        return false; /* an event would slow a lone launch down */
+    }
+    bool due = ++pacing->since_event >= pacing->stride;
+    if (due)
+        pacing->since_event = 0;
+    return due;
+}
+
+void pacing_end(struct command *command) {
+    command->queue->pacing.retired += command->paced;
+}
+
+void pacing_learn(struct session *session, struct queue *queue) {
+    struct pacing *pacing = &queue->pacing;
+    struct report *report = session->report;
+    if (!pacing->retired)
+        return;
+    uint64_t now = clock_now(), fitting = SLICE * pacing->retired / (now - pacing->since + 1);
+    pacing->stride = LESSER(LESSER(fitting, 4 * pacing->stride + 1), MAX_STRIDE);
+    pacing->since = now;
+    pacing->under_way -= pacing->retired;
+    report->computed += pacing->retired;
+    pacing->retired = 0;
+    if (!pacing->under_way && !--session->queues.computing)
+        report->busy_before += now - atomic_exchange(&report->busy_since, 0);
+
+    uint64_t oldest = 0;
+    LIST_EACH (struct queue, other, &session->queues.active, in_active)
+        if (other->pacing.under_way && (!oldest || other->pacing.since < oldest))
+            oldest = other->pacing.since;
+    atomic_store_explicit(&report->stuck_since, oldest, memory_order_relaxed);
+}

@@ -1,0 +1,52 @@
+/* Counts a stream's bytes and keeps the latest that were written. */
+#include "replay.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+bool replay_init(struct replay *replay) {
+    *replay = (struct replay){.kept = malloc(REPLAY_BYTES)};
+    return replay->kept;
+}
+
+void replay_release(struct replay *replay) {
+    free(replay->kept);
+    replay->kept = NULL;
+}
+
+ssize_t replay_read(struct replay *replay, struct stream *inner, void *bytes, size_t size) {
+    ssize_t got = inner->read(inner, bytes, size);
+    if (got > 0)
+        replay->received += (size_t)got;
+    return got;
+}
+
+static void keep(struct replay *replay, const char *bytes, size_t size) {
+    for (size_t piece; size; bytes += piece, size -= piece, replay->sent += piece) {
+        size_t at = replay->sent % REPLAY_BYTES;
+        piece = LESSER(size, REPLAY_BYTES - at);
+        memcpy(replay->kept + at, bytes, piece);
+    }
+    if (replay->sent - replay->kept_from > REPLAY_BYTES)
+        replay->kept_from = replay->sent - REPLAY_BYTES;
+}
+
+ssize_t replay_write(struct replay *replay, struct stream *inner, const struct iovec *parts,
+                     int count) {
+    ssize_t sent = inner->write(inner, parts, count);
+    for (size_t left = sent > 0 ? (size_t)sent : 0, piece; left; left -= piece, parts++)
+        keep(replay, parts->iov_base, piece = LESSER(left, parts->iov_len));
+    return sent;
+}
+
+bool replay_rewind(struct replay *replay, uint64_t received, struct buffer *missing) {
+    if (received < replay->kept_from || received > replay->sent)
+        return false;
+    for (uint64_t at = received, piece; at < replay->sent; at += piece) {
+        piece = LESSER(replay->sent - at, REPLAY_BYTES - at % REPLAY_BYTES);
+        buffer_append(missing, replay->kept + at % REPLAY_BYTES, piece);
+    }
+    if (!missing->failed)
+        replay->sent = received;
+    return !missing->failed;
+}

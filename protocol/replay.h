@@ -1,0 +1,31 @@
+/* A layer that counts a stream's bytes and keeps the latest that were written. After a dropped
+ * link, each side says how many it has received and the other sends the rest again, so the frames
+ * above carry on exactly where they stopped. */
+#pragma once
+
+#include "buffer.h"
+#include "stream.h"
+
+#include <stdint.h>
+
+/* More than the sockets, a gateway and ssh can have in flight between them. */
+#define REPLAY_BYTES (32 * MIB)
+
+struct replay {
+    uint64_t received, sent;
+    uint64_t kept_from; /* the oldest byte that is still here */
+    char *kept;
+};
+
+/* False when memory runs out. */
+bool replay_init(struct replay *replay);
+void replay_release(struct replay *replay);
+
+/* inner->read and inner->write, counted. */
+ssize_t replay_read(struct replay *replay, struct stream *inner, void *bytes, size_t size);
+ssize_t replay_write(struct replay *replay, struct stream *inner, const struct iovec *parts,
+                     int count);
+
+/* Appends what a peer that has `received` bytes is missing, and counts that as not yet sent. False
+ * if it is no longer kept, or the peer claims more than was sent. */
+bool replay_rewind(struct replay *replay, uint64_t received, struct buffer *missing);
