@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 
 #define KIB ((size_t)1024)
 #define MIB (KIB * KIB)
@@ -15,6 +16,8 @@
 #define MAX_FRAME_VALUES (256 * KIB)
 #define MAX_CHUNK_BYTES (4 * MIB)
 #define MAX_OBJECT_ID (4 * MIB - 1)
+/* In a wait list, stands for an event that the client knows to have failed, however long ago. */
+#define FAILED_EVENT_TAG UINT64_MAX
 #define MAX_QUEUES 4096
 #define MAX_KERNEL_ARGS 1024
 #define MAX_PATTERN_BYTES (64 * KIB)

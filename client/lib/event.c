@@ -43,6 +43,7 @@ static void count(cls_event *event, size_t change) {
     session->open_user_events += event->roles & ROLE_USER ? change : 0;
     session->open_reads += event->roles & ROLE_READ ? change : 0;
     session->open_streams += event->roles & ROLE_STREAM ? change : 0;
+    session->open_scatters += event->roles & ROLE_SCATTER ? change : 0;
     session->pushed += event->pushed * change;
     session->unthrottled = !session->open_streams || session->open_user_events;
 }

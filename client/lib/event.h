@@ -10,7 +10,8 @@ enum event_role {
     ROLE_USER = 1,
     ROLE_READ = 2,   /* it writes to host memory */
     ROLE_STREAM = 4, /* it needs the reader to move its bytes */
-    ROLE_UPLOAD = 8
+    ROLE_UPLOAD = 8,
+    ROLE_SCATTER = 16 /* it is a read into memory that is not contiguous */
 };
 
 struct cls_event {

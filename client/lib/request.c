@@ -122,13 +122,14 @@ cls_status request_call(cls_session *session, enum op op, const void *body, enum
 }
 
 static cls_status name_events(struct order *order, const cls_order *given) {
-    uint64_t *tags = given->after_count > COUNT_OF(order->few)
-                         ? reallocarray(NULL, given->after_count, sizeof *tags)
+    uint64_t *tags = given->after_count >= COUNT_OF(order->few)
+                         ? reallocarray(NULL, given->after_count + 1, sizeof *tags)
                          : order->few;
     if (!tags)
         return fail_no_memory();
     order->after.items = tags;
     order->named = given->after_count;
+    bool failed = false;
     for (size_t i = 0; i < given->after_count; i++) {
         const cls_event *event = given->after ? given->after[i] : NULL;
         if (!event || event->session != order->session) {
@@ -140,7 +141,10 @@ static cls_status name_events(struct order *order, const cls_order *given) {
         order->waits |= !done;
         if (!done || event->status)
             tags[order->after.count++] = event->tag;
+        failed |= done && event->status;
     }
+    if (failed)
+        tags[order->after.count++] = FAILED_EVENT_TAG;
     return CLS_OK;
 }
 

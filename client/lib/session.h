@@ -52,7 +52,7 @@ struct cls_session {
     struct list events;    /* all of them */
     struct list callbacks; /* that are due */
     atomic_size_t unfinished;
-    atomic_size_t open_user_events, open_reads, open_streams;
+    atomic_size_t open_user_events, open_reads, open_streams, open_scatters;
     atomic_bool unthrottled; /* no streamed transfer is open, or a user event is */
     atomic_size_t pushed;    /* bytes of unfinished uploads that were sent unasked */
 

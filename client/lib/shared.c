@@ -80,6 +80,9 @@ void cls_shared_destroy(cls_shared *shared) {
 uint64_t shared_find(cls_session *session, const struct host *host, uint64_t *offset) {
     uintptr_t start = (uintptr_t)host_contiguous(host);
     uint64_t id = 0;
+    /* The worker could reach this memory before an earlier read has been scattered into it. */
+    if (session->open_scatters)
+        return 0;
     pthread_mutex_lock(&session->lock);
     LIST_EACH (cls_shared, shared, &session->shared, in_shared) {
         uintptr_t at = start - (uintptr_t)shared->memory;

@@ -114,8 +114,8 @@ cls_status transfer_read(struct order *order, struct msg_read request, const str
     request.after = order->after;
     request.shared = shared_find(order->session, host, &request.shared_offset);
     bool streams = !request.shared && host->bytes > INLINE_BYTES;
-    cls_event *event =
-        create_event(order, ROLE_READ | (streams ? ROLE_STREAM : 0), host, request.shared);
+    unsigned roles = (streams ? ROLE_STREAM : 0) | (host_contiguous(host) ? 0 : ROLE_SCATTER);
+    cls_event *event = create_event(order, ROLE_READ | roles, host, request.shared);
     return event ? carry_out(order, OP_read, &request, event, blocking, out) : CLS_E_MEMORY;
 }
 

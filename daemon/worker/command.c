@@ -92,15 +92,23 @@ void command_enqueue(struct command *command, uint64_t queue_id, struct uints af
     struct session *session = command->session;
     if (after.count)
         command->after = allocate(after.count * sizeof(void *));
+    bool told_of_failure = false, knows_failure = false;
     for (size_t i = 0; i < after.count; i++) {
         struct command *earlier = command_find(session, after.items[i]);
+        told_of_failure |= after.items[i] == FAILED_EVENT_TAG;
         if (!earlier || earlier == command)
             continue;
+        knows_failure |= earlier->failure != NULL;
         earlier->awaited = true;
         earlier->references++;
         command->after[command->after_count++] = earlier;
     }
     struct error error;
+    if (told_of_failure && !knows_failure) {
+        error_format(&error, CLS_E_POISONED, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST,
+                     "an event that it waits for did not complete");
+        command_fail(command, &error);
+    }
     struct queue *queue = queue_id ? object_find(session, queue_id, &queue_type, &error) : NULL;
     if (queue_id && !queue)
         command_fail(command, &error);
