@@ -1,4 +1,5 @@
 /* Opens and ends sessions. */
+#include "check.h"
 #include "devices.h"
 #include "handle.h"
 #include "protocol/clock.h"
@@ -172,6 +173,8 @@ cls_status cls_connect(const cls_connect_options *options, cls_session **out) {
     cls_status status = settings_init(&session->settings, options);
     if (!status)
         status = open_session(session);
+    if (!status)
+        status = check_open(session);
     if (status) {
         struct error error = *thread_error();
         session->ended = true;
@@ -237,7 +240,7 @@ void cls_disconnect(cls_session *session) {
     free(session->name);
     settings_release(&session->settings);
     buffer_release(&session->printed);
-    buffer_release(&session->findings);
+    check_release(session);
     if (session->memory)
         munmap(session->memory, sizeof *session->memory);
     free(session);

@@ -65,6 +65,7 @@ struct cls_session {
     struct buffer printed;
     bool printed_overflowed;
     struct buffer findings; /* the checker's */
+    _Atomic uint64_t sampled_launches;
 };
 
 /* Fails if the session is NULL, has ended, or belongs to the parent of a fork. */

@@ -7,7 +7,8 @@
 
 static bool has_room(const struct session *session) {
     const struct supervisor *supervisor = session->supervisor;
-    return session->user->sessions < (size_t)supervisor->config.sessions_per_user &&
+    return !session->user->freeing &&
+           session->user->sessions < (size_t)supervisor->config.sessions_per_user &&
            supervisor->sessions.on_device[session->device->about.index] <
                (size_t)supervisor->config.sessions_per_device;
 }

@@ -9,6 +9,7 @@
 
 /* A driver that starts holds locks that slow a session's first steps, so a spare starts later. */
 #define SPARE_DELAY_MS 100
+#define MUCH_MEMORY (16 * MIB)
 
 void sessions_init(struct supervisor *supervisor) {
     struct sessions *sessions = &supervisor->sessions;
@@ -128,6 +129,7 @@ static void on_gone(struct worker *worker) {
         causes_record(session, cause);
     usage_end(session);
     session->user->sessions--;
+    session->user->freeing -= session->freeing;
     supervisor->sessions.on_device[session->device->about.index]--;
     destroy(session, cause);
     admission_run(supervisor);
@@ -177,6 +179,10 @@ void session_lose_peer(struct peer *peer, const struct error *cause) {
     }
     if (cause)
         causes_record(session, cause);
+    /* Otherwise the same user's next session could be refused the memory that this one is leaving.
+     */
+    session->freeing = usage_device_bytes(session) > MUCH_MEMORY;
+    session->user->freeing += session->freeing;
     /* Only a kill stops a running kernel. */
     worker_kill(session->worker, cause);
     spares_wish(session->supervisor, session->user, session->device, 0);

@@ -23,7 +23,7 @@ struct session {
     struct worker *worker;      /* NULL while it waits */
     uint64_t since, wait_until; /* on the loop's clock; 0: no limit */
     size_t position;            /* as last told to the client */
-    bool low_priority;
+    bool low_priority, freeing;
     char client[64];
     char name[MAX_SESSION_NAME + 1]; /* may be empty */
     uint64_t attachment;             /* counts a named session's clients */

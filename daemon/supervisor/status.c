@@ -1,4 +1,5 @@
 /* Answers `status`: the devices for everyone, and users and sessions for those who may see them. */
+#include "confinement.h"
 #include "peer.h"
 #include "protocol/clock.h"
 #include "worker.h"
@@ -90,6 +91,7 @@ static void send_status(struct peer *peer, const struct message *message, struct
     peer_send(
         peer, OP_daemon_status, message->tag,
         &(struct msg_daemon_status){.version = CLSERVE_VERSION,
+                                    .sandbox = confinement_describe(&supervisor->config),
                                     .uptime_ms = uv_now(supervisor->loop) - sessions->started_at,
                                     .administrator = sees_all,
                                     .sessions_started = sessions->turns,

@@ -14,6 +14,7 @@ struct user {
     struct list node;
     char name[MAX_USER_NAME + 1];
     size_t connections, sessions;
+    size_t freeing;          /* sessions that are ending and still hold much device memory */
     uint64_t last_turn;      /* when a session of theirs was last admitted */
     size_t waiting, counted; /* for working out positions in the queue */
     struct list accounts;

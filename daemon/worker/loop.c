@@ -1,4 +1,5 @@
 /* The worker's threads. */
+#include "checker.h"
 #include "protocol/clock.h"
 #include "session.h"
 
@@ -147,6 +148,8 @@ _Noreturn void loop_run(struct session *session) {
 void loop_leave(struct session *session) {
     struct loop *loop = &session->loop;
     connection_flush(session);
+    if (checker_needs_lock())
+        return;
     bool needed = stop_attending(session) >= 0 || queues_have_ready(session);
     if (!loop->attending && !loop->sleeping)
         add_sleeper(session);
@@ -158,6 +161,8 @@ void loop_leave(struct session *session) {
 }
 
 void loop_return(struct session *session) {
+    if (checker_needs_lock())
+        return;
     take_lock(&session->loop);
     session->loop.blocked--;
     start_attending(session);

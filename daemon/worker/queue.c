@@ -55,10 +55,12 @@ _Noreturn void queue_lose_device(struct session *session, const char *call, cl_i
     struct error error;
     error_from_opencl(&error, call, result);
     if (session->report->unfinished_launches)
-        error_format(&error, CLS_E_CRASHED, result,
-                     "kernel %s, or one launched shortly before it, crashed; the usual cause is an "
-                     "access out of bounds. The session and its arrays are gone (%s)",
-                     session->report->kernel, error.text);
+        error_format(
+            &error, CLS_E_CRASHED, result,
+            "kernel %s, or one launched shortly before it, crashed; the usual cause is an "
+            "access out of bounds, which --check finds. The session and its arrays are gone "
+            "(%s)",
+            session->report->kernel, error.text);
     else
         error_format(&error, CLS_E_CRASHED, result,
                      "the device failed, so the session and its arrays are gone (%s)", error.text);

@@ -1,5 +1,6 @@
 /* Pinned host memory that the device copies from and to. */
 #include "allocate.h"
+#include "checker.h"
 #include "context.h"
 #include "protocol/memfd.h"
 #include "session.h"
@@ -12,6 +13,8 @@
 static cls_status pin(const struct context *context, void *memory, size_t size, cl_mem *buffer,
                       struct error *error) {
     cl_int result;
+    if (checker_is_on()) /* it would gain nothing, and spend 50 bytes to watch each one */
+        return CLS_OK;
     *buffer = clCreateBuffer(context->handle, CL_MEM_USE_HOST_PTR, size, memory, &result);
     if (result)
         return error_from_opencl(error, "clCreateBuffer", result);
