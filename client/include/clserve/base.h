@@ -12,6 +12,13 @@
 #define CLS_API __attribute__((visibility("default")))
 #endif
 
+/* The function only stores its first argument, so that memory may be uninitialised. */
+#if defined(__GNUC__) && __GNUC__ >= 11 && !defined(__clang__)
+#define CLS_ONLY_STORES __attribute__((access(none, 1)))
+#else
+#define CLS_ONLY_STORES
+#endif
+
 /* CLS_OPTIONS(cls_connect_options, .device = "gpu") */
 #define CLS_OPTIONS(type, ...) (&(type){.size = sizeof(type), __VA_ARGS__})
 
