@@ -1,0 +1,124 @@
+/* clserve fetch: what a run that was not detached would have printed and saved. */
+#include "data.h"
+#include "job.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+struct fetch {
+    cls_job *job;
+    const char *folder; /* NULL: the current one */
+    bool labels;        /* several arrays are printed */
+};
+
+static cls_status place(const struct fetch *fetch, const cls_job_output *output,
+                        char path[PATH_MAX]) {
+    const char *folder = fetch->folder;
+    if (snprintf(path, PATH_MAX, "%s%s%s", folder ? folder : "", folder ? "/" : "", output->file) >=
+        PATH_MAX)
+        return fail(CLS_E_INVALID, "the path of the folder is too long");
+    return CLS_OK;
+}
+
+/* Like mkdir -p. */
+static cls_status make_folder(const char *folder) {
+    char walk[PATH_MAX];
+    snprintf(walk, sizeof walk, "%s/", folder);
+    for (char *slash = walk + 1; (slash = strchr(slash, '/')); *slash++ = '/') {
+        *slash = '\0';
+        if (mkdir(walk, 0777) && errno != EEXIST)
+            return fail(CLS_E_SYSTEM, "cannot create the folder %s: %s", walk, strerror(errno));
+    }
+    return CLS_OK;
+}
+
+static cls_status prepare(struct fetch *fetch) {
+    size_t printed = 0;
+    char path[PATH_MAX];
+    const cls_job_output *output;
+    for (size_t i = 0; (output = cls_job_get_output(fetch->job, i)); i++) {
+        printed += !*output->file;
+        if (*output->file &&
+            (place(fetch, output, path) || (fetch->folder && make_folder(fetch->folder)) ||
+             file_check_writable(path)))
+            return thread_error()->code;
+    }
+    fetch->labels = printed > 1;
+    return CLS_OK;
+}
+
+static cls_status deliver(const struct fetch *fetch, const cls_job_output *output,
+                          const struct data *data) {
+    char path[PATH_MAX];
+    if (*output->file)
+        return place(fetch, output, path) ? CLS_E_INVALID : file_write(path, data);
+    if (fetch->labels) {
+        cli_put_text(stdout, output->name, false);
+        printf(" =%c", data->type.ndim > 1 ? '\n' : ' ');
+    }
+    literal_print(stdout, data);
+    return CLS_OK;
+}
+
+static cls_status fetch_output(const struct fetch *fetch, const cls_job_output *output) {
+    uint64_t shape[CLS_MAX_DIMS];
+    for (size_t i = 0; i < output->ndim; i++)
+        shape[i] = output->shape[i];
+    struct data data;
+    cls_status status = data_init(&data, output->dtype, output->ndim, shape);
+    if (!status && *output->fields && !(data.fields = strdup(output->fields)))
+        status = fail_no_memory();
+    cls_view view = data_view(&data);
+    if (!status && !(status = cls_job_read(fetch->job, output->name, &view)))
+        status = deliver(fetch, output, &data);
+    data_release(&data);
+    return status;
+}
+
+static cls_status fetch_all(struct fetch *fetch) {
+    const char *text;
+    size_t size;
+    cls_status status = cls_job_printed(fetch->job, &text, &size);
+    if (status == CLS_E_BUSY && cls_job_describe(fetch->job)->state < CLS_JOB_DONE)
+        return fail(status, "%s; `clserve wait` waits for it", thread_error()->text);
+    if (status)
+        return status;
+    cli_connect_options.on_print(text, size, cli_connect_options.user_data);
+    job_note_attempts(fetch->job);
+    if (!(status = cls_job_wait(fetch->job, 0)))
+        status = prepare(fetch);
+    const cls_job_output *output;
+    for (size_t i = 0; !status && (output = cls_job_get_output(fetch->job, i)); i++)
+        status = fetch_output(fetch, output);
+    return status;
+}
+
+static int fetch_main(int argc, char **argv) {
+    static const struct option options[] = {{"remove", no_argument, NULL, 'r'}, {0}};
+    struct fetch fetch = {0};
+    bool removes = false;
+    for (int option; (option = cli_next_option(argc, argv, "C:", options)) != -1;) {
+        if (option == 'C' && !*(fetch.folder = optarg))
+            cli_usage_error("-C takes a folder, not an empty text");
+        removes |= option == 'r';
+    }
+    cls_status status = job_open_argument(argc, argv, &fetch.job);
+    if (!status)
+        status = fetch_all(&fetch);
+    /* Output that could not be written fails the command afterwards, and the job must stay. */
+    if (!status && removes && !fflush(stdout) && !ferror(stdout))
+        status = cls_job_remove(fetch.job);
+    int exit_status = cli_report(status);
+    cls_job_close(fetch.job);
+    return exit_status;
+}
+
+CLI_COMMAND(fetch, "get the results of a job",
+            "usage: clserve fetch ID [-C DIR] [--remove]\n\n"
+            "Prints and saves what the job's `clserve run` would have without --detach.\n\n"
+            "  -C DIR    put the files here, creating it if need be; default: the current folder\n"
+            "  --remove  delete the job afterwards, if all went well\n",
+            fetch_main);

@@ -1,0 +1,65 @@
+/* clserve run --detach: the steps that differ from a run that waits. */
+#include "job.h"
+#include "protocol/job.h"
+#include "run.h"
+
+#include <string.h>
+
+static const char *without_folder(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+/* Found here, a clash costs no upload. */
+static cls_status check_outputs(const struct run_request *request) {
+    for (size_t i = 0; i < request->output_count; i++) {
+        const struct output *output = &request->outputs[i];
+        for (size_t j = 0; j < i && output->file; j++) {
+            const char *other = request->outputs[j].file;
+            if (other && !strcmp(without_folder(other), without_folder(output->file)))
+                return fail(CLS_E_INVALID,
+                            "`clserve fetch` puts all files in one folder, where %s and %s clash",
+                            other, output->file);
+        }
+    }
+    return CLS_OK;
+}
+
+cls_status detach_begin(const struct run_request *request, cls_session **session) {
+    cls_status status = check_outputs(request);
+    return status ? status : cls_job_begin(&cli_connect_options, session);
+}
+
+static cls_status keep_output(const struct run_request *request, size_t index,
+                              const struct binding *binding) {
+    const struct output *output = &request->outputs[index];
+    char name[MAX_JOB_NAME_BYTES + 24];
+    size_t earlier = 0;
+    for (size_t i = 0; i < index; i++)
+        earlier += !strcmp(request->outputs[i].name, output->name);
+    /* One array may be both printed and saved, but a job's outputs need different names. */
+    if (earlier)
+        snprintf(name, sizeof name, "%.200s.%zu", output->name, earlier + 1);
+    const char *file = output->file ? without_folder(output->file) : NULL;
+    if (file != output->file)
+        cli_note("a job keeps no folder: `clserve fetch` will write %s where its -C says", file);
+    return cls_job_keep(binding->array, earlier ? name : output->name,
+                        CLS_OPTIONS(cls_keep_options, .file = file, .fields = binding->data.fields,
+                                    .flags = file ? 0 : CLS_KEEP_PRINT));
+}
+
+cls_status detach_submit(const struct run_request *request, cls_session *session,
+                         struct binding *bindings, size_t count) {
+    for (size_t i = 0; i < request->output_count; i++) {
+        const char *name = request->outputs[i].name;
+        if (keep_output(request, i, bindings_find(bindings, count, name, strlen(name))))
+            return thread_error()->code;
+    }
+    char label[MAX_JOB_NAME_BYTES + 1], id[CLS_JOB_ID_SIZE];
+    snprintf(label, sizeof label, "%s %s", without_folder(request->file), request->kernel);
+    cls_status status = cls_job_submit(
+        session, CLS_OPTIONS(cls_job_options, .name = label, .timeout = request->timeout), id);
+    if (!status)
+        puts(id);
+    return status;
+}

@@ -1,0 +1,48 @@
+/* clserve-job: one process that stores a job, runs it, or serves its results, so that the
+ * supervisor neither carries array bytes nor waits for the disk. It may be killed at any moment. */
+#pragma once
+
+#include "protocol/clock.h"
+#include "protocol/link.h"
+#include "spool.h"
+
+#define CHUNK_BYTES MIB
+
+struct connection {
+    struct link link;
+    struct socket_stream socket;
+};
+
+struct helper {
+    struct connection supervisor, client, worker;
+    const struct msg_job_setup *setup;
+    struct kept_message *welcome; /* the worker's */
+};
+
+/* Each of these is a whole process's work. The first and last leave a failure to be sent to the
+ * client. */
+cls_status record_job(struct helper *helper, struct error *error);
+cls_status play_job(struct helper *helper, struct error *error);
+cls_status serve_results(struct helper *helper, struct error *error);
+
+/* These block. */
+cls_status connection_send(struct connection *connection, enum op op, uint64_t tag,
+                           const void *body, struct error *error);
+/* Sends `size` bytes of a file as the `data` of a transfer. */
+cls_status connection_send_file(struct connection *connection, uint64_t tag, int fd,
+                                uint64_t offset, uint64_t size, struct error *error);
+/* An `error` in reply is a failure. */
+cls_status supervisor_call(struct helper *helper, enum op op, const void *body,
+                           struct error *error);
+
+/* Waits for a turn as any session of the job's owner does, and sets helper->welcome. With
+ * `tell_client`, positions in the queue are passed on. */
+cls_status worker_open(struct helper *helper, struct msg_hello hello, bool tell_client,
+                       struct error *error);
+/* A worker that has gone, or has ended its session, is a failure with the cause. */
+cls_status worker_receive(struct helper *helper, struct message *message, uint64_t deadline,
+                          struct error *error);
+
+bool op_is_reply(enum op op);
+/* The `after` of a request that runs on a queue, whose `queue` goes to `*queue`; else NULL. */
+struct uints *request_order(struct message *request, uint64_t *queue);

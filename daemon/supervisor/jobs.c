@@ -1,0 +1,233 @@
+/* The table of jobs: its limits, whose turn it is, and expiry. */
+#include "job.h"
+#include "protocol/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define SETBACK_MS 2000
+/* The loop's clock ignores a change of the date, and stands still in a suspended machine. */
+#define LONGEST_SLEEP_MS 60000
+#define MAX_DESCRIBED_BYTES_PER_USER (64 * MIB)
+
+struct jobs jobs;
+
+/* One user's jobs on one device. */
+struct lane {
+    const struct user *user;
+    uint64_t device;
+    long long taken;
+};
+
+struct job *job_create(const char *id, struct user *user) {
+    struct job *job = calloc(1, sizeof *job);
+    if (job) {
+        snprintf(job->id, sizeof job->id, "%s", id);
+        job->user = user;
+        list_append(&jobs.all, &job->node);
+    }
+    return job;
+}
+
+void job_destroy(struct job *job) {
+    job_tell_waiters(job, true, NULL);
+    LIST_EACH (struct job_helper, helper, &jobs.helpers, node) {
+        if (helper->job == job) {
+            helper->job = NULL;
+            job_helper_kill(helper);
+        }
+    }
+    list_remove(&job->node);
+    message_destroy(job->stored);
+    free(job);
+}
+
+void job_set_stored(struct job *job, struct kept_message *stored) {
+    message_destroy(job->stored);
+    job->stored = stored;
+    job->state = job_state_parse(job_about(job)->state);
+    job->bytes = job_about(job)->bytes;
+    job->described = stored->message.frame.size;
+}
+
+void job_enter(struct job *job) {
+    struct list *next = &jobs.all;
+    list_remove(&job->node);
+    for (struct list *node = next->previous; node != &jobs.all; node = node->previous) {
+        const struct job *other = CONTAINER_OF(node, struct job, node);
+        if (other->stored && job_about(other)->submitted <= job_about(job)->submitted)
+            break;
+        next = node;
+    }
+    list_append(next, &job->node);
+}
+
+uint64_t job_expiry(const struct job *job) {
+    uint64_t kept = (uint64_t)(jobs.supervisor->config.job_expiry_seconds * 1e6);
+    return job->state >= JOB_DONE ? job_about(job)->ended + kept : 0;
+}
+
+void job_set_back(struct job *job, const char *why) {
+    if (!jobs.supervisor->stopping)
+        log_line(LEVEL_WARNING, "job %s: %s", job->id, why);
+    job->not_before = uv_now(jobs.supervisor->loop) + SETBACK_MS;
+}
+
+struct job_counts jobs_count(const struct user *user) {
+    struct job_counts counts = {0};
+    LIST_EACH (struct job, job, &jobs.all, node) {
+        if (user && job->user != user)
+            continue;
+        counts.bytes += job->bytes;
+        if (!job->stored || job->wish == WISH_REMOVE)
+            continue;
+        counts.queued += job->state == JOB_QUEUED;
+        counts.running += job->state == JOB_RUNNING;
+        counts.ended += job->state >= JOB_DONE;
+    }
+    return counts;
+}
+
+static uint64_t room_under(uint64_t limit, const struct user *user) {
+    uint64_t used = jobs_count(user).bytes;
+    return limit - LESSER(used, limit);
+}
+
+static cls_status check_room(const struct job *job, uint64_t bytes, const struct user *user,
+                             struct error *error) {
+    const struct config *config = &jobs.supervisor->config;
+    uint64_t limit = user ? config->spool_bytes_per_user : config->spool_bytes,
+             room = room_under(limit, user) + job->bytes;
+    if (bytes <= room)
+        return CLS_OK;
+    return error_set(
+        error, CLS_E_LIMIT,
+        "the job needs at least %s of the spool, and %s has %s left under %s, which is "
+        "%s; `clserve cancel --remove ID` frees what a job takes",
+        text_size(bytes).text, user ? user->name : "the daemon", text_size(room).text,
+        user ? "spool_bytes_per_user" : "spool_bytes", text_size(limit).text);
+}
+
+cls_status job_claim(struct job *job, const struct msg_job_claim *claim, struct error *error) {
+    uint64_t described = claim->described;
+    LIST_EACH (struct job, other, &jobs.all, node)
+        described += other != job && other->user == job->user ? other->described : 0;
+    if (described > MAX_DESCRIBED_BYTES_PER_USER)
+        return error_set(error, CLS_E_LIMIT,
+                         "the names and types of the outputs of %s's jobs take over %zu MiB",
+                         job->user->name, MAX_DESCRIBED_BYTES_PER_USER / MIB);
+    if (check_room(job, claim->bytes, job->user, error) ||
+        check_room(job, claim->bytes, NULL, error))
+        return error->code;
+    job->bytes = claim->bytes;
+    job->described = claim->described;
+    return CLS_OK;
+}
+
+/* Counts the job in its lane. False if the lane was full. */
+static bool take_lane(struct buffer *lanes, const struct job *job) {
+    struct lane own = {job->user, job->stored->message.as.job_stored.device_index, 1},
+                *items = (void *)lanes->data;
+    long long limit = jobs.supervisor->config.running_jobs;
+    for (size_t i = 0; i < lanes->size / sizeof own; i++)
+        if (items[i].user == own.user && items[i].device == own.device)
+            return items[i].taken++ < limit;
+    buffer_append(lanes, &own, sizeof own);
+    return limit && !lanes->failed;
+}
+
+static void play(struct job *job) {
+    const struct config *config = &jobs.supervisor->config;
+    uint64_t own = room_under(config->spool_bytes_per_user, job->user),
+             all = room_under(config->spool_bytes, NULL);
+    struct error error;
+    if (job_helper_start(TASK_PLAY, job, NULL, (struct msg_job_setup){.room = LESSER(own, all)},
+                         &error))
+        job_set_back(job, error.text);
+}
+
+/* Starts what is due for one job. Returns the milliseconds until more may be. */
+static uint64_t advance(struct job *job, struct buffer *lanes, uint64_t date) {
+    uint64_t now = uv_now(jobs.supervisor->loop), expiry = job_expiry(job);
+    if (expiry && expiry <= date && job->wish != WISH_REMOVE) {
+        log_line(LEVEL_INFO, "job %s: expired", job->id);
+        job->wish = WISH_REMOVE;
+    }
+    if (job->helper) {
+        if (job->wish)
+            job_helper_kill(job->helper);
+        return UINT64_MAX;
+    }
+    /* A job that is about to run again keeps its place. */
+    bool has_turn = job->stored && job->state < JOB_DONE && !job->wish && take_lane(lanes, job);
+    if (job->in_pool)
+        return UINT64_MAX;
+    if (job->not_before <= now && (job->wish || job->unsettled))
+        job_tidy(job);
+    else if (job->not_before <= now && has_turn && !jobs.supervisor->stopping)
+        play(job);
+    if (job->not_before > now)
+        return job->not_before - now;
+    return expiry > date ? (expiry - date) / 1000 + 1 : UINT64_MAX;
+}
+
+static void on_timer(uv_timer_t *timer) {
+    struct error error;
+    if (!jobs.open) { /* the spool was another daemon's */
+        if (!jobs.supervisor->stopping && jobs_open(jobs.supervisor, false, &error))
+            uv_timer_start(timer, on_timer, SETBACK_MS, 0);
+        return;
+    }
+    struct buffer lanes = {0};
+    uint64_t sleep = UINT64_MAX, date = spool_now();
+    LIST_EACH (struct job_helper, helper, &jobs.helpers, node)
+        if (helper->task == TASK_PLAY && helper->job)
+            take_lane(&lanes, helper->job);
+    LIST_EACH (struct job, job, &jobs.all, node) {
+        uint64_t due = advance(job, &lanes, date);
+        sleep = LESSER(sleep, due);
+    }
+    buffer_release(&lanes);
+    if (sleep != UINT64_MAX && !uv_is_active((uv_handle_t *)timer))
+        uv_timer_start(timer, on_timer, LESSER(sleep, LONGEST_SLEEP_MS), 0);
+}
+
+void jobs_wake(void) {
+    if (!jobs.closing)
+        uv_timer_start(&jobs.timer, on_timer, 0, 0);
+}
+
+void jobs_init(struct supervisor *supervisor) {
+    if (!jobs.supervisor)
+        uv_timer_init(supervisor->loop, &jobs.timer);
+    jobs.supervisor = supervisor;
+}
+
+void jobs_start(struct supervisor *supervisor) {
+    struct error error;
+    if (!jobs_open(supervisor, false, &error))
+        return;
+    log_line(LEVEL_WARNING, "no jobs for now: %s", error.text);
+    jobs_wake();
+}
+
+void jobs_release(struct supervisor *supervisor) {
+    jobs.closing = true;
+    if (!jobs.supervisor)
+        return;
+    uv_timer_stop(&jobs.timer);
+    LIST_EACH (struct job_helper, helper, &jobs.helpers, node)
+        job_helper_kill(helper);
+    while (!list_empty(&jobs.helpers) || jobs.in_pool)
+        uv_run(supervisor->loop, UV_RUN_ONCE);
+    LIST_EACH (struct peer, peer, &supervisor->peers, node)
+        jobs_lose_peer(peer);
+    LIST_EACH (struct job, job, &jobs.all, node)
+        job_destroy(job);
+    if (jobs.open) {
+        close(jobs.spool);
+        close(jobs.lock);
+    }
+    jobs.open = false;
+}
