@@ -1,0 +1,65 @@
+"""Device time is shared by user. Shares are counted in equal kernels that clients saw complete."""
+
+import threading
+import time
+
+from harness import Client
+
+ROUNDS = 20000
+
+
+def shares(cast, *groups, seconds=6):
+    """Each group is (client, sessions). Returns each group's part of all completed kernels."""
+    for client, _ in groups:
+        cast.play(client, "once")  # fills the user's compiler cache
+    actors = [
+        [cast.start(client, "load", ROUNDS, ready=False) for _ in range(sessions)]
+        for client, sessions in groups
+    ]
+    everyone = [actor for group in actors for actor in group]
+    for actor in everyone:
+        cast.await_ready(actor)
+    stamps = {}
+
+    def collect(actor):
+        stamps[actor] = [float(line) for line in actor.stdout]
+
+    readers = [threading.Thread(target=collect, args=(actor,)) for actor in everyone]
+    for actor, reader in zip(everyone, readers, strict=True):
+        reader.start()
+        actor.stdin.write("\n")
+        actor.stdin.flush()
+    start = time.monotonic() + 1
+    time.sleep(1 + seconds)
+    for actor in everyone:
+        actor.stdin.close()
+    for actor, reader in zip(everyone, readers, strict=True):
+        reader.join()
+        assert actor.wait() == 0, actor.stderr.read()
+    counts = [
+        sum(start <= stamp < start + seconds for actor in group for stamp in stamps[actor])
+        for group in actors
+    ]
+    print(f"kernels completed by each user: {counts}")
+    return [count / sum(counts) for count in counts]
+
+
+def test_eight_sessions_get_no_more_than_one(start_daemon, cast):
+    daemon = start_daemon()
+    many, one = shares(cast, (daemon.client("tcp", "many"), 8), (daemon.client("tcp", "one"), 1))
+    assert 0.4 <= many <= 0.6 and 0.4 <= one <= 0.6
+
+
+def test_weights_divide_the_time(start_daemon, cast):
+    daemon = start_daemon("weight=one:3")
+    _, heavy = shares(
+        cast, (daemon.client("tcp", "many"), 2), (daemon.client("tcp", "one"), 1), seconds=4
+    )
+    assert 0.65 <= heavy <= 0.85
+
+
+def test_low_priority_yields_but_is_not_starved(start_daemon, cast):
+    daemon = start_daemon()
+    modest = Client({**daemon.client("tcp", "many").env, "CLSERVE_PRIORITY": "low"})
+    low, _ = shares(cast, (modest, 2), (daemon.client("tcp", "one"), 1), seconds=4)
+    assert 0 < low <= 0.2

@@ -1,0 +1,161 @@
+"""Sessions that outlive their connection, and links that drop."""
+
+import contextlib
+import os
+import random
+import select
+import shutil
+import signal
+import socket
+import subprocess
+import threading
+
+import pytest
+from harness import CACHE, CLSERVE, CLSERVED, ENVIRONMENT, ROOT, Client, run, wait_until
+
+SCALE = (ROOT / "client/examples/kernels/scale.cl", "scale")
+ACCOUNT = run("id", "-un").stdout.strip()
+
+
+@pytest.mark.sanitize
+def test_kept_things_and_queued_work_survive_a_disconnect(start_daemon, cast, transport):
+    daemon = start_daemon()
+    cast.play(daemon.client("ring"), "leave", 7, session="s")
+    back = cast.play(daemon.client(transport, ACCOUNT), "come-back", 7, session="s")
+    assert back.stdout.split() == ["poisoned", "not_found", "type"]
+
+
+def test_nobody_else_attaches(start_daemon, cast):
+    daemon = start_daemon()
+    cast.play(daemon.client("tcp", "one"), "leave", 7, session="s")
+    other = cast.play(daemon.client("tcp", "many"), "come-back", 7, session="s", expect=1)
+    assert "it keeps: nothing" in other.stderr
+    cast.play(daemon.client("tcp", "one"), "come-back", 7, session="s")
+
+
+@pytest.mark.sanitize
+def test_the_command_line_keeps_arrays(start_daemon):
+    client = start_daemon().client()
+    client.clserve("run", *SCALE, "a=[1,2]", "k=2", "--session", "s", "--keep", "a")
+    again = ("run", *SCALE, "a=@a", "k=3", "--session", "s", "--out", "a")
+    assert client.clserve(*again).stdout == "[6, 12]\n"
+    client.clserve("end", "s")
+    assert "keeps nothing" in client.clserve(*again, expect=1).stderr
+
+
+def test_ctrl_c_stops_a_named_sessions_kernel(start_daemon, cast, tmp_path):
+    client = start_daemon().client()
+    source = tmp_path / "spin.cl"
+    source.write_text("kernel void spin(global volatile int *a, long n) { while (n-- && !a[0]); }")
+    words = ("run", source, "spin", "a=[0]", "n=100000000000", "--session", "s")
+    with client.start(CLSERVE, *words) as command:
+        wait_until(lambda: [s for s in cast.status(client)["sessions"] if s["kernel"]], "its launch")
+        command.send_signal(signal.SIGINT)
+        command.communicate(timeout=30)
+    wait_until(lambda: not cast.status(client)["sessions"], "the session to end", seconds=10)
+
+
+def test_an_idle_session_expires(start_daemon, cast):
+    daemon = start_daemon("session_idle_seconds=0.2")
+    cast.play(daemon.client(), "leave", 7, session="s")
+    wait_until(lambda: not cast.status(daemon.client())["sessions"], "the session to expire")
+    assert "had no client for session_idle_seconds" in daemon.log()
+
+
+@pytest.mark.sanitize
+def test_a_second_client_takes_over_in_mid_transfer(start_daemon, cast):
+    client = start_daemon().client()
+    first = cast.start(client, "pump", 64, session="s")
+    assert cast.play(client, "once", 5, session="s").stdout == "right\n"
+    assert "another client has attached" in cast.finish(first, expect=1)
+
+
+def test_a_crash_or_a_dead_daemon_is_reported_not_resumed(start_daemon, cast):
+    daemon = start_daemon()
+    assert "kernel crash" in cast.play(daemon.client("tcp"), "crash", session="s", expect=1).stderr
+    pumper = cast.start(daemon.client("tcp"), "pump", 16, session="s")
+    daemon.kill()
+    assert pumper.wait(60) == 1
+    assert 'session "s"' in cast.finish(pumper, expect=1)
+
+
+class Scissors:
+    """A TCP relay that drops each connection, and the bytes in it, after a seeded amount."""
+
+    def __init__(self, port):
+        self.port, self.cuts, self.random = port, 0, random.Random(5)
+        self.listener = socket.create_server(("127.0.0.1", 0))
+        self.url = f"tcp://127.0.0.1:{self.listener.getsockname()[1]}"
+        self.thread = threading.Thread(target=self.serve)
+        self.thread.start()
+
+    def serve(self):
+        with contextlib.suppress(OSError):
+            while True:
+                near = self.listener.accept()[0]
+                with near, socket.create_connection(("127.0.0.1", self.port)) as far:
+                    self.relay(near, far, 2000 + int(2 ** self.random.uniform(8, 25)))
+                self.cuts += 1
+
+    @staticmethod
+    def relay(near, far, budget):
+        with contextlib.suppress(OSError):
+            while budget > 0 and (ready := select.select([near, far], [], [], 60)[0]):
+                data = ready[0].recv(1 << 18)
+                if not data:
+                    return
+                (far if ready[0] is near else near).sendall(data[:budget])
+                budget -= len(data)
+
+    def close(self):
+        self.listener.shutdown(socket.SHUT_RDWR)
+        self.thread.join()
+        self.listener.close()
+
+
+@pytest.mark.sanitize
+def test_work_carries_on_through_many_cuts(start_daemon, cast):
+    daemon = start_daemon()
+    with contextlib.closing(Scissors(daemon.port)) as scissors:
+        client = Client({**daemon.client("tcp").env, "CLSERVE_URL": scissors.url})
+        pumper = cast.start(client, "pump", 20, session="s")
+        wait_until(lambda: scissors.cuts >= 60 or pumper.poll(), "sixty cuts", seconds=200)
+        assert cast.finish(pumper) == "right\n"
+    assert daemon.log().count(": resumed") >= 60
+
+
+@pytest.mark.skipif(os.geteuid() != 0 or not shutil.which("ip"), reason="needs root and ip")
+def test_a_silent_link_between_namespaces_resumes(tmp_path, cast):
+    """The cable is pulled in mid-transfer, so that neither side gets a reset."""
+    log, state = tmp_path / "log", ("--state-dir", tmp_path / "state")
+    token = run(CLSERVED, "token", "add", "one", *state).stdout.strip()
+    client = Client({"CLSERVE_URL": "tcp://10.77.0.1:7420", "CLSERVE_TOKEN": token})
+    with contextlib.ExitStack() as stack:
+
+        def background(*command, **options):
+            process = subprocess.Popen([str(word) for word in command], env=ENVIRONMENT, **options)
+            stack.callback(process.wait)
+            stack.callback(process.kill)
+            return process
+
+        hosts = [background("unshare", "-n", "sleep", "400") for _ in range(2)]
+        here = os.readlink("/proc/self/ns/net")
+        wait_until(lambda: all(os.readlink(f"/proc/{h.pid}/ns/net") != here for h in hosts), "hosts")
+        server, laptop = (("nsenter", "-n", "-t", host.pid) for host in hosts)
+        run(*server, "ip", "link", "add", "a", "type", "veth", "peer", "b", "netns", hosts[1].pid)
+        for enter, device, address in ((server, "a", "10.77.0.1"), (laptop, "b", "10.77.0.2")):
+            run(*enter, "ip", "address", "add", f"{address}/24", "dev", device)
+            run(*enter, "ip", "link", "set", device, "up")
+        settings = ("--set", "allow_remote_tcp=yes", "--set", f"cache_dir={CACHE}")
+        listen = ("--config", "/dev/null", "--listen", client.env["CLSERVE_URL"])
+        background(*server, CLSERVED, *listen, *state, *settings, stderr=stack.enter_context(log.open("w")))
+        wait_until(lambda: ": ready" in log.read_text(), "the daemon")
+
+        unnamed = cast.start(client, "pump", 64, prefix=laptop)
+        pumper = cast.start(client, "pump", 64, session="s", prefix=laptop)
+        run(*server, "ip", "link", "set", "a", "down")
+        wait_until(lambda: "kept with no client" in log.read_text(), "the daemon to notice")
+        assert unnamed.wait(90) == 1 and "lost the daemon" in cast.finish(unnamed, expect=1)
+        run(*server, "ip", "link", "set", "a", "up")
+        assert cast.finish(pumper) == "right\n"
+        assert ": resumed" in log.read_text()
