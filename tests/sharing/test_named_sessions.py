@@ -142,8 +142,8 @@ def test_a_silent_link_between_namespaces_resumes(tmp_path, cast):
         here = os.readlink("/proc/self/ns/net")
         wait_until(lambda: all(os.readlink(f"/proc/{h.pid}/ns/net") != here for h in hosts), "hosts")
         server, laptop = (("nsenter", "-n", "-t", host.pid) for host in hosts)
-        run(*server, "ip", "link", "add", "a", "type", "veth", "peer", "b", "netns", hosts[1].pid)
-        for enter, device, address in ((server, "a", "10.77.0.1"), (laptop, "b", "10.77.0.2")):
+        run(*server, "ip", "link", "add", "v0", "type", "veth", "peer", "name", "v1", "netns", hosts[1].pid)
+        for enter, device, address in ((server, "v0", "10.77.0.1"), (laptop, "v1", "10.77.0.2")):
             run(*enter, "ip", "address", "add", f"{address}/24", "dev", device)
             run(*enter, "ip", "link", "set", device, "up")
         settings = ("--set", "allow_remote_tcp=yes", "--set", f"cache_dir={CACHE}")
@@ -153,9 +153,9 @@ def test_a_silent_link_between_namespaces_resumes(tmp_path, cast):
 
         unnamed = cast.start(client, "pump", 64, prefix=laptop)
         pumper = cast.start(client, "pump", 64, session="s", prefix=laptop)
-        run(*server, "ip", "link", "set", "a", "down")
+        run(*server, "ip", "link", "set", "v0", "down")
         wait_until(lambda: "kept with no client" in log.read_text(), "the daemon to notice")
         assert unnamed.wait(90) == 1 and "lost the daemon" in cast.finish(unnamed, expect=1)
-        run(*server, "ip", "link", "set", "a", "up")
+        run(*server, "ip", "link", "set", "v0", "up")
         assert cast.finish(pumper) == "right\n"
         assert ": resumed" in log.read_text()
