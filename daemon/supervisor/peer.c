@@ -2,6 +2,7 @@
 #include "peer.h"
 
 #include "access.h"
+#include "jobs.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -54,6 +55,7 @@ void peer_close(struct peer *peer) {
     uv_close((uv_handle_t *)&peer->timer, on_closed);
     socket_stream_release(&peer->socket);
     session_lose_peer(peer, NULL);
+    jobs_lose_peer(peer);
 }
 
 void peer_set_state(struct peer *peer, enum peer_state state) {
@@ -106,6 +108,7 @@ void peer_dismiss(struct peer *peer, const struct error *error) {
     peer->leave_by = uv_now(peer->supervisor->loop) + (peer->user ? LEAVING_MS : 0);
     uv_timer_start(&peer->timer, on_timer, LEAVING_IDLE_MS, 0);
     session_lose_peer(peer, error);
+    jobs_lose_peer(peer);
     flush(peer);
 }
 
@@ -119,6 +122,10 @@ static void discard_input(struct peer *peer) {
 }
 
 static void proceed(struct peer *peer) {
+    if (peer->hello->message.as.hello.job) {
+        jobs_record(peer);
+        return;
+    }
     if (!peer->hello->message.as.hello.control) {
         session_request(peer);
         return;

@@ -1,5 +1,6 @@
 /* Answers `status`: the devices for everyone, and users and sessions for those who may see them. */
 #include "confinement.h"
+#include "jobs.h"
 #include "peer.h"
 #include "protocol/clock.h"
 #include "worker.h"
@@ -56,7 +57,9 @@ static void list_session(struct listing *listing, const struct session *session,
 
 static struct msg_user_status describe_user(struct supervisor *supervisor,
                                             const struct user *user) {
+    struct job_counts jobs = jobs_count(user);
     struct msg_user_status status = {.name = user->name,
+                                     .jobs = jobs.queued + jobs.running,
                                      .weight = number_from_real(fairness_weight(supervisor, user)),
                                      .sessions = user->sessions,
                                      .host_memory_used = user->sessions ? user->host_bytes : 0,
