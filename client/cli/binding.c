@@ -20,6 +20,10 @@ bool binding_is_array(const struct binding *binding) {
     return binding->param->kind == CLS_PARAM_GLOBAL || binding->param->kind == CLS_PARAM_CONSTANT;
 }
 
+bool binding_is_image_or_sampler(const struct binding *binding) {
+    return binding->param->kind == CLS_PARAM_IMAGE || binding->param->kind == CLS_PARAM_SAMPLER;
+}
+
 static cls_status refuse_name(const cls_kernel *kernel, const char *why, const char *name,
                               size_t size) {
     struct buffer signature = {0};
@@ -51,14 +55,19 @@ cls_status bindings_match(struct binding *bindings, const cls_kernel *kernel,
     for (size_t i = 0; i < request->output_count; i++) {
         const char *name = request->outputs[i].name;
         const struct binding *binding = bindings_find(bindings, count, name, strlen(name));
+        if (!binding || !(binding_is_array(binding) || binding->param->kind == CLS_PARAM_IMAGE))
+            return refuse_name(kernel, "--out: no array or image is named", name, strlen(name));
+    }
+    for (size_t i = 0; i < request->kept_count; i++) {
+        const char *name = request->kept[i];
+        const struct binding *binding = bindings_find(bindings, count, name, strlen(name));
         if (!binding || !binding_is_array(binding))
-            return refuse_name(kernel, "--out: no array is named", name, strlen(name));
+            return refuse_name(kernel, "--keep: no array is named", name, strlen(name));
     }
     return CLS_OK;
 }
 
-/* "3x4". Returns the number of sizes, or 0 if the text is anything else. */
-static size_t parse_shape(const char *text, uint64_t shape[CLS_MAX_DIMS]) {
+size_t binding_parse_shape(const char *text, uint64_t shape[CLS_MAX_DIMS]) {
     for (size_t ndim = 0; ndim < CLS_MAX_DIMS && *text >= '0' && *text <= '9'; text++) {
         char *end;
         errno = 0;
@@ -73,7 +82,7 @@ static size_t parse_shape(const char *text, uint64_t shape[CLS_MAX_DIMS]) {
 /* For a pointer to vectors, the components are a last dimension, which may be left out. */
 static cls_status load_zeros(struct binding *binding, const char *text) {
     uint64_t shape[CLS_MAX_DIMS + 1];
-    size_t ndim = parse_shape(text, shape),
+    size_t ndim = binding_parse_shape(text, shape),
            lanes = binding->param->width == 3 ? 4 : binding->param->width;
     if (!ndim)
         return fail(CLS_E_INVALID, "zeros: takes up to 8 sizes, such as zeros:3x4, not \"%s\"",
@@ -86,7 +95,8 @@ static cls_status load_zeros(struct binding *binding, const char *text) {
 static cls_status load_local(struct binding *binding) {
     uint64_t shape[CLS_MAX_DIMS];
     struct array_type type;
-    size_t ndim = strncmp(binding->text, "local:", 6) ? 0 : parse_shape(binding->text + 6, shape);
+    size_t ndim =
+        strncmp(binding->text, "local:", 6) ? 0 : binding_parse_shape(binding->text + 6, shape);
     if (!ndim || array_type_init(&type, CLS_RAW, ndim, shape, thread_error()) || !type.count)
         return fail(CLS_E_INVALID,
                     "it is local memory, so give its number of elements, such as local:256");
@@ -94,10 +104,34 @@ static cls_status load_local(struct binding *binding) {
     return CLS_OK;
 }
 
+/* One picture may be saved as grey, with a palette, or with alpha. For vectors of pixels that makes
+ * no difference; for plain numbers it changes what each index means. */
+static cls_status fit_picture(struct binding *binding) {
+    const struct array_type *type = &binding->data.type;
+    if (binding->param->width == 3 || binding->param->width == 4)
+        return picture_make_rgba(&binding->data);
+    if (type->ndim == 3 && binding->param->width != type->shape[2])
+        cli_note("%s has %d channels for each pixel, so \"%s\" is %s", binding->text,
+                 (int)type->shape[2], binding->param->name, array_type_name(type).text);
+    return CLS_OK;
+}
+
+static cls_status recall(struct binding *binding, cls_session *session) {
+    if (!binding_is_array(binding))
+        return fail(CLS_E_TYPE, "expects %s, not the array %s", binding->param->type,
+                    binding->text);
+    if (cls_array_recall(session, binding->text + 1, &binding->array))
+        return thread_error()->code;
+    binding->data.type = binding->array->type;
+    return CLS_OK;
+}
+
 static cls_status load_file(struct binding *binding, bool cast) {
     struct data *data = &binding->data;
     cls_dtype wanted = binding->param->dtype;
     cls_status status = file_read(binding->text, wanted, data);
+    if (!status && data->is_picture)
+        status = fit_picture(binding);
     if (status || !cast || wanted == CLS_RAW || dtype_is_record(wanted))
         return status;
     if (dtype_kind(data->type.dtype) == 'c' && binding->param->width == 2 &&
@@ -106,13 +140,16 @@ static cls_status load_file(struct binding *binding, bool cast) {
     return data_cast(data, wanted);
 }
 
-cls_status binding_load(struct binding *binding, bool cast) {
+cls_status binding_load(struct binding *binding, const struct run_request *request,
+                        cls_session *session) {
     const cls_param *param = binding->param;
     const char *text = binding->text;
     if (param->kind == CLS_PARAM_LOCAL)
         return load_local(binding);
-    if (param->kind != CLS_PARAM_VALUE && !binding_is_array(binding))
-        return fail(CLS_E_UNSUPPORTED, "%s cannot be given on the command line", param->type);
+    if (*text == '@')
+        return recall(binding, session);
+    if (binding_is_image_or_sampler(binding))
+        return image_binding_load(binding, request);
     if (!strncmp(text, "local:", 6) || (!strncmp(text, "zeros:", 6) && !binding_is_array(binding)))
         return fail(CLS_E_TYPE, "expects %s (%s), not %s",
                     binding_is_array(binding) ? "an array" : "a value", param->type, text);
@@ -121,7 +158,7 @@ cls_status binding_load(struct binding *binding, bool cast) {
     bool is_list = text[strspn(text, " ")] == '[';
     if (file_has_known_extension(text) ||
         (!is_list && binding_is_array(binding) && !access(text, F_OK)))
-        return load_file(binding, cast);
+        return load_file(binding, request->cast);
     if (!is_list && binding_is_array(binding))
         return fail(CLS_E_TYPE,
                     "expects an array (%s): a list such as [1,2], zeros:N or a file, not \"%s\"",
@@ -135,6 +172,8 @@ cls_arg binding_arg(const struct binding *binding) {
     const struct data *data = &binding->data;
     if (binding->param->kind == CLS_PARAM_LOCAL)
         return cls_arg_local(binding->local);
+    if (binding_is_image_or_sampler(binding))
+        return binding->image ? cls_arg_image(binding->image) : cls_arg_sampler(binding->sampler);
     return binding->array ? cls_arg_array(binding->array)
                           : cls_arg_value(data->bytes, data->type.dtype, data->type.count);
 }

@@ -1,9 +1,13 @@
 /* clserve run: builds a file, launches one kernel and brings its results back. */
+#include "checking.h"
 #include "client/lib/handle.h"
+#include "protocol/checker.h"
 #include "protocol/clock.h"
 #include "run.h"
+#include "timeline.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -11,45 +15,49 @@
 /* --timeout is for the kernel. A first build can take longer than a short one allows. */
 #define LEAST_STEP_SECONDS 30
 
-enum stage {
-    STAGE_WAITING,
-    STAGE_BUILD,
-    STAGE_READ,
-    STAGE_UPLOAD,
-    STAGE_KERNEL,
-    STAGE_DOWNLOAD,
-    STAGE_WRITE,
-    STAGE_COUNT
-};
-
 struct run {
     struct run_request request;
     cls_session *session;
     cls_kernel *kernel;
-    cls_queue *queue; /* NULL unless profiling */
+    cls_context *context; /* NULL unless debugging */
+    cls_queue *queue;     /* NULL unless debugging or timing */
     struct binding *bindings;
     size_t count;
     bool misused;
-    uint64_t bytes[STAGE_COUNT];
-    cls_times times;
+    struct timeline timeline;
 };
 
-static cls_status open_session(struct run *run) {
-    const struct run_request *request = &run->request;
+static cls_status check_files(const struct run_request *request) {
     if (access(request->file, R_OK))
         return fail(CLS_E_NOT_FOUND, "cannot read %s: %s", request->file, strerror(errno));
     for (size_t i = 0; i < request->output_count; i++)
         if (request->outputs[i].file && file_check_writable(request->outputs[i].file))
             return thread_error()->code;
-    if (request->timeout)
+    return request->trace ? file_check_replaceable(request->trace) : CLS_OK;
+}
+
+static cls_status open_session(struct run *run) {
+    struct run_request *request = &run->request;
+    if (request->timeout && !request->debug)
         cli_connect_options.timeout = GREATER(request->timeout, LEAST_STEP_SECONDS);
     if (!cli_connect_options.wait)
         cli_connect_options.wait = request->timeout;
-    cls_status status = cls_connect(&cli_connect_options, &run->session);
-    if (status || !request->profile)
-        return status;
-    return cls_queue_create(run->session, CLS_OPTIONS(cls_queue_options, .flags = CLS_QUEUE_TIMED),
-                            &run->queue);
+    if (request->check || request->debug)
+        cli_connect_options.flags |= CLS_CONNECT_CHECK;
+    if (request->debug)
+        debugger_listen();
+    if (check_files(request) || cls_connect(&cli_connect_options, &run->session) ||
+        (request->check && !strcmp(request->check, "all") &&
+         cls_check_sample_above(run->session, 0)) ||
+        (request->debug && debugger_open(run->session, &run->context)))
+        return thread_error()->code;
+    request->build.context = run->context;
+    if (!request->profile && !request->trace && !request->debug)
+        return CLS_OK;
+    return cls_queue_create(
+        run->session,
+        CLS_OPTIONS(cls_queue_options, .context = run->context, .flags = CLS_QUEUE_TIMED),
+        &run->queue);
 }
 
 static cls_status build(struct run *run) {
@@ -73,6 +81,20 @@ static cls_status name_argument(const struct run *run, size_t index) {
                         index + 1, run->bindings[index].param->name);
 }
 
+static cls_status ask_for_range(struct run *run) {
+    const struct array_type *type = NULL;
+    for (size_t i = run->count; i--;)
+        if (run->bindings[i].data.type.ndim >= 2)
+            type = &run->bindings[i].data.type;
+    char example[64] = "COLUMNS,ROWS";
+    if (type)
+        snprintf(example, sizeof example, "%" PRIu64 ",%" PRIu64 " (columns, rows)", type->shape[1],
+                 type->shape[0]);
+    return fail(CLS_E_INVALID,
+                "kernel %s uses a second dimension, so it needs --global, such as --global %s",
+                run->request.kernel, example);
+}
+
 static cls_status choose_range(struct run *run) {
     cls_range *range = &run->request.range;
     if (range->dims)
@@ -80,13 +102,12 @@ static cls_status choose_range(struct run *run) {
     const struct binding *first = run->bindings;
     while (first < run->bindings + run->count && !binding_is_array(first))
         first++;
-    bool has_array = first < run->bindings + run->count;
-    if ((run->misused = !has_array || kernel_may_use_more_dimensions(&run->request)))
-        return fail(
-            CLS_E_INVALID, "kernel %s %s", run->request.kernel,
-            has_array
-                ? "uses a second dimension, so it needs --global, such as --global COLUMNS,ROWS"
-                : "has no array to take its size from, so it needs --global N");
+    if ((run->misused = kernel_may_use_more_dimensions(&run->request)))
+        return ask_for_range(run);
+    if ((run->misused = first == run->bindings + run->count))
+        return fail(CLS_E_INVALID,
+                    "kernel %s has no array to take its size from, so it needs --global N",
+                    run->request.kernel);
     size_t width = dtype_kind(first->data.type.dtype) == 'c' ? 1 : first->param->width;
     range->dims = 1;
     range->global[0] = first->data.type.count / (width == 3 ? 4 : width);
@@ -95,61 +116,91 @@ static cls_status choose_range(struct run *run) {
 
 static cls_status read_inputs(struct run *run) {
     for (size_t i = 0; i < run->count; i++)
-        if (binding_load(&run->bindings[i], run->request.cast))
+        if (binding_load(&run->bindings[i], &run->request, run->session))
             return name_argument(run, i);
     return choose_range(run);
+}
+
+static void record_transfer(struct run *run, const struct binding *binding, uint64_t start) {
+    timeline_add(&run->timeline,
+                 (struct span){binding->param->name, start, .is_part = true,
+                               .bytes = binding->data.bytes ? binding->data.type.bytes : 0});
+}
+
+static cls_status upload_array(struct run *run, struct binding *binding) {
+    cls_view view = data_view(&binding->data);
+    cls_status status =
+        cls_array_create(run->session, view.dtype, view.ndim, view.shape,
+                         CLS_OPTIONS(cls_array_options, .context = run->context), &binding->array);
+    return status || !view.data
+               ? status
+               : data_upload(&binding->data, binding->array, run->queue, binding->param->name);
 }
 
 static cls_status upload(struct run *run) {
     for (size_t i = 0; i < run->count; i++) {
         struct binding *binding = &run->bindings[i];
-        if (!binding_is_array(binding))
+        uint64_t start = clock_now();
+        bool is_array = binding_is_array(binding);
+        if (binding->array || !(is_array || binding_is_image_or_sampler(binding)))
             continue;
-        cls_view view = data_view(&binding->data);
-        if (cls_array_create(run->session, view.dtype, view.ndim, view.shape, NULL,
-                             &binding->array) ||
-            (view.data &&
-             data_upload(&binding->data, binding->array, run->queue, binding->param->name)))
+        if (is_array ? upload_array(run, binding)
+                     : image_binding_upload(binding, run->session, run->context, run->queue))
             return name_argument(run, i);
-        run->bytes[STAGE_UPLOAD] += view.data ? binding->data.type.bytes : 0;
+        record_transfer(run, binding, start);
     }
     return CLS_OK;
 }
 
+static struct binding *named(struct run *run, const char *name) {
+    return bindings_find(run->bindings, run->count, name, strlen(name));
+}
+
+static cls_status await_kernel(struct run *run, cls_event *event) {
+    const struct run_request *request = &run->request;
+    cls_status status =
+        request->debug
+            ? debugger_follow(run->session, event)
+            : cli_wait_for_kernel(event, request->timeout ? request->timeout : CLS_FOREVER);
+    check_print_findings(run->session);
+    if (status == CLS_E_TIMEOUT && request->timeout)
+        return fail(status,
+                    "kernel %s timed out after %g s and was stopped; it may be in an endless loop",
+                    request->kernel, request->timeout);
+    for (size_t i = 0; !status && i < request->kept_count; i++)
+        status = cls_array_keep(named(run, request->kept[i])->array, request->kept[i]);
+    return status || !run->queue ? status : cls_event_times(event, &run->timeline.device);
+}
+
 static cls_status launch(struct run *run) {
     const struct run_request *request = &run->request;
+    if (request->debug && debugger_arm(run->session, request->file, &request->build))
+        return thread_error()->code;
     cls_arg *args = calloc(run->count + 1, sizeof *args);
     if (!args)
         return fail_no_memory();
     for (size_t i = 0; i < run->count; i++)
         args[i] = binding_arg(&run->bindings[i]);
     cls_event *event;
+    run->timeline.kernel = request->kernel;
+    run->timeline.launched = clock_now();
     cls_status status = cls_enqueue_kernel(run->kernel, request->range, args, run->count,
                                            CLS_OPTIONS(cls_order, .queue = run->queue), &event);
     free(args);
     if (status == CLS_E_TYPE && strstr(cls_error(), "convert it") && !request->cast)
         return fail(status, "%s, or pass --cast", cls_error());
-    if (status)
-        return status;
-    status = cls_event_wait(event, request->timeout ? request->timeout : CLS_FOREVER);
-    if (status == CLS_E_TIMEOUT && !cls_event_is_done(event))
-        return fail(status,
-                    "kernel %s timed out after %g s and was stopped; it may be in an endless loop",
-                    request->kernel, request->timeout);
-    return status || !run->queue ? status : cls_event_times(event, &run->times);
-}
-
-static struct binding *output_binding(struct run *run, size_t index) {
-    const char *name = run->request.outputs[index].name;
-    return bindings_find(run->bindings, run->count, name, strlen(name));
+    return status ? status : await_kernel(run, event);
 }
 
 static cls_status download(struct run *run) {
     for (size_t i = 0; i < run->request.output_count; i++) {
-        struct binding *binding = output_binding(run, i);
-        if (data_download(&binding->data, binding->array, run->queue, binding->param->name))
+        struct binding *binding = named(run, run->request.outputs[i].name);
+        uint64_t start = clock_now();
+        if (binding->image
+                ? image_binding_download(binding, run->session, run->queue)
+                : data_download(&binding->data, binding->array, run->queue, binding->param->name))
             return thread_error()->code;
-        run->bytes[STAGE_DOWNLOAD] += binding->data.type.bytes;
+        record_transfer(run, binding, start);
     }
     return CLS_OK;
 }
@@ -161,8 +212,8 @@ static cls_status write_outputs(struct run *run) {
         printed += !request->outputs[i].file;
     for (size_t i = 0; i < request->output_count; i++) {
         const struct output *output = &request->outputs[i];
-        const struct data *data = &output_binding(run, i)->data;
-        if (output->file && file_write(output->file, data))
+        const struct data *data = &named(run, output->name)->data;
+        if (output->file && !cls_check_count(run->session) && file_write(output->file, data))
             return thread_error()->code;
         if (!output->file && printed > 1)
             printf("%s =%c", output->name, data->type.ndim > 1 ? '\n' : ' ');
@@ -172,53 +223,66 @@ static cls_status write_outputs(struct run *run) {
     return CLS_OK;
 }
 
-static const struct {
-    const char *name;
-    cls_status (*perform)(struct run *);
-} stages[STAGE_COUNT] = {
-    {"waiting", open_session},
-    {"build", build},
-    {"read files", read_inputs},
-    {"upload", upload},
-    {"kernel", launch},
-    {"download", download},
-    {"write files", write_outputs},
-};
+static bool is_checked(const struct run *run) {
+    return cls_session_device(run->session)->index == CHECKER_DEVICE;
+}
 
-static void print_profile(const struct run *run, const uint64_t ends[STAGE_COUNT + 1]) {
+/* The checker's last word, after the findings and the results. */
+static cls_status conclude_check(const struct run *run) {
+    size_t count = cls_check_count(run->session);
+    bool withheld = false;
+    for (size_t i = 0; i < run->request.output_count; i++)
+        withheld |= run->request.outputs[i].file != NULL;
     fflush(stdout);
-    cli_note("profile on %s, over %s", cls_session_device(run->session)->name,
-             cls_session_transport(run->session));
-    for (size_t i = 0; i < STAGE_COUNT; i++) {
-        double spent = (double)(ends[i + 1] - ends[i]);
-        fprintf(stderr, "  %-12s%10.3f ms", stages[i].name, spent / 1e6);
-        if (run->bytes[i])
-            fprintf(stderr, "  %.3g MB at %.3g GB/s", (double)run->bytes[i] / 1e6,
-                    (double)run->bytes[i] / spent);
-        if (i == STAGE_KERNEL)
-            fprintf(stderr, "  of which %.3f ms on the device",
-                    (double)(run->times.ended - run->times.started) / 1e6);
-        fputc('\n', stderr);
+    if (cls_check_sampled(run->session))
+        cli_note(
+            "sampled: the launch has over %d work-items, so only its first and last work-group "
+            "ran, and there are no results; --check=all runs every one",
+            CLS_CHECK_SAMPLE_ABOVE);
+    if (count)
+        return fail(CLS_E_CHECK, "the checker found %zu fault%s%s", count, count == 1 ? "" : "s",
+                    withheld ? ", so no file was written" : "");
+    cli_note("the checker found no fault%s",
+             cls_check_sampled(run->session) ? " in what it sampled" : "");
+    return CLS_OK;
+}
+
+static cls_status perform(struct run *run) {
+    static const struct {
+        const char *name;
+        cls_status (*perform)(struct run *);
+    } stages[] = {
+        {"waiting", open_session},
+        {"build", build},
+        {"read files", read_inputs},
+        {"upload", upload},
+        {"kernel", launch},
+        {"download", download},
+        {"write files", write_outputs},
+    };
+    for (size_t i = 0; i < COUNT_OF(stages) && !cls_check_sampled(run->session); i++) {
+        uint64_t start = clock_now();
+        cls_status status = stages[i].perform(run);
+        if (status)
+            return status;
+        timeline_add(&run->timeline, (struct span){stages[i].name, start});
     }
-    fprintf(stderr, "  %-12s%10.3f ms\n", "total", (double)(ends[STAGE_COUNT] - ends[0]) / 1e6);
+    if (run->request.profile)
+        timeline_print(&run->timeline, run->session);
+    if (run->request.trace && timeline_write(&run->timeline, run->session, run->request.trace))
+        return thread_error()->code;
+    return is_checked(run) ? conclude_check(run) : CLS_OK;
 }
 
 static int run_main(int argc, char **argv) {
     struct run run = {0};
     run_request_parse(&run.request, argc, argv);
-    uint64_t ends[STAGE_COUNT + 1] = {clock_now()};
-    cls_status status = CLS_OK;
-    for (size_t i = 0; i < STAGE_COUNT && !status; i++) {
-        status = stages[i].perform(&run);
-        ends[i + 1] = clock_now();
-    }
-    if (!status && run.request.profile)
-        print_profile(&run, ends);
-    int exit_status = cli_report(status);
+    int exit_status = cli_report(perform(&run));
     cls_disconnect(run.session);
     for (size_t i = 0; run.bindings && i < run.count; i++)
         data_release(&run.bindings[i].data);
     free(run.bindings);
+    timeline_release(&run.timeline);
     run_request_release(&run.request);
     return run.misused ? EXIT_USAGE : exit_status;
 }
@@ -227,13 +291,19 @@ CLI_COMMAND(
     run, "run a kernel from a file on arrays",
     "usage: clserve run FILE.cl KERNEL NAME=VALUE... [OPTION]...\n\n"
     "NAME is a parameter of the kernel. VALUE is a number, a list such as [[1,2],[3,4]],\n"
-    "a .npy file, zeros:3x4, or local:256 (elements). Text takes the parameter's type.\n\n"
+    "a file (.npy, .csv, .tsv, .txt, .png), zeros:3x4, local:256 (elements), nearest or linear\n"
+    "for a sampler, or @NAME for a kept array. Text takes the parameter's type.\n\n"
     "  --out NAME[=FILE]     print the array afterwards, or save it; may repeat\n"
     "  --global N[,N[,N]]    work-items; default: the first array's element count\n"
     "  --local N[,N[,N]]     the work-group's size; default: the driver's choice\n"
     "  -D NAME[=VALUE]       define a macro\n"
     "  -I DIR                look here for #include files\n"
     "  --cast                convert files to their parameter's type, where every value fits\n"
+    "  --decimal point|comma the decimal mark of tables, where they do not show it\n"
+    "  --keep NAME           with --session, leave the array on the device for @NAME\n"
     "  --timeout SECONDS     stop the kernel if it takes longer\n"
-    "  --profile             show where the time went\n",
+    "  --profile             show where the time went\n"
+    "  --trace FILE          write that as a timeline for ui.perfetto.dev\n"
+    "  --check[=all]         run on a simulator that finds faults; all: never sample\n"
+    "  --debug               step through the kernel on that simulator\n",
     run_main);

@@ -9,7 +9,8 @@ struct data {
     struct array_type type;
     char *bytes;
     bool column_major;
-    char *fields; /* a record's `descr` from a .npy file, or NULL */
+    bool is_picture; /* it came from a PNG file, so a third dimension is its channels */
+    char *fields;    /* a record's `descr` from a .npy file, or NULL */
 };
 
 /* Zeros, row-major. */
@@ -38,10 +39,29 @@ cls_status file_check_writable(const char *path);
 /* Row-major data. The file appears whole or not at all. */
 cls_status file_write(const char *path, const struct data *data);
 bool file_has_known_extension(const char *path);
+/* The last two steps for a file of any name, whose contents `write` produces. */
+cls_status file_check_replaceable(const char *path);
+cls_status file_replace(const char *path,
+                        cls_status (*write)(FILE *out, const char *path, const void *argument),
+                        const void *argument);
 
 /* In npy.c. */
-cls_status npy_read(FILE *in, cls_dtype unused, struct data *data);
-cls_status npy_write(FILE *out, const struct data *data);
+cls_status npy_read(FILE *in, const char *path, cls_dtype unused, struct data *data);
+cls_status npy_write(FILE *out, const char *path, const struct data *data);
+
+/* In table.c. The formats take `path` for the notes that they print. */
+/* '.' or ',' as --decimal says; 0 to tell from each table. */
+extern char table_decimal_mark;
+/* Sets it from the option's value, or exits. */
+void table_set_decimal_mark(const char *word);
+cls_status table_read(FILE *in, const char *path, cls_dtype dtype, struct data *data);
+cls_status table_write(FILE *out, const char *path, const struct data *data);
+
+/* In picture.c. */
+cls_status picture_read(FILE *in, const char *path, cls_dtype unused, struct data *data);
+cls_status picture_write(FILE *out, const char *path, const struct data *data);
+/* Gives a picture four channels: grey is repeated, and a missing alpha is opaque. */
+cls_status picture_make_rgba(struct data *data);
 
 /* In progress.c. These wait, with a progress bar if they take long and stderr is a terminal.
  * `queue` may be NULL. */

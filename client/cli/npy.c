@@ -198,7 +198,7 @@ static cls_status refuse_length(const struct data *data, uint64_t present) {
                 array_type_name(&data->type).text, data->type.bytes, present);
 }
 
-cls_status npy_read(FILE *in, cls_dtype unused, struct data *data) {
+cls_status npy_read(FILE *in, const char *path, cls_dtype unused, struct data *data) {
     bool swapped = false;
     cls_status status = read_header(in, data, &swapped);
     if (status)
@@ -219,7 +219,7 @@ cls_status npy_read(FILE *in, cls_dtype unused, struct data *data) {
     return CLS_OK;
 }
 
-cls_status npy_write(FILE *out, const struct data *data) {
+cls_status npy_write(FILE *out, const char *path, const struct data *data) {
     const struct array_type *type = &data->type;
     struct buffer header = {0};
     size_t item = dtype_size(type->dtype);

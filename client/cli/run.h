@@ -18,8 +18,12 @@ struct run_request {
     cls_build_options build;
     cls_range range; /* with `dims` 0 if --global is not given */
     size_t local_dims;
+    const char **kept; /* --keep */
+    size_t kept_count;
     double timeout;
-    bool cast, profile;
+    const char *trace;
+    const char *check; /* NULL, or as check_parse_mode gives it */
+    bool cast, profile, debug;
 };
 
 /* Exits on wrong usage. */
@@ -33,6 +37,10 @@ struct binding {
     struct data data; /* a value; or an array, whose `bytes` are NULL for zeros */
     size_t local;
     cls_array *array;
+    cls_image *image;
+    bool normalized;
+    cls_sampler *sampler;
+    cls_sampler_options sampling;
 };
 
 /* Gives each parameter its text. A failure is wrong usage. */
@@ -41,10 +49,23 @@ cls_status bindings_match(struct binding *bindings, const cls_kernel *kernel,
 /* NULL if no parameter has this name. */
 struct binding *bindings_find(struct binding *bindings, size_t count, const char *name,
                               size_t size);
-/* Turns the text into data. */
-cls_status binding_load(struct binding *binding, bool cast);
+/* Turns the text into data, or for @NAME into the session's array. */
+cls_status binding_load(struct binding *binding, const struct run_request *request,
+                        cls_session *session);
 bool binding_is_array(const struct binding *binding);
+bool binding_is_image_or_sampler(const struct binding *binding);
 cls_arg binding_arg(const struct binding *binding);
+/* "3x4". Returns the number of sizes, or 0 if the text is anything else. */
+size_t binding_parse_shape(const char *text, uint64_t shape[CLS_MAX_DIMS]);
 
+/* In image_binding.c, for images and samplers. `context` and `queue` may be NULL. */
+cls_status image_binding_load(struct binding *binding, const struct run_request *request);
+cls_status image_binding_upload(struct binding *binding, cls_session *session, cls_context *context,
+                                cls_queue *queue);
+cls_status image_binding_download(struct binding *binding, cls_session *session, cls_queue *queue);
+
+/* In kernel_text.c. */
 /* Whether the kernel may ask for an id or size in a dimension other than 0. */
 bool kernel_may_use_more_dimensions(const struct run_request *request);
+/* float32, int32 or uint32, as the kernel reads or writes this image. */
+cls_dtype kernel_image_dtype(const struct run_request *request, const char *name);

@@ -1,4 +1,5 @@
 /* The command line of `clserve run`. */
+#include "checking.h"
 #include "run.h"
 
 #include <errno.h>
@@ -32,13 +33,13 @@ static struct output parse_output(char *text) {
 
 static void parse_options(struct run_request *request, int argc, char **argv, const char **defines,
                           const char **dirs) {
-    static const struct option options[] = {{"out", required_argument, NULL, 'o'},
-                                            {"global", required_argument, NULL, 'g'},
-                                            {"local", required_argument, NULL, 'l'},
-                                            {"timeout", required_argument, NULL, 't'},
-                                            {"cast", no_argument, NULL, 'c'},
-                                            {"profile", no_argument, NULL, 'p'},
-                                            {0}};
+    static const struct option options[] = {
+        {"out", required_argument, NULL, 'o'},     {"global", required_argument, NULL, 'g'},
+        {"local", required_argument, NULL, 'l'},   {"timeout", required_argument, NULL, 't'},
+        {"cast", no_argument, NULL, 'c'},          {"profile", no_argument, NULL, 'p'},
+        {"trace", required_argument, NULL, 'T'},   {"check", optional_argument, NULL, 'C'},
+        {"debug", no_argument, NULL, 'G'},         {"keep", required_argument, NULL, 'k'},
+        {"decimal", required_argument, NULL, 'm'}, {0}};
     for (int option; (option = cli_next_option(argc, argv, "D:I:", options)) != -1;) {
         if (option == 'o')
             request->outputs[request->output_count++] = parse_output(optarg);
@@ -52,9 +53,28 @@ static void parse_options(struct run_request *request, int argc, char **argv, co
             defines[request->build.define_count++] = optarg;
         else if (option == 'I')
             dirs[request->build.include_dir_count++] = optarg;
+        else if (option == 'T')
+            request->trace = optarg;
+        else if (option == 'C')
+            request->check = check_parse_mode(optarg);
+        else if (option == 'k')
+            request->kept[request->kept_count++] = optarg;
+        else if (option == 'm')
+            table_set_decimal_mark(optarg);
+        request->debug |= option == 'G';
         request->cast |= option == 'c';
         request->profile |= option == 'p';
     }
+}
+
+static void check_session_use(const struct run_request *request) {
+    bool named = cli_connect_options.name, recalls = false;
+    for (size_t i = 0; i < request->setting_count; i++)
+        recalls |= strchr(request->settings[i], '=')[1] == '@';
+    if (!named && (recalls || request->kept_count))
+        cli_usage_error("%s needs --session NAME", recalls ? "a value of @NAME" : "--keep");
+    if (named && (request->check || request->debug))
+        cli_usage_error("--check and --debug run on a simulator, so they cannot join a --session");
 }
 
 void run_request_parse(struct run_request *request, int argc, char **argv) {
@@ -62,8 +82,9 @@ void run_request_parse(struct run_request *request, int argc, char **argv) {
                **dirs = calloc((size_t)argc, sizeof *dirs);
     *request = (struct run_request){
         .outputs = calloc((size_t)argc, sizeof *request->outputs),
+        .kept = calloc((size_t)argc, sizeof *request->kept),
         .build = {.size = sizeof request->build, .defines = defines, .include_dirs = dirs}};
-    if (!defines || !dirs || !request->outputs)
+    if (!defines || !dirs || !request->outputs || !request->kept)
         exit(cli_report(fail_no_memory()));
     parse_options(request, argc, argv, defines, dirs);
     if (argc - optind < 2 || strchr(argv[optind + 1], '='))
@@ -80,10 +101,12 @@ void run_request_parse(struct run_request *request, int argc, char **argv) {
         request->local_dims != (request->range.dims ? request->range.dims : 1))
         cli_usage_error("--local has %zu dimensions, so --global needs as many",
                         request->local_dims);
+    check_session_use(request);
 }
 
 void run_request_release(struct run_request *request) {
     free(request->outputs);
+    free((void *)request->kept);
     free((void *)request->build.defines);
     free((void *)request->build.include_dirs);
 }

@@ -132,6 +132,8 @@ void notice_finding(cls_session *session, const struct message *message) {
 
 void notice_sampled(cls_session *session, const struct message *message) {
     const struct msg_sampled *sampled = &message->as.sampled;
+    if (session->sampled_launches++)
+        return;
     struct buffer text = {0};
     buffer_printf(&text,
                   "sampled: of the %" PRIu64 " work-items of kernel %s, only the %" PRIu64
@@ -183,4 +185,8 @@ cls_status cls_check_finish(cls_session *session) {
 
 cls_status cls_check_sample_above(cls_session *session, uint64_t work_items) {
     return request_call(session, OP_check, &(struct msg_check){work_items}, OP_done, NULL);
+}
+
+uint64_t cls_check_sampled(cls_session *session) {
+    return session ? session->sampled_launches : 0;
 }

@@ -9,9 +9,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 
 #define DEFAULT_SAMPLE_ABOVE 65536
 #define DEFAULT_GROUP_SIZE 256
+#define UNWATCHED_LAUNCHES 64
 
 static struct {
     bool on, debugging;
@@ -132,6 +134,22 @@ static void plan_sampling(struct session *session, const char *kernel, cl_uint d
         connection_send(session, OP_sampled, 0, &plan);
 }
 
+static bool type_in(const void *text, size_t size) {
+    errno = EAGAIN; /* what a short write means */
+    return !size || write(checker.keyboard, text, size) == (ssize_t)size;
+}
+
+/* Replaces what has been typed ahead. The worker launches kernels of its own to learn about types,
+ * so between the client's launches the debugger is told to let them run. */
+static void type_ahead(const char *line, int count) {
+    char old[4096];
+    struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
+    while (checker.debugging && poll(&input, 1, 0) > 0 && read(STDIN_FILENO, old, sizeof old) > 0)
+        continue;
+    while (checker.debugging && count--)
+        type_in(line, strlen(line));
+}
+
 cl_int checker_launch(struct command *command, const struct kernel *kernel, cl_uint dims,
                       const size_t *offset, const size_t *global, const size_t *local) {
     struct session *session = command->session;
@@ -152,7 +170,9 @@ cl_int checker_launch(struct command *command, const struct kernel *kernel, cl_u
                              sizeof local_bytes, &local_bytes, NULL);
     struct checked_launch launch = {kernel, checker.arguments, dims, local_bytes > 0};
     checker.running = &launch;
+    type_ahead(DEBUGGER_PROMPT "\n", 1);
     queue_wait(session, command->queue, NULL);
+    type_ahead("continue\n", UNWATCHED_LAUNCHES);
     checker.running = NULL;
     unsetenv("OCLGRIND_QUICK");
     checker_send_findings(session, &launch);
@@ -185,7 +205,10 @@ static bool start_debugger(struct session *session) {
         fcntl(checker.keyboard = ends[1], F_SETFL, O_NONBLOCK) ||
         setenv("OCLGRIND_INTERACTIVE", "1", 1))
         return false;
-    return checker.debugging = session->print.possible = true;
+    setvbuf(stdin, NULL, _IONBF, 0);
+    checker.debugging = session->print.possible = true;
+    type_ahead("continue\n", UNWATCHED_LAUNCHES);
+    return true;
 }
 
 void handle_debug(struct session *session, const struct message *message) {
@@ -195,9 +218,8 @@ void handle_debug(struct session *session, const struct message *message) {
     /* The debugger stops at a fault, and its user wants to know which. */
     if (checker.running && !input.size)
         checker_send_findings(session, checker.running);
-    errno = EAGAIN; /* what a short write means */
-    if ((checker.debugging || start_debugger(session)) &&
-        (!input.size || write(checker.keyboard, input.data, input.size) == (ssize_t)input.size)) {
+    print_forward(session, true);
+    if ((checker.debugging || start_debugger(session)) && type_in(input.data, input.size)) {
         connection_confirm(session, message);
         return;
     }

@@ -1,0 +1,22 @@
+/* Tries OpenCL without the daemon, as any other program of this user would. Each try is a process
+ * of its own, since a driver may crash or hang. */
+#pragma once
+
+#include "cli.h"
+#include "protocol/survey.h"
+
+/* `clserve doctor` with this option is such a process. */
+#define DIRECT_OPTION "try-driver"
+
+/* Zeroed, it is empty. */
+struct direct {
+    struct survey survey;
+    struct kept_message *answers[MAX_DRIVERS];
+};
+
+/* The process's main function. */
+int direct_main(void);
+void direct_survey(struct direct *direct);
+/* For a driver that works here: the NAME=VALUE of this environment that it needs, or NULL. */
+const char *direct_needed_variable(const char *library);
+void direct_release(struct direct *direct);
