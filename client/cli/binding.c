@@ -57,6 +57,8 @@ cls_status bindings_match(struct binding *bindings, const cls_kernel *kernel,
         const struct binding *binding = bindings_find(bindings, count, name, strlen(name));
         if (!binding || !(binding_is_array(binding) || binding->param->kind == CLS_PARAM_IMAGE))
             return refuse_name(kernel, "--out: no array or image is named", name, strlen(name));
+        if (request->detach && !binding_is_array(binding))
+            return fail(CLS_E_INVALID, "--detach keeps arrays, but not the image \"%s\"", name);
     }
     for (size_t i = 0; i < request->kept_count; i++) {
         const char *name = request->kept[i];

@@ -1,6 +1,7 @@
 /* clserve run: builds a file, launches one kernel and brings its results back. */
 #include "checking.h"
 #include "client/lib/handle.h"
+#include "job.h"
 #include "protocol/checker.h"
 #include "protocol/clock.h"
 #include "run.h"
@@ -30,7 +31,7 @@ struct run {
 static cls_status check_files(const struct run_request *request) {
     if (access(request->file, R_OK))
         return fail(CLS_E_NOT_FOUND, "cannot read %s: %s", request->file, strerror(errno));
-    for (size_t i = 0; i < request->output_count; i++)
+    for (size_t i = 0; i < request->output_count && !request->detach; i++)
         if (request->outputs[i].file && file_check_writable(request->outputs[i].file))
             return thread_error()->code;
     return request->trace ? file_check_replaceable(request->trace) : CLS_OK;
@@ -38,6 +39,8 @@ static cls_status check_files(const struct run_request *request) {
 
 static cls_status open_session(struct run *run) {
     struct run_request *request = &run->request;
+    if (request->detach)
+        return check_files(request) ? thread_error()->code : detach_begin(request, &run->session);
     if (request->timeout && !request->debug)
         cli_connect_options.timeout = GREATER(request->timeout, LEAST_STEP_SECONDS);
     if (!cli_connect_options.wait)
@@ -193,6 +196,8 @@ static cls_status launch(struct run *run) {
 }
 
 static cls_status download(struct run *run) {
+    if (run->request.detach)
+        return detach_submit(&run->request, run->session, run->bindings, run->count);
     for (size_t i = 0; i < run->request.output_count; i++) {
         struct binding *binding = named(run, run->request.outputs[i].name);
         uint64_t start = clock_now();
@@ -207,6 +212,8 @@ static cls_status download(struct run *run) {
 
 static cls_status write_outputs(struct run *run) {
     const struct run_request *request = &run->request;
+    if (request->detach)
+        return CLS_OK;
     size_t printed = 0;
     for (size_t i = 0; i < request->output_count; i++)
         printed += !request->outputs[i].file;
@@ -271,7 +278,7 @@ static cls_status perform(struct run *run) {
         timeline_print(&run->timeline, run->session);
     if (run->request.trace && timeline_write(&run->timeline, run->session, run->request.trace))
         return thread_error()->code;
-    return is_checked(run) ? conclude_check(run) : CLS_OK;
+    return is_checked(run) && !run->request.detach ? conclude_check(run) : CLS_OK;
 }
 
 static int run_main(int argc, char **argv) {
@@ -302,6 +309,7 @@ CLI_COMMAND(
     "  --decimal point|comma the decimal mark of tables, where they do not show it\n"
     "  --keep NAME           with --session, leave the array on the device for @NAME\n"
     "  --timeout SECONDS     stop the kernel if it takes longer\n"
+    "  --detach              print a job's id and leave; see `clserve wait` and `clserve fetch`\n"
     "  --profile             show where the time went\n"
     "  --trace FILE          write that as a timeline for ui.perfetto.dev\n"
     "  --check[=all]         run on a simulator that finds faults; all: never sample\n"

@@ -15,7 +15,9 @@
 static struct {
     atomic_bool armed, waiting;
     struct buffer line;
-    struct buffer file, sent; /* the source as the user has it, and as the debugger has it */
+    struct buffer file;     /* as the user has it */
+    struct sources sources; /* as they were sent */
+    struct buffer *header;  /* that holds the current function, or NULL */
 } debugger;
 
 /* Line `number` of the text, from 1, or NULL. */
@@ -26,14 +28,39 @@ static const char *line_of(struct buffer *text, unsigned long number) {
     return number && *at ? at : NULL;
 }
 
-/* The debugger numbers lines as #line says but counts them in the source that was sent, which has a
- * few more at the top. So a listed line is replaced by the one that has its number. */
+/* Whether a line that is not indented, as a definition's is not, has `start`, such as "peek(". */
+static bool defines(struct buffer *text, const char *start, size_t size) {
+    for (const char *line = buffer_text(text); *line; line += strspn(line, "\r\n")) {
+        const char *end = line + strcspn(line, "\r\n"),
+                   *found = memmem(line, (size_t)(end - line), start, size);
+        if (found && !strchr(" \t#/", *line) && end[-1] != ';' &&
+            (found == line || strchr(" *", found[-1])))
+            return true;
+        line = end;
+    }
+    return false;
+}
+
+static void enter_function(const char *name) {
+    debugger.header = NULL;
+    for (size_t i = 0; i < debugger.sources.file_count; i++)
+        if (defines(&debugger.sources.files[i].text, name, strcspn(name, "(") + 1))
+            debugger.header = &debugger.sources.files[i].text;
+}
+
+/* The debugger numbers lines as #line says, but takes their text from the top of the source that
+ * was sent, even in a header. So a listed line is replaced by the one that has its number. */
 static void show_line(const char *line) {
+    static const char entered[] = "In function ", beyond[] = "Invalid line number: ";
+    if (!strncmp(line, entered, strlen(entered)))
+        enter_function(line + strlen(entered));
     char *text;
-    unsigned long number = strtoul(line, &text, 10);
-    const char *listed = *text == '\t' ? line_of(&debugger.sent, number) : NULL;
-    if (listed && !strncmp(listed, text + 1, strcspn(listed, "\r\n"))) {
-        const char *meant = line_of(&debugger.file, number);
+    bool is_beyond = debugger.header && !strncmp(line, beyond, strlen(beyond));
+    unsigned long number = strtoul(line + (is_beyond ? strlen(beyond) : 0), &text, 10);
+    const char *listed = *text == '\t' ? line_of(&debugger.sources.main, number) : NULL;
+    if (is_beyond || (listed && !strncmp(listed, text + 1, strcspn(listed, "\r\n")))) {
+        const char *meant = debugger.header ? line_of(debugger.header, number + 1)
+                                            : line_of(&debugger.file, number);
         if (meant)
             printf("%lu\t%.*s\n", number, (int)strcspn(meant, "\r\n"), meant);
     } else {
@@ -77,11 +104,11 @@ cls_status debugger_open(cls_session *session, cls_context **context) {
 }
 
 cls_status debugger_arm(cls_session *session, const char *file, const cls_build_options *build) {
-    struct sources sources = {0};
-    if (!buffer_read_file(&debugger.file, file, MAX_FRAME_BYTES) &&
-        !sources_collect(&sources, (struct bytes){debugger.file.data, debugger.file.size}, build))
-        buffer_append(&debugger.sent, sources.main.data, sources.main.size);
-    sources_release(&sources);
+    if (buffer_read_file(&debugger.file, file, MAX_FRAME_BYTES))
+        return fail(CLS_E_SYSTEM, "cannot read %s again", file);
+    if (sources_collect(&debugger.sources, (struct bytes){debugger.file.data, debugger.file.size},
+                        build))
+        return thread_error()->code;
     cls_status status = type(session, "");
     debugger.armed = true;
     if (isatty(STDIN_FILENO))

@@ -23,7 +23,7 @@ struct run_request {
     double timeout;
     const char *trace;
     const char *check; /* NULL, or as check_parse_mode gives it */
-    bool cast, profile, debug;
+    bool cast, detach, profile, debug;
 };
 
 /* Exits on wrong usage. */

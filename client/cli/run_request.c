@@ -33,13 +33,19 @@ static struct output parse_output(char *text) {
 
 static void parse_options(struct run_request *request, int argc, char **argv, const char **defines,
                           const char **dirs) {
-    static const struct option options[] = {
-        {"out", required_argument, NULL, 'o'},     {"global", required_argument, NULL, 'g'},
-        {"local", required_argument, NULL, 'l'},   {"timeout", required_argument, NULL, 't'},
-        {"cast", no_argument, NULL, 'c'},          {"profile", no_argument, NULL, 'p'},
-        {"trace", required_argument, NULL, 'T'},   {"check", optional_argument, NULL, 'C'},
-        {"debug", no_argument, NULL, 'G'},         {"keep", required_argument, NULL, 'k'},
-        {"decimal", required_argument, NULL, 'm'}, {0}};
+    static const struct option options[] = {{"out", required_argument, NULL, 'o'},
+                                            {"global", required_argument, NULL, 'g'},
+                                            {"local", required_argument, NULL, 'l'},
+                                            {"timeout", required_argument, NULL, 't'},
+                                            {"cast", no_argument, NULL, 'c'},
+                                            {"detach", no_argument, NULL, 'd'},
+                                            {"profile", no_argument, NULL, 'p'},
+                                            {"trace", required_argument, NULL, 'T'},
+                                            {"check", optional_argument, NULL, 'C'},
+                                            {"debug", no_argument, NULL, 'G'},
+                                            {"keep", required_argument, NULL, 'k'},
+                                            {"decimal", required_argument, NULL, 'm'},
+                                            {0}};
     for (int option; (option = cli_next_option(argc, argv, "D:I:", options)) != -1;) {
         if (option == 'o')
             request->outputs[request->output_count++] = parse_output(optarg);
@@ -62,6 +68,7 @@ static void parse_options(struct run_request *request, int argc, char **argv, co
         else if (option == 'm')
             table_set_decimal_mark(optarg);
         request->debug |= option == 'G';
+        request->detach |= option == 'd';
         request->cast |= option == 'c';
         request->profile |= option == 'p';
     }
@@ -73,6 +80,10 @@ static void check_session_use(const struct run_request *request) {
         recalls |= strchr(request->settings[i], '=')[1] == '@';
     if (!named && (recalls || request->kept_count))
         cli_usage_error("%s needs --session NAME", recalls ? "a value of @NAME" : "--keep");
+    if (request->detach &&
+        (named || request->profile || request->trace || request->check || request->debug))
+        cli_usage_error(
+            "--detach does not go with --session, --profile, --trace, --check or --debug");
     if (named && (request->check || request->debug))
         cli_usage_error("--check and --debug run on a simulator, so they cannot join a --session");
 }
