@@ -1,0 +1,213 @@
+/* Queues, events, and waits that Ctrl-C can interrupt. */
+#include "native.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+/* How long a signal may go unnoticed. */
+#define SLICE_SECONDS 0.05
+
+bool order_init(cls_order *order, PyObject *given, const struct session *session) {
+    PyObject *queue, *after;
+    *order = (cls_order){.size = sizeof *order};
+    if (given == Py_None)
+        return true;
+    if (!PyArg_ParseTuple(given, "OO!", &queue, &PyTuple_Type, &after))
+        return false;
+    struct handle *handle = NULL;
+    if (queue != Py_None && !(handle = handle_from(queue, QUEUE, session)))
+        return false;
+    order->queue = handle ? handle->pointer : NULL;
+    Py_ssize_t count = PyTuple_Size(after);
+    cls_event **events = PyMem_Calloc((size_t)count, sizeof(cls_event *));
+    if (!events)
+        return PyErr_NoMemory();
+    for (Py_ssize_t i = 0; i < count; i++) {
+        if (!(handle = handle_from(PyTuple_GetItem(after, i), EVENT, session))) {
+            PyMem_Free(events);
+            return false;
+        }
+        events[i] = handle->pointer;
+    }
+    order->after = events;
+    order->after_count = (size_t)count;
+    return true;
+}
+
+void order_release(cls_order *order) {
+    PyMem_Free((void *)order->after);
+}
+
+/* The library applies the session's timeout only to a wait without slices. */
+static bool time_out(struct session *session) {
+    cls_session_abort(session->pointer);
+    return raise_text(CLS_E_TIMEOUT,
+                      "timed out after %g s, which ended the session; a kernel may be in an "
+                      "endless loop",
+                      session->timeout);
+}
+
+static bool wait_in_slices(struct session *session, cls_event *event, double seconds) {
+    bool limited = seconds >= 0 || session->timeout > 0;
+    double left = seconds >= 0 ? seconds : session->timeout;
+    for (;;) {
+        double slice = limited && left < SLICE_SECONDS ? left : SLICE_SECONDS;
+        PyThreadState *thread = PyEval_SaveThread();
+        cls_status status = cls_event_wait(event, slice);
+        bool done = status != CLS_E_TIMEOUT || cls_event_is_done(event);
+        PyEval_RestoreThread(thread);
+        if (!session_print(session))
+            return false;
+        /* Asks again, since printing may have replaced the thread's error. */
+        if (done)
+            return !status || !(status = cls_event_wait(event, 0)) || raise_status(status);
+        if (PyErr_CheckSignals())
+            return false;
+        if (session->closed)
+            return raise_text(CLS_E_CANCELLED, "the session is closed");
+        left -= slice;
+        if (limited && left <= 0 && seconds < 0)
+            return time_out(session);
+        if (limited && left <= 0)
+            return raise_text(CLS_E_TIMEOUT, "the work is still unfinished after %g s", seconds);
+    }
+}
+
+bool event_wait(struct session *session, cls_event *event, double seconds) {
+    if (!session_hold(session))
+        return false;
+    bool succeeded = wait_in_slices(session, event, seconds);
+    if (session->orphans)
+        orphans_sweep(session);
+    session_drop(session);
+    return succeeded;
+}
+
+static int to_event(PyObject *object, void *out) {
+    return (*(struct handle **)out = handle_from(object, EVENT, NULL)) != NULL;
+}
+
+static PyObject *event_await(PyObject *module, PyObject *given) {
+    struct handle *event;
+    double seconds;
+    if (!PyArg_ParseTuple(given, "O&d", to_event, &event, &seconds) ||
+        !event_wait(event->session, event->pointer, seconds))
+        return NULL;
+    Py_CLEAR(event->memory);
+    Py_RETURN_NONE;
+}
+
+static PyObject *event_is_done(PyObject *module, PyObject *given) {
+    struct handle *event;
+    if (!to_event(given, &event))
+        return NULL;
+    return PyBool_FromLong(event->session->closed || cls_event_is_done(event->pointer));
+}
+
+static PyObject *event_times(PyObject *module, PyObject *given) {
+    struct handle *event;
+    cls_times times;
+    if (!to_event(given, &event) || !CALL(event->session, cls_event_times(event->pointer, &times)))
+        return NULL;
+    return Py_BuildValue("KKKK", (unsigned long long)times.queued,
+                         (unsigned long long)times.submitted, (unsigned long long)times.started,
+                         (unsigned long long)times.ended);
+}
+
+/* The library's threads never run Python, which may be shutting down. They leave a notice here, and
+ * a thread of Python's own takes it. */
+struct notice {
+    struct notice *next;
+    size_t ticket;
+};
+
+static struct board {
+    pthread_mutex_t lock;
+    pthread_cond_t posted;
+    struct notice *first, *last;
+} board = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
+
+static void post_notice(cls_event *event, cls_status status, void *data) {
+    pthread_mutex_lock(&board.lock);
+    *(board.first ? &board.last->next : &board.first) = data;
+    board.last = data;
+    pthread_cond_signal(&board.posted);
+    pthread_mutex_unlock(&board.lock);
+}
+
+static PyObject *event_notify(PyObject *module, PyObject *given) {
+    struct handle *event;
+    struct notice *notice = calloc(1, sizeof *notice);
+    if (!notice)
+        return PyErr_NoMemory();
+    if (PyArg_ParseTuple(given, "O&O&", to_event, &event, to_size, &notice->ticket) &&
+        CALL(event->session, cls_event_notify(event->pointer, post_notice, notice)))
+        Py_RETURN_NONE;
+    free(notice);
+    return NULL;
+}
+
+static PyObject *notices_take(PyObject *module, PyObject *unused) {
+    PyThreadState *thread = PyEval_SaveThread();
+    pthread_mutex_lock(&board.lock);
+    while (!board.first)
+        pthread_cond_wait(&board.posted, &board.lock);
+    struct notice *notice = board.first;
+    board.first = notice->next;
+    pthread_mutex_unlock(&board.lock);
+    size_t ticket = notice->ticket;
+    free(notice);
+    PyEval_RestoreThread(thread);
+    return PyLong_FromSize_t(ticket);
+}
+
+/* For the child of a fork, where the lock's holder does not exist. */
+static PyObject *notices_reset(PyObject *module, PyObject *unused) {
+    board = (struct board){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
+    Py_RETURN_NONE;
+}
+
+static PyObject *queue_create(PyObject *module, PyObject *given) {
+    struct session *session;
+    int timed;
+    cls_queue *queue;
+    if (!PyArg_ParseTuple(given, "O&p", to_session, &session, &timed))
+        return NULL;
+    cls_queue_options options = {.size = sizeof options, .flags = timed ? CLS_QUEUE_TIMED : 0};
+    return CALL(session, cls_queue_create(session->pointer, &options, &queue))
+               ? handle_wrap(session, QUEUE, queue)
+               : NULL;
+}
+
+static PyObject *queue_barrier(PyObject *module, PyObject *given) {
+    struct session *session;
+    PyObject *place;
+    cls_order order;
+    cls_event *event;
+    if (!PyArg_ParseTuple(given, "O&O", to_session, &session, &place) ||
+        !order_init(&order, place, session))
+        return NULL;
+    bool sent = CALL(session, cls_enqueue_barrier(session->pointer, &order, &event));
+    order_release(&order);
+    return sent ? handle_wrap(session, EVENT, event) : NULL;
+}
+
+static PyObject *queue_finish(PyObject *module, PyObject *given) {
+    struct session *session;
+    PyObject *place;
+    cls_order order;
+    if (!PyArg_ParseTuple(given, "O&O", to_session, &session, &place) ||
+        !order_init(&order, place, session))
+        return NULL;
+    bool finished = CALL(session, cls_finish(session->pointer, order.queue));
+    order_release(&order);
+    return finished ? Py_NewRef(Py_None) : NULL;
+}
+
+PyMethodDef event_functions[] = {
+    {"event_wait", event_await, METH_VARARGS},    {"event_is_done", event_is_done, METH_O},
+    {"event_times", event_times, METH_O},         {"event_notify", event_notify, METH_VARARGS},
+    {"notices_take", notices_take, METH_NOARGS},  {"notices_reset", notices_reset, METH_NOARGS},
+    {"queue_create", queue_create, METH_VARARGS}, {"queue_barrier", queue_barrier, METH_VARARGS},
+    {"queue_finish", queue_finish, METH_VARARGS}, {0},
+};
