@@ -43,18 +43,32 @@ static cls_status prepare(struct fetch *fetch) {
         printed += !*output->file;
         if (*output->file &&
             (place(fetch, output, path) || (fetch->folder && make_folder(fetch->folder)) ||
-             file_check_writable(path)))
+             file_check_replaceable(path)))
             return thread_error()->code;
     }
     fetch->labels = printed > 1;
     return CLS_OK;
 }
 
+/* A job cannot be given another file name, so an array that its format cannot hold would be lost.
+ */
+static cls_status save(const char *path, const struct data *data) {
+    cls_status status = file_write(path, data);
+    if (!status || status == CLS_E_SYSTEM)
+        return status;
+    struct error refusal = *thread_error();
+    char other[PATH_MAX + sizeof ".npy"];
+    snprintf(other, sizeof other, "%s.npy", path);
+    if (file_write(other, data))
+        return thread_error()->code;
+    return fail(status, "%s; it was saved as %s instead", refusal.text, other);
+}
+
 static cls_status deliver(const struct fetch *fetch, const cls_job_output *output,
                           const struct data *data) {
     char path[PATH_MAX];
     if (*output->file)
-        return place(fetch, output, path) ? CLS_E_INVALID : file_write(path, data);
+        return place(fetch, output, path) ? CLS_E_INVALID : save(path, data);
     if (fetch->labels) {
         cli_put_text(stdout, output->name, false);
         printf(" =%c", data->type.ndim > 1 ? '\n' : ' ');
@@ -91,9 +105,12 @@ static cls_status fetch_all(struct fetch *fetch) {
     if (!(status = cls_job_wait(fetch->job, 0)))
         status = prepare(fetch);
     const cls_job_output *output;
+    size_t failures = 0;
     for (size_t i = 0; !status && (output = cls_job_get_output(fetch->job, i)); i++)
-        status = fetch_output(fetch, output);
-    return status;
+        failures += cli_report(fetch_output(fetch, output)) != EXIT_OK;
+    return failures
+               ? fail(CLS_E_SYSTEM, "%zu of the job's outputs did not arrive as asked", failures)
+               : status;
 }
 
 static int fetch_main(int argc, char **argv) {

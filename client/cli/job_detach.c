@@ -26,6 +26,10 @@ static cls_status check_outputs(const struct run_request *request) {
 }
 
 cls_status detach_begin(const struct run_request *request, cls_session **session) {
+    if (request->profile || request->trace || request->check || request->debug ||
+        cli_connect_options.name)
+        cli_usage_error(
+            "--detach does not go with --profile, --trace, --check, --debug or --session");
     cls_status status = check_outputs(request);
     return status ? status : cls_job_begin(&cli_connect_options, session);
 }
@@ -33,19 +37,24 @@ cls_status detach_begin(const struct run_request *request, cls_session **session
 static cls_status keep_output(const struct run_request *request, size_t index,
                               const struct binding *binding) {
     const struct output *output = &request->outputs[index];
-    char name[MAX_JOB_NAME_BYTES + 24];
+    const char *name = output->name;
+    char numbered[MAX_JOB_NAME_BYTES + 24];
     size_t earlier = 0;
     for (size_t i = 0; i < index; i++)
         earlier += !strcmp(request->outputs[i].name, output->name);
     /* One array may be both printed and saved, but a job's outputs need different names. */
-    if (earlier)
-        snprintf(name, sizeof name, "%.200s.%zu", output->name, earlier + 1);
+    if (earlier) {
+        snprintf(numbered, sizeof numbered, "%.200s.%zu", output->name, earlier + 1);
+        name = numbered;
+    }
     const char *file = output->file ? without_folder(output->file) : NULL;
     if (file != output->file)
         cli_note("a job keeps no folder: `clserve fetch` will write %s where its -C says", file);
-    return cls_job_keep(binding->array, earlier ? name : output->name,
-                        CLS_OPTIONS(cls_keep_options, .file = file, .fields = binding->data.fields,
-                                    .flags = file ? 0 : CLS_KEEP_PRINT));
+    const cls_keep_options *options =
+        CLS_OPTIONS(cls_keep_options, .file = file, .fields = binding->data.fields,
+                    .flags = file ? 0 : CLS_KEEP_PRINT);
+    return binding->image ? cls_job_keep_image(binding->image, name, options)
+                          : cls_job_keep(binding->array, name, options);
 }
 
 cls_status detach_submit(const struct run_request *request, cls_session *session,

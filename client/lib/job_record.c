@@ -30,10 +30,11 @@ static cls_status check_recording(cls_session *session) {
     return status;
 }
 
-cls_status cls_job_keep(cls_array *array, const char *name, const cls_keep_options *given) {
+static cls_status keep(cls_array *array, const struct msg_box *box, const char *name,
+                       const cls_keep_options *given) {
     cls_keep_options options;
     if (!array || !name)
-        return fail_null("the array or the name");
+        return fail(CLS_E_INVALID, "the output to keep, or its name, is NULL");
     cls_session *session = array->handle.session;
     if (check_recording(session) || options_read(&options, sizeof options, given) ||
         handle_check(&array->handle, session, NULL, "array"))
@@ -48,8 +49,17 @@ cls_status cls_job_keep(cls_array *array, const char *name, const cls_keep_optio
                                     .fields = options.fields};
     if (options.flags & CLS_KEEP_PRINT)
         output.file = NULL;
-    return request_call(session, OP_job_keep, &(struct msg_job_keep){array->handle.id, &output},
-                        OP_done, NULL);
+    return request_call(session, OP_job_keep,
+                        &(struct msg_job_keep){array->handle.id, box, &output}, OP_done, NULL);
+}
+
+cls_status cls_job_keep(cls_array *array, const char *name, const cls_keep_options *options) {
+    return keep(array, NULL, name, options);
+}
+
+cls_status cls_job_keep_image(cls_image *image, const char *name, const cls_keep_options *options) {
+    struct msg_box whole = {.region = {image ? image->type.size : NULL, 3}};
+    return keep(image ? &image->array : NULL, &whole, name, options);
 }
 
 cls_status cls_job_submit(cls_session *session, const cls_job_options *given,

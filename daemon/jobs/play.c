@@ -155,15 +155,16 @@ static cls_status transfer(struct player *player, enum op op, const void *body, 
     return status;
 }
 
-static cls_status keep(struct player *player, uint64_t array, struct error *error) {
+static cls_status keep(struct player *player, const struct msg_job_keep *request,
+                       struct error *error) {
     const struct msg_job_about *job = stored_of(player)->job;
     size_t index = player->outputs_kept++;
     if (index >= job->outputs.count)
         return damaged(error);
     uint64_t start = spool_output_offset(job, index),
              size = spool_output_offset(job, index + 1) - start;
-    if (size && transfer(player, OP_read, &(struct msg_read){.array = array, .size = size}, start,
-                         size, error))
+    struct msg_read read = {.array = request->array, .size = size, .box = request->box};
+    if (size && transfer(player, OP_read, &read, start, size, error))
         return error_prefix(error, "output \"%s\"", job->outputs.items[index].name);
     return CLS_OK;
 }
@@ -192,7 +193,7 @@ static cls_status play_request(struct player *player, struct message *request,
         return error->code;
     player->overlapping = overlaps;
     if (request->op == OP_job_keep)
-        return keep(player, request->as.job_keep.array, error);
+        return keep(player, &request->as.job_keep, error);
     if (pulled) {
         uint64_t start = player->position, size = request->as.write.size;
         if (size > stored_of(player)->request_bytes - start)

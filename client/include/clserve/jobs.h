@@ -18,6 +18,7 @@
 #define CLSERVE_JOBS_H
 
 #include <clserve/arrays.h>
+#include <clserve/images.h>
 
 /* Room for any job's id with its NUL. An id is lower-case letters and digits. */
 #define CLS_JOB_ID_SIZE 32
@@ -42,10 +43,13 @@ enum {
     CLS_KEEP_PRINT = 1 /* `clserve fetch` prints the array and writes no file */
 };
 
-/* Makes the array, as the work so far leaves it, an output of its session's job. Outputs need
- * different names and files, of 1 to 200 bytes with no '/'. */
+/* Makes an array of the default context, as the work so far leaves it, an output of its session's
+ * job. Outputs need different names and files, of 1 to 200 bytes with no '/'. */
 CLS_API cls_status cls_job_keep(cls_array *array, const char *name,
                                 const cls_keep_options *options);
+/* The same for an image, whose pixels become an array of its dtype and shape. */
+CLS_API cls_status cls_job_keep_image(cls_image *image, const char *name,
+                                      const cls_keep_options *options);
 
 typedef struct cls_job_options {
     size_t size;
@@ -130,7 +134,7 @@ CLS_API cls_status cls_job_read(cls_job *job, const char *name, const cls_view *
 /* The same for as many elements as the view has, from element `first` in row-major order. */
 CLS_API cls_status cls_job_read_at(cls_job *job, const char *name, size_t first,
                                    const cls_view *to);
-/* What the kernels of a job that has ended, well or not, have printed. The text ends in a NUL that
+/* What the kernels of a job that is done or has failed have printed. The text ends in a NUL that
  * `size` does not count, and lives as long as the handle. */
 CLS_API cls_status cls_job_printed(cls_job *job, const char **text, size_t *size);
 
