@@ -10,8 +10,17 @@
 #define DEFAULT_TCP_PORT "7420"
 #define DEFAULT_TLS_PORT "7421"
 
+#define TOKEN_NEEDED                                                                               \
+    "this address needs a token; get one from `clserved token add NAME` on the "                   \
+    "daemon's machine, and put it in CLSERVE_TOKEN"
+
+/* `clserve relay` starts with this, which marks the end of whatever a login script has printed. */
+#define RELAY_MARK "\n\001clserve relay 1\n"
+
+enum url_scheme { URL_UNIX, URL_TCP, URL_TLS, URL_SSH };
+
 struct url {
-    enum { URL_UNIX, URL_TCP, URL_TLS, URL_SSH } scheme;
+    enum url_scheme scheme;
     struct sockaddr_un path; /* unix:// */
     char user[128];          /* ssh://, may be empty */
     char host[256];          /* without brackets */

@@ -1,10 +1,14 @@
 """Starts real daemons, and runs programs as their clients.
 
-CLSERVE_BUILD names the build tree (default: build/). CLSERVE_TEST_TRANSPORTS narrows the transports.
+CLSERVE_BUILD names the build tree (default: build/).
+CLSERVE_TEST_TRANSPORTS narrows the transports.
 """
 
+import atexit
+import functools
 import os
 import re
+import shlex
 import shutil
 import signal
 import subprocess
@@ -12,13 +16,15 @@ import tempfile
 import time
 from pathlib import Path
 
+from sshd import Sshd
+
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("CLSERVE_BUILD", ROOT / "build")).resolve()
 CLSERVED = BUILD / "bin/clserved"
 CLSERVE = BUILD / "bin/clserve"
 # Compiling for PoCL takes about a second a kernel, so the tests' daemons share their caches.
 CACHE = BUILD / "test-cache"
-TRANSPORTS = os.environ.get("CLSERVE_TEST_TRANSPORTS", "ring unix tcp").split()
+TRANSPORTS = os.environ.get("CLSERVE_TEST_TRANSPORTS", "ring unix tcp tls ssh").split()
 ENVIRONMENT = {
     key: value
     for key, value in os.environ.items()
@@ -51,6 +57,14 @@ def run(*command, env=None, expect=0, timeout=240, **options):
     return done
 
 
+@functools.cache
+def shared_sshd():
+    server = Sshd()
+    atexit.register(server.close)
+    server.share()
+    return server
+
+
 class Client:
     """The environment that reaches one daemon over one transport."""
 
@@ -73,9 +87,13 @@ class Client:
 
 
 class Daemon:
-    """A clserved on a UNIX socket and a loopback port. Each setting is KEY=VALUE."""
+    """A clserved on a UNIX socket and loopback ports. Each setting is KEY=VALUE.
 
-    def __init__(self, folder, *settings, env=None):
+    `prefix` is a command that runs it, and `config` a file in place of an empty one.
+    """
+
+    def __init__(self, folder, *settings, env=None, prefix=(), config="/dev/null"):
+        self.command = [*prefix, CLSERVED, "--config", config]
         self.state = Path(folder) / "state"
         self.log_path = Path(folder) / "log"
         # A socket's path must be short.
@@ -85,7 +103,7 @@ class Daemon:
         # Workers run as another account in the sandbox, and a cache has one owner.
         cache = CACHE / "unconfined" if {"sandbox=no", "sandbox=off"} & {*settings} else CACHE
         self.settings = [f"listen={self.url}", "listen=tcp://127.0.0.1:0", f"cache_dir={cache}"]
-        self.settings += ["log_level=debug", *settings]
+        self.settings += ["listen=tls://127.0.0.1:0", "log_level=debug", *settings]
         self.environment = {**ENVIRONMENT, **(env or {})}
         self.tokens = {}
         self.start()
@@ -94,7 +112,7 @@ class Daemon:
         words = [word for setting in self.settings for word in ("--set", setting)]
         with self.log_path.open("w") as log:
             self.process = subprocess.Popen(
-                [CLSERVED, "--config", "/dev/null", "--state-dir", self.state, *words],
+                [*self.command, "--state-dir", self.state, *words],
                 env=self.environment,
                 stdin=subprocess.DEVNULL,
                 stderr=log,
@@ -104,6 +122,7 @@ class Daemon:
         )
         assert self.process.poll() is None, self.log()
         self.port = int(re.search(r"tcp://127\.0\.0\.1:(\d+)", self.log())[1])
+        self.tls_port = int(re.search(r"tls://127\.0\.0\.1:(\d+)", self.log())[1])
 
     def log(self):
         return self.log_path.read_text(errors="replace")
@@ -115,15 +134,24 @@ class Daemon:
         return self.tokens[name]
 
     def client(self, transport="ring", user="tester"):
-        """`user` is the token's name; on a UNIX socket the user is the account."""
-        if transport == "tcp":
-            url = f"tcp://127.0.0.1:{self.port}"
+        """`user` is the token's name; on a UNIX socket and over ssh the user is the account."""
+        if transport in ("tcp", "tls"):
+            url = f"{transport}://127.0.0.1:{self.port if transport == 'tcp' else self.tls_port}"
             return Client({"CLSERVE_URL": url, "CLSERVE_TOKEN": self.token(user)})
+        if transport == "ssh":
+            relay = shlex.join([str(CLSERVE), "relay", "--url", self.url])
+            ssh = shared_sshd().ssh
+            return Client(
+                {"CLSERVE_URL": "ssh://shared", "CLSERVE_SSH": ssh, "CLSERVE_RELAY": relay}
+            )
         return Client({"CLSERVE_URL": self.url, "CLSERVE_RING": str(int(transport == "ring"))})
 
     def children(self):
+        """Its child processes, apart from the TLS gateways."""
         pid = self.process.pid
-        return [int(n) for n in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+        gateways = re.findall(r"the gateway is process (\d+)", self.log())
+        found = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+        return [int(child) for child in found if child not in gateways]
 
     def kill(self):
         self.process.kill()
@@ -139,7 +167,9 @@ class Daemon:
             self.kill()
             shutil.rmtree(self.sockets, ignore_errors=True)
         assert status in (0, -signal.SIGKILL, -signal.SIGINT), self.log()
-        assert not re.search(r"ERROR: \w+Sanitizer: (?!SEGV)|runtime error:", self.log()), self.log()
+        assert not re.search(r"ERROR: \w+Sanitizer: (?!SEGV)|runtime error:", self.log()), (
+            self.log()
+        )
 
     def __enter__(self):
         return self

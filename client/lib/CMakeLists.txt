@@ -2,11 +2,12 @@ set(public_headers $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/client/include>
                    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/protocol/include>
                    $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 # What a program that links the static library needs besides.
-set(system_libraries ${MSGPACK_LIBRARIES} m pthread)
+pkg_check_modules(TLS REQUIRED libssl libcrypto)
+set(system_libraries ${MSGPACK_LIBRARIES} ${TLS_LIBRARIES} m pthread)
 
 # The library with its internals in reach, for the project's own programs.
 clserve_sources(sources)
-add_library(clserve-objects OBJECT ${sources})
+add_library(clserve-objects OBJECT ${sources} ${PROJECT_SOURCE_DIR}/protocol/tls/tunnel.c)
 target_include_directories(clserve-objects PUBLIC ${public_headers})
 target_link_libraries(clserve-objects PUBLIC clserve-protocol ${system_libraries})
 

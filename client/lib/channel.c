@@ -1,6 +1,7 @@
 /* Settings, the greeting, and queries to the supervisor. */
 #include "channel.h"
 
+#include "check.h"
 #include "protocol/clock.h"
 
 #include <errno.h>
@@ -15,6 +16,7 @@ static char *given_or_variable(const char *given, const char *variable) {
 cls_status settings_init(struct settings *settings, const cls_connect_options *given) {
     cls_connect_options *options = &settings->options;
     cls_status status = options_read(options, sizeof *options, given);
+    check_settle(options);
     options->url = options->url && *options->url ? strdup(options->url) : transport_default_url();
     options->token = given_or_variable(options->token, "CLSERVE_TOKEN");
     options->device = given_or_variable(options->device, "CLSERVE_DEVICE");

@@ -2,7 +2,7 @@
 #include "transport.h"
 
 #include "protocol/clock.h"
-#include "protocol/url.h"
+#include "protocol/tls/tunnel.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -71,34 +71,60 @@ static cls_status open_tcp(const struct url *url, uint64_t deadline, int *fd) {
                 url->port, url->host, strerror(problem));
 }
 
+/* Gives the transport one end of a new pair of sockets. */
+static cls_status open_pair(struct transport *transport, int *other_end) {
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
+        return fail(CLS_E_SYSTEM, "cannot create a socket: %s", strerror(errno));
+    socket_tune(ends[0]);
+    socket_tune(ends[1]);
+    socket_stream_init(&transport->socket, ends[0], false);
+    *other_end = ends[1];
+    return CLS_OK;
+}
+
 cls_status transport_open(struct transport *transport, const char *text, const char *token,
                           uint64_t deadline) {
+    static const char *const names[] = {
+        [URL_UNIX] = "unix", [URL_TCP] = "tcp", [URL_TLS] = "tls", [URL_SSH] = "ssh"};
     struct url url;
-    int fd = -1;
-    *transport = (struct transport){.socket.stream.fd = -1, .patience = CONNECT_SECONDS * SECOND};
+    int fd = -1, end = -1;
+    *transport = (struct transport){.socket.stream.fd = -1,
+                                    .stream = &transport->socket.stream,
+                                    .patience = CONNECT_SECONDS * SECOND};
     if (url_parse(text, &url, thread_error()))
         return CLS_E_ADDRESS;
+    transport->name = names[url.scheme];
+    transport->needs_token = url.scheme == URL_TCP || url.scheme == URL_TLS;
+    if (url.scheme == URL_SSH)
+        return open_pair(transport, &end) ? CLS_E_SYSTEM : ssh_open(transport, &url, end, deadline);
+
     deadline = LESSER(deadline, clock_after(CONNECT_SECONDS));
-    cls_status status = url.scheme == URL_UNIX ? open_unix(&url, deadline, &fd)
-                        : url.scheme == URL_TCP
-                            ? open_tcp(&url, deadline, &fd)
-                            : fail(CLS_E_UNSUPPORTED, "%s: use unix:// or tcp://", text);
+    cls_status status = (url.scheme == URL_UNIX ? open_unix : open_tcp)(&url, deadline, &fd);
     if (status)
         return status;
     socket_tune(fd);
-    socket_stream_init(&transport->socket, fd, url.scheme == URL_UNIX);
-    transport->stream = &transport->socket.stream;
-    transport->name = url.scheme == URL_UNIX ? "unix" : "tcp";
-    transport->needs_token = url.scheme == URL_TCP;
-    return CLS_OK;
+    if (url.scheme != URL_TLS)
+        socket_stream_init(&transport->socket, fd, url.scheme == URL_UNIX);
+    else if ((status = open_pair(transport, &end)))
+        close(fd);
+    else
+        status = tls_open(transport, &url, token, fd, end, deadline);
+    return status;
 }
 
 void transport_interrupt(struct transport *transport) {
     shutdown(transport->socket.stream.fd, SHUT_RDWR);
+    if (transport->tunnel)
+        tunnel_interrupt(transport->tunnel);
 }
 
 void transport_close(struct transport *transport) {
+    if (transport->ssh)
+        transport_interrupt(transport); /* a child of the program may hold the socket too */
     socket_stream_release(&transport->socket);
+    tls_close(transport);
+    ssh_close(transport);
 }
 
 /* Under /tmp anyone could have made the socket, so it must be the user's own. */

@@ -3,6 +3,7 @@
 
 #include "base.h"
 #include "protocol/stream.h"
+#include "protocol/url.h"
 
 struct transport {
     struct socket_stream socket;
@@ -10,6 +11,10 @@ struct transport {
     const char *name;      /* "unix", "tcp", ... */
     bool needs_token;
     uint64_t patience; /* nanoseconds to allow for the daemon's first answer */
+    /* For tls:// and ssh://, `socket` leads to one of these. */
+    struct tunnel *tunnel;
+    pthread_t tunnel_thread;
+    pid_t ssh;
 };
 
 /* Close it whether or not this succeeds. `token` may be "". */
@@ -18,6 +23,14 @@ cls_status transport_open(struct transport *transport, const char *url, const ch
 /* Ends the stream, and wakes any thread that polls it. Safe from any thread. */
 void transport_interrupt(struct transport *transport);
 void transport_close(struct transport *transport);
+
+/* In transport_tls.c and transport_ssh.c. `end` is the other end of transport->socket. They take
+ * over the descriptors, even if they fail. */
+cls_status tls_open(struct transport *transport, const struct url *url, const char *token,
+                    int network, int end, uint64_t deadline);
+void tls_close(struct transport *transport);
+cls_status ssh_open(struct transport *transport, const struct url *url, int end, uint64_t deadline);
+void ssh_close(struct transport *transport);
 
 /* The URL to use when the caller names none. The caller frees it. NULL: out of memory. */
 char *transport_default_url(void);

@@ -1,4 +1,4 @@
-pkg_check_modules(SUPERVISOR REQUIRED IMPORTED_TARGET libuv inih libcrypto)
+pkg_check_modules(SUPERVISOR REQUIRED IMPORTED_TARGET libuv inih libcrypto libsystemd)
 
 clserve_sources(sources)
 add_executable(clserved ${sources})

@@ -224,6 +224,31 @@ cls_status config_load(struct config *config, const struct config_source *source
     return CLS_OK;
 }
 
+static bool lists_differ(const option_list *a, const option_list *b) {
+    for (size_t i = 0; i < a->count && a->count == b->count; i++)
+        if (strcmp(a->items[i], b->items[i]) != 0)
+            return true;
+    return a->count != b->count;
+}
+
+void config_keep_fixed(struct config *fresh, struct config *running) {
+#define KEEP(name, differs)                                                                        \
+    if (differs) {                                                                                 \
+        log_line(LEVEL_WARNING, "the change to " #name " needs a restart");                        \
+        __typeof__(fresh->name) unused = fresh->name;                                              \
+        fresh->name = running->name;                                                               \
+        running->name = unused;                                                                    \
+    }
+    KEEP(listen, lists_differ(&fresh->listen, &running->listen))
+    KEEP(driver, lists_differ(&fresh->driver, &running->driver))
+    KEEP(state_dir, strcmp(fresh->state_dir, running->state_dir) != 0)
+    KEEP(cache_dir, strcmp(fresh->cache_dir, running->cache_dir) != 0)
+    KEEP(sandbox_user, strcmp(fresh->sandbox_user, running->sandbox_user) != 0)
+    KEEP(sandbox, fresh->sandbox != running->sandbox)
+    KEEP(allow_remote_tcp, fresh->allow_remote_tcp != running->allow_remote_tcp)
+#undef KEEP
+}
+
 void config_release(struct config *config) {
     for (size_t i = 0; i < COUNT_OF(options); i++) {
         void *value = (char *)config + options[i].offset;

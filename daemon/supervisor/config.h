@@ -35,6 +35,9 @@ struct config_source {
 /* Release the configuration whether or not this succeeds. */
 cls_status config_load(struct config *config, const struct config_source *source,
                        struct error *error);
+/* Swaps into `fresh` the running values of the options that only a restart can change, and warns
+ * of each that differs. */
+void config_keep_fixed(struct config *fresh, struct config *running);
 void config_release(struct config *config);
 /* Writes every option with its description and default, as a file that config_load accepts. */
 void config_print_reference(FILE *out);

@@ -1,6 +1,7 @@
 /* Turns the configuration and the kernel's abilities into a sandbox policy. */
 #include "confinement.h"
 
+#include "certificate.h"
 #include "daemon/sandbox/sandbox.h"
 #include "paths.h"
 #include "protocol/bounds.h"
@@ -105,7 +106,8 @@ cls_status confinement_policy(const struct config *config, const char *library,
     if (!config->sandbox)
         return CLS_OK;
     policy = (struct msg_confinement){.landlock = sandbox_landlock_abi(),
-                                      .seccomp = sandbox_has_seccomp()};
+                                      .seccomp = sandbox_has_seccomp(),
+                                      .max_file_bytes = UINT64_MAX};
     if (library) {
         policy.readable = list_readable(config, library);
         policy.writable = list_writable(config);
@@ -177,7 +179,7 @@ const char *confinement_shortfall(const struct config *config) {
         return "this kernel has no seccomp filters";
     /* Root's files are closed to its workers by their owner as well. */
     const struct path secrets[] = {paths_state_dir(config), paths_cache_dir(config),
-                                   path_format("%s", config->tls_key)};
+                                   certificate_files(config).key};
     for (size_t i = 0; i < COUNT_OF(secrets) && geteuid(); i++) {
         const char *pattern = opens(list_readable(config, ""), secrets[i].text);
         if (pattern || (pattern = opens(list_writable(config), secrets[i].text))) {

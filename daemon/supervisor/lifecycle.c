@@ -1,13 +1,21 @@
 /* The supervisor from start to exit: signals, draining and cleaning up. */
 #include "lifecycle.h"
 
+#include "access.h"
+#include "certificate.h"
 #include "confinement.h"
+#include "gateway.h"
+#include "jobs.h"
 #include "listener.h"
 #include "peer.h"
 #include "private.h"
+#include "service.h"
+#include "usage.h"
 #include "worker.h"
 
 #include <sys/resource.h>
+
+static const struct config_source *config_source;
 
 void supervisor_check_stopped(struct supervisor *supervisor) {
     if (supervisor->stopping && list_empty(&supervisor->workers))
@@ -25,22 +33,66 @@ static void on_drain_over(uv_timer_t *timer) {
 
 void supervisor_stop(struct supervisor *supervisor, double seconds) {
     supervisor->stopping = true;
+    service_notify("STOPPING=1");
     listeners_close(supervisor);
     sessions_stop(supervisor);
     uv_timer_start(&supervisor->drain_timer, on_drain_over, milliseconds(seconds), 0);
     supervisor_check_stopped(supervisor);
 }
 
+static cls_status check_options(const struct config *config, struct error *error) {
+    return fairness_check(config, error) ? error->code : confinement_check(config, error);
+}
+
+static void adopt(struct supervisor *supervisor, struct config *fresh) {
+    config_keep_fixed(fresh, &supervisor->config);
+    struct config old = supervisor->config;
+    supervisor->config = *fresh;
+    *fresh = old;
+    log_set_level(supervisor->config.log_level);
+    access_warn(&supervisor->config);
+    gateway_retire();
+    if (!supervisor->devices.probing)
+        spares_stop(supervisor); /* they were started under the old options */
+    struct error error;
+    LIST_EACH (struct peer, peer, &supervisor->peers, node)
+        if (access_recheck(peer, &error))
+            peer_dismiss(peer, &error);
+    admission_run(supervisor);
+}
+
+static void reload(struct supervisor *supervisor) {
+    struct config fresh;
+    struct fingerprint fingerprint;
+    struct error error;
+    service_notify("RELOADING=1");
+    if (config_load(&fresh, config_source, &error) || check_options(&fresh, &error) ||
+        (listeners_use_tls(supervisor) && certificate_prepare(&fresh, &fingerprint, &error))) {
+        log_line(LEVEL_ERROR, "not reloaded, so the old configuration stays: %s", error.text);
+        service_notify("READY=1\nSTATUS=The last reload failed; see the log");
+    } else {
+        adopt(supervisor, &fresh);
+        log_line(LEVEL_INFO, "reloaded the configuration");
+        service_notify("READY=1\nSTATUS=");
+    }
+    config_release(&fresh);
+}
+
 static void on_signal(uv_signal_t *handle, int signal) {
     struct supervisor *supervisor = handle->data;
-    if (private_forward(signal) || signal == SIGHUP)
+    if (private_forward(signal))
         return;
+    if (signal == SIGHUP) {
+        if (!supervisor->stopping)
+            reload(supervisor);
+        return;
+    }
     double seconds = supervisor->stopping ? 0 : supervisor->config.drain_seconds;
     log_line(LEVEL_INFO, "stopping; sessions have %g s to end", seconds);
     supervisor_stop(supervisor, seconds);
 }
 
-/* Each client costs a descriptor and each worker two. */
+/* Each client costs a descriptor and each worker four. */
 static void raise_descriptor_limit(void) {
     struct rlimit limit;
     if (!getrlimit(RLIMIT_NOFILE, &limit)) {
@@ -55,10 +107,12 @@ static void close_handle(uv_handle_t *handle, void *unused) {
 }
 
 static void release(struct supervisor *supervisor) {
+    jobs_release(supervisor);
     LIST_EACH (struct peer, peer, &supervisor->greeting, node)
         peer_close(peer);
     LIST_EACH (struct peer, peer, &supervisor->peers, node)
         peer_close(peer);
+    gateways_close();
     uv_walk(supervisor->loop, close_handle, NULL);
     uv_run(supervisor->loop, UV_RUN_DEFAULT);
     uv_loop_close(supervisor->loop);
@@ -75,6 +129,7 @@ int supervisor_run(struct config *config, const struct config_source *source, ch
     uv_signal_t handles[COUNT_OF(signals)];
     supervisor.loop = uv_default_loop();
     supervisor.config = *config;
+    config_source = source;
     signal(SIGPIPE, SIG_IGN);
     for (size_t i = 0; i < COUNT_OF(signals); i++) {
         uv_signal_init(supervisor.loop, &handles[i]);
@@ -86,15 +141,20 @@ int supervisor_run(struct config *config, const struct config_source *source, ch
     sessions_init(&supervisor);
 
     struct error error;
-    if (confinement_check(config, &error) || (command ? private_start(&supervisor, command, &error)
-                                                      : listeners_open(&supervisor, &error))) {
+    if (check_options(config, &error) || (command ? private_start(&supervisor, command, &error)
+                                                  : listeners_open(&supervisor, &error))) {
         log_line(LEVEL_ERROR, "%s", error.text);
         supervisor.exit_status += !supervisor.exit_status;
         supervisor_stop(&supervisor, 0);
     } else {
         raise_descriptor_limit(); /* after the command has inherited the usual one */
         log_line(LEVEL_INFO, "sandbox: %s", confinement_describe(config));
+        access_warn(config);
         devices_probe(&supervisor);
+        if (!command) {
+            jobs_start(&supervisor);
+            service_start(supervisor.loop);
+        }
     }
     uv_run(supervisor.loop, UV_RUN_DEFAULT);
     release(&supervisor);

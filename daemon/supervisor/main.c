@@ -1,5 +1,6 @@
 /* clserved's command line. */
 #include "lifecycle.h"
+#include "paths.h"
 #include "token.h"
 
 #include <getopt.h>
@@ -14,19 +15,24 @@ static const char usage[] =
     "COMMAND runs, passes it CLSERVE_URL, and exits with its status.\n"
     "\n"
     "  --config FILE      read this file in place of the default one\n"
-    "  --listen URL       unix:///path or tcp://host:port; may repeat\n"
+    "  --listen URL       unix:///path, tls://host:port or tcp://host:port; may repeat\n"
     "  --state-dir DIR    where tokens are kept\n"
     "  --set KEY=VALUE    set an option; may repeat\n"
+    "  --system           use the system's socket and folders, as root does\n"
     "  --print-config     describe every option\n"
     "  --help, --version\n";
 
 /* Returns an exit status, or -1 to go on. The words that are no options start at `optind`. */
 static int parse(int count, char **words, struct config_source *source) {
-    static const struct option options[] = {
-        {"config", required_argument, NULL, 'c'},    {"listen", required_argument, NULL, 'l'},
-        {"state-dir", required_argument, NULL, 'd'}, {"set", required_argument, NULL, 's'},
-        {"print-config", no_argument, NULL, 'p'},    {"help", no_argument, NULL, 'h'},
-        {"version", no_argument, NULL, 'v'},         {0}};
+    static const struct option options[] = {{"config", required_argument, NULL, 'c'},
+                                            {"listen", required_argument, NULL, 'l'},
+                                            {"state-dir", required_argument, NULL, 'd'},
+                                            {"set", required_argument, NULL, 's'},
+                                            {"print-config", no_argument, NULL, 'p'},
+                                            {"help", no_argument, NULL, 'h'},
+                                            {"system", no_argument, NULL, 'y'},
+                                            {"version", no_argument, NULL, 'v'},
+                                            {0}};
     for (int option; (option = getopt_long(count, words, "h", options, NULL)) != -1;) {
         const char *key = option == 'l' ? "listen=" : option == 'd' ? "state_dir=" : "";
         switch (option) {
@@ -39,6 +45,9 @@ static int parse(int count, char **words, struct config_source *source) {
             if (asprintf(&source->settings[source->setting_count], "%s%s", key, optarg) < 0)
                 return 1;
             source->setting_count++;
+            break;
+        case 'y':
+            paths_use_system();
             break;
         case 'p':
             config_print_reference(stdout);

@@ -4,6 +4,7 @@
 #include "config.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -38,20 +39,34 @@ static struct path absolute(const char *path) {
                                                       : path_format("%s/%s", here, path);
 }
 
+static bool is_service;
+
+void paths_use_system(void) {
+    is_service = true;
+}
+
+bool paths_are_system(void) {
+    return is_service || !geteuid();
+}
+
 struct path paths_config_file(void) {
-    return path_format("%s/clserved.conf",
-                       geteuid() ? user_dir("XDG_CONFIG_HOME", ".config").text : "/etc/clserve");
+    return path_format("%s/clserved.conf", paths_are_system()
+                                               ? "/etc/clserve"
+                                               : user_dir("XDG_CONFIG_HOME", ".config").text);
 }
 
 struct path paths_state_dir(const struct config *config) {
     if (*config->state_dir)
         return absolute(config->state_dir);
-    return geteuid() ? user_dir("XDG_STATE_HOME", ".local/state") : absolute("/var/lib/clserve");
+    return paths_are_system() ? absolute("/var/lib/clserve")
+                              : user_dir("XDG_STATE_HOME", ".local/state");
 }
 
 struct path paths_cache_dir(const struct config *config) {
     if (*config->cache_dir)
         return absolute(config->cache_dir);
+    if (is_service)
+        return absolute("/var/cache/clserve");
     return *config->state_dir ? path_format("%s/cache", paths_state_dir(config).text)
                               : user_dir("XDG_CACHE_HOME", ".cache");
 }
@@ -72,4 +87,23 @@ cls_status paths_make_dir(const char *path, mode_t mode, struct error *error) {
                              strerror(errno));
     }
     return CLS_OK;
+}
+
+int paths_create_file(const char *path, const void *bytes, size_t size) {
+    const char *slash = strrchr(path, '/');
+    if (!slash)
+        return ENAMETOOLONG;
+    struct path folder = path_format("%.*s", (int)(slash - path), path);
+    struct path temporary = path_format("%s/.new-XXXXXX", folder.text);
+    struct error ignored;
+    int fd = paths_make_dir(folder.text, 0700, &ignored) ? -1 : mkostemp(temporary.text, O_CLOEXEC);
+    if (fd < 0)
+        return errno;
+    errno = ENOSPC; /* what a short write means */
+    bool stored =
+        write(fd, bytes, size) == (ssize_t)size && !fsync(fd) && !link(temporary.text, path);
+    int problem = stored ? 0 : errno;
+    close(fd);
+    unlink(temporary.text);
+    return problem;
 }

@@ -4,6 +4,7 @@
 #include "protocol/error.h"
 
 #include <limits.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <sys/types.h>
 
@@ -16,6 +17,9 @@ struct path {
 /* A path that is too long comes out empty, which every system call refuses. */
 struct path path_format(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+/* Whether the defaults are the system's places, as for root, or the user's own. */
+bool paths_are_system(void);
+void paths_use_system(void);
 struct path paths_config_file(void);
 struct path paths_state_dir(const struct config *config);
 struct path paths_cache_dir(const struct config *config);
@@ -24,3 +28,6 @@ struct path paths_program(const char *name);
 
 /* Like mkdir -p. */
 cls_status paths_make_dir(const char *path, mode_t mode, struct error *error);
+/* Makes a private file, and its folder. It appears whole or not at all, and replaces nothing.
+ * Returns 0 or an errno value. */
+int paths_create_file(const char *path, const void *bytes, size_t size);

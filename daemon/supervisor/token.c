@@ -1,12 +1,13 @@
 /* Makes, stores and checks tokens. */
 #include "token.h"
 
-#include "paths.h"
+#include "certificate.h"
 #include "protocol/buffer.h"
+#include "protocol/url.h"
 
 #include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
+#include <grp.h>
 #include <openssl/crypto.h>
 #include <openssl/rand.h>
 #include <openssl/sha.h>
@@ -17,6 +18,7 @@
 
 #define PREFIX "cls1."
 #define SECRET_BYTES 24
+#define LINE_START "1 sha256 "
 
 static size_t name_length(const char *text) {
     size_t size = strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-");
@@ -37,7 +39,14 @@ static char *put_hex(char *out, const unsigned char *bytes, size_t size) {
 static void make_line(struct token_proof *proof, const char *secret, size_t size) {
     unsigned char hash[SHA256_DIGEST_LENGTH];
     SHA256((const unsigned char *)secret, size, hash);
-    stpcpy(put_hex(stpcpy(proof->line, "1 sha256 "), hash, sizeof hash), "\n");
+    stpcpy(put_hex(stpcpy(proof->line, LINE_START), hash, sizeof hash), "\n");
+}
+
+static struct path revoked_path(const struct config *config, const char *line) {
+    const char *hash =
+        strncmp(line, LINE_START, strlen(LINE_START)) ? "" : line + strlen(LINE_START);
+    return token_path(
+        config, path_format(".revoked-%.*s", (int)strspn(hash, "0123456789abcdef"), hash).text);
 }
 
 /* 0 if the store holds this proof, ENOENT if it does not, else why it cannot be read. */
@@ -54,10 +63,7 @@ static int look_up(const struct config *config, const struct token_proof *proof)
 cls_status token_check(const struct config *config, const char *token, struct token_proof *proof,
                        struct error *error) {
     if (!*token)
-        return error_set(
-            error, CLS_E_DENIED,
-            "this address needs a token; get one from `clserved token add NAME` on the "
-            "daemon's machine, and put it in CLSERVE_TOKEN");
+        return error_set(error, CLS_E_DENIED, TOKEN_NEEDED);
     const char *name = strncmp(token, PREFIX, strlen(PREFIX)) ? "" : token + strlen(PREFIX);
     size_t size = name_length(name);
     if (!size || name[size] != '.')
@@ -70,9 +76,12 @@ cls_status token_check(const struct config *config, const char *token, struct to
     if (problem && problem != ENOENT)
         log_line(LEVEL_ERROR, "cannot read %s: %s", token_path(config, proof->name).text,
                  strerror(problem));
+    if (problem && !access(revoked_path(config, proof->line).text, F_OK))
+        return error_set(error, CLS_E_DENIED,
+                         "the token was refused: it has been revoked; ask for a new one");
     if (problem)
         return error_set(error, CLS_E_DENIED,
-                         "the token was refused: it is wrong, revoked or for another daemon");
+                         "the token was refused: it is wrong, or for another daemon");
     return CLS_OK;
 }
 
@@ -80,11 +89,15 @@ bool token_is_revoked(const struct config *config, const struct token_proof *pro
     return look_up(config, proof) == ENOENT;
 }
 
-/* Root may manage the tokens of a daemon that runs as someone else. */
-static bool give_to_owner(const struct config *config, const char *path) {
+/* Root manages the tokens of a daemon that runs as someone else by becoming them. So what it makes
+ * is theirs, and a link of theirs leads it nowhere else. */
+static cls_status become_owner(const struct config *config, struct error *error) {
     struct stat state;
-    return geteuid() || (!stat(paths_state_dir(config).text, &state) &&
-                         !lchown(path, state.st_uid, state.st_gid));
+    if (geteuid() || stat(paths_state_dir(config).text, &state) || !state.st_uid ||
+        (!setgroups(0, NULL) && !setgid(state.st_gid) && !setuid(state.st_uid)))
+        return CLS_OK;
+    return error_set(error, CLS_E_SYSTEM, "cannot act as the owner of %s: %s",
+                     paths_state_dir(config).text, strerror(errno));
 }
 
 static cls_status add(const struct config *config, const char *name, struct error *error) {
@@ -96,33 +109,31 @@ static cls_status add(const struct config *config, const char *name, struct erro
     put_hex(secret, random, sizeof random);
     make_line(&proof, secret, strlen(secret));
 
-    struct path folder = token_path(config, ""), temporary = token_path(config, ".new-XXXXXX");
-    if (paths_make_dir(folder.text, 0700, error))
+    /* A site's certificate is renewed, so clients check that one through its CA. */
+    struct fingerprint fingerprint = {""};
+    if (certificate_files(config).own && certificate_prepare(config, &fingerprint, error))
         return error->code;
-    int fd = mkostemp(temporary.text, O_CLOEXEC);
-    bool stored = fd >= 0 && dprintf(fd, "%s", proof.line) > 0 && !fsync(fd) &&
-                  give_to_owner(config, folder.text) && give_to_owner(config, temporary.text) &&
-                  !link(temporary.text, token_path(config, name).text);
-    int problem = errno;
-    if (fd >= 0) {
-        close(fd);
-        unlink(temporary.text);
-    }
-    if (!stored && problem == EEXIST)
+    int problem = paths_create_file(token_path(config, name).text, proof.line, strlen(proof.line));
+    if (problem == EEXIST)
         return error_set(error, CLS_E_INVALID, "%s has a token already; revoke it first", name);
-    if (!stored)
-        return error_set(error, CLS_E_SYSTEM, "cannot store a token in %s: %s", folder.text,
-                         strerror(problem));
-    printf(PREFIX "%s.%s\n", name, secret);
+    if (problem)
+        return error_set(error, CLS_E_SYSTEM, "cannot store a token in %s: %s",
+                         token_path(config, "").text, strerror(problem));
+    printf(PREFIX "%s.%s%s%s\n", name, secret, *fingerprint.text ? "." : "", fingerprint.text);
     return CLS_OK;
 }
 
 static cls_status revoke_name(const struct config *config, const char *name, struct error *error) {
-    if (!unlink(token_path(config, name).text))
+    struct path path = token_path(config, name);
+    struct buffer line = {0};
+    buffer_read_file(&line, path.text, 4096);
+    int problem = rename(path.text, revoked_path(config, buffer_text(&line)).text) ? errno : 0;
+    buffer_release(&line);
+    if (!problem)
         return CLS_OK;
     return error_set(error, CLS_E_NOT_FOUND, "cannot revoke %s's token in %s: %s", name,
                      token_path(config, "").text,
-                     errno == ENOENT ? "there is none" : strerror(errno));
+                     problem == ENOENT ? "there is none" : strerror(problem));
 }
 
 static cls_status list(const struct config *config, struct error *error) {
@@ -155,9 +166,9 @@ int token_command(const struct config *config, int count, char **words) {
         return 2;
     }
     struct error error;
-    cls_status status = lists  ? list(config, &error)
-                        : adds ? add(config, name, &error)
-                               : revoke_name(config, name, &error);
+    cls_status status = become_owner(config, &error);
+    if (!status)
+        status = lists ? list(config, &error) : (adds ? add : revoke_name)(config, name, &error);
     if (!status && fflush(stdout))
         status = error_set(&error, CLS_E_SYSTEM, "cannot write to stdout: %s", strerror(errno));
     if (status)

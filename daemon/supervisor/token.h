@@ -1,6 +1,7 @@
-/* Tokens, which name a user on TCP and TLS. A token is "cls1.NAME.SECRET"; whatever follows a
- * further '.' is for the client alone. The store has one file for each name, state_dir/tokens/NAME,
- * with the line "1 sha256 HEX": the format's version, and the hash of the secret. */
+/* Tokens, which name a user on TCP and TLS. A token is "cls1.NAME.SECRET". After a further '.' may
+ * come the fingerprint of the daemon's key, which is for the client alone. The store has one file
+ * for each name, state_dir/tokens/NAME, with the line "1 sha256 HEX": the format's version, and the
+ * hash of the secret. Revoking renames it to .revoked-HEX, so that its holder can be told. */
 #pragma once
 
 #include "config.h"

@@ -1,0 +1,333 @@
+/* A TLS tunnel.
+ *
+ * Each piece is received, converted and sent by one thread, so a small message costs no hand-over.
+ * In a bulk transfer several threads follow each other through these stages, each taking the next
+ * stage's lock before it leaves the last. That keeps the order, and keeps the cipher busy while the
+ * kernel copies. OpenSSL sees only memory, so no lock of the other direction is held over a wait.
+ */
+#include "tunnel.h"
+
+#include "protocol/bounds.h"
+#include "protocol/buffer.h"
+#include "protocol/clock.h"
+#include "protocol/stream.h"
+
+#include <errno.h>
+#include <openssl/err.h>
+#include <poll.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#define RECORD_BYTES (16 * KIB)
+#define PIECE_BYTES (256 * KIB)
+#define MAX_HANDSHAKE_BYTES (128 * KIB)
+#define MAX_HELPERS 2
+#define STAGE_SPIN (200 * MICROSECOND)
+/* How long bytes whose sender has gone wait for a receiver that takes none. */
+#define LINGER_SECONDS 10
+#define SILENCE_CHECK_SECONDS 2
+
+enum { RECEIVING, CONVERTING, SENDING, STAGE_COUNT };
+
+struct direction {
+    struct tunnel *tunnel;
+    const struct direction *opposite;
+    int from, to;
+    bool encrypts;
+    pthread_mutex_t stages[STAGE_COUNT];
+    atomic_bool moved, ended;
+    pthread_t helpers[MAX_HELPERS];
+    size_t helper_count; /* under RECEIVING */
+    bool broken;         /* under SENDING */
+};
+
+struct tunnel {
+    int network, plain;
+    struct direction outward, inward;
+    pthread_mutex_t lock; /* for all below */
+    SSL *ssl;
+    const char *unread; /* what OpenSSL reads next */
+    size_t unread_size;
+    struct buffer unsent; /* what it has written */
+    struct buffer early;  /* what came in behind the handshake */
+};
+
+static int bio_read(BIO *bio, char *bytes, int room) {
+    struct tunnel *tunnel = BIO_get_data(bio);
+    size_t size = LESSER((size_t)room, tunnel->unread_size);
+    BIO_clear_retry_flags(bio);
+    if (!size) {
+        BIO_set_retry_read(bio);
+        return -1;
+    }
+    memcpy(bytes, tunnel->unread, size);
+    tunnel->unread += size;
+    tunnel->unread_size -= size;
+    return (int)size;
+}
+
+static int bio_write(BIO *bio, const char *bytes, int size) {
+    struct tunnel *tunnel = BIO_get_data(bio);
+    buffer_append(&tunnel->unsent, bytes, (size_t)size);
+    return tunnel->unsent.failed ? -1 : size;
+}
+
+static long bio_control(BIO *bio, int command, long number, void *pointer) {
+    return command == BIO_CTRL_FLUSH;
+}
+
+static BIO_METHOD *memory_method;
+
+static void make_method(void) {
+    memory_method = BIO_meth_new(BIO_TYPE_SOURCE_SINK, "clserve tunnel");
+    if (memory_method) {
+        BIO_meth_set_read(memory_method, bio_read);
+        BIO_meth_set_write(memory_method, bio_write);
+        BIO_meth_set_ctrl(memory_method, bio_control);
+    }
+}
+
+SSL_CTX *tunnel_context_create(const SSL_METHOD *method) {
+    SSL_CTX *context = SSL_CTX_new(method);
+    /* The fastest cipher first. */
+    if (context && SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION) &&
+        SSL_CTX_set_num_tickets(context, 0) &&
+        SSL_CTX_set_ciphersuites(
+            context, "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256"))
+        return context;
+    SSL_CTX_free(context);
+    return NULL;
+}
+
+static void direction_init(struct direction *direction, struct tunnel *tunnel, bool encrypts) {
+    *direction = (struct direction){.tunnel = tunnel,
+                                    .opposite = encrypts ? &tunnel->inward : &tunnel->outward,
+                                    .from = encrypts ? tunnel->plain : tunnel->network,
+                                    .to = encrypts ? tunnel->network : tunnel->plain,
+                                    .encrypts = encrypts};
+    for (size_t i = 0; i < STAGE_COUNT; i++)
+        pthread_mutex_init(&direction->stages[i], NULL);
+}
+
+struct tunnel *tunnel_create(SSL_CTX *context, int network, int plain) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, make_method);
+    struct tunnel *tunnel = malloc(sizeof *tunnel);
+    if (!tunnel) {
+        close(network);
+        close(plain);
+        return NULL;
+    }
+    *tunnel = (struct tunnel){.network = network, .plain = plain, .ssl = SSL_new(context)};
+    pthread_mutex_init(&tunnel->lock, NULL);
+    direction_init(&tunnel->outward, tunnel, true);
+    direction_init(&tunnel->inward, tunnel, false);
+    BIO *bio = tunnel->ssl && memory_method ? BIO_new(memory_method) : NULL;
+    if (!bio) {
+        tunnel_destroy(tunnel);
+        return NULL;
+    }
+    BIO_set_data(bio, tunnel);
+    SSL_set_bio(tunnel->ssl, bio, bio);
+    (SSL_is_server(tunnel->ssl) ? SSL_set_accept_state : SSL_set_connect_state)(tunnel->ssl);
+    return tunnel;
+}
+
+SSL *tunnel_ssl(struct tunnel *tunnel) {
+    return tunnel->ssl;
+}
+
+/* Waits for `events` on `fd`. Returns 0, ETIMEDOUT, or EPIPE if `other` has hung up instead. */
+static int await(struct tunnel *tunnel, int fd, short events, int other, uint64_t deadline) {
+    struct pollfd watched[] = {{.fd = fd, .events = events}, {.fd = other}};
+    for (uint64_t check = clock_after(SILENCE_CHECK_SECONDS);
+         !poll(watched, COUNT_OF(watched), clock_poll_timeout(LESSER(check, deadline)));
+         check = clock_after(SILENCE_CHECK_SECONDS)) {
+        if (deadline <= check)
+            return ETIMEDOUT;
+        if (socket_is_silent(tunnel->network))
+            tunnel_interrupt(tunnel);
+    }
+    return watched[1].revents && !watched[0].revents ? EPIPE : 0;
+}
+
+/* Fills the empty `piece` with what has come. Returns 0 or an errno value. */
+static int receive(const struct direction *direction, struct buffer *piece, size_t room,
+                   uint64_t deadline) {
+    if (!buffer_reserve(piece, room))
+        return ENOMEM;
+    for (int problem = 0;;
+         problem = await(direction->tunnel, direction->from, POLLIN, direction->to, deadline)) {
+        if (problem)
+            return problem;
+        ssize_t got = recv(direction->from, piece->data, room, MSG_DONTWAIT);
+        if (got > 0) {
+            piece->size = (size_t)got;
+            return 0;
+        }
+        if (!got || (errno != EAGAIN && errno != EINTR))
+            return got ? errno : ECONNRESET;
+    }
+}
+
+static int send_all(const struct direction *direction, const struct buffer *piece,
+                    uint64_t deadline) {
+    int problem = 0;
+    for (size_t done = 0; done < piece->size && !problem;) {
+        ssize_t sent = send(direction->to, piece->data + done, piece->size - done,
+                            MSG_DONTWAIT | MSG_NOSIGNAL);
+        if (sent >= 0)
+            done += (size_t)sent;
+        else if (errno != EAGAIN && errno != EINTR)
+            problem = errno;
+        else if ((problem = await(direction->tunnel, direction->to, POLLOUT, direction->from,
+                                  deadline)) == EPIPE)
+            problem =
+                await(direction->tunnel, direction->to, POLLOUT, -1, clock_after(LINGER_SECONDS));
+    }
+    return problem;
+}
+
+int tunnel_shake_hands(struct tunnel *tunnel, uint64_t deadline) {
+    ERR_clear_error();
+    for (size_t total = 0; total < MAX_HANDSHAKE_BYTES; total += tunnel->early.size) {
+        int result = SSL_do_handshake(tunnel->ssl);
+        int problem = send_all(&tunnel->outward, &tunnel->unsent, deadline);
+        tunnel->unsent.size = 0;
+        if (result != 1 && SSL_get_error(tunnel->ssl, result) != SSL_ERROR_WANT_READ)
+            return EPROTO;
+        if (result == 1 || problem ||
+            (problem = receive(&tunnel->inward, &tunnel->early, RECORD_BYTES, deadline)))
+            return problem;
+        tunnel->unread = tunnel->early.data;
+        tunnel->unread_size = tunnel->early.size;
+    }
+    return EMSGSIZE;
+}
+
+static bool encrypt_piece(struct tunnel *tunnel, const struct buffer *in, struct buffer *out) {
+    bool good = SSL_write(tunnel->ssl, in->data, (int)in->size) > 0;
+    struct buffer empty = *out;
+    *out = tunnel->unsent;
+    tunnel->unsent = empty;
+    return good;
+}
+
+static bool decrypt_piece(struct tunnel *tunnel, const struct buffer *in, struct buffer *out) {
+    tunnel->unread = in->data;
+    tunnel->unread_size = in->size;
+    int got = 0;
+    /* A record that was begun in the last piece comes out too. */
+    while (buffer_reserve(out, RECORD_BYTES) &&
+           (got = SSL_read(tunnel->ssl, out->data + out->size, RECORD_BYTES)) > 0)
+        out->size += (size_t)got;
+    tunnel->unread_size = 0;
+    return !out->failed && SSL_get_error(tunnel->ssl, got) == SSL_ERROR_WANT_READ;
+}
+
+static bool convert(struct direction *direction, const struct buffer *in, struct buffer *out) {
+    struct tunnel *tunnel = direction->tunnel;
+    pthread_mutex_lock(&tunnel->lock);
+    bool good = (direction->encrypts ? encrypt_piece : decrypt_piece)(tunnel, in, out);
+    pthread_mutex_unlock(&tunnel->lock);
+    return good;
+}
+
+/* A stage is free again sooner than a sleeping thread wakes. */
+static void enter(struct direction *direction, int stage) {
+    pthread_mutex_t *lock = &direction->stages[stage];
+    for (uint64_t start = clock_now(); pthread_mutex_trylock(lock); sched_yield()) {
+        if (clock_now() - start > STAGE_SPIN) {
+            pthread_mutex_lock(lock);
+            break;
+        }
+    }
+    if (stage != RECEIVING)
+        pthread_mutex_unlock(&direction->stages[stage - 1]);
+}
+
+static void *pump(void *argument);
+
+static bool take_piece(struct direction *direction, struct buffer *piece) {
+    struct tunnel *tunnel = direction->tunnel;
+    if (!direction->encrypts && tunnel->early.data) {
+        /* The handshake's last read may have brought more. */
+        pthread_mutex_lock(&tunnel->lock);
+        buffer_append(piece, tunnel->unread, tunnel->unread_size);
+        tunnel->unread_size = 0;
+        buffer_release(&tunnel->early);
+        pthread_mutex_unlock(&tunnel->lock);
+        return !piece->failed;
+    }
+    /* A peer that has not been answered, or has been sent away, gets little memory. */
+    bool welcome = direction->opposite->moved && !direction->opposite->ended;
+    if (direction->ended || receive(direction, piece, welcome ? PIECE_BYTES : RECORD_BYTES, NEVER))
+        return false;
+    if (piece->size > 2 * RECORD_BYTES && direction->helper_count < MAX_HELPERS &&
+        !pthread_create(&direction->helpers[direction->helper_count], NULL, pump, direction))
+        direction->helper_count++;
+    return true;
+}
+
+static void *pump(void *argument) {
+    struct direction *direction = argument;
+    struct buffer in = {0}, out = {0};
+    for (bool good = true; good; in.size = out.size = 0) {
+        enter(direction, RECEIVING);
+        good = take_piece(direction, &in);
+        enter(direction, CONVERTING);
+        good = good && convert(direction, &in, &out);
+        enter(direction, SENDING);
+        direction->moved |= out.size > 0;
+        good = !direction->broken && !send_all(direction, &out, NEVER) && good;
+        if (!good) {
+            direction->broken = direction->ended = true;
+            shutdown(direction->to, SHUT_WR);
+            shutdown(direction->from, SHUT_RD);
+        }
+        pthread_mutex_unlock(&direction->stages[SENDING]);
+    }
+    buffer_release(&in);
+    buffer_release(&out);
+    return NULL;
+}
+
+static void *run_direction(void *argument) {
+    struct direction *direction = argument;
+    pump(direction);
+    /* Whoever has this lock from now on sees the end, and starts no helper. */
+    pthread_mutex_lock(&direction->stages[RECEIVING]);
+    pthread_mutex_unlock(&direction->stages[RECEIVING]);
+    for (size_t i = 0; i < direction->helper_count; i++)
+        pthread_join(direction->helpers[i], NULL);
+    return NULL;
+}
+
+void tunnel_run(struct tunnel *tunnel) {
+    pthread_t outward;
+    if (!pthread_create(&outward, NULL, run_direction, &tunnel->outward)) {
+        run_direction(&tunnel->inward);
+        pthread_join(outward, NULL);
+    }
+    tunnel_interrupt(tunnel);
+}
+
+void tunnel_interrupt(struct tunnel *tunnel) {
+    shutdown(tunnel->network, SHUT_RDWR);
+    shutdown(tunnel->plain, SHUT_RDWR);
+}
+
+void tunnel_destroy(struct tunnel *tunnel) {
+    if (!tunnel)
+        return;
+    SSL_free(tunnel->ssl);
+    buffer_release(&tunnel->unsent);
+    buffer_release(&tunnel->early);
+    close(tunnel->network);
+    close(tunnel->plain);
+    free(tunnel);
+}
