@@ -1,12 +1,15 @@
-/* Reads a frame into a message, checking each field's type. */
-#include "scan.h"
+/* Reads a frame into a message in one pass, checking each field's type. */
+#include "cursor.h"
 #include "schema.h"
 
 #include <string.h>
 
 struct decoder {
+    struct cursor cursor;
     msgpack_zone *zone;
     struct error *error;
+    struct message *message;
+    bool op_seen, tag_seen;
 };
 
 static const char *const expected[] = {
@@ -27,42 +30,37 @@ static cls_status mismatch(struct decoder *decoder, const struct field *field) {
                      expected[field->type->kind]);
 }
 
-static bool is_key(const msgpack_object *key, const char *name, size_t size) {
-    return key->type == MSGPACK_OBJECT_STR && key->via.str.size == size &&
-           !memcmp(key->via.str.ptr, name, size);
+/* A key that is no string reads as empty, which nothing is called. */
+static struct bytes take_key(struct cursor *cursor) {
+    struct token token = cursor_next(cursor);
+    if (token.kind == TOKEN_STR)
+        return (struct bytes){cursor_bytes(cursor, token), token.value};
+    cursor_skip_inside(cursor, token);
+    return (struct bytes){"", 0};
 }
 
-static cls_status take_text(struct decoder *decoder, const struct field *field,
-                            const msgpack_object *object, const char **text) {
-    const msgpack_object_str *str = &object->via.str;
-    if (object->type != MSGPACK_OBJECT_STR || (str->size && memchr(str->ptr, 0, str->size)))
+static bool is_key(struct bytes key, const char *name, size_t size) {
+    return key.size == size && *(const char *)key.data == *name && !memcmp(key.data, name, size);
+}
+
+static cls_status take_text(struct decoder *decoder, const struct field *field, struct token token,
+                            const char **text) {
+    if (token.kind != TOKEN_STR || memchr(cursor_bytes(&decoder->cursor, token), 0, token.value))
         return mismatch(decoder, field);
-    char *copy = msgpack_zone_malloc(decoder->zone, (size_t)str->size + 1);
+    char *copy = msgpack_zone_malloc(decoder->zone, token.value + 1);
     if (!copy)
         return error_no_memory(decoder->error);
-    if (str->size)
-        memcpy(copy, str->ptr, str->size);
-    copy[str->size] = '\0';
+    *(char *)mempcpy(copy, cursor_bytes(&decoder->cursor, token), token.value) = '\0';
     *text = copy;
     return CLS_OK;
 }
 
-static bool take_number(const msgpack_object *object, struct number *number) {
-    if (object->type == MSGPACK_OBJECT_POSITIVE_INTEGER)
-        *number = (struct number){.kind = NUMBER_NATURAL, .natural = object->via.u64};
-    else if (object->type == MSGPACK_OBJECT_NEGATIVE_INTEGER)
-        *number = number_from_int(object->via.i64);
-    else if (object->type == MSGPACK_OBJECT_FLOAT32 || object->type == MSGPACK_OBJECT_FLOAT64)
-        *number = number_from_real(object->via.f64);
-    return number->kind != NUMBER_NONE;
-}
+static cls_status take_fields(struct decoder *decoder, const struct schema *schema, uint64_t count,
+                              char *body);
 
-static cls_status take_fields(struct decoder *decoder, const struct schema *schema,
-                              const msgpack_object_map *map, char *body);
-
-/* Decodes the elements of a list, or one record as a list of one. */
-static cls_status take_items(struct decoder *decoder, const struct field *field,
-                             const msgpack_object *objects, size_t count, const char **items) {
+/* Decodes the elements of a list, or with `only`, one record as a list of one. */
+static cls_status take_items(struct decoder *decoder, const struct field *field, size_t count,
+                             const struct token *only, const char **items) {
     const struct schema *record = field->type->record ? field->type->record() : NULL;
     size_t size = record ? record->size : field->type->kind == KIND_STRS ? sizeof(char *) : 8;
     char *item = msgpack_zone_malloc(decoder->zone, count * size + 1);
@@ -71,127 +69,176 @@ static cls_status take_items(struct decoder *decoder, const struct field *field,
     *items = item;
     cls_status status = CLS_OK;
     for (size_t i = 0; i < count && !status; i++, item += size) {
+        struct token token = only ? *only : cursor_next(&decoder->cursor);
         if (field->type->kind == KIND_STRS)
-            status = take_text(decoder, field, &objects[i], (const char **)(void *)item);
-        else if (record && objects[i].type == MSGPACK_OBJECT_MAP)
-            status = take_fields(decoder, record, &objects[i].via.map, item);
-        else if (!record && objects[i].type == MSGPACK_OBJECT_POSITIVE_INTEGER)
-            memcpy(item, &objects[i].via.u64, size);
+            status = take_text(decoder, field, token, (const char **)(void *)item);
+        else if (record && token.kind == TOKEN_MAP)
+            status = take_fields(decoder, record, token.value, item);
+        else if (!record && token.kind == TOKEN_NATURAL)
+            memcpy(item, &token.value, sizeof token.value);
         else
             status = mismatch(decoder, field);
     }
     return status;
 }
 
-static cls_status take_value(struct decoder *decoder, const struct field *field,
-                             const msgpack_object *object, void *value) {
-    bool natural = object->type == MSGPACK_OBJECT_POSITIVE_INTEGER;
+static cls_status take_value(struct decoder *decoder, const struct field *field, struct token token,
+                             void *value) {
     bool matches = false;
     switch (field->type->kind) {
     case KIND_UINT:
-        if ((matches = natural))
-            *(uint64_t *)value = object->via.u64;
+        matches = token.kind == TOKEN_NATURAL;
+        *(uint64_t *)value = token.value;
         break;
     case KIND_INT:
-        matches = natural ? object->via.i64 >= 0 : object->type == MSGPACK_OBJECT_NEGATIVE_INTEGER;
-        if (matches)
-            *(int64_t *)value = object->via.i64;
+        matches = token.kind == ((int64_t)token.value < 0 ? TOKEN_NEGATIVE : TOKEN_NATURAL);
+        *(int64_t *)value = (int64_t)token.value;
         break;
     case KIND_BOOL:
-        if ((matches = object->type == MSGPACK_OBJECT_BOOLEAN))
-            *(bool *)value = object->via.boolean;
+        matches = token.kind == TOKEN_BOOL;
+        *(bool *)value = token.value;
         break;
     case KIND_STR:
-        return take_text(decoder, field, object, value);
+        return take_text(decoder, field, token, value);
     case KIND_BYTES:
-        if ((matches = object->type == MSGPACK_OBJECT_BIN || object->type == MSGPACK_OBJECT_STR))
-            *(struct bytes *)value = (struct bytes){object->via.bin.ptr, object->via.bin.size};
+        if ((matches = token.kind == TOKEN_BIN || token.kind == TOKEN_STR))
+            *(struct bytes *)value =
+                (struct bytes){cursor_bytes(&decoder->cursor, token), token.value};
         break;
     case KIND_NUMBER:
-        matches = take_number(object, value);
+        matches = token.kind >= TOKEN_NATURAL && token.kind <= TOKEN_REAL;
+        *(struct number *)value =
+            (struct number){.kind = token.kind == TOKEN_REAL      ? NUMBER_REAL
+                                    : token.kind == TOKEN_NATURAL ? NUMBER_NATURAL
+                                                                  : NUMBER_NEGATIVE,
+                            .natural = token.value};
         break;
     case KIND_RECORD:
-        return take_items(decoder, field, object, 1, value);
+        return take_items(decoder, field, 1, &token, value);
     default:
-        if (object->type != MSGPACK_OBJECT_ARRAY)
+        if (token.kind != TOKEN_ARRAY)
             break;
         struct records *list = value;
-        list->count = object->via.array.size;
-        return take_items(decoder, field, object->via.array.ptr, list->count, &list->items);
+        list->count = token.value;
+        return take_items(decoder, field, list->count, NULL, &list->items);
     }
     return matches ? CLS_OK : mismatch(decoder, field);
 }
 
-static cls_status take_fields(struct decoder *decoder, const struct schema *schema,
-                              const msgpack_object_map *map, char *body) {
+/* For a key of the message itself that is not a field. */
+static cls_status take_envelope(struct decoder *decoder, struct bytes key, struct token token) {
+    bool *seen = is_key(key, "op", 2)    ? &decoder->op_seen
+                 : is_key(key, "tag", 3) ? &decoder->tag_seen
+                                         : NULL;
+    if (!seen)
+        return CLS_OK;
+    if (*seen)
+        return error_set(decoder->error, CLS_E_PROTOCOL, "\"op\" or \"tag\" is given twice");
+    *seen = true;
+    if (seen == &decoder->op_seen)
+        return CLS_OK;
+    decoder->message->tag = token.value;
+    return token.kind == TOKEN_NATURAL
+               ? CLS_OK
+               : error_set(decoder->error, CLS_E_PROTOCOL, "\"tag\" must be a positive integer");
+}
+
+static cls_status take_fields(struct decoder *decoder, const struct schema *schema, uint64_t count,
+                              char *body) {
     memset(body, 0, schema->size);
     for (size_t i = 0; i < schema->count; i++)
         if (schema->fields[i].type->kind == KIND_STR)
             *(field_str *)(void *)(body + schema->fields[i].offset) = "";
 
-    uint64_t seen = 0;
-    for (size_t entry = 0; entry < map->size; entry++) {
-        const msgpack_object_kv *pair = &map->ptr[entry];
+    cls_status status = CLS_OK;
+    bool outermost = body == (char *)&decoder->message->as;
+    for (uint64_t seen = 0; count-- && !status && !decoder->cursor.bad;) {
+        struct bytes key = take_key(&decoder->cursor);
+        struct token token = cursor_next(&decoder->cursor);
+        if (token.kind == TOKEN_NIL)
+            continue;
         size_t i = 0;
         while (i < schema->count &&
-               !is_key(&pair->key, schema->fields[i].name, schema->fields[i].name_size))
+               !is_key(key, schema->fields[i].name, schema->fields[i].name_size))
             i++;
-        if (i == schema->count || pair->val.type == MSGPACK_OBJECT_NIL)
-            continue;
-        const struct field *field = &schema->fields[i];
-        if (seen >> i & 1)
-            return error_set(decoder->error, CLS_E_INVALID, "\"%s\" is given twice", field->name);
-        seen |= UINT64_C(1) << i;
-        cls_status status = take_value(decoder, field, &pair->val, body + field->offset);
-        if (status)
-            return status;
+        if (i == schema->count) {
+            status = outermost ? take_envelope(decoder, key, token) : CLS_OK;
+            cursor_skip_inside(&decoder->cursor, token);
+        } else if (seen >> i & 1) {
+            status = error_set(decoder->error, CLS_E_INVALID, "\"%s\" is given twice",
+                               schema->fields[i].name);
+        } else {
+            seen |= UINT64_C(1) << i;
+            status =
+                take_value(decoder, &schema->fields[i], token, body + schema->fields[i].offset);
+        }
     }
-    return CLS_OK;
+    return status;
 }
 
-static cls_status take_envelope(struct decoder *decoder, const msgpack_object_map *map,
-                                struct message *message) {
-    const msgpack_object *op = NULL, *tag = NULL;
-    for (size_t i = 0; i < map->size; i++) {
-        const msgpack_object_kv *pair = &map->ptr[i];
-        const msgpack_object **slot = is_key(&pair->key, "op", 2)    ? &op
-                                      : is_key(&pair->key, "tag", 3) ? &tag
-                                                                     : NULL;
-        if (slot && *slot)
-            return error_set(decoder->error, CLS_E_PROTOCOL, "\"op\" or \"tag\" is given twice");
-        if (slot && pair->val.type != MSGPACK_OBJECT_NIL)
-            *slot = &pair->val;
-    }
-    if (!op || op->type != MSGPACK_OBJECT_STR)
-        return error_set(decoder->error, CLS_E_PROTOCOL, "a frame needs the string \"op\"");
-    if (tag && tag->type != MSGPACK_OBJECT_POSITIVE_INTEGER)
-        return error_set(decoder->error, CLS_E_PROTOCOL, "\"tag\" must be a positive integer");
-    message->tag = tag ? tag->via.u64 : 0;
-    message->op = op_parse(op->via.str.ptr, op->via.str.size);
-    message->name = op_name(message->op);
+/* The op says which fields there are, so it is found first. Senders mostly put it there. */
+static cls_status find_op(struct decoder *decoder, uint64_t count) {
     static const struct field_type text = {KIND_STR, NULL};
     static const struct field op_field = {"op", 2, 0, &text};
-    return message->op ? CLS_OK : take_text(decoder, &op_field, op, &message->name);
+    struct message *message = decoder->message;
+    while (count-- && !decoder->cursor.bad) {
+        struct bytes key = take_key(&decoder->cursor);
+        struct token token = cursor_next(&decoder->cursor);
+        if (is_key(key, "op", 2) && token.kind == TOKEN_STR && token.value) {
+            message->op = op_parse(cursor_bytes(&decoder->cursor, token), token.value);
+            message->name = op_name(message->op);
+            return message->op || !take_text(decoder, &op_field, token, &message->name)
+                       ? CLS_OK
+                       : (decoder->error->code = CLS_E_PROTOCOL);
+        }
+        cursor_skip_inside(&decoder->cursor, token);
+    }
+    return error_set(decoder->error, CLS_E_PROTOCOL, "a frame needs the string \"op\"");
+}
+
+static cls_status check_end(const struct cursor *cursor, size_t size, struct error *error) {
+    if (cursor->values > MAX_FRAME_VALUES)
+        return error_set(error, CLS_E_PROTOCOL, "a frame may hold at most %zu msgpack values",
+                         MAX_FRAME_VALUES);
+    if (cursor->bad)
+        return error_set(error, CLS_E_PROTOCOL,
+                         "malformed frame: not msgpack, or its value needs more than its %zu bytes",
+                         size);
+    if (cursor->at < cursor->end)
+        return error_set(error, CLS_E_PROTOCOL,
+                         "malformed frame: %zu bytes follow its msgpack value",
+                         (size_t)(cursor->end - cursor->at));
+    return CLS_OK;
 }
 
 cls_status message_decode(struct bytes frame, msgpack_zone *zone, struct message *message,
                           struct error *error) {
-    cls_status status = scan_frame(frame.data, frame.size, error);
-    if (status)
-        return status;
-    msgpack_object root;
-    size_t used = 0;
-    if (msgpack_unpack(frame.data, frame.size, &used, zone, &root) != MSGPACK_UNPACK_SUCCESS)
-        return error_set(error, CLS_E_PROTOCOL,
-                         "malformed frame: not msgpack, or nested more than 32 deep");
-    if (root.type != MSGPACK_OBJECT_MAP)
-        return error_set(error, CLS_E_PROTOCOL, "malformed frame: it must be a msgpack map");
-
-    struct decoder decoder = {zone, error};
+    static const struct schema no_fields;
+    const unsigned char *bytes = frame.data;
+    struct decoder decoder = {
+        {bytes, bytes + frame.size, 0, false}, zone, error, message, false, false};
+    struct token root = cursor_next(&decoder.cursor);
+    const struct decoder start = decoder;
     message->frame = frame;
-    status = take_envelope(&decoder, &root.via.map, message);
-    if (status || !message->op)
-        return status;
-    status = take_fields(&decoder, schema_of(message->op), &root.via.map, (char *)&message->as);
-    return status ? error_prefix(error, "%s", message->name) : CLS_OK;
+    message->tag = 0;
+    cls_status status =
+        root.kind == TOKEN_MAP
+            ? find_op(&decoder, root.value)
+            : error_set(error, CLS_E_PROTOCOL, "malformed frame: it must be a msgpack map");
+    if (!status) {
+        decoder = start;
+        status = take_fields(&decoder, message->op ? schema_of(message->op) : &no_fields,
+                             root.value, (char *)&message->as);
+    }
+    if (status == CLS_E_INVALID) { /* the refusal needs the tag, which may come later */
+        error_prefix(error, "%s", message->name);
+        decoder = start;
+        if (take_fields(&decoder, &no_fields, root.value, (char *)&message->as))
+            status = CLS_E_PROTOCOL;
+    }
+    if (status) { /* if the msgpack itself is broken, that is the cause to give */
+        decoder = start;
+        cursor_skip_inside(&decoder.cursor, root);
+    }
+    return check_end(&decoder.cursor, frame.size, error) ? CLS_E_PROTOCOL : status;
 }

@@ -2,7 +2,7 @@
 #include "link.h"
 
 #include "clock.h"
-#include "scan.h"
+#include "cursor.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -48,7 +48,7 @@ static void try_placing(struct link *link, size_t size) {
     const unsigned char *frame =
         (unsigned char *)link->in.data + link->in_used + FRAME_HEADER_BYTES;
     size_t have = link->in.size - link->in_used - FRAME_HEADER_BYTES;
-    size_t bin = scan_trailing_bin(frame, LESSER(have, MAX_HEAD_BYTES), size);
+    size_t bin = cursor_find_trailing_bin(frame, LESSER(have, MAX_HEAD_BYTES), size);
     link->place_asked = bin || have >= MAX_HEAD_BYTES;
     unsigned char *head = bin ? msgpack_zone_malloc(&link->zone, bin + 3) : NULL;
     if (!head)

@@ -12,7 +12,7 @@ static struct session *find(struct supervisor *supervisor, const struct user *us
     for (size_t i = 0; i < COUNT_OF(lists) && *name; i++)
         LIST_EACH (struct session, session, lists[i], node)
             if (session->user == user && !strcmp(session->name, name) &&
-                !(session->worker && session->worker->killed))
+                !(session->worker && (session->worker->killed || session->worker->cause.code)))
                 return session;
     return NULL;
 }
