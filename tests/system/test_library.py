@@ -4,13 +4,29 @@ import pytest
 from harness import BUILD
 
 
+def run_program(client, topic, *only, **env):
+    report = client.run(BUILD / f"bin/test-library-{topic}", *only, env=env)
+    assert "[       OK ]" in report.stdout
+
+
 @pytest.mark.sanitize
 @pytest.mark.parametrize("topic", ["arrays", "kernels", "queues", "model", "sessions"])
 def test_library(client, transport, topic):
-    program = BUILD / f"bin/test-library-{topic}"
-    assert "[  PASSED  ]" in client.run(program, env={"EXPECTED_TRANSPORT": transport}).stderr
+    run_program(client, topic, EXPECTED_TRANSPORT=transport)
 
 
 @pytest.mark.sanitize
 def test_library_without_copying_threads(daemon):
-    daemon.client("ring").run(BUILD / "bin/test-library-model", env={"PRETEND_ONE_CORE": "1"})
+    run_program(daemon.client("ring"), "model", PRETEND_ONE_CORE="1")
+
+
+def test_arrays_that_together_pass_the_device(start_daemon, transport):
+    """A GPU that is full would fail other tests too, so this fills a CPU device of 1 GiB."""
+    small = start_daemon("spares=0", env={"POCL_MEMORY_LIMIT": "1"})
+    run_program(small.client(transport), "large", "arrays_that_*", CLSERVE_DEVICE="cpu")
+
+
+def test_five_gibibytes_go_up_and_come_back(daemon):
+    """Each run takes 10 GiB of memory on a CPU device, so they share a test and never overlap."""
+    for transport in ("ring", "tcp"):
+        run_program(daemon.client(transport), "large", "five_*")

@@ -1,0 +1,128 @@
+"""Daemons that are absent, refuse, have broken drivers, or die in mid-work."""
+
+import json
+import os
+import re
+import signal
+import socket
+
+import pytest
+from harness import BUILD, CLSERVE, run, wait_until
+from system.relay import Relay
+
+pytestmark = pytest.mark.sanitize
+FIRST = BUILD / "examples/first"
+
+
+def fake_driver(fault):
+    return BUILD / f"bin/libfake-driver-{fault}.so"
+
+
+def complaint(client, **env):
+    """What the command says, which a program that uses the library must be told too."""
+    said = client.clserve("devices", env=env, expect=1).stderr
+    assert client.run(FIRST, env=env, expect=1).stderr.splitlines()[0] in said
+    return said
+
+
+def test_no_daemon_a_wrong_address_and_a_refused_token_differ(daemon):
+    client = daemon.client("tcp")
+    assert "no daemon is running" in complaint(client, CLSERVE_URL=f"{daemon.url}-absent")
+    assert "not a clserve URL" in complaint(client, CLSERVE_URL="127.0.0.1:7420")
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        url = f"tcp://127.0.0.1:{unused.getsockname()[1]}"
+        assert "nothing answers on port" in complaint(client, CLSERVE_URL=url)
+    assert "needs a token" in complaint(client, CLSERVE_TOKEN="")
+    assert "token was refused" in complaint(client, CLSERVE_TOKEN="cls1.tester." + "0" * 48)
+
+
+def test_another_kind_of_server_is_told_apart(daemon):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        url = f"tcp://127.0.0.1:{server.getsockname()[1]}"
+        process = daemon.client("tcp").start(CLSERVE, "devices", "--url", url)
+        with server.accept()[0] as connection:
+            connection.sendall(b"HTTP/1.1 400 Bad Request\r\n\r\n")
+            assert "does not answer as a clserve daemon" in process.communicate()[1]
+
+
+def test_a_daemon_with_no_device_says_so(start_daemon, transport, tmp_path):
+    empty = start_daemon(f"driver={tmp_path}")
+    assert "has no OpenCL device" in complaint(empty.client(transport))
+
+
+def test_broken_drivers_cost_the_others_nothing(start_daemon, transport, device):
+    faults = [fake_driver("crashes"), fake_driver("refuses")]
+    real = os.environ.get("OCL_ICD_FILENAMES", "")
+    mixed = start_daemon("spares=0", env={"OCL_ICD_FILENAMES": ":".join(map(str, [*faults, real]))})
+    client = mixed.client(transport)
+    assert re.search("crashes.so.* crashed", mixed.log())
+    assert client.run(FIRST, env={"CLSERVE_DEVICE": device["name"]}).stdout == "2 4 6\n8 10 12\n"
+    refused = client.run(FIRST, env={"CLSERVE_DEVICE": "Fake"}, expect=1).stderr
+    assert "clCreateContext failed with a vendor's own code (-4242): look" in refused
+
+
+def test_a_hanging_driver_is_given_up(start_daemon, transport, device):
+    names = f"{fake_driver('hangs')}:{os.environ.get('OCL_ICD_FILENAMES', '')}"
+    # The limit holds for the real driver too, and a GPU's takes seconds on a busy machine.
+    seconds = 3 if device["type"] == "cpu" else 10
+    mixed = start_daemon("spares=0", f"driver_seconds={seconds}", env={"OCL_ICD_FILENAMES": names})
+    assert re.search("hangs.so.* did not answer", mixed.log())
+    listed = json.loads(mixed.client(transport).clserve("devices", "--json").stdout)
+    assert device["name"] in [served["name"] for served in listed]
+
+
+def test_a_driver_with_no_platform_is_named_with_its_code(start_daemon, transport):
+    said = complaint(start_daemon(f"driver={fake_driver('vanishes')}").client(transport))
+    assert "vanishes.so" in said
+    assert "clGetPlatformIDs failed with CL_PLATFORM_NOT_FOUND_KHR (-1001)" in said
+
+
+def start_working(client):
+    process = client.start(BUILD / "bin/test-library-loss")
+    assert "working\n" in iter(process.stdout.readline, ""), process.stderr.read()
+    return process
+
+
+def last_words(process):
+    out, err = process.communicate(timeout=60)
+    assert process.returncode == 0, out + err
+    return out
+
+
+def is_running(pid):
+    return run("cat", f"/proc/{pid}/stat", expect=None).stdout.rpartition(") ")[2][:1] not in "Z"
+
+
+def test_the_daemon_dies_in_mid_work(start_daemon, transport):
+    doomed = start_daemon("spares=0")
+    process = start_working(doomed.client(transport))
+    children = doomed.children()
+    doomed.kill()
+    assert "disconnected: lost the daemon" in last_words(process)
+    wait_until(lambda: not any(map(is_running, children)), "the workers to end too")
+
+
+def test_the_worker_dies_in_mid_work(start_daemon, transport):
+    daemon = start_daemon("spares=0")
+    process = start_working(daemon.client(transport))
+    os.kill(int(re.search(r"session \d+: .* worker (\d+)", daemon.log())[1]), signal.SIGKILL)
+    assert "crashed: the worker was killed" in last_words(process)
+    daemon.client(transport).run(FIRST)
+
+
+def test_the_link_dies_in_mid_work(start_daemon):
+    daemon = start_daemon("spares=0")
+    with Relay(daemon) as relay:
+        process = start_working(relay.client)
+    assert "disconnected: lost the daemon" in last_words(process)
+    wait_until(lambda: not daemon.children(), "the kernel to be stopped", seconds=10)
+
+
+def test_the_command_fails_when_the_daemon_dies(start_daemon, transport, kernels, endless):
+    doomed = start_daemon("spares=0", "log_level=trace")
+    process = doomed.client(transport).start(CLSERVE, "run", kernels, *endless, "--out", "a")
+    wait_until(lambda: ": launch " in doomed.log(), "the launch")
+    doomed.kill()
+    out, err = process.communicate(timeout=60)
+    assert (process.returncode, out) == (1, "") and "lost the daemon" in err
