@@ -2,6 +2,7 @@
 #include "checker.h"
 
 #include "allocate.h"
+#include "checker_builtins.h"
 #include "checker_finding.h"
 #include "checker_log.h"
 #include "protocol/checker.h"
@@ -27,8 +28,6 @@ cls_status checker_init(const struct msg_setup *setup, struct error *error) {
     static const char *const settings[][2] = {
         {"OCLGRIND_DATA_RACES", "1"},
         {"OCLGRIND_UNINITIALIZED", "1"},
-        /* Optimised code loses its lines, and has instructions that the simulator lacks. */
-        {"OCLGRIND_BUILD_OPTIONS", "-cl-opt-disable"},
         {"OCLGRIND_MAX_ERRORS", "4294967295"},
         /* The same findings on every run, and one core for one client. */
         {"OCLGRIND_NUM_THREADS", "1"},
@@ -42,7 +41,14 @@ cls_status checker_init(const struct msg_setup *setup, struct error *error) {
     for (size_t i = 0; i < COUNT_OF(settings); i++)
         if (setenv(settings[i][0], settings[i][1], 1))
             return error_no_memory(error);
-    return checker_log_init(error);
+    /* Optimised code loses its lines, and has instructions that the simulator lacks. */
+    struct buffer options = {0};
+    buffer_printf(&options, "-cl-opt-disable");
+    cls_status status = checker_builtins_offer(&options, error);
+    if (!status && (options.failed || setenv("OCLGRIND_BUILD_OPTIONS", buffer_text(&options), 1)))
+        status = error_no_memory(error);
+    buffer_release(&options);
+    return status ? status : checker_log_init(error);
 }
 
 bool checker_is_on(void) {

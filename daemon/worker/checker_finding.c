@@ -291,11 +291,13 @@ void checker_send_findings(struct session *session, const struct checked_launch 
     size_t count;
     struct fault *faults = checker_log_take(&count);
     for (size_t i = 0; i < count; i++) {
-        bool secondary = false;
+        /* Oclgrind takes padding, a union's spare bytes and a float3's fourth lane for members that
+         * were never set. If a real one is used later, that is reported. */
+        bool harmless = faults[i].copies_struct && says(&faults[i], "Uninitialized value written");
         for (size_t j = 0; j < count; j++)
-            secondary |= follows_from(&faults[i], &faults[j]);
+            harmless |= follows_from(&faults[i], &faults[j]);
         char *source = checker_source_line(launch->kernel->handle, &faults[i].sites[0]);
-        if (!secondary && is_new(launch, &faults[i], source))
+        if (!harmless && is_new(launch, &faults[i], source))
             send_finding(session, launch, &faults[i], source);
         free(source);
     }

@@ -95,6 +95,8 @@ static void read_body(const char *line) {
         site->column = strtoull(end + strcspn(end, NUMBER_BYTES), NULL, 10);
         const char *file = strstr(line, ") of ") + strlen(") of ");
         snprintf(site->file, sizeof site->file, "%.*s", (int)strlen(file) - 1, file);
+    } else if (starts(line, "  call void @llvm.memcpy")) {
+        reader.current.copies_struct = true;
     } else if (starts(line, "Only ")) {
         snprintf(reader.current.detail, sizeof reader.current.detail, "%s", line);
     } else if (starts(line, "Work-group:")) {

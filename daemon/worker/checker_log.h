@@ -25,7 +25,8 @@ struct fault {
     char headline[512]; /* "Invalid read of size 4 at global memory address 0x1000000000010" */
     char detail[128];   /* "Only 4 out of 8 work-items executed barrier" */
     char space[16];     /* "global", "local", "private" or "constant"; or "" */
-    uint64_t buffer;    /* 0: none */
+    bool copies_struct;
+    uint64_t buffer; /* 0: none */
     int64_t offset;
     struct site sites[2]; /* a race has two */
     uint64_t count;
