@@ -1,0 +1,137 @@
+/* Matrix products through CLBlast. Loading it takes longer than the rest of a worker's start. */
+#include "blas.h"
+
+#include <clblast_c.h>
+#include <dlfcn.h>
+#include <pthread.h>
+
+#define LIBRARY "libclblast.so.1"
+/* CLBlast indexes with int, and pads its copies of the matrices. */
+#define MAX_ELEMENTS INT32_MAX
+#define MAX_PADDING 256
+/* From this many multiplications on, one product fills the device. */
+#define LARGE_PRODUCT (UINT64_C(1) << 27)
+/* A batch is one dimension of a launch. */
+#define MAX_BATCH 65535
+
+#define ROUTINES_OF(X, P, dot)                                                                     \
+    X(P##gemmWithTempBuffer) X(P##GemmTempBufferSize) X(P##gemmStridedBatched) X(P##dot)
+#define ROUTINES(X)                                                                                \
+    ROUTINES_OF(X, S, dot) ROUTINES_OF(X, D, dot) ROUTINES_OF(X, C, dotu) ROUTINES_OF(X, Z, dotu)  \
+    X(OverrideParameters) X(ClearCache)
+
+static struct {
+    pthread_mutex_t lock;
+    bool loaded;
+    cl_device_id tuned[MAX_PLATFORM_DEVICES];
+#define DECLARE_ROUTINE(name) __typeof__(CLBlast##name) *name;
+    ROUTINES(DECLARE_ROUTINE)
+} clblast = {PTHREAD_MUTEX_INITIALIZER};
+
+static bool load(void) {
+    void *library = dlopen(LIBRARY, RTLD_NOW);
+#define FIND_ROUTINE(name) &&(clblast.name = dlsym(library, "CLBlast" #name))
+    return library ROUTINES(FIND_ROUTINE);
+}
+
+/* CLBlast has no parameters for Hopper. These are the best of a search on an H100. */
+static void tune(const struct engine *engine) {
+    static const char *names[] = {"GEMMK", "KREG", "KWG", "KWI", "MDIMA", "MDIMC", "MWG", "NDIMB",
+                                  "NDIMC", "NWG",  "SA",  "SB",  "STRM",  "STRN",  "VWM", "VWN"};
+    static const size_t values[] = {0, 1, 16, 8, 16, 16, 128, 16, 16, 128, 1, 1, 1, 1, 4, 4};
+    size_t i = 0;
+    while (clblast.tuned[i] && clblast.tuned[i] != engine->device->id)
+        i++;
+    if (!clblast.tuned[i] && engine->nvidia_generation == 9)
+        clblast.OverrideParameters(engine->device->id, "Xgemm", CLBlastPrecisionSingle,
+                                   COUNT_OF(names), names, values);
+    clblast.tuned[i] = engine->device->id;
+}
+
+static bool prepare(struct run *run) {
+    pthread_mutex_lock(&clblast.lock);
+    if (clblast.loaded || (clblast.loaded = load()))
+        tune(run->engine);
+    else
+        run_fail(run, CLS_E_UNSUPPORTED, "the daemon cannot load CLBlast; install it (%s)",
+                 dlerror());
+    pthread_mutex_unlock(&clblast.lock);
+    return !run->stopped;
+}
+
+void blas_forget_programs(void) {
+    pthread_mutex_lock(&clblast.lock);
+    if (clblast.loaded)
+        clblast.ClearCache();
+    pthread_mutex_unlock(&clblast.lock);
+}
+
+static bool is_dot(const struct product *product) {
+    return product->batch == 1 && product->m == 1 && product->n == 1;
+}
+
+bool blas_accepts(const struct product *product) {
+    double padding = is_dot(product) ? 0 : MAX_PADDING, m = (double)product->m + padding,
+           n = (double)product->n + padding, k = (double)product->k + padding;
+    return product->out.type.dtype >= CLS_FLOAT32 && product->k &&
+           (is_dot(product) ? k + (1 << 20) : m * k + k * n + m * n) < MAX_ELEMENTS &&
+           GREATER(product->a.type.count, product->b.type.count) < MAX_ELEMENTS &&
+           product->out.type.count < MAX_ELEMENTS;
+}
+
+#define LAYOUT CLBlastLayoutRowMajor, CLBlastTransposeNo, CLBlastTransposeNo
+
+/* Each computes matrix `i` and, for small ones, up to `count` more. */
+#define DEFINE_MULTIPLY(P, dot, type)                                                              \
+    static CLBlastStatusCode multiply_##P(struct run *run, const struct product *p, size_t i,      \
+                                          size_t count) {                                          \
+        const type one = ONE(type), zero = {0};                                                    \
+        size_t a = i * p->a_stride, b = i * p->b_stride, c = i * p->m * p->n, bytes = 0;           \
+        if (is_dot(p))                                                                             \
+            return clblast.P##dot(p->k, p->out.memory, 0, p->a.memory, 0, 1, p->b.memory, 0, 1,    \
+                                  &run->queue, NULL);                                              \
+        if (count > 1)                                                                             \
+            return clblast.P##gemmStridedBatched(                                                  \
+                LAYOUT, p->m, p->n, p->k, one, p->a.memory, a, p->k, p->a_stride, p->b.memory, b,  \
+                p->n, p->b_stride, zero, p->out.memory, c, p->n, p->m * p->n, count, &run->queue,  \
+                NULL);                                                                             \
+        CLBlastStatusCode status = clblast.P##GemmTempBufferSize(                                  \
+            LAYOUT, p->m, p->n, p->k, a, p->k, b, p->n, c, p->n, &run->queue, &bytes);             \
+        struct tensor scratch = run_scratch(run, CLS_UINT8, bytes);                                \
+        if (status || run->stopped)                                                                \
+            return status;                                                                         \
+        return clblast.P##gemmWithTempBuffer(LAYOUT, p->m, p->n, p->k, one, p->a.memory, a, p->k,  \
+                                             p->b.memory, b, p->n, zero, p->out.memory, c, p->n,   \
+                                             &run->queue, NULL, scratch.memory);                   \
+    }
+
+#define ONE(type) 1
+DEFINE_MULTIPLY(S, dot, float)
+DEFINE_MULTIPLY(D, dot, double)
+#undef ONE
+#define ONE(type) ((type){.s = {1, 0}})
+DEFINE_MULTIPLY(C, dotu, cl_float2)
+DEFINE_MULTIPLY(Z, dotu, cl_double2)
+
+void blas_multiply(struct run *run, const struct product *product) {
+    static __typeof__(multiply_S) *const by_dtype[] = {[CLS_FLOAT32] = multiply_S,
+                                                       [CLS_FLOAT64] = multiply_D,
+                                                       [CLS_COMPLEX64] = multiply_C,
+                                                       [CLS_COMPLEX128] = multiply_Z};
+    cls_dtype dtype = product->out.type.dtype;
+    if (!run_supports(run, dtype) || !prepare(run))
+        return;
+    run_mark_start(run);
+    run_set_building(run, true);
+    size_t mark = run->scratch_used;
+    size_t together = product->m * product->n * product->k < LARGE_PRODUCT ? MAX_BATCH : 1;
+    for (size_t i = 0; i < product->batch && !run->stopped; i += together) {
+        CLBlastStatusCode status =
+            by_dtype[dtype](run, product, i, LESSER(together, product->batch - i));
+        if (status < CL_INVALID_DEVICE_PARTITION_COUNT)
+            run_fail(run, CLS_E_DRIVER, "CLBlast failed with its status %d", status);
+        run_check(run, "CLBlast", status);
+        run->scratch_used = mark;
+    }
+    run_set_building(run, false);
+}

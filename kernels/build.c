@@ -1,0 +1,125 @@
+/* Specialises the OpenCL C files for dtypes and devices, and caches the programs. */
+#include "daemon/worker/allocate.h"
+#include "daemon/worker/context.h"
+#include "run.h"
+
+#include <inttypes.h>
+
+/* The parameters of element.cl. */
+static const struct {
+    const char *tag, *value, *stored, *part;
+} elements[] = {
+    [CLS_BOOL] = {"b1", "uchar", "uchar", "uchar"},
+    [CLS_INT8] = {"i1", "char", "char", "char"},
+    [CLS_INT16] = {"i2", "short", "short", "short"},
+    [CLS_INT32] = {"i4", "int", "int", "int"},
+    [CLS_INT64] = {"i8", "long", "long", "long"},
+    [CLS_UINT8] = {"u1", "uchar", "uchar", "uchar"},
+    [CLS_UINT16] = {"u2", "ushort", "ushort", "ushort"},
+    [CLS_UINT32] = {"u4", "uint", "uint", "uint"},
+    [CLS_UINT64] = {"u8", "ulong", "ulong", "ulong"},
+    [CLS_FLOAT16] = {"f2", "float", "ushort", "float"},
+    [CLS_FLOAT32] = {"f4", "float", "float", "float"},
+    [CLS_FLOAT64] = {"f8", "double", "double", "double"},
+    [CLS_COMPLEX64] = {"c8", "float2", "float2", "float"},
+    [CLS_COMPLEX128] = {"c16", "double2", "double2", "double"},
+};
+
+const char *source_tag(struct source *source, cls_dtype dtype) {
+    source->dtypes |= 1u << dtype;
+    return elements[dtype].tag;
+}
+
+void source_dtype(struct source *source, const char *name, cls_dtype dtype) {
+    buffer_printf(&source->definitions, "#define %s %s\n", name, source_tag(source, dtype));
+}
+
+void source_number(struct source *source, const char *name, uint64_t value) {
+    buffer_printf(&source->definitions, "#define %s %" PRIu64 "\n", name, value);
+}
+
+static void write_program(struct run *run, const struct source *source, const char *definitions,
+                          struct buffer *text) {
+    buffer_printf(text, "#define GROUP %d\n#define ON_GPU %d\n#define HAS_FLOAT64 %d\n%s", GROUP,
+                  run->engine->is_gpu, run->engine->has_float64, common_cl);
+    for (cls_dtype dtype = CLS_BOOL; dtype < COUNT_OF(elements); dtype++)
+        if (source->dtypes >> dtype & 1 && run_supports(run, dtype))
+            buffer_printf(text,
+                          "#define TAG %s\n#define T %s\n#define S %s\n#define P %s\n"
+                          "#define KIND '%c'\n#define BYTES %zu\n%s",
+                          elements[dtype].tag, elements[dtype].value, elements[dtype].stored,
+                          elements[dtype].part, dtype_kind(dtype), dtype_size(dtype), element_cl);
+    buffer_printf(text, "%s%s", definitions, source->file);
+}
+
+/* The text suits this device alone, so the context's other devices are left out. */
+static void build_for_device(struct run *run, const char *text, cl_program *program) {
+    const struct engine *engine = run->engine;
+    const char *options = engine->divides_exactly ? "-w -cl-fp32-correctly-rounded-divide-sqrt" : "-w";
+    cl_int result;
+    *program = clCreateProgramWithSource(engine->object.context->handle, 1, &text, NULL, &result);
+    run_check(run, "clCreateProgramWithSource", result);
+    if (result)
+        return;
+    run_set_building(run, true);
+    result = clBuildProgram(*program, 1, &engine->device->id, options, NULL, NULL);
+    run_set_building(run, false);
+    if (result == CL_BUILD_PROGRAM_FAILURE) {
+        size_t size = 0;
+        clGetProgramBuildInfo(*program, engine->device->id, CL_PROGRAM_BUILD_LOG, 0, NULL, &size);
+        char *log = allocate(size + 1);
+        clGetProgramBuildInfo(*program, engine->device->id, CL_PROGRAM_BUILD_LOG, size, log, NULL);
+        run_fail(run, CLS_E_BUILD, "its kernel does not compile for %s:\n%s",
+                 engine->device->about.name, log);
+        free(log);
+    }
+    run_check(run, "clBuildProgram", result);
+}
+
+static struct built *compile(struct run *run, const struct source *source,
+                             const char *definitions) {
+    const struct device *device = run->engine->device;
+    if (LESSER(device->about.max_group_size, device->max_local_size[0]) < GROUP)
+        run_fail(run, CLS_E_UNSUPPORTED, "it needs work-groups of %d, and %s allows %" PRIu64, GROUP,
+                 device->about.name, device->about.max_group_size);
+    struct buffer text = {0};
+    write_program(run, source, definitions, &text);
+    struct built *built = allocate(sizeof *built);
+    built->file = source->file;
+    built->definitions = allocate_copy(definitions, strlen(definitions));
+    const char *whole = allocated(*buffer_text(&text) ? text.data : NULL);
+    if (!run->stopped)
+        build_for_device(run, whole, &built->program);
+    buffer_release(&text);
+    if (!run->stopped)
+        return built;
+    built_destroy(built);
+    return NULL;
+}
+
+static struct built *find_or_compile(struct run *run, const struct source *source,
+                                     const char *definitions) {
+    struct built **programs = run->engine->programs;
+    size_t at = 0;
+    while (at + 1 < MAX_PROGRAMS && programs[at] &&
+           (programs[at]->file != source->file ||
+            strcmp(programs[at]->definitions, definitions) != 0))
+        at++;
+    struct built *built = programs[at];
+    if (!built || at + 1 == MAX_PROGRAMS) {
+        if (!(built = compile(run, source, definitions)))
+            return NULL;
+        built_destroy(programs[at]);
+    }
+    memmove(programs + 1, programs, at * sizeof *programs);
+    return programs[0] = built;
+}
+
+struct built *run_build(struct run *run, struct source *source) {
+    const char *definitions = buffer_text(&source->definitions);
+    if (source->definitions.failed)
+        run_fail(run, CLS_E_MEMORY, "out of host memory");
+    struct built *built = run->stopped ? NULL : find_or_compile(run, source, definitions);
+    buffer_release(&source->definitions);
+    return built;
+}

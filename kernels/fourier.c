@@ -1,0 +1,139 @@
+/* Fourier transforms: brings the data into complex rows for VkFFT, and back. */
+#include "daemon/worker/context.h"
+#include "steps.h"
+#include "vkfft.h"
+
+#include <math.h>
+#include <string.h>
+
+static struct fft_plan *find_plan(struct run *run, const struct fft_shape *shape) {
+    struct engine *engine = run->engine;
+    struct fft_plan **plans = engine->fft_plans;
+    size_t at = 0;
+    while (at + 1 < MAX_FFT_PLANS && plans[at] && !fft_plan_fits(plans[at], shape))
+        at++;
+    struct fft_plan *plan = plans[at];
+    if (!plan || !fft_plan_fits(plan, shape)) {
+        run_set_building(run, true);
+        int status =
+            fft_plan_create(engine->object.context->handle, engine->device->id, shape, &plan);
+        run_set_building(run, false);
+        if (status) {
+            run_fail(run, CLS_E_DRIVER, "VkFFT cannot plan this transform (its status is %d)",
+                     status);
+            return NULL;
+        }
+        fft_plan_destroy(plans[at]);
+    }
+    memmove(plans + 1, plans, at * sizeof *plans);
+    return plans[0] = plan;
+}
+
+static void transform(struct run *run, struct tensor out, struct tensor in,
+                      struct fft_shape shape) {
+    shape.is_double = out.type.dtype == CLS_COMPLEX128;
+    struct fft_plan *plan = run_supports(run, out.type.dtype) ? find_plan(run, &shape) : NULL;
+    if (!plan)
+        return;
+    struct tensor scratch = run_scratch(run, CLS_UINT8, fft_plan_scratch_bytes(plan));
+    run_mark_start(run);
+    if (run->stopped)
+        return;
+    int status = fft_plan_enqueue(plan, run->queue, out.memory, in.memory, scratch.memory);
+    if (status)
+        run_fail(run, CLS_E_DRIVER, "VkFFT cannot launch this transform (its status is %d)", status);
+}
+
+static bool is_inverse(const struct plan *plan) {
+    return plan->id == OPERATION_ifft || plan->id == OPERATION_irfft || plan->id == OPERATION_ifftn;
+}
+
+/* Fills in the direction, and returns the factor that VkFFT leaves to be applied. */
+static double choose_scaling(const struct plan *plan, struct fft_shape *shape, uint64_t points) {
+    enum norm norm = plan->settings[SETTING_NORM].choice;
+    shape->inverse = is_inverse(plan);
+    shape->normalize = shape->inverse && norm == NORM_BACKWARD;
+    if (norm == NORM_ORTHO)
+        return 1 / sqrt((double)points);
+    return norm == NORM_FORWARD && !shape->inverse ? 1 / (double)points : 1;
+}
+
+/* `from` is the input's shape; the transform has `points`, of which `out` keeps `kept`. */
+static void transform_axis(struct run *run, struct tensor out, struct tensor in, struct around from,
+                           uint64_t points, uint64_t kept) {
+    size_t mark = run->scratch_used;
+    uint64_t count = from.outer * from.inner;
+    cls_dtype dtype = dtype_complex(out.type.dtype);
+    struct around to = {from.outer, kept, from.inner};
+    struct fft_shape shape = {.rank = 1, .lengths = {points}, .batch = count};
+    double scale = choose_scaling(run->plan, &shape, points);
+    bool mirror = run->plan->id == OPERATION_irfft;
+
+    in = swapped(run, in, from);
+    if (in.type.dtype != dtype || from.length != points || mirror) {
+        struct tensor fitted = run_scratch(run, dtype, count * points);
+        fit_into(run, fitted, in, (struct fit){count, from.length, points, mirror, 1});
+        in = fitted;
+    }
+    struct tensor rows = rows_for(run, out, to), spectrum = in;
+    if (points > 1) {
+        spectrum = kept == points && !mirror ? rows : run_scratch(run, dtype, count * points);
+        transform(run, spectrum, in, shape);
+    }
+    if (spectrum.memory != rows.memory || scale != 1)
+        fit_into(run, rows, spectrum, (struct fit){count, points, kept, false, scale});
+    rows_deliver(run, out, rows, to);
+    run->scratch_used = mark;
+}
+
+void run_fft(struct run *run) {
+    size_t axis = run->plan->axes[0];
+    transform_axis(run, run->result, run->inputs[0], around_axis(&run->inputs[0].type, axis),
+                   run->plan->length, run->result.type.shape[axis]);
+}
+
+/* VkFFT takes the axes from `first` to the last in one plan. */
+static void transform_last_axes(struct run *run, struct tensor out, struct tensor in, size_t first) {
+    size_t ndim = out.type.ndim, mark = run->scratch_used;
+    struct around all = around_axes(&out.type, first, ndim);
+    struct fft_shape shape = {.batch = all.outer};
+    for (size_t axis = ndim; axis-- > first;)
+        if (out.type.shape[axis] > 1)
+            shape.lengths[shape.rank++] = out.type.shape[axis];
+    double scale = choose_scaling(run->plan, &shape, all.length);
+    if (shape.rank)
+        transform(run, out, converted(run, in, out.type.dtype), shape);
+    else
+        copy_into(run, out, in);
+    if (scale != 1)
+        fit_into(run, out, out, (struct fit){all.outer, all.length, all.length, false, scale});
+    run->scratch_used = mark;
+}
+
+void run_fftn(struct run *run) {
+    const struct array_type *type = &run->result.type;
+    bool wanted[CLS_MAX_DIMS] = {0};
+    for (size_t i = 0; i < run->plan->axis_count; i++)
+        wanted[run->plan->axes[i]] = type->shape[run->plan->axes[i]] > 1;
+    size_t first = type->ndim, rank = 0, others = 0;
+    while (first && rank < MAX_FFT_RANK && (wanted[first - 1] || type->shape[first - 1] == 1))
+        rank += wanted[--first];
+    for (size_t axis = 0; axis < first; axis++)
+        others += wanted[axis];
+
+    /* The steps alternate, and the last one writes to [0]. */
+    struct tensor in = run->inputs[0], places[2] = {run->result};
+    if (others + (rank > 0) > 1)
+        places[1] = run_scratch_like(run, type->dtype, run->result);
+    if (rank || !others) {
+        transform_last_axes(run, places[others % 2], in, first);
+        in = places[others % 2];
+    }
+    for (size_t axis = 0; axis < first; axis++) {
+        if (!wanted[axis])
+            continue;
+        struct tensor out = places[--others % 2];
+        transform_axis(run, out, in, around_axis(type, axis), type->shape[axis], type->shape[axis]);
+        in = out;
+    }
+}

@@ -1,0 +1,36 @@
+/* Scales an image of [rows, columns, channels], with pixel centres at half steps. With ACC it is
+ * bilinear. Positions are fractions of whole numbers, so they are exact at any size. */
+#ifdef ACC
+typedef struct {
+    long first, second;
+    VALUE(ACC) share; /* of the second */
+} neighbours;
+
+INLINE neighbours neighbours_of(long at, long from, long to) {
+    long position = clamp((2 * at + 1) * from - to, 0L, 2 * to * (from - 1));
+    long first = position / (2 * to), rest = position - first * 2 * to;
+    neighbours found = {first, first + (rest > 0), (VALUE(ACC))rest / (VALUE(ACC))(2 * to)};
+    return found;
+}
+
+INLINE VALUE(ACC) blend(VALUE(ACC) a, VALUE(ACC) b, VALUE(ACC) share) {
+    return a == b ? a : a * (1 - share) + b * share;
+}
+#endif
+
+KERNEL resize(global STORED(IN) *restrict out, global const STORED(IN) *restrict in, long in_rows,
+              long in_columns, long rows, long columns, long channels) {
+    long at = GLOBAL_ID, place = at / channels, row = place / columns, column = place % columns;
+    if (row >= rows)
+        return;
+    in += at - place * channels;
+#define PIXEL(y, x) in[((y) * in_columns + (x)) * channels]
+#ifdef ACC
+    neighbours y = neighbours_of(row, in_rows, rows), x = neighbours_of(column, in_columns, columns);
+#define ALONG(y) blend(READ(IN, ACC, PIXEL(y, x.first)), READ(IN, ACC, PIXEL(y, x.second)), x.share)
+    VALUE(ACC) value = blend(ALONG(y.first), ALONG(y.second), y.share);
+    out[at] = WRITE(ACC, IN, ROUNDS ? round(value) : value);
+#else
+    out[at] = PIXEL((2 * row + 1) * in_rows / (2 * rows), (2 * column + 1) * in_columns / (2 * columns));
+#endif
+}

@@ -1,0 +1,114 @@
+/* One operation while it enqueues its kernels. It runs without the session's lock.
+ *
+ * The first failure sticks: later calls do nothing, so an operation need not check each one. */
+#pragma once
+
+#include "engine.h"
+#include "protocol/operation.h"
+#include "sources.h"
+
+/* Work-items in every work-group. */
+#define GROUP 256
+
+/* Row-major elements. */
+struct tensor {
+    cl_mem memory;
+    struct array_type type;
+};
+
+struct run {
+    struct command *command;
+    struct engine *engine;
+    cl_command_queue queue;
+    const struct plan *plan;
+    struct tensor inputs[MAX_OPERANDS], result; /* the result is not empty */
+    size_t scratch_used; /* an operation may put back an earlier value, to reuse what came after */
+    bool stopped;
+    bool parked; /* it has stopped to wait for memory, and will run again from its start */
+    struct error error;
+    cl_event *first_event; /* where the next launch puts its event, or NULL */
+};
+
+#define DECLARE_RUNNER(name, family, inputs, planner, runner, ...)                                 \
+    void run_##runner(struct run *run);
+#define OPERATION DECLARE_RUNNER
+#include "protocol/operations.def"
+
+void run_fail(struct run *run, cls_status code, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+/* Fails the run unless `result` is CL_SUCCESS. */
+void run_check(struct run *run, const char *call, cl_int result);
+/* False, with the run failed, if the device cannot compute in this type. */
+bool run_supports(struct run *run, cls_dtype dtype);
+/* Call before a library enqueues work, so that a timed queue knows when the operation began. */
+void run_mark_start(struct run *run);
+/* Brackets compiling, for the supervisor's report. */
+void run_set_building(struct run *run, bool building);
+
+/* Elements of no particular value, until the run ends. */
+struct tensor run_scratch(struct run *run, cls_dtype dtype, uint64_t count);
+struct tensor run_scratch_like(struct run *run, cls_dtype dtype, struct tensor model);
+/* Scratch that holds these numbers. It waits for the queue. */
+struct tensor run_table(struct run *run, cls_dtype dtype, const double *values, size_t count);
+
+/* A program: one of the .cl files, and the definitions that specialise it. */
+struct source {
+    const char *file;
+    struct buffer definitions;
+    unsigned dtypes; /* a bit for each one that gets a copy of element.cl */
+};
+
+/* The dtype's suffix in element.cl, such as "f4". */
+const char *source_tag(struct source *source, cls_dtype dtype);
+void source_dtype(struct source *source, const char *name, cls_dtype dtype);
+void source_number(struct source *source, const char *name, uint64_t value);
+/* Builds the program unless it is cached, and releases `source`. NULL once the run has stopped.
+ * The program lasts until the run ends. */
+struct built *run_build(struct run *run, struct source *source);
+
+struct argument {
+    size_t size;
+    const void *value;
+};
+
+struct element {
+    size_t size;
+    unsigned char bytes[16];
+};
+
+/* Rounds to a float dtype, with infinity for what is too large; 0 for any other. */
+struct element element_of(cls_dtype dtype, double value);
+
+#define BUFFER(tensor) ((struct argument){sizeof(cl_mem), &(tensor).memory})
+#define ULONG(value) ((struct argument){sizeof(cl_ulong), &(cl_ulong){value}})
+#define UINT(value) ((struct argument){sizeof(cl_uint), &(cl_uint){value}})
+#define ELEMENT(element) ((struct argument){(element).size, (element).bytes})
+
+/* `kernel` is a string constant. */
+void run_launch(struct run *run, struct built *program, const char *kernel, uint64_t groups,
+                const struct argument *arguments, size_t count);
+#define LAUNCH(run, program, kernel, groups, ...)                                                  \
+    run_launch(run, program, kernel, groups, (struct argument[]){__VA_ARGS__},                     \
+               sizeof((struct argument[]){__VA_ARGS__}) / sizeof(struct argument))
+
+static inline uint64_t divide_up(uint64_t count, uint64_t size) {
+    return count / size + (count % size != 0);
+}
+
+static inline uint64_t power_of_two_above(uint64_t count) {
+    uint64_t power = 1;
+    while (power < count)
+        power *= 2;
+    return power;
+}
+
+/* What sums of this dtype are kept in. */
+static inline cls_dtype accumulator_of(cls_dtype dtype) {
+    return dtype == CLS_FLOAT16 ? CLS_FLOAT32 : dtype;
+}
+
+/* A dtype of the same size for moving elements bit for bit, so that fewer programs are built. */
+static inline cls_dtype bits_of(cls_dtype dtype) {
+    size_t size = dtype_size(dtype);
+    return size > 8 ? dtype : CLS_UINT8 + (cls_dtype)__builtin_ctzl(size);
+}

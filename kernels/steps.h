@@ -1,0 +1,62 @@
+/* The steps that operations are put together from. */
+#pragma once
+
+#include "run.h"
+
+/* An array as three axes: those before one axis, that axis, and those after it. */
+struct around {
+    uint64_t outer, length, inner;
+};
+
+/* Takes axes `first` up to `end` together as the middle one. */
+static inline struct around around_axes(const struct array_type *type, size_t first, size_t end) {
+    struct around around = {1, 1, 1};
+    for (size_t i = 0; i < type->ndim; i++)
+        *(i < first ? &around.outer : i < end ? &around.length : &around.inner) *= type->shape[i];
+    return around;
+}
+
+static inline struct around around_axis(const struct array_type *type, size_t axis) {
+    return around_axes(type, axis, axis + 1);
+}
+
+/* In map.c. */
+/* Converts and broadcasts to `out`'s dtype and shape. */
+void copy_into(struct run *run, struct tensor out, struct tensor in);
+/* `in` itself, or a converted copy. */
+struct tensor converted(struct run *run, struct tensor in, cls_dtype dtype);
+/* out[i, j, ...] = in[i * strides[0] + j * strides[1] + ...] */
+void gather_into(struct run *run, struct tensor out, struct tensor in, const uint64_t *strides);
+/* The two have the same shape, and are converted to `out`'s dtype first. */
+void multiply_into(struct run *run, struct tensor out, struct tensor a, struct tensor b);
+
+/* In rearrange.c. These read `out`'s dtype and memory, not its shape. */
+/* Axis i of `out` is axis order[i] of `in`. */
+void transpose_into(struct run *run, struct tensor out, struct tensor in, const size_t *order);
+/* From [outer, length, inner] to [outer, inner, length]. */
+void swap_into(struct run *run, struct tensor out, struct tensor in, struct around shape);
+/* `in` itself, or a copy in which the middle axis is the last. */
+struct tensor swapped(struct run *run, struct tensor in, struct around shape);
+/* For work on such a copy: where to put rows of `shape.length` that are meant for `out`, and the
+ * step that then takes them there. */
+struct tensor rows_for(struct run *run, struct tensor out, struct around shape);
+void rows_deliver(struct run *run, struct tensor out, struct tensor rows, struct around shape);
+
+struct fit {
+    uint64_t rows, from, to; /* each row is cut or padded with zeros, from one length to another */
+    bool mirror;             /* the second half is the conjugate of the first, backwards */
+    double scale;
+};
+void fit_into(struct run *run, struct tensor out, struct tensor in, struct fit fit);
+
+/* In reduce.c. `operation` is a reduction; `out` gets [outer, inner]. */
+void reduce_into(struct run *run, enum operation_id operation, struct tensor out, struct tensor in,
+                 struct around shape);
+/* The sum of each `chunk` elements of each row. `chunk` is a multiple of 16. */
+void sum_chunks_into(struct run *run, struct tensor out, struct tensor in, uint64_t rows,
+                     uint64_t length, uint64_t chunk);
+
+/* In scan.c. Running sums along each row. */
+void scan_into(struct run *run, struct tensor out, struct tensor in, uint64_t rows, uint64_t length);
+/* Puts group_scan.cl, which sums in ACC, before the source's file. */
+void source_group_scan(struct source *source);
