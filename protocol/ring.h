@@ -41,10 +41,13 @@ struct ring_stream {
 void ring_stream_init(struct ring_stream *ring, struct ring_memory *memory,
                       enum ring_direction reads, struct socket_stream *socket);
 
-/* Safe from any thread. */
+/* Safe from any thread. Asking for the next bytes too lets their cache miss overlap with the
+ * count's. */
 static inline bool ring_readable(struct ring_stream *ring) {
-    return atomic_load_explicit(&ring->in->written, memory_order_acquire) !=
-           atomic_load_explicit(&ring->consumed, memory_order_relaxed);
+    uint32_t consumed = atomic_load_explicit(&ring->consumed, memory_order_relaxed);
+    __builtin_prefetch(ring->in_bytes + consumed % RING_BYTES);
+    __builtin_prefetch(ring->in_bytes + (consumed + 64) % RING_BYTES);
+    return atomic_load_explicit(&ring->in->written, memory_order_acquire) != consumed;
 }
 
 /* Asks the peer to ring the doorbell at its next write. False if there are bytes already. */

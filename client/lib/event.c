@@ -44,6 +44,7 @@ static void count(cls_event *event, size_t change) {
     session->open_reads += event->roles & ROLE_READ ? change : 0;
     session->open_streams += event->roles & ROLE_STREAM ? change : 0;
     session->open_scatters += event->roles & ROLE_SCATTER ? change : 0;
+    session->open_pulls += event->roles & ROLE_UPLOAD && event->roles & ROLE_STREAM ? change : 0;
     session->pushed += event->pushed * change;
     session->unthrottled = !session->open_streams || session->open_user_events;
 }
@@ -186,7 +187,7 @@ cls_status cls_event_wait(cls_event *event, double seconds) {
         return session_check(event ? event->session : NULL);
     if (seconds < 0)
         return event_await(event, &event->done);
-    if (!session_await(event->session, &event->done, clock_after(seconds)))
+    if (!session_await_briefly(event->session, &event->done, clock_after(seconds)))
         return fail(CLS_E_TIMEOUT, "the work is still unfinished after %g s", seconds);
     return event_result(event);
 }

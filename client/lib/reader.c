@@ -75,6 +75,14 @@ static void sleep_on_link(cls_session *session, uint64_t deadline) {
     ring_disarm(&session->ring);
 }
 
+/* On a ring, a tight loop sees the reply sooner than one that goes through the link and the clock.
+ */
+static void spin_briefly(cls_session *session, uint64_t spent, uint64_t budget) {
+    clock_relax(spent, budget);
+    for (int i = 0; session->memory && i < 32 && !ring_readable(&session->ring); i++)
+        clock_relax(0, budget);
+}
+
 static bool progress_may_stop(cls_session *session) {
     return session->waiters || !session->unfinished;
 }
@@ -97,7 +105,7 @@ static void read_until(cls_session *session, atomic_bool *flag, uint64_t deadlin
         if (now - idle_since >= spin || now >= deadline)
             sleep_on_link(session, deadline);
         else
-            clock_relax(now - idle_since, spin);
+            spin_briefly(session, now - idle_since, spin);
         if (now >= deadline)
             return;
     }
@@ -141,8 +149,20 @@ bool session_await(cls_session *session, atomic_bool *flag, uint64_t deadline) {
     return *flag || session->ended;
 }
 
+bool session_await_briefly(cls_session *session, atomic_bool *flag, uint64_t deadline) {
+    if (*flag || session->memory || !session->open_pulls || session_keep_moving(session, true))
+        return session_await(session, flag, deadline);
+    pthread_mutex_lock(&session->lock);
+    session->watchers++;
+    while (!*flag && !session->ended && clock_now() < deadline)
+        condition_wait(&session->changed, &session->lock, deadline);
+    session->watchers--;
+    pthread_mutex_unlock(&session->lock);
+    return *flag || session->ended;
+}
+
 void session_announce(cls_session *session) {
-    if (session->waiters)
+    if (session->waiters || session->watchers)
         pthread_cond_broadcast(&session->changed);
 }
 

@@ -39,6 +39,7 @@ struct cls_session {
     pthread_cond_t changed; /* a flag was set, or the reader has stepped down */
     atomic_bool reading;
     atomic_uint waiters; /* threads that wait while another reads */
+    unsigned watchers;   /* threads that wait, and leave the reading to others */
     uint64_t reader_turns;
     struct helper progress, notifier;
     bool closing;
@@ -52,7 +53,7 @@ struct cls_session {
     struct list events;    /* all of them */
     struct list callbacks; /* that are due */
     atomic_size_t unfinished;
-    atomic_size_t open_user_events, open_reads, open_streams, open_scatters;
+    atomic_size_t open_user_events, open_reads, open_streams, open_scatters, open_pulls;
     atomic_bool unthrottled; /* no streamed transfer is open, or a user event is */
     atomic_size_t pushed;    /* bytes of unfinished uploads that were sent unasked */
 
@@ -86,6 +87,9 @@ cls_status session_failure(cls_session *session);
  * session has ended. False: the deadline came first. Whoever sets a flag holds `lock`, and calls
  * session_announce. */
 bool session_await(cls_session *session, atomic_bool *flag, uint64_t deadline);
+/* The same for a deadline that must be kept. A reader that sends an upload's bytes on a socket can
+ * be held up for as long as the link is, so the progress thread does that. */
+bool session_await_briefly(cls_session *session, atomic_bool *flag, uint64_t deadline);
 void session_announce(cls_session *session);
 /* Makes sure that events complete although nobody waits. `urgent`: bytes must flow now. */
 cls_status session_keep_moving(cls_session *session, bool urgent);
