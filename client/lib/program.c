@@ -1,6 +1,5 @@
 /* Programs. */
-#include "handle.h"
-#include "sources.h"
+#include "build.h"
 
 #include <errno.h>
 #include <string.h>
@@ -17,20 +16,13 @@ static cls_status send_sources(cls_session *session, struct sources *sources, cl
     if (!program)
         return thread_error()->code;
     program->handle.release = release;
-    struct msg_program request = {.id = program->handle.id,
-                                  .context = context_id(context),
-                                  .source = {sources->main.data, sources->main.size},
-                                  .options = buffer_text(&sources->options),
-                                  .headers = {sources->headers, sources->file_count}};
-    cls_status status =
-        handle_establish(&program->handle, OP_program, &request, OP_built, &program->built);
+    cls_status status = build_send(&program->handle, (struct msg_program){0}, sources,
+                                   &program->log, &program->built);
     if (status)
-        return status;
-    struct bytes log = program->built->message.as.built.log;
-    buffer_append(&program->log, log.data, log.size);
-    buffer_text(&program->log);
-    *out = program;
-    return CLS_OK;
+        handle_destroy(&program->handle);
+    else
+        *out = program;
+    return status;
 }
 
 /* `path` is NULL unless the source came from a file. */

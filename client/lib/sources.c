@@ -79,13 +79,10 @@ static bool locate(const struct sources *sources, const char *includer, const ch
     return false;
 }
 
-/* The file's entry, which is added unread if it is new. NULL sets the thread's error. */
-static const struct source_file *enter_file(struct sources *sources, const char *path) {
-    char identity[PATH_MAX];
-    if (!realpath(path, identity)) {
-        (void)fail(CLS_E_SYSTEM, "cannot follow %s: %s", path, strerror(errno));
-        return NULL;
-    }
+/* The entry with this identity, which is added unread if it is new. `name` is NULL for one of our
+ * own making. NULL sets the thread's error. */
+static struct source_file *enter(struct sources *sources, const char *identity, const char *path,
+                                 const char *name) {
     for (size_t i = 0; i < sources->file_count; i++)
         if (!strcmp(sources->files[i].identity, identity))
             return &sources->files[i];
@@ -93,47 +90,139 @@ static const struct source_file *enter_file(struct sources *sources, const char 
         (void)fail(CLS_E_LIMIT, "a program may include at most %d files", MAX_INCLUDED_FILES);
         return NULL;
     }
+    char own[32];
     struct source_file *file = &sources->files[sources->file_count++];
-    *file = (struct source_file){.path = strdup(path), .identity = strdup(identity)};
-    snprintf(file->name, sizeof file->name, "clserve-%u.h", (unsigned)sources->file_count);
-    if (file->path && file->identity)
+    snprintf(own, sizeof own, "clserve-%u.h", (unsigned)sources->file_count);
+    *file = (struct source_file){
+        .path = strdup(path), .identity = strdup(identity), .name = strdup(name ? name : own)};
+    if (file->path && file->identity && file->name)
         return file;
     (void)fail_no_memory();
     return NULL;
 }
 
-/* A missing file becomes an #error, since the directive may be in a branch that is not compiled. */
-static cls_status put_include(struct sources *sources, const char *includer, const char *name,
-                              bool quoted, struct buffer *out) {
-    char path[PATH_MAX];
-    if (locate(sources, includer, name, quoted, path)) {
-        const struct source_file *file = enter_file(sources, path);
-        if (file)
-            buffer_printf(out, "#include \"%s\"", file->name);
-        return file ? CLS_OK : thread_error()->code;
+/* A header in memory is found by its name, or beside another. */
+static const struct msg_header *find_given(const struct sources *sources, const char *includer,
+                                           const char *name) {
+    const char *slash = strrchr(includer, '/');
+    size_t folder = slash ? (size_t)(slash - includer) + 1 : 0;
+    const struct msg_header *found = NULL;
+    for (size_t i = 0; i < sources->given.count; i++) {
+        const struct msg_header *header = &sources->given.items[i];
+        if (!strncmp(header->name, includer, folder) && !strcmp(header->name + folder, name))
+            return header;
+        if (!found && !strcmp(header->name, name))
+            found = header;
     }
-    buffer_printf(out, "#error \"");
-    put_escaped(out, name);
-    buffer_printf(out, quoted ? " is not beside this file or in any -I folder on the client\""
-                              : " is in no -I folder on the client. Host libraries cannot run on a "
-                                "device: a kernel can use only OpenCL C\"");
+    return found;
+}
+
+struct include {
+    char name[PATH_MAX];
+    bool quoted;
+};
+
+/* Leaves `file` NULL if there is none of that name. */
+static cls_status resolve(struct sources *sources, const char *includer,
+                          const struct include *include, struct source_file **file) {
+    char path[PATH_MAX], identity[PATH_MAX];
+    const struct msg_header *given = find_given(sources, includer, include->name);
+    *file = NULL;
+    if (given)
+        snprintf(identity, sizeof identity, "given %zu", (size_t)(given - sources->given.items));
+    else if (!locate(sources, includer, include->name, include->quoted, path))
+        return CLS_OK;
+    else if (!realpath(path, identity))
+        return fail(CLS_E_SYSTEM, "cannot follow %s: %s", path, strerror(errno));
+    if (!(*file = enter(sources, identity, given ? given->name : path, NULL)))
+        return thread_error()->code;
+    if (given && !(*file)->loaded)
+        buffer_append(&(*file)->original, given->text.data, given->text.size);
+    (*file)->loaded |= given != NULL;
     return CLS_OK;
 }
 
-/* If an #include with a literal name starts at `at`, returns its end. */
-static const char *match_include(const char *at, char *name, bool *quoted) {
-    at += 1 + strspn(at + 1, " \t");
-    if (strncmp(at, "include", 7) != 0)
-        return NULL;
-    at += 7 + strspn(at + 7, " \t");
+/* A fault becomes an #error, since the directive may be in a branch that is not compiled. */
+static void put_error(struct buffer *out, const char *subject, const char *complaint) {
+    buffer_printf(out, "#error \"");
+    put_escaped(out, subject);
+    buffer_printf(out, " %s\"", complaint);
+}
+
+static cls_status put_include(struct sources *sources, const char *includer,
+                              const struct include *include, struct buffer *out) {
+    struct source_file *file;
+    cls_status status = resolve(sources, includer, include, &file);
+    if (file)
+        buffer_printf(out, "#include \"%s\"", file->name);
+    else
+        put_error(out, include->name,
+                  include->quoted
+                      ? "is not beside this file or in any -I folder on the client"
+                      : "is in no -I folder on the client. Host libraries cannot run on a "
+                        "device: a kernel can use only OpenCL C");
+    return status;
+}
+
+/* If a file's name in quotes or angle brackets starts at `at`, returns its end. */
+static const char *match_name(const char *at, struct include *include) {
     if (*at != '"' && *at != '<')
         return NULL;
-    *quoted = *at++ == '"';
-    size_t size = strcspn(at, *quoted ? "\"\n" : ">\n");
-    if (size >= PATH_MAX || at[size] != (*quoted ? '"' : '>'))
+    include->quoted = *at++ == '"';
+    size_t size = strcspn(at, include->quoted ? "\"\n" : ">\n");
+    if (size >= PATH_MAX || at[size] != (include->quoted ? '"' : '>'))
         return NULL;
-    *(char *)mempcpy(name, at, size) = '\0';
+    *(char *)mempcpy(include->name, at, size) = '\0';
     return at + size + 1;
+}
+
+/* Sends the file under the name that the source knows it by. `possible` becomes false if the daemon
+ * cannot hold it under that name. */
+static cls_status add_alias(struct sources *sources, const char *includer,
+                            const struct include *include, bool *possible) {
+    struct source_file *file, *alias;
+    char identity[PATH_MAX + 8], text[64];
+    *possible &= *include->name != '/' && !strstr(include->name, "../");
+    cls_status status = *possible ? resolve(sources, includer, include, &file) : CLS_OK;
+    if (status || !*possible || !file)
+        return status;
+    snprintf(identity, sizeof identity, "alias %s", include->name);
+    snprintf(text, sizeof text, "#include \"%s\"\n", file->name);
+    if (!(alias = enter(sources, identity, include->name, include->name)))
+        return thread_error()->code;
+    if (!alias->alias)
+        buffer_printf(&alias->text, "%s", text);
+    alias->alias = alias->loaded = true;
+    *possible = !strcmp(buffer_text(&alias->text), text);
+    return CLS_OK;
+}
+
+/* Where the macros can give several names, the directive stays, and the compiler chooses. */
+static cls_status put_computed(struct sources *sources, const char *includer, const char *operand,
+                               struct buffer *out) {
+    struct buffer names = {0};
+    struct include include;
+    cls_status status = CLS_OK;
+    size_t count = macros_expand(&sources->macros, operand, &names);
+    bool possible = count > 1;
+    sources->computed = true;
+    if (count == 1 && match_name(names.data, &include)) {
+        status = put_include(sources, includer, &include, out);
+        buffer_release(&names);
+        return status;
+    }
+    for (size_t at = 0; possible && !status && at < names.size; at += strlen(names.data + at) + 1)
+        if (match_name(names.data + at, &include))
+            status = add_alias(sources, includer, &include, &possible);
+    if (possible)
+        buffer_printf(out, "#include %s", operand);
+    else
+        put_error(out, operand,
+                  count > 1
+                      ? "can name several files; give each a name of its own under an -I folder"
+                      : "does not expand to a file's name on the client");
+    buffer_release(&names);
+    return status;
 }
 
 const char *sources_skip_token(const char *at) {
@@ -153,32 +242,104 @@ const char *sources_skip_token(const char *at) {
     return at + (*at == quote);
 }
 
+/* From the start of a line or of a directive's operand: the next '#' that opens a directive. */
+static const char *next_directive(const char *at, bool line_start) {
+    for (; *at && !(line_start && *at == '#'); at = sources_skip_token(at))
+        line_start = *at == '\n' || (line_start && (strchr(BLANKS, *at) || !strncmp(at, "/*", 2)));
+    return *at ? at : NULL;
+}
+
+/* If the directive at `at` is this one, returns its operand. */
+static const char *match_directive(const char *at, const char *word) {
+    at += 1 + strspn(at + 1, " \t");
+    size_t size = strlen(word);
+    if (strncmp(at, word, size) != 0 || !at[size] || !strchr(" \t\"<\\/", at[size]))
+        return NULL;
+    return at + size + strspn(at + size, " \t");
+}
+
+/* Copies the rest of a directive without its comments and line breaks. Returns its end. */
+static const char *read_operand(const char *at, struct buffer *operand) {
+    for (const char *end; *at && *at != '\n'; at = end) {
+        end = sources_skip_token(at);
+        if (!strncmp(at, "/*", 2))
+            buffer_append(operand, " ", 1);
+        else if (*at != '\r' && end[-1] != '\n' && strncmp(at, "//", 2) != 0)
+            buffer_append(operand, at, (size_t)(end - at));
+    }
+    while (operand->size && strchr(BLANKS, operand->data[operand->size - 1]))
+        operand->size--;
+    return at;
+}
+
+/* A byte-order mark is allowed only at the very start, and we put a line before it. */
+static const char *text_start(struct buffer *text) {
+    const char *at = buffer_text(text);
+    return strncmp(at, "\xef\xbb\xbf", 3) ? at : at + 3;
+}
+
+static cls_status learn_macros(struct sources *sources, struct buffer *text) {
+    bool fine = true;
+    for (const char *at = next_directive(text_start(text), true); at && fine;
+         at = next_directive(at, false)) {
+        struct buffer definition = {0};
+        const char *operand = match_directive(at, "define");
+        if (operand) {
+            read_operand(operand, &definition);
+            fine = macros_define(&sources->macros, buffer_text(&definition));
+        }
+        buffer_release(&definition);
+    }
+    return fine ? CLS_OK : fail_no_memory();
+}
+
+/* Turns each -D option into a #define. */
+static void put_option_defines(const char *options, struct buffer *out) {
+    for (const char *at = options; *(at += strspn(at, BLANKS)); at += word_size(at)) {
+        if (strncmp(at, "-D", 2) != 0)
+            continue;
+        at += 2 + strspn(at + 2, BLANKS);
+        size_t quoted = *at == '"', size = word_size(at);
+        bool named = false;
+        buffer_printf(out, "#define ");
+        for (size_t i = quoted; i + quoted < size; i++) {
+            i += at[i] == '\\' && at[i + 1] == '"';
+            buffer_append(out, at[i] == '=' && !named ? " " : at + i, 1);
+            named |= at[i] == '=';
+        }
+        buffer_printf(out, named ? "\n" : " 1\n");
+    }
+}
+
 static cls_status rewrite(struct sources *sources, const char *path, struct buffer *text,
                           struct buffer *out) {
-    const char *at = buffer_text(text);
-    if (strlen(at) != text->size)
+    size_t size = strlen(buffer_text(text));
+    if (size != text->size || text->failed)
         return text->failed
                    ? fail_no_memory()
                    : fail(CLS_E_INVALID, "%s has a NUL at byte %zu; save it as ASCII or UTF-8",
-                          path, strlen(at));
-    if (!strncmp(at, "\xef\xbb\xbf", 3)) /* a byte-order mark is allowed only at the very start */
-        at += 3;
+                          path, size);
     buffer_printf(out, "#line 1 \"");
     put_escaped(out, path);
     buffer_printf(out, "\"\n");
-    const char *copied = at;
-    for (bool line_start = true; *at;) {
-        char name[PATH_MAX];
-        bool quoted;
-        const char *end = line_start && *at == '#' ? match_include(at, name, &quoted) : NULL;
-        if (end) {
-            buffer_append(out, copied, (size_t)(at - copied));
-            if (put_include(sources, path, name, quoted, out))
-                return thread_error()->code;
-            copied = end;
-        }
-        line_start = *at == '\n' || (line_start && (strchr(BLANKS, *at) || !strncmp(at, "/*", 2)));
-        at = end ? end : sources_skip_token(at);
+    const char *copied = text_start(text);
+    for (const char *at = next_directive(copied, true); at; at = next_directive(at, false)) {
+        const char *operand = match_directive(at, "include");
+        if (!operand)
+            continue;
+        struct buffer plain = {0};
+        struct include include;
+        buffer_append(out, copied, (size_t)(at - copied));
+        const char *end = match_name(operand, &include);
+        copied = end ? end : read_operand(operand, &plain);
+        cls_status status = end ? put_include(sources, path, &include, out)
+                                : put_computed(sources, path, buffer_text(&plain), out);
+        buffer_release(&plain);
+        if (status)
+            return status;
+        for (; at < copied; at++)
+            if (*at == '\n')
+                buffer_append(out, "\n", 1);
     }
     buffer_printf(out, "%s\n", copied);
     return out->failed ? fail_no_memory() : CLS_OK;
@@ -194,25 +355,61 @@ static cls_status put_define(struct buffer *out, const char *define) {
     return CLS_OK;
 }
 
-static cls_status read_file(struct sources *sources, size_t index, size_t *budget) {
-    struct source_file *file = &sources->files[index];
-    struct buffer text = {0};
-    int problem = buffer_read_file(&text, file->path, *budget);
-    cls_status status =
-        problem == EFBIG ? fail(CLS_E_LIMIT, "a program with its includes may have at most %zu MiB",
-                                MAX_FRAME_BYTES / MIB)
-        : problem        ? fail(CLS_E_SYSTEM, "cannot read %s: %s", file->path, strerror(problem))
-                         : rewrite(sources, file->path, &text, &file->text);
-    *budget -= LESSER(*budget, text.size);
-    sources->headers[index] = (struct msg_header){file->name, {file->text.data, file->text.size}};
-    buffer_release(&text);
+static cls_status load(struct source_file *file, size_t *budget) {
+    int problem = file->loaded ? 0 : buffer_read_file(&file->original, file->path, *budget);
+    *budget -= file->loaded ? 0 : LESSER(*budget, file->original.size);
+    file->loaded = true;
+    if (problem == EFBIG)
+        return fail(CLS_E_LIMIT, "a program with its includes may have at most %zu MiB",
+                    MAX_FRAME_BYTES / MIB);
+    return problem ? fail(CLS_E_SYSTEM, "cannot read %s: %s", file->path, strerror(problem))
+                   : CLS_OK;
+}
+
+/* One pass over the source and all that it leads to, with the macros that are known so far. */
+static cls_status rewrite_all(struct sources *sources, struct buffer *source, size_t *budget) {
+    cls_status status = rewrite(sources, sources->path, source, &sources->main);
+    for (size_t i = 0; !status && i < sources->file_count; i++) {
+        struct source_file *file = &sources->files[i];
+        if (!file->alias) {
+            file->text.size = 0;
+            if (load(file, budget) || rewrite(sources, file->path, &file->original, &file->text))
+                status = thread_error()->code;
+        }
+        sources->headers[i] = (struct msg_header){file->name, {file->text.data, file->text.size}};
+    }
     return status;
 }
 
-cls_status sources_collect(struct sources *sources, struct bytes source,
-                           const cls_build_options *options) {
+/* A macro that names one file may be defined in another, so passes go on while they find files. */
+static cls_status follow(struct sources *sources, struct buffer *source) {
+    size_t budget = MAX_FRAME_BYTES, preamble = sources->main.size, learned = 0;
+    cls_status status = rewrite_all(sources, source, &budget);
+    if (status || !sources->computed)
+        return status;
+    struct buffer defines = {0};
+    buffer_append(&defines, sources->main.data, preamble);
+    put_option_defines(buffer_text(&sources->options), &defines);
+    if (!(status = learn_macros(sources, &defines)))
+        status = learn_macros(sources, source);
+    buffer_release(&defines);
+    do {
+        for (; !status && learned < sources->file_count; learned++)
+            status = learn_macros(sources, &sources->files[learned].original);
+        sources->main.size = preamble;
+        if (!status)
+            status = rewrite_all(sources, source, &budget);
+    } while (!status && learned < sources->file_count);
+    return status;
+}
+
+cls_status sources_collect_with(struct sources *sources, struct bytes source,
+                                const cls_build_options *options, field_list_header given) {
     *sources = (struct sources){.files = calloc(MAX_INCLUDED_FILES, sizeof *sources->files),
-                                .headers = calloc(MAX_INCLUDED_FILES, sizeof *sources->headers)};
+                                .headers = calloc(MAX_INCLUDED_FILES, sizeof *sources->headers),
+                                .path = options->file ? options->file : "source",
+                                .added_lines = options->define_count + 1,
+                                .given = given};
     cls_status status = sources->files && sources->headers ? CLS_OK : fail_no_memory();
     for (size_t i = 0; !status && i < options->include_dir_count; i++)
         status = add_dir(sources, options->include_dirs[i], strlen(options->include_dirs[i]));
@@ -223,22 +420,27 @@ cls_status sources_collect(struct sources *sources, struct bytes source,
     struct buffer text = {0};
     buffer_append(&text, source.data, source.size);
     if (!status)
-        status = rewrite(sources, options->file ? options->file : "source", &text, &sources->main);
+        status = follow(sources, &text);
     buffer_release(&text);
-    size_t budget = MAX_FRAME_BYTES;
-    for (size_t i = 0; !status && i < sources->file_count; i++)
-        status = read_file(sources, i, &budget);
     return !status && sources->options.failed ? fail_no_memory() : status;
+}
+
+cls_status sources_collect(struct sources *sources, struct bytes source,
+                           const cls_build_options *options) {
+    return sources_collect_with(sources, source, options, (field_list_header){0});
 }
 
 void sources_release(struct sources *sources) {
     for (size_t i = 0; i < sources->file_count; i++) {
         free(sources->files[i].path);
         free(sources->files[i].identity);
+        free(sources->files[i].name);
+        buffer_release(&sources->files[i].original);
         buffer_release(&sources->files[i].text);
     }
     for (size_t i = 0; i < sources->dir_count; i++)
         free(sources->dirs[i]);
+    macros_release(&sources->macros);
     free(sources->dirs);
     free(sources->files);
     free(sources->headers);
