@@ -74,4 +74,7 @@ static inline cls_session *session_of(const void *handle) {
     return handle ? ((const struct handle *)handle)->session : NULL;
 }
 
+/* In launch.c. `name` gets the text that the result points to. */
+struct msg_arg arg_to_message(const cls_arg *arg, struct dtype_text *name);
+
 void handles_release(cls_session *session);

@@ -46,7 +46,7 @@ cls_arg cls_arg_sampler(cls_sampler *sampler) {
 }
 
 /* An argument that makes no sense comes out empty, which the check refuses. */
-static struct msg_arg to_message(const cls_arg *arg, struct dtype_text *name) {
+struct msg_arg arg_to_message(const cls_arg *arg, struct dtype_text *name) {
     const struct handle *handle = arg->pointer;
     size_t size;
     switch (arg->kind) {
@@ -122,7 +122,7 @@ static cls_status launch(cls_kernel *kernel, const cls_range *range, const cls_a
     struct dtype_text few_names[FEW_ARGS],
         *names = count > FEW_ARGS ? calloc(count, sizeof *names) : few_names;
     for (size_t i = 0; i < count && items && names; i++)
-        items[i] = to_message(&args[i], &names[i]);
+        items[i] = arg_to_message(&args[i], &names[i]);
     uint64_t sizes[3][3];
     struct msg_launch request = {.queue = order.queue_id,
                                  .after = order.after,

@@ -1,6 +1,7 @@
 /* Allocates, fills and copies arrays. */
 #include "array.h"
 
+#include "checker.h"
 #include "context.h"
 #include "image.h"
 #include "protocol/text.h"
@@ -45,6 +46,8 @@ static cls_status create_zeroed(struct array *array, uint64_t bytes, struct erro
     array->memory = clCreateBuffer(context->handle, CL_MEM_READ_WRITE, bytes, NULL, &result);
     if (result)
         return error_from_opencl(error, "clCreateBuffer", result);
+    if (checker_is_on()) /* its buffers start as zeros, and its fills are slow */
+        return CLS_OK;
     result = enqueue_fill(context->service, array->memory, (struct bytes){zeros, sizeof zeros}, 0,
                           bytes, NULL);
     if (!result)
@@ -58,7 +61,9 @@ static cls_status create_zeroed(struct array *array, uint64_t bytes, struct erro
 
 enum step array_allocate(struct command *command, struct array *array) {
     struct session *session = command->session;
-    uint64_t bytes = (array->type.bytes + ALLOCATION_STEP - 1) / ALLOCATION_STEP * ALLOCATION_STEP;
+    /* Padding would hide from the checker an access just past the end. */
+    uint64_t unit = checker_is_on() ? 1 : ALLOCATION_STEP;
+    uint64_t bytes = (array->type.bytes + unit - 1) / unit * unit;
     enum step step = memory_reserve(command, &array->object, bytes);
     if (step == STEP_PARKED || command->failure || !bytes)
         return step;

@@ -1,6 +1,7 @@
 /* Creates images and samplers. */
 #include "image.h"
 
+#include "checker.h"
 #include "context.h"
 #include "session.h"
 
@@ -41,7 +42,7 @@ static cls_status open_image(const struct image_creation *creation, struct error
             error->code = CLS_E_UNSUPPORTED;
         return error->code;
     }
-    if (creation->store)
+    if (creation->store || checker_is_on()) /* the checker's memory starts as zeros */
         return CLS_OK;
     result = clEnqueueFillImage(context->service, image->array.memory, &black, origin, size, 0,
                                 NULL, NULL);

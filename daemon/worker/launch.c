@@ -1,4 +1,5 @@
 /* The `launch` request. */
+#include "checker.h"
 #include "image.h"
 #include "program.h"
 #include "session.h"
@@ -78,6 +79,8 @@ static bool set_arg(struct launch *launch, struct launch_check *check, size_t in
         command_fail(command, &error);
         return false;
     }
+    if (checker_is_on())
+        checker_note_argument(index, bound.size, bound.value);
     cl_int result = set_if_changed(launch->kernel, index, object, &bound);
     if (result) {
         error_from_opencl(&error, "clSetKernelArg", result);
@@ -117,10 +120,15 @@ static enum step step(struct command *command) {
     report->unfinished_launches++;
     launch->counted = true;
     size_t offset[3], global[3], local[3];
-    cl_int result = clEnqueueNDRangeKernel(
-        command->queue->handle, launch->kernel->handle, (cl_uint)request->global.count,
-        as_sizes(request->offset, offset), as_sizes(request->global, global),
-        as_sizes(check.local, local), 0, NULL, command_event(command));
+    const size_t *offsets = as_sizes(request->offset, offset),
+                 *globals = as_sizes(request->global, global),
+                 *locals = as_sizes(check.local, local);
+    cl_uint dims = (cl_uint)request->global.count;
+    cl_int result =
+        checker_is_on()
+            ? checker_launch(command, launch->kernel, dims, offsets, globals, locals)
+            : clEnqueueNDRangeKernel(command->queue->handle, launch->kernel->handle, dims, offsets,
+                                     globals, locals, 0, NULL, command_event(command));
     if (request->trial && result) {
         launch->refusal = result;
         return STEP_DONE;

@@ -2,7 +2,9 @@
 #include "platform.h"
 
 #include "allocate.h"
+#include "checker.h"
 #include "protocol/opencl_error.h"
+#include "protocol/survey.h"
 
 #include <inttypes.h>
 
@@ -49,10 +51,15 @@ static void describe(struct device *device) {
 cls_status platform_open(struct platform *platform, const struct msg_setup *setup,
                          struct error *error) {
     cl_uint count = 0;
+    if (checker_init(setup, error))
+        return error->code;
     cl_int result = clGetPlatformIDs(1, &platform->id, &count);
-    if (result || !count)
-        return error_from_opencl(error, "clGetPlatformIDs",
-                                 result ? result : OPENCL_PLATFORM_NOT_FOUND_KHR);
+    if (result || !count) {
+        error_from_opencl(error, "clGetPlatformIDs",
+                          result ? result : OPENCL_PLATFORM_NOT_FOUND_KHR);
+        survey_explain_library(getenv("OCL_ICD_VENDORS"), error);
+        return error->code;
+    }
     cl_device_id ids[MAX_PLATFORM_DEVICES];
     result = clGetDeviceIDs(platform->id, CL_DEVICE_TYPE_ALL, MAX_PLATFORM_DEVICES, ids, &count);
     if (result || !count)
