@@ -98,8 +98,10 @@ static cls_status move(cls_image *image, const cls_view *view, bool writes, bool
         return CLS_E_INVALID;
     }
     struct msg_box whole = {.region = {image->type.size, 3}};
-    return writes ? transfer_write(&order, (struct msg_write){.array = handle->id, .box = &whole},
-                                   &host, blocking, event)
+    return writes ? transfer_write(
+                        &order,
+                        (struct msg_write){.array = handle->id, .size = host.bytes, .box = &whole},
+                        &host, blocking, event)
                   : transfer_read(&order, (struct msg_read){.array = handle->id, .box = &whole},
                                   &host, blocking, event);
 }

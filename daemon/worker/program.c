@@ -7,6 +7,7 @@
 #include <ctype.h>
 
 #define MAX_LOG_BYTES MIB
+#define GLOBAL_VARIABLE_TOTAL_SIZE 0x1185 /* a query of OpenCL 2.0 */
 
 static void program_release(struct session *session, struct object *object) {
     struct program *program = (struct program *)object;
@@ -188,11 +189,14 @@ static void build_reply(struct command *command) {
         return;
     }
     const struct program *program = command_created(command);
+    cl_device_id device =
+        program->device ? program->device->id : program->object.context->device_ids[0];
     cl_program_binary_type binary_type = CL_PROGRAM_BINARY_TYPE_NONE;
-    clGetProgramBuildInfo(program->handle,
-                          program->device ? program->device->id
-                                          : program->object.context->device_ids[0],
-                          CL_PROGRAM_BINARY_TYPE, sizeof binary_type, &binary_type, NULL);
+    size_t variable_bytes = 0;
+    clGetProgramBuildInfo(program->handle, device, CL_PROGRAM_BINARY_TYPE, sizeof binary_type,
+                          &binary_type, NULL);
+    clGetProgramBuildInfo(program->handle, device, GLOBAL_VARIABLE_TOTAL_SIZE,
+                          sizeof variable_bytes, &variable_bytes, NULL);
     bool runs = !build->request->message.as.program.partial &&
                 binary_type != CL_PROGRAM_BINARY_TYPE_LIBRARY;
     char *names = runs ? program_kernel_names(program) : allocate(1), *rest;
@@ -200,9 +204,11 @@ static void build_reply(struct command *command) {
     size_t count = 0;
     for (char *name = strtok_r(names, ";", &rest); name; name = strtok_r(NULL, ";", &rest))
         items[count++] = name;
-    connection_send(
-        command->session, OP_built, command->tag,
-        &(struct msg_built){.kernels = {items, count}, .log = log, .binary_type = binary_type});
+    connection_send(command->session, OP_built, command->tag,
+                    &(struct msg_built){.kernels = {items, count},
+                                        .log = log,
+                                        .binary_type = binary_type,
+                                        .variable_bytes = variable_bytes});
     free(items);
     free(names);
 }

@@ -23,11 +23,12 @@ typedef struct cls_view {
     }
 
 /* Row-major memory, such as a C array. */
-CLS_API cls_view cls_view_of(const void *data, cls_dtype dtype, size_t ndim, const size_t *shape);
+CLS_API CLS_ONLY_STORES cls_view cls_view_of(const void *data, cls_dtype dtype, size_t ndim,
+                                             const size_t *shape);
 /* `data` is element [0, 0, ...], and the strides are in bytes and may be negative: column-major
  * memory, slices and reversals. */
-CLS_API cls_view cls_view_strided(const void *data, cls_dtype dtype, size_t ndim,
-                                  const size_t *shape, const ptrdiff_t *strides);
+CLS_API CLS_ONLY_STORES cls_view cls_view_strided(const void *data, cls_dtype dtype, size_t ndim,
+                                                  const size_t *shape, const ptrdiff_t *strides);
 /* `rows` is an array of pointers, one for each run along the last dimension. */
 CLS_API cls_view cls_view_rows(const void *rows, cls_dtype dtype, size_t ndim, const size_t *shape);
 

@@ -1,0 +1,203 @@
+/* Builds, compiles, links and loads programs. Each call returns when its work is done. */
+#include "client/lib/build.h"
+#include "program.h"
+
+typedef void(CL_CALLBACK *program_callback)(cl_program, void *);
+
+static cl_int failure_of(cl_program program, struct build *build, cls_status status) {
+    if (status && !build->log.size)
+        buffer_printf(&build->log, "%s\n", thread_error()->text);
+    build->status = status ? CL_BUILD_ERROR : CL_BUILD_SUCCESS;
+    return status ? platform_failure(program->context->platform) : CL_SUCCESS;
+}
+
+/* Replaces one device's build with the outcome of the request. */
+static cl_int send_build(cl_program program, cl_uint index, struct msg_program request,
+                         const char *options, field_list_header headers) {
+    struct build *build = &program->builds[index];
+    cl_context context = program->context;
+    struct sources sources = {0};
+    build_reset(build);
+    request.device = number_from_int((int64_t)program->devices[index]->about->index);
+    request.binary = (struct bytes){build->given.data, build->given.size};
+    cls_status status = options && !(build->options = strdup(options)) ? fail_no_memory() : CLS_OK;
+    /* Also without a source, this takes out the folders, which mean nothing to the daemon. */
+    if (!status)
+        status = sources_collect_with(&sources,
+                                      (struct bytes){program->source.data, program->source.size},
+                                      &(cls_build_options){.options = options}, headers);
+    if (!status &&
+        !(build->remote = handle_create(context->session, sizeof *build->remote, context->remote)))
+        status = thread_error()->code;
+    request.options = buffer_text(&sources.options);
+    if (!status)
+        status = build_send(build->remote, request, program->has_source ? &sources : NULL,
+                            &build->log, &build->built);
+    sources_release(&sources);
+    if (status) {
+        handle_destroy(build->remote);
+        build->remote = NULL;
+    } else {
+        /* Drivers differ in what they report, but each step's outcome is known. */
+        bool library = request.inputs.count && options && strstr(options, "-create-library");
+        build->binary_type =
+            library            ? CL_PROGRAM_BINARY_TYPE_LIBRARY
+            : !request.partial ? CL_PROGRAM_BINARY_TYPE_EXECUTABLE
+            : program->has_source
+                ? CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT
+                : (cl_program_binary_type)build->built->message.as.built.binary_type;
+    }
+    return failure_of(program, build, status);
+}
+
+struct call {
+    cl_uint count;
+    const cl_device_id *devices;
+    const char *options;
+    program_callback notify;
+    void *data;
+    bool partial;
+    field_list_header headers;
+};
+
+static cl_int check_call(cl_program program, const struct call *call) {
+    if (!call->count != !call->devices || (call->data && !call->notify))
+        return CL_INVALID_VALUE;
+    for (cl_uint i = 0; i < call->count; i++)
+        if (device_position(program->devices, program->device_count, call->devices[i]) < 0)
+            return CL_INVALID_DEVICE;
+    bool has_input = program->has_source || (!call->partial && program->builds[0].given.size);
+    return has_input && !program->kernels ? CL_SUCCESS : CL_INVALID_OPERATION;
+}
+
+static cl_int build_each(cl_program program, struct call call) {
+    pthread_mutex_lock(&program->lock);
+    cl_int refusal = check_call(program, &call), result = refusal;
+    for (cl_uint i = 0; !refusal && i < program->device_count; i++) {
+        if (call.count && device_position(call.devices, call.count, program->devices[i]) < 0)
+            continue;
+        cl_int own = send_build(program, i, (struct msg_program){.partial = call.partial},
+                                call.options, call.headers);
+        result = result ? result : own;
+    }
+    pthread_mutex_unlock(&program->lock);
+    if (call.notify && !refusal)
+        call.notify(program, call.data);
+    return result;
+}
+
+cl_int icd_BuildProgram(cl_program program, cl_uint count, const cl_device_id *devices,
+                        const char *options, program_callback notify, void *data) {
+    return is_a(program, KIND_PROGRAM)
+               ? build_each(program, (struct call){count, devices, options, notify, data})
+               : CL_INVALID_PROGRAM;
+}
+
+cl_int icd_CompileProgram(cl_program program, cl_uint count, const cl_device_id *devices,
+                          const char *options, cl_uint header_count, const cl_program *headers,
+                          const char **names, program_callback notify, void *data) {
+    if (!is_a(program, KIND_PROGRAM))
+        return CL_INVALID_PROGRAM;
+    if (!header_count != !headers || !header_count != !names)
+        return CL_INVALID_VALUE;
+    struct msg_header *given = calloc(header_count + 1, sizeof *given);
+    cl_int result = given ? CL_SUCCESS : CL_OUT_OF_HOST_MEMORY;
+    for (cl_uint i = 0; !result && i < header_count; i++) {
+        result = !is_a(headers[i], KIND_PROGRAM) ? CL_INVALID_PROGRAM
+                 : !names[i]                     ? CL_INVALID_VALUE
+                                                 : CL_SUCCESS;
+        if (!result)
+            given[i] =
+                (struct msg_header){names[i], {headers[i]->source.data, headers[i]->source.size}};
+    }
+    if (!result)
+        result = build_each(
+            program,
+            (struct call){count, devices, options, notify, data, true, {given, header_count}});
+    free(given);
+    return result == CL_INVALID_BUILD_OPTIONS ? CL_INVALID_COMPILER_OPTIONS : result;
+}
+
+/* A device is linked for if all the inputs are compiled for it, and passed over if none is. */
+static cl_int link_one(cl_program program, cl_uint index, const char *options, cl_uint count,
+                       const cl_program *inputs) {
+    uint64_t *ids = calloc(count, sizeof *ids);
+    size_t found = 0;
+    if (!ids)
+        return CL_OUT_OF_HOST_MEMORY;
+    for (cl_uint i = 0; i < count; i++) {
+        int position =
+            device_position(inputs[i]->devices, inputs[i]->device_count, program->devices[index]);
+        pthread_mutex_lock(&inputs[i]->lock);
+        const struct build *build = position < 0 ? NULL : &inputs[i]->builds[position];
+        if (build && build->remote && build->binary_type != CL_PROGRAM_BINARY_TYPE_EXECUTABLE)
+            ids[found++] = build->remote->id;
+        pthread_mutex_unlock(&inputs[i]->lock);
+    }
+    cl_int result = found == count
+                        ? send_build(program, index, (struct msg_program){.inputs = {ids, count}},
+                                     options, (field_list_header){0})
+                    : found ? CL_INVALID_OPERATION
+                            : CL_SUCCESS;
+    free(ids);
+    return result;
+}
+
+cl_program icd_LinkProgram(cl_context context, cl_uint count, const cl_device_id *devices,
+                           const char *options, cl_uint input_count, const cl_program *inputs,
+                           program_callback notify, void *data, cl_int *result_out) {
+    cl_program program;
+    cl_int result = program_make(&program, context, count, devices);
+    if (!result && (!input_count || !inputs || (data && !notify)))
+        result = CL_INVALID_VALUE;
+    for (cl_uint i = 0; !result && i < input_count; i++)
+        if (!is_a(inputs[i], KIND_PROGRAM) || inputs[i]->context != context)
+            result = CL_INVALID_PROGRAM;
+    bool any = false;
+    for (cl_uint i = 0; !result && i < program->device_count; i++) {
+        result = link_one(program, i, options, input_count, inputs);
+        any |= program->builds[i].status != CL_BUILD_NONE;
+    }
+    if (result != CL_LINK_PROGRAM_FAILURE && (result || !any))
+        return created(program,
+                       result == CL_INVALID_BUILD_OPTIONS ? CL_INVALID_LINKER_OPTIONS
+                       : result                           ? result
+                                                          : CL_INVALID_OPERATION,
+                       result_out);
+    /* A link that fails still gives its program, which has the log. */
+    if (result_out)
+        *result_out = result;
+    if (notify)
+        notify(program, data);
+    return program;
+}
+
+static cl_int load(cl_program program, cl_uint index, const unsigned char *binary, size_t size) {
+    struct build *build = &program->builds[index];
+    if (!binary || !size)
+        return CL_INVALID_VALUE;
+    buffer_append(&build->given, binary, size);
+    cl_int result = build->given.failed
+                        ? CL_OUT_OF_HOST_MEMORY
+                        : send_build(program, index, (struct msg_program){.partial = true}, NULL,
+                                     (field_list_header){0});
+    build->status = CL_BUILD_NONE;
+    return result;
+}
+
+cl_program icd_CreateProgramWithBinary(cl_context context, cl_uint count,
+                                       const cl_device_id *devices, const size_t *sizes,
+                                       const unsigned char **binaries, cl_int *results,
+                                       cl_int *result_out) {
+    cl_program program;
+    cl_int result = program_make(&program, context, count, devices);
+    if (result || !count || !sizes || !binaries)
+        return created(program, result ? result : CL_INVALID_VALUE, result_out);
+    for (cl_uint i = 0; i < count; i++) {
+        cl_int own = load(program, i, binaries[i], sizes[i]);
+        if (results)
+            results[i] = own;
+        result = result ? result : own;
+    }
+    return created(program, result, result_out);
+}

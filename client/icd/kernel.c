@@ -1,0 +1,211 @@
+/* Creates and describes kernels. */
+#include "program.h"
+
+static void destroy(void *object) {
+    cl_kernel kernel = object;
+    for (size_t i = 0; kernel->args && i < kernel->first->signature.count; i++)
+        buffer_release(&kernel->args[i].value);
+    for (cl_uint i = 0; i < kernel->program->device_count; i++) {
+        handle_destroy(kernel->variants[i].remote);
+        signature_release(&kernel->variants[i].signature);
+        message_destroy(kernel->variants[i].described);
+    }
+    free(kernel->args);
+    free(kernel->wire);
+    kernel->program->kernels--;
+    object_drop(kernel->program);
+    object_free(kernel);
+}
+
+static cls_status open_variant(struct variant *variant, cl_context context,
+                               const struct build *build, const char *name) {
+    if (!(variant->remote =
+              handle_create(context->session, sizeof *variant->remote, context->remote)))
+        return thread_error()->code;
+    variant->remote->exists = true;
+    struct msg_kernel request = {variant->remote->id, build->remote->id, name, .raw = true};
+    if (request_call(context->session, OP_kernel, &request, OP_signature, &variant->described) ||
+        signature_init(&variant->signature, &variant->described->message.as.signature,
+                       thread_error()))
+        return thread_error()->code;
+    if (variant->signature.limits.count != 1)
+        return fail(CLS_E_PROTOCOL, "the daemon described kernel %s for the wrong devices", name);
+    variant->proven_group = variant->signature.limits.items->promised_group_size;
+    return CLS_OK;
+}
+
+/* With the program's lock held. */
+static cl_int open_kernel(cl_kernel kernel, const char *name) {
+    cl_program program = kernel->program;
+    for (cl_uint i = 0; i < program->device_count; i++) {
+        struct variant *variant = &kernel->variants[i];
+        if (!build_runs(&program->builds[i]))
+            continue;
+        if (open_variant(variant, program->context, &program->builds[i], name))
+            return platform_failure(program->context->platform);
+        if (!kernel->first)
+            kernel->first = variant;
+        if (variant->signature.count != kernel->first->signature.count)
+            return CL_INVALID_KERNEL_DEFINITION;
+    }
+    if (!kernel->first)
+        return CL_INVALID_PROGRAM_EXECUTABLE;
+    kernel->args = calloc(kernel->first->signature.count + 1, sizeof *kernel->args);
+    kernel->wire = calloc(kernel->first->signature.count + 1, sizeof *kernel->wire);
+    return kernel->args && kernel->wire ? CL_SUCCESS : CL_OUT_OF_HOST_MEMORY;
+}
+
+cl_kernel icd_CreateKernel(cl_program program, const char *name, cl_int *result_out) {
+    if (!is_a(program, KIND_PROGRAM))
+        return created(NULL, CL_INVALID_PROGRAM, result_out);
+    if (!name)
+        return created(NULL, CL_INVALID_VALUE, result_out);
+    cl_kernel kernel = object_create(
+        KIND_KERNEL, sizeof *kernel + program->device_count * sizeof(struct variant), destroy);
+    if (!kernel)
+        return created(NULL, CL_OUT_OF_HOST_MEMORY, result_out);
+    kernel->program = object_hold(program);
+    pthread_mutex_lock(&program->lock);
+    program->kernels++;
+    cl_int result = open_kernel(kernel, name);
+    pthread_mutex_unlock(&program->lock);
+    return created(kernel, result, result_out);
+}
+
+cl_int icd_CreateKernelsInProgram(cl_program program, cl_uint room, cl_kernel *kernels,
+                                  cl_uint *count) {
+    if (!is_a(program, KIND_PROGRAM))
+        return CL_INVALID_PROGRAM;
+    pthread_mutex_lock(&program->lock);
+    program->kernels++; /* keeps the build, and so its names */
+    const struct build *build = program_executable(program);
+    pthread_mutex_unlock(&program->lock);
+    struct strs names = build ? build->built->message.as.built.kernels : (struct strs){0};
+    cl_int result = !build                          ? CL_INVALID_PROGRAM_EXECUTABLE
+                    : kernels && room < names.count ? CL_INVALID_VALUE
+                                                    : CL_SUCCESS;
+    size_t made = 0;
+    while (kernels && !result && made < names.count) {
+        kernels[made] = icd_CreateKernel(program, names.items[made], &result);
+        made++;
+    }
+    while (result && made)
+        object_drop(kernels[--made]);
+    if (!result && count)
+        *count = (cl_uint)names.count;
+    program->kernels--;
+    return result;
+}
+
+cl_kernel icd_CloneKernel(cl_kernel source, cl_int *result_out) {
+    if (!is_a(source, KIND_KERNEL))
+        return created(NULL, CL_INVALID_KERNEL, result_out);
+    cl_kernel kernel = icd_CreateKernel(source->program, source->first->signature.name, result_out);
+    for (size_t i = 0; kernel && i < source->first->signature.count; i++) {
+        struct arg *arg = &kernel->args[i];
+        *arg = source->args[i];
+        arg->value = (struct buffer){0};
+        buffer_append(&arg->value, source->args[i].value.data, source->args[i].value.size);
+        if (arg->value.failed)
+            return created(kernel, CL_OUT_OF_HOST_MEMORY, result_out);
+        kernel->wire[i] = source->wire[i];
+        kernel->wire[i].value.data = arg->value.data;
+    }
+    return kernel;
+}
+
+cl_int icd_RetainKernel(cl_kernel kernel) {
+    return object_retain(kernel, KIND_KERNEL);
+}
+
+cl_int icd_ReleaseKernel(cl_kernel kernel) {
+    return object_release(kernel, KIND_KERNEL);
+}
+
+cl_int icd_GetKernelInfo(cl_kernel kernel, cl_kernel_info name, size_t room, void *value,
+                         size_t *size) {
+    struct query query = {room, value, size};
+    if (!is_a(kernel, KIND_KERNEL))
+        return CL_INVALID_KERNEL;
+    switch (name) {
+    case CL_KERNEL_FUNCTION_NAME:
+        return answer_text(query, kernel->first->signature.name);
+    case CL_KERNEL_NUM_ARGS:
+        return ANSWER(query, cl_uint, (cl_uint)kernel->first->signature.count);
+    case CL_KERNEL_REFERENCE_COUNT:
+        return ANSWER(query, cl_uint, kernel->object.references);
+    case CL_KERNEL_CONTEXT:
+        return ANSWER(query, cl_context, kernel->program->context);
+    case CL_KERNEL_PROGRAM:
+        return ANSWER(query, cl_program, kernel->program);
+    case CL_KERNEL_ATTRIBUTES:
+        return answer_text(query, kernel->first->described->message.as.signature.attributes);
+    default:
+        return CL_INVALID_VALUE;
+    }
+}
+
+cl_int icd_GetKernelArgInfo(cl_kernel kernel, cl_uint index, cl_kernel_arg_info name, size_t room,
+                            void *value, size_t *size) {
+    struct query query = {room, value, size};
+    if (!is_a(kernel, KIND_KERNEL))
+        return CL_INVALID_KERNEL;
+    const struct variant *first = kernel->first;
+    if (index >= first->signature.count)
+        return CL_INVALID_ARG_INDEX;
+    /* The worker always asks for the information. A program whose options do not must not see it.
+     */
+    const char *options = kernel->program->builds[first - kernel->variants].options;
+    if (first->signature.params[index].kind == PARAM_UNKNOWN ||
+        (options && !strstr(options, "-cl-kernel-arg-info")))
+        return CL_KERNEL_ARG_INFO_NOT_AVAILABLE;
+    const struct msg_param *param = &first->described->message.as.signature.params.items[index];
+    switch (name) {
+    case CL_KERNEL_ARG_ADDRESS_QUALIFIER:
+        return ANSWER(query, cl_uint, (cl_uint)param->space);
+    case CL_KERNEL_ARG_ACCESS_QUALIFIER:
+        return ANSWER(query, cl_uint, (cl_uint)param->access);
+    case CL_KERNEL_ARG_TYPE_QUALIFIER:
+        return ANSWER(query, cl_bitfield, param->qualifiers);
+    case CL_KERNEL_ARG_TYPE_NAME:
+        return answer_text(query, param->type);
+    case CL_KERNEL_ARG_NAME:
+        return answer_text(query, param->name);
+    default:
+        return CL_INVALID_VALUE;
+    }
+}
+
+cl_int icd_GetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device,
+                                  cl_kernel_work_group_info name, size_t room, void *value,
+                                  size_t *size) {
+    struct query query = {room, value, size};
+    if (!is_a(kernel, KIND_KERNEL))
+        return CL_INVALID_KERNEL;
+    cl_program program = kernel->program;
+    int index = !device && program->device_count == 1
+                    ? 0
+                    : device_position(program->devices, program->device_count, device);
+    if (index < 0 || !kernel->variants[index].remote)
+        return CL_INVALID_DEVICE;
+    const struct msg_launch_limits *limits = kernel->variants[index].signature.limits.items;
+    size_t required[3] = {0}, local_bytes = limits->local_memory_used;
+    for (size_t i = 0; i < 3 && i < limits->required_local_size.count; i++)
+        required[i] = limits->required_local_size.items[i];
+    for (size_t i = 0; i < kernel->first->signature.count; i++)
+        local_bytes += kernel->wire[i].local;
+    switch (name) {
+    case CL_KERNEL_WORK_GROUP_SIZE:
+        return ANSWER(query, size_t, limits->promised_group_size);
+    case CL_KERNEL_COMPILE_WORK_GROUP_SIZE:
+        return answer(query, required, sizeof required);
+    case CL_KERNEL_LOCAL_MEM_SIZE:
+        return ANSWER(query, cl_ulong, local_bytes);
+    case CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE:
+        return ANSWER(query, size_t, limits->preferred_multiple);
+    case CL_KERNEL_PRIVATE_MEM_SIZE:
+        return ANSWER(query, cl_ulong, limits->private_memory);
+    default:
+        return CL_INVALID_VALUE;
+    }
+}

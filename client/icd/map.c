@@ -1,0 +1,215 @@
+/* Maps and unmaps, as reads into and writes from an object's copy on the host. */
+#include "memory.h"
+
+#include <sys/mman.h>
+
+struct mapping {
+    struct list node;
+    struct part part;
+    char *pointer;
+    bool writes;
+};
+
+/* A command that touches a root's copy, which must outlive it. */
+struct visitor {
+    struct list node;
+    cls_event *sent;
+    void (*then)(void *);
+    cl_mem root;
+};
+
+static void dismiss(struct visitor *visitor) {
+    list_remove(&visitor->node);
+    cls_event_destroy(visitor->sent);
+    free(visitor);
+}
+
+static void dismiss_finished(cl_mem root) {
+    LIST_EACH (struct visitor, visitor, &root->visitors, node)
+        if (visitor->sent->done)
+            dismiss(visitor);
+}
+
+static void resume(cls_event *sent, cls_status status, void *data) {
+    const struct visitor *visitor = data;
+    visitor->then(visitor->root);
+}
+
+bool map_postpone(cl_mem root, void (*then)(void *)) {
+    dismiss_finished(root);
+    struct visitor *last = LIST_LAST_OF(&root->visitors, struct visitor, node);
+    if (!last)
+        return false;
+    last->then = then;
+    last->root = root;
+    (void)cls_event_notify(last->sent, resume, last); /* if this fails, the copy is never freed */
+    return true;
+}
+
+void map_release(cl_mem memory) {
+    LIST_EACH (struct mapping, mapping, &memory->mappings, node)
+        free(mapping);
+    if (memory->shared)
+        cls_shared_destroy(memory->shared);
+    else if (memory->copy)
+        munmap(memory->copy, memory->size);
+}
+
+/* Pages of a plain copy cost nothing until a map touches them. */
+static cl_int find_copy(cl_mem memory, char **copy) {
+    cl_mem root = memory->root;
+    cls_status status = CLS_OK;
+    if ((*copy = memory->host_pointer))
+        return CL_SUCCESS;
+    pthread_mutex_lock(&root->lock);
+    if (!root->copy && root->flags & CL_MEM_ALLOC_HOST_PTR) {
+        if (!(status = cls_shared_create(root->context->session, root->size, &root->shared)))
+            root->copy = cls_shared_data(root->shared);
+    } else if (!root->copy) {
+        void *pages = mmap(NULL, root->size, PROT_READ | PROT_WRITE,
+                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+        root->copy = pages == MAP_FAILED ? NULL : pages;
+    }
+    *copy = root->copy ? root->copy + memory->offset : NULL;
+    pthread_mutex_unlock(&root->lock);
+    context_result(root->context, status);
+    return *copy ? CL_SUCCESS : CL_MAP_FAILURE;
+}
+
+/* Moves the mapping's bytes, and ends the work. */
+static cl_int exchange(struct work *work, struct mapping *mapping, bool write, bool blocking) {
+    cl_mem memory = mapping->part.memory, root = memory->root;
+    struct host host =
+        part_host(&mapping->part, mapping->pointer, memory->row_pitch, memory->slice_pitch);
+    struct visitor *visitor = calloc(1, sizeof *visitor);
+    if (!visitor) {
+        order_release(&work->order);
+        return work_end(work, fail_no_memory(), NULL, false);
+    }
+    cls_status status =
+        part_move(&work->order, &mapping->part, &host, write, false, &visitor->sent);
+    cls_event *sent = visitor->sent;
+    if (status) {
+        free(visitor);
+        return work_end(work, status, NULL, false);
+    }
+    pthread_mutex_lock(&sent->session->lock);
+    sent->references++;
+    pthread_mutex_unlock(&sent->session->lock);
+    pthread_mutex_lock(&root->lock);
+    dismiss_finished(root);
+    list_append(&root->visitors, &visitor->node);
+    pthread_mutex_unlock(&root->lock);
+    return work_end(work, CLS_OK, sent, blocking);
+}
+
+static void enter(struct mapping *mapping) {
+    cl_mem memory = mapping->part.memory;
+    pthread_mutex_lock(&memory->lock);
+    list_append(&memory->mappings, &mapping->node);
+    pthread_mutex_unlock(&memory->lock);
+}
+
+static cl_int check_flags(cl_mem memory, cl_map_flags flags) {
+    if (flags & ~(cl_map_flags)(CL_MAP_READ | CL_MAP_WRITE) &&
+        flags != CL_MAP_WRITE_INVALIDATE_REGION)
+        return CL_INVALID_VALUE;
+    bool allowed = (!(flags & CL_MAP_READ) || host_may(memory, false)) &&
+                   (flags <= CL_MAP_READ || host_may(memory, true));
+    return allowed ? CL_SUCCESS : CL_INVALID_OPERATION;
+}
+
+/* `offset` is the part's place in the copy. */
+static void *map(cl_command_queue queue, struct part part, size_t offset, bool blocking,
+                 cl_map_flags flags, struct events events, cl_int *result_out) {
+    struct work work;
+    char *copy = NULL;
+    struct mapping *mapping = calloc(1, sizeof *mapping);
+    cl_int result = mapping ? check_flags(part.memory, flags) : CL_OUT_OF_HOST_MEMORY;
+    if (!result)
+        result = find_copy(part.memory, &copy);
+    if (!result)
+        result = work_begin(&work, queue, part.boxed ? CL_COMMAND_MAP_IMAGE : CL_COMMAND_MAP_BUFFER,
+                            events);
+    if (!result) {
+        *mapping = (struct mapping){
+            .part = part, .pointer = copy + offset, .writes = flags != CL_MAP_READ};
+        result = flags == CL_MAP_WRITE_INVALIDATE_REGION
+                     ? work_mark(&work, false, blocking)
+                     : exchange(&work, mapping, false, blocking);
+    }
+    if (result) {
+        free(mapping);
+        return created(NULL, result, result_out);
+    }
+    enter(mapping);
+    return created(copy + offset, CL_SUCCESS, result_out);
+}
+
+void *icd_EnqueueMapBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking,
+                           cl_map_flags flags, size_t offset, size_t size, cl_uint count,
+                           const cl_event *after, cl_event *out, cl_int *result_out) {
+    struct part part;
+    cl_int result = part_of_buffer(&part, queue, buffer, offset, size);
+    if (result || !size)
+        return created(NULL, result ? result : CL_INVALID_VALUE, result_out);
+    return map(queue, part, offset, blocking, flags, (struct events){count, after, out},
+               result_out);
+}
+
+void *icd_EnqueueMapImage(cl_command_queue queue, cl_mem image, cl_bool blocking,
+                          cl_map_flags flags, const size_t *origin, const size_t *region,
+                          size_t *row_pitch, size_t *slice_pitch, cl_uint count,
+                          const cl_event *after, cl_event *out, cl_int *result_out) {
+    struct part part;
+    size_t slice = 0;
+    cl_int result = part_of_image(&part, queue, image, origin, region);
+    if (!result)
+        result = icd_GetImageInfo(image, CL_IMAGE_SLICE_PITCH, sizeof slice, &slice, NULL);
+    if (result || !row_pitch || (slice && !slice_pitch))
+        return created(NULL, result ? result : CL_INVALID_VALUE, result_out);
+    *row_pitch = image->row_pitch;
+    if (slice_pitch)
+        *slice_pitch = slice;
+    size_t offset =
+        origin[0] * image->image.pixel + origin[2] * slice +
+        origin[1] * (image->type == CL_MEM_OBJECT_IMAGE1D_ARRAY ? slice : image->row_pitch);
+    return map(queue, part, offset, blocking, flags, (struct events){count, after, out},
+               result_out);
+}
+
+static struct mapping *take(cl_mem memory, const void *pointer) {
+    struct mapping *found = NULL;
+    pthread_mutex_lock(&memory->lock);
+    LIST_EACH (struct mapping, mapping, &memory->mappings, node)
+        if (mapping->pointer == pointer)
+            found = mapping;
+    if (found)
+        list_remove(&found->node);
+    pthread_mutex_unlock(&memory->lock);
+    return found;
+}
+
+cl_int icd_EnqueueUnmapMemObject(cl_command_queue queue, cl_mem memory, void *pointer,
+                                 cl_uint count, const cl_event *after, cl_event *out) {
+    struct work work;
+    if (!is_a(queue, KIND_QUEUE))
+        return CL_INVALID_COMMAND_QUEUE;
+    if (!is_a(memory, KIND_MEMORY))
+        return CL_INVALID_MEM_OBJECT;
+    if (memory->context != queue->context)
+        return CL_INVALID_CONTEXT;
+    struct mapping *mapping = take(memory, pointer);
+    if (!mapping)
+        return CL_INVALID_VALUE;
+    cl_int result =
+        work_begin(&work, queue, CL_COMMAND_UNMAP_MEM_OBJECT, (struct events){count, after, out});
+    if (!result)
+        result = mapping->writes ? exchange(&work, mapping, true, false)
+                                 : work_mark(&work, false, false);
+    if (result)
+        enter(mapping);
+    else
+        free(mapping);
+    return result;
+}

@@ -1,0 +1,213 @@
+/* Creates buffers, and what all memory objects have in common. */
+#include "memory.h"
+
+/* A larger allocation is waited for, so that it fails where programs look for that. */
+#define UNCHECKED_BYTES (4 * MIB)
+
+typedef void(CL_CALLBACK *memory_farewell)(cl_mem, void *);
+
+static void destroy(void *object) {
+    cl_mem memory = object;
+    object_unlist(memory);
+    handle_destroy(memory->remote);
+    memory->remote = NULL;
+    if (map_postpone(memory, destroy))
+        return;
+    for (struct farewell farewell; farewell_take(&memory->farewells, &farewell);)
+        ((memory_farewell)farewell.function)(memory, farewell.data);
+    map_release(memory);
+    object_drop(memory->parent);
+    object_drop(memory->context);
+    object_free(memory);
+}
+
+static bool at_most_one(cl_mem_flags flags) {
+    return !(flags & (flags - 1));
+}
+
+/* A child may narrow its parent's access, and otherwise takes it over. */
+static bool inherit(cl_mem_flags *flags, cl_mem_flags parent) {
+    cl_mem_flags device = *flags & DEVICE_ACCESS, host = *flags & HOST_ACCESS;
+    bool narrower =
+        !(*flags & HOST_POINTER) &&
+        (!device || parent & device || !(parent & (CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY))) &&
+        (!host || parent & host || host == CL_MEM_HOST_NO_ACCESS || !(parent & HOST_ACCESS));
+    *flags |= parent & (HOST_POINTER | (device ? 0 : DEVICE_ACCESS) | (host ? 0 : HOST_ACCESS));
+    return narrower;
+}
+
+cl_int memory_make(cl_mem *out, cl_context context, cl_mem_flags flags, void *host, cl_mem parent) {
+    *out = NULL;
+    if (flags & ~(cl_mem_flags)(DEVICE_ACCESS | HOST_ACCESS | HOST_POINTER) ||
+        !at_most_one(flags & DEVICE_ACCESS) || !at_most_one(flags & HOST_ACCESS) ||
+        (flags & CL_MEM_USE_HOST_PTR && (flags & HOST_POINTER) != CL_MEM_USE_HOST_PTR) ||
+        (parent && !inherit(&flags, parent->flags)))
+        return CL_INVALID_VALUE;
+    if (!host != (parent || !(flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR))))
+        return CL_INVALID_HOST_PTR;
+    cl_mem memory = *out = object_create(KIND_MEMORY, sizeof *memory, destroy);
+    if (!memory)
+        return CL_OUT_OF_HOST_MEMORY;
+    pthread_mutex_init(&memory->lock, NULL);
+    memory->context = object_hold(context);
+    memory->type = CL_MEM_OBJECT_BUFFER;
+    memory->flags = flags ? flags : CL_MEM_READ_WRITE;
+    memory->parent = parent ? object_hold(parent) : NULL;
+    memory->root = parent ? parent->root : memory;
+    memory->offset = parent ? parent->offset : 0;
+    memory->host_pointer = parent                        ? parent->host_pointer
+                           : flags & CL_MEM_USE_HOST_PTR ? host
+                                                         : NULL;
+    return CL_SUCCESS;
+}
+
+/* Any queue may use the object next, so this waits until the device has the bytes. */
+static cls_status send_contents(cl_mem memory, void *pointer) {
+    struct order order;
+    struct part part = part_whole(memory);
+    struct host host = part_host(&part, pointer, memory->row_pitch, memory->slice_pitch);
+    cls_event *sent = NULL;
+    cls_status status = context_order(memory->context, &order);
+    if (!status)
+        status = part_move(&order, &part, &host, true, false, &sent);
+    if (!status)
+        status = cls_event_wait(sent, CLS_FOREVER);
+    cls_event_destroy(sent);
+    return status;
+}
+
+cl_mem memory_complete(cl_mem memory, void *host, cl_int result, cl_int *result_out) {
+    if (!result && host)
+        result = context_result(memory->context, send_contents(memory, host));
+    if (!result)
+        object_list(memory);
+    return created(memory, result, result_out);
+}
+
+cl_mem memory_with_properties(cl_mem memory, const cl_mem_properties *properties,
+                              cl_int *result_out) {
+    if (memory && properties && *properties)
+        return created(memory, CL_INVALID_PROPERTY, result_out);
+    if (memory)
+        memory->has_properties = properties;
+    return memory;
+}
+
+cl_mem icd_CreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void *host,
+                        cl_int *result_out) {
+    cl_mem buffer = NULL;
+    cl_int result = is_a(context, KIND_CONTEXT) ? memory_make(&buffer, context, flags, host, NULL)
+                                                : CL_INVALID_CONTEXT;
+    /* NVIDIA allows more than the limit that it states, so above that the driver decides. */
+    if (!result && (!size || size > context_limit(context, CL_DEVICE_GLOBAL_MEM_SIZE)))
+        result = CL_INVALID_BUFFER_SIZE;
+    if (result)
+        return created(buffer, result, result_out);
+    uint64_t shape = buffer->size = size;
+    struct msg_array request = {
+        .context = context_id(context->remote), .dtype = "raw", .shape = {&shape, 1}};
+    result = context_create_remote(context, &buffer->remote, OP_array, &request, &request.id,
+                                   size > UNCHECKED_BYTES);
+    return memory_complete(buffer, host, result, result_out);
+}
+
+cl_mem icd_CreateBufferWithProperties(cl_context context, const cl_mem_properties *properties,
+                                      cl_mem_flags flags, size_t size, void *host,
+                                      cl_int *result_out) {
+    return memory_with_properties(icd_CreateBuffer(context, flags, size, host, result_out),
+                                  properties, result_out);
+}
+
+static cl_int check_region(cl_mem parent, const cl_buffer_region *region) {
+    if (region->origin > parent->size || region->size > parent->size - region->origin)
+        return CL_INVALID_VALUE;
+    if (!region->size)
+        return CL_INVALID_BUFFER_SIZE;
+    for (cl_uint i = 0; i < parent->context->device_count; i++) {
+        uint64_t step =
+            device_number(parent->context->devices[i], CL_DEVICE_MEM_BASE_ADDR_ALIGN) / 8;
+        if (!step || region->origin % step == 0)
+            return CL_SUCCESS;
+    }
+    return CL_MISALIGNED_SUB_BUFFER_OFFSET;
+}
+
+cl_mem icd_CreateSubBuffer(cl_mem parent, cl_mem_flags flags, cl_buffer_create_type type,
+                           const void *info, cl_int *result_out) {
+    const cl_buffer_region *region = info;
+    cl_mem buffer = NULL;
+    if (!is_a(parent, KIND_MEMORY) || parent->type != CL_MEM_OBJECT_BUFFER || parent->parent)
+        return created(NULL, CL_INVALID_MEM_OBJECT, result_out);
+    cl_int result = type == CL_BUFFER_CREATE_TYPE_REGION && region
+                        ? memory_make(&buffer, parent->context, flags, NULL, parent)
+                        : CL_INVALID_VALUE;
+    if (result || (result = check_region(parent, region)))
+        return created(buffer, result, result_out);
+    buffer->offset = region->origin;
+    buffer->size = region->size;
+    if (buffer->host_pointer)
+        buffer->host_pointer += region->origin;
+    struct msg_view request = {
+        .array = parent->remote->id, .offset = region->origin, .size = region->size};
+    result = context_create_remote(parent->context, &buffer->remote, OP_view, &request, &request.id,
+                                   false);
+    return memory_complete(buffer, NULL, result, result_out);
+}
+
+cl_int icd_RetainMemObject(cl_mem memory) {
+    return object_retain(memory, KIND_MEMORY);
+}
+
+cl_int icd_ReleaseMemObject(cl_mem memory) {
+    return object_release(memory, KIND_MEMORY);
+}
+
+cl_int icd_SetMemObjectDestructorCallback(cl_mem memory, memory_farewell function, void *data) {
+    return is_a(memory, KIND_MEMORY)
+               ? farewell_add(&memory->farewells, (void (*)(void))function, data)
+               : CL_INVALID_MEM_OBJECT;
+}
+
+static cl_uint count_mappings(cl_mem memory) {
+    cl_uint count = 0;
+    pthread_mutex_lock(&memory->lock);
+    for (const struct list *node = memory->mappings.next; node && node != &memory->mappings;
+         node = node->next)
+        count++;
+    pthread_mutex_unlock(&memory->lock);
+    return count;
+}
+
+cl_int icd_GetMemObjectInfo(cl_mem memory, cl_mem_info name, size_t room, void *value,
+                            size_t *size) {
+    struct query query = {room, value, size};
+    if (!is_a(memory, KIND_MEMORY))
+        return CL_INVALID_MEM_OBJECT;
+    switch (name) {
+    case CL_MEM_TYPE:
+        return ANSWER(query, cl_mem_object_type, memory->type);
+    case CL_MEM_FLAGS:
+        return ANSWER(query, cl_mem_flags, memory->flags);
+    case CL_MEM_SIZE:
+        return ANSWER(query, size_t, memory->size);
+    case CL_MEM_HOST_PTR:
+        return ANSWER(query, void *, memory->host_pointer);
+    case CL_MEM_MAP_COUNT:
+        return ANSWER(query, cl_uint, count_mappings(memory));
+    case CL_MEM_REFERENCE_COUNT:
+        return ANSWER(query, cl_uint, memory->object.references);
+    case CL_MEM_CONTEXT:
+        return ANSWER(query, cl_context, memory->context);
+    case CL_MEM_ASSOCIATED_MEMOBJECT:
+        return ANSWER(query, cl_mem, memory->parent);
+    case CL_MEM_OFFSET:
+        return ANSWER(query, size_t, memory->type == CL_MEM_OBJECT_BUFFER ? memory->offset : 0);
+    case CL_MEM_USES_SVM_POINTER:
+        return ANSWER(query, cl_bool, CL_FALSE);
+    case CL_MEM_PROPERTIES:
+        return answer(query, &(cl_mem_properties){0},
+                      memory->has_properties ? sizeof(cl_mem_properties) : 0);
+    default:
+        return CL_INVALID_VALUE;
+    }
+}

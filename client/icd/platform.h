@@ -1,0 +1,69 @@
+/* Platforms, devices and contexts. Each of the daemon's drivers is one platform, with one session.
+ */
+#pragma once
+
+#include "icd.h"
+
+#define MAX_DEVICES 64
+
+struct _cl_platform_id { /* NOLINT(bugprone-reserved-identifier,cert-dcl*): OpenCL's name */
+    struct object object;
+    cl_device_id devices[MAX_DEVICES]; /* the session's default device first */
+    cl_uint device_count;
+    pthread_mutex_t lock;
+    cls_session *_Atomic session;
+    atomic_bool default_queue_taken, complained;
+};
+
+struct _cl_device_id { /* NOLINT(bugprone-reserved-identifier,cert-dcl*) */
+    struct object object;
+    cl_platform_id platform;
+    const cls_device *about;
+    cl_device_type type;
+    struct kept_message *_Atomic facts;
+};
+
+struct _cl_context { /* NOLINT(bugprone-reserved-identifier,cert-dcl*) */
+    struct object object;
+    cl_platform_id platform;
+    cls_session *session;
+    cls_context *remote; /* NULL: the session's default one, which contexts can share */
+    cl_device_id devices[MAX_DEVICES];
+    cl_uint device_count;
+    cl_context_properties properties[5];
+    size_t properties_size;
+    void(CL_CALLBACK *notify)(const char *, const void *, size_t, void *);
+    void *notify_data;
+    struct farewell *_Atomic farewells;
+    atomic_uint queues_made;
+    pthread_mutex_t lock;
+    cls_queue *service;                      /* for a new object's first bytes */
+    struct kept_message *_Atomic formats[4]; /* by access */
+};
+
+/* Connects at the first call. NULL sets the thread's error, and has said why on stderr. */
+cls_session *platform_session(cl_platform_id platform);
+/* Asks for a `facts` reply once, and keeps it in `slot`. NULL sets the thread's error. */
+const struct msg_facts *platform_facts(cl_platform_id platform, struct kept_message *_Atomic *slot,
+                                       enum op op, const void *request);
+/* NULL if there is none under this key. */
+const struct bytes *facts_find(const struct msg_facts *facts, uint64_t key);
+/* The OpenCL code for the thread's error. Says on stderr what no code can, such as a lost daemon.
+ */
+cl_int platform_failure(cl_platform_id platform);
+
+/* A query whose answer is a number; 0 if it fails. */
+uint64_t device_number(cl_device_id device, cl_device_info name);
+/* The position of the device in a list, or -1. */
+int device_position(const cl_device_id *devices, cl_uint count, cl_device_id device);
+
+/* CL_SUCCESS for CLS_OK. Else platform_failure, which the context's callback is told of. */
+cl_int context_result(cl_context context, cls_status status);
+/* The largest of its devices' answers. */
+uint64_t context_limit(cl_context context, cl_device_info name);
+/* Starts an order on the context's own queue. */
+cls_status context_order(cl_context context, struct order *order);
+/* Creates an object in the worker. `id` is the request's field for it, which this fills in. Without
+ * `wait`, a failure shows only when the object is used. */
+cl_int context_create_remote(cl_context context, struct handle **remote, enum op op, void *request,
+                             uint64_t *id, bool wait);

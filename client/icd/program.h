@@ -1,0 +1,67 @@
+/* Programs and kernels. Each device's build has its own options, log and binary, so each is a
+ * program of its own in the worker. */
+#pragma once
+
+#include "platform.h"
+
+struct build {
+    struct handle *remote; /* NULL unless it has a binary */
+    struct kept_message *built;
+    struct kept_message *_Atomic binaries; /* the `facts` reply, once asked for */
+    struct buffer given;                   /* the binary that it was created with */
+    struct buffer log;
+    char *options; /* NULL if none were given */
+    cl_build_status status;
+    cl_program_binary_type binary_type;
+};
+
+struct _cl_program { /* NOLINT(bugprone-reserved-identifier,cert-dcl*) */
+    struct object object;
+    cl_context context; /* held */
+    bool has_source;
+    struct buffer source;
+    pthread_mutex_t lock; /* guards the builds */
+    atomic_uint kernels;
+    cl_uint device_count;
+    cl_device_id devices[MAX_DEVICES];
+    struct build builds[];
+};
+
+/* A kernel on one of its program's devices. */
+struct variant {
+    struct handle *remote; /* NULL where the program is not built */
+    struct kept_message *described;
+    struct signature signature;
+    atomic_size_t proven_group; /* the largest work-group that the driver is known to take */
+};
+
+struct arg {
+    bool set;
+    const void *object; /* not held */
+    uint64_t serial;
+    struct buffer value;
+    size_t proven_size; /* of a value that the driver is known to take */
+};
+
+struct _cl_kernel { /* NOLINT(bugprone-reserved-identifier,cert-dcl*) */
+    struct object object;
+    cl_program program;          /* held */
+    const struct variant *first; /* of those that exist */
+    struct arg *args;
+    struct msg_arg *wire; /* the same, for a launch */
+    struct variant variants[];
+};
+
+/* A program with no builds, for these of the context's devices, or with none for all. */
+cl_int program_make(cl_program *out, cl_context context, cl_uint count,
+                    const cl_device_id *devices);
+/* Forgets what an earlier build made. */
+void build_reset(struct build *build);
+
+static inline bool build_runs(const struct build *build) {
+    return build->status == CL_BUILD_SUCCESS &&
+           build->binary_type == CL_PROGRAM_BINARY_TYPE_EXECUTABLE;
+}
+
+/* The first build that has kernels, or NULL. With the lock held. */
+const struct build *program_executable(cl_program program);

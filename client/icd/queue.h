@@ -1,0 +1,53 @@
+/* Queues and events, and the steps that every clEnqueue call takes. */
+#pragma once
+
+#include "platform.h"
+
+struct _cl_command_queue { /* NOLINT(bugprone-reserved-identifier,cert-dcl*) */
+    struct object object;
+    cl_context context; /* held */
+    cl_device_id device;
+    cls_queue *remote; /* NULL: the session's default one */
+    cl_command_queue_properties flags;
+    struct properties properties;
+    atomic_bool busy; /* it was given work since the program last waited for it */
+};
+
+struct _cl_event { /* NOLINT(bugprone-reserved-identifier,cert-dcl*) */
+    struct object object;
+    cl_context context;     /* held */
+    cl_command_queue queue; /* held; NULL for a user event */
+    cl_command_type type;
+    cls_event *remote;
+    atomic_int user_status; /* CL_SUBMITTED until it is set */
+};
+
+/* One command on its way to the worker. */
+struct work {
+    struct order order;
+    cl_command_queue queue;
+    cl_event event; /* NULL if the program wants none */
+    cl_event *out;
+};
+
+/* The last three arguments of a clEnqueue call. */
+struct events {
+    cl_uint count;
+    const cl_event *after;
+    cl_event *out;
+};
+
+/* Checks the wait list. After success, the order must be submitted and work_end called. */
+cl_int work_begin(struct work *work, cl_command_queue queue, cl_command_type type,
+                  struct events events);
+/* Takes over `sent`, which may be NULL if no event is wanted, and with `blocking` waits for it. */
+cl_int work_end(struct work *work, cls_status status, cls_event *sent, bool blocking);
+/* Submits a request that has the order's fields, and ends the work. */
+cl_int work_send(struct work *work, enum op op, const void *request);
+/* The same for a command that has nothing to do but take its turn. */
+cl_int work_mark(struct work *work, bool barrier, bool blocking);
+
+/* An event with no remote yet; NULL if memory runs out. */
+cl_event event_make(cl_context context, cl_command_queue queue, cl_command_type type);
+/* Checks a list of events that must not be empty, against `context` unless that is NULL. */
+cl_int events_check(cl_context context, cl_uint count, const cl_event *events);
