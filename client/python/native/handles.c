@@ -65,18 +65,28 @@ void orphans_sweep(struct session *session) {
     }
 }
 
+/* Without room for the record, the memory is never freed, which is safe. */
+static void adopt(struct session *session, cls_event *event, PyObject *memory) {
+    struct orphan *orphan = malloc(sizeof *orphan);
+    if (!orphan)
+        return;
+    *orphan = (struct orphan){session->orphans, event, memory};
+    session->orphans = orphan;
+}
+
 /* Takes the reference to `memory`, which may be NULL. */
 static void release(struct session *session, enum kind kind, void *pointer, PyObject *memory) {
     if (!session->pointer) {
-        Py_XDECREF(memory);
+        if (memory && session->disconnecting)
+            adopt(session, NULL, memory);
+        else
+            Py_XDECREF(memory);
         return;
     }
     session->users++;
     bool busy = memory && !cls_event_is_done(pointer);
-    struct orphan *orphan = busy && !session->aborted ? malloc(sizeof *orphan) : NULL;
-    if (orphan) {
-        *orphan = (struct orphan){session->orphans, pointer, memory};
-        session->orphans = orphan;
+    if (busy && !session->aborted) {
+        adopt(session, pointer, memory);
     } else {
         if (busy)
             outwait(pointer);

@@ -116,7 +116,12 @@ bool args_from(PyObject *given, const struct session *session, cls_arg *args) {
 
 static bool dimensions_from(PyObject *given, size_t sizes[3], size_t *count) {
     *count = 1;
-    return PyTuple_CheckExact(given) ? sizes_from(given, sizes, 3, count) : to_size(given, sizes);
+    if (!PySequence_Check(given))
+        return to_size(given, sizes);
+    PyObject *tuple = PySequence_Tuple(given);
+    bool parsed = tuple && sizes_from(tuple, sizes, 3, count);
+    Py_XDECREF(tuple);
+    return parsed;
 }
 
 static bool optional_from(PyObject *given, const char *name, size_t dims, size_t sizes[3]) {
@@ -151,8 +156,10 @@ static PyObject *kernel_launch(PyObject *module, PyObject *const *given, Py_ssiz
     size_t count = (size_t)PyList_Size(given[1]);
     cls_arg few[FEW_ARGS], *args = count > FEW_ARGS ? PyMem_Calloc(count, sizeof *args) : few;
     cls_event *event;
+    if (!args)
+        PyErr_NoMemory();
     bool sent =
-        (args || PyErr_NoMemory()) && args_from(given[1], session, args) &&
+        args && args_from(given[1], session, args) &&
         CALL(session, cls_enqueue_kernel(kernel->pointer, range, args, count, &order, &event));
     order_release(&order);
     if (args != few)

@@ -93,7 +93,7 @@ static PyTypeObject *add_type(PyObject *module, PyType_Spec *spec) {
 static bool fill(PyObject *module) {
     PyMethodDef *const parts[] = {session_functions, event_functions, array_functions,
                                   kernel_functions,  image_functions, sharing_functions,
-                                  job_functions};
+                                  job_functions,     check_functions, op_functions};
     PyObject *errors = PyImport_ImportModule("clserve._errors");
     make_error = errors ? PyObject_GetAttrString(errors, "make_error") : NULL;
     Py_XDECREF(errors);

@@ -19,6 +19,7 @@ struct session {
     size_t users;
     bool named; /* then closing must not abort it, and waits for its users instead */
     bool closed, aborted;
+    bool disconnecting; /* `pointer` is NULL, but transfers may still be running */
     double timeout;
     PyObject *printer;
     struct orphan *orphans;

@@ -6,9 +6,11 @@
 static void disconnect(struct session *session) {
     cls_session *pointer = session->pointer;
     session->pointer = NULL;
+    session->disconnecting = true;
     PyThreadState *thread = PyEval_SaveThread();
     cls_disconnect(pointer);
     PyEval_RestoreThread(thread);
+    session->disconnecting = false;
     orphans_sweep(session);
 }
 

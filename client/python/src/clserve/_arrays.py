@@ -159,7 +159,7 @@ class Array(Operators):
                 return first, shape
         raise UnsupportedError(
             "an index must pick one run of elements, as a[2], a[2:5] and a[2, 1:] do; for others, "
-            "use clserve.ops.take or a kernel"
+            "use a kernel or index array.get()"
         )
 
     def __getitem__(self, key: Any) -> Array:

@@ -55,8 +55,10 @@ def _text(name: str, value: object) -> str:
 
 
 def _input(session: Session, name: str, value: Any, kept: list[Array]) -> object:
-    if value is None or type(value) in (int, float):
+    if type(value) in (int, float):
         return value
+    if value is None:
+        raise ArgumentError(f"{name} takes arrays and numbers, got None")
     if not isinstance(value, _arrays.Array):
         value = _dtypes.to_host(value)
     if value.dtype.kind not in "biufc":
@@ -93,6 +95,8 @@ def run_in(
 ) -> Array:
     if out is not None and not (isinstance(out, _arrays.Array) and out.dtype.kind in "biufc"):
         raise ArgumentError("`out` must be a device array of numbers; to download, use get(out)")
+    if name in ("sort", "argsort") and settings.get("axis", -1) is None and inputs:
+        inputs = [session.asarray(inputs[0]).ravel(), *inputs[1:]]  # as in NumPy
     kept: list[Array] = []
     made = _native.op_enqueue(
         session._handle,

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from . import _operations
-from ._errors import ArgumentError, UnsupportedError
+from . import _functions, _operations
 from ._operations import run
 
 if TYPE_CHECKING:
@@ -19,18 +17,6 @@ if TYPE_CHECKING:
     Binary = Callable[[Any, Any], Array]
 
 _OPERANDS = (int, float, complex, list, tuple, np.generic, np.ndarray)
-# NumPy's other names for an operation.
-_ALIASES = {"amax": "max", "amin": "min", "true_divide": "divide", "round_": "round"}
-# NumPy's functions that an array answers without an operation.
-_OWN: dict[Any, Callable[..., Any]] = {
-    np.shape: lambda a: a.shape,
-    np.ndim: lambda a: a.ndim,
-    np.copy: lambda a: a.copy(),
-    np.ravel: lambda a: a.ravel(),
-    np.reshape: lambda a, shape: a.reshape(shape),
-    np.zeros_like: lambda a, dtype=None: a.session.zeros(a.shape, dtype or a.dtype),
-    np.ones_like: lambda a, dtype=None: a.session.full(a.shape, 1, dtype or a.dtype),
-}
 
 
 def _binary(name: str) -> tuple[Binary, Binary, Binary]:
@@ -51,8 +37,8 @@ def _unary(name: str) -> Callable[[Any], Array]:
 
 
 def _method(name: str) -> Callable[..., Array]:
-    def method(self: Any, /, *args: Any, **settings: Any) -> Array:
-        return _run_as(getattr(np, name), name, (self, *args), settings)
+    def method(self: Any, /, *args: Any, **settings: Any) -> Any:
+        return _functions.call(getattr(np, name), (self, *args), settings)
 
     method.__name__ = name
     method.__doc__ = f"numpy.{name}, on the device."
@@ -61,21 +47,6 @@ def _method(name: str) -> Callable[..., Array]:
 
 def _is_operand(value: object) -> bool:
     return isinstance(value, (Operators, *_OPERANDS))
-
-
-def _run_as(function: Any, name: str, args: Sequence[Any], named: Mapping[str, Any]) -> Array:
-    """Runs an operation with the arguments of a NumPy function, whose order is NumPy's."""
-    name = _ALIASES.get(name, name)
-    if name not in _operations.table():
-        raise UnsupportedError(f"numpy's {name} is not built in; call it on array.get()")
-    inputs = _operations.table()[name].max_inputs
-    if len(args) > inputs:
-        try:
-            names = list(inspect.signature(function).parameters)
-        except ValueError:
-            raise ArgumentError(f"give the settings of {name} by name") from None
-        named = {**dict(zip(names[inputs : len(args)], args[inputs:], strict=True)), **named}
-    return run(name, *args[:inputs], **named)
 
 
 class Operators:
@@ -122,7 +93,6 @@ class Operators:
     cumsum = _method("cumsum")
     clip = _method("clip")
     dot = _method("dot")
-    take = _method("take")
 
     def astype(self, dtype: DTypeLike) -> Array:
         return run("astype", self, dtype=np.dtype(dtype))
@@ -148,15 +118,13 @@ class Operators:
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **named: Any) -> Any:
         if not all(map(_is_operand, inputs)):
             return NotImplemented
-        if method != "__call__":
-            raise UnsupportedError(f"{ufunc.__name__}.{method} is not built in")
+        if method != "__call__" or ufunc.__name__ not in _operations.table():
+            raise _functions.unsupported(f"{ufunc.__name__}.{method}".removesuffix(".__call__"))
         if "out" in named:
             named["out"] = named["out"][0]
-        return _run_as(ufunc, ufunc.__name__, inputs, named)
+        return run(ufunc.__name__, *inputs, **named)
 
     def __array_function__(
         self, function: Any, types: object, args: Sequence[Any], named: Mapping[str, Any]
     ) -> Any:
-        if function in _OWN:
-            return _OWN[function](*args, **named)
-        return _run_as(function, function.__name__, args, named)
+        return _functions.call(function, args, named)

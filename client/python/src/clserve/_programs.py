@@ -23,7 +23,7 @@ from ._threads import interruptible
 if TYPE_CHECKING:
     from ._session import Session
 
-_LAUNCH_OPTIONS = ("global_size", "local_size", "global_offset", "after")
+_LAUNCH_OPTIONS = frozenset(["global_size", "local_size", "global_offset", "after"])
 _PLAIN = frozenset([int, float, type(None)])
 
 
@@ -84,6 +84,7 @@ class Kernel:
             Parameter(title, written, kind, _parameter_dtype(kind, dtype), width, read_only)
             for title, written, kind, dtype, width, read_only in declared
         )
+        self._names = tuple(parameter.name for parameter in self.parameters)
         self._count = len(declared)
         self._first, self._why_no_size = -1, ""
         arrays = [i for i, parameter in enumerate(self.parameters) if parameter.is_array]
@@ -110,21 +111,23 @@ class Kernel:
     def _signature(self) -> str:
         return f"{self.name}({', '.join(f'{p.type} {p.name}' for p in self.parameters)})"
 
-    def _bind(self, args: tuple[object, ...], named: dict[str, Any]) -> tuple[object, ...]:
+    def _bind(self, args: tuple[Any, ...], named: dict[str, Any]) -> tuple[Any, ...]:
         """Moves parameters out of `named`, which leaves the launch's keywords."""
-        rest = self.parameters[len(args) :]
-        found = [named.pop(parameter.name) for parameter in rest if parameter.name in named]
+        for name in self._names[len(args) :]:
+            if name in named:
+                args += (named.pop(name),)
         for key in named:
             if key not in _LAUNCH_OPTIONS:
-                twice = any(parameter.name == key for parameter in self.parameters)
-                problem = f'got "{key}" twice' if twice else f'has no parameter "{key}"'
+                problem = (
+                    f'got "{key}" twice' if key in self._names else f'has no parameter "{key}"'
+                )
                 raise ArgumentError(f"kernel {self.name} {problem}: {self._signature()}")
-        if len(args) + len(found) != self._count:
+        if len(args) != self._count:
             raise ArgumentError(
-                f"kernel {self.name} takes {self._count} arguments, got {len(args) + len(found)}: "
+                f"kernel {self.name} takes {self._count} arguments, got {len(args)}: "
                 f"{self._signature()}"
             )
-        return (*args, *found)
+        return args
 
     def _default_size(self, args: Sequence[object]) -> int:
         if self._first < 0 or args[self._first] is None:
@@ -141,9 +144,9 @@ class Kernel:
         return first._size // self._lanes
 
     # Each line of the common case here shows in the cost of a launch.
-    def _launch(self, args: Sequence[Any], named: dict[str, Any], wait: bool) -> _native.Handle:
+    def _launch(self, args: tuple[Any, ...], named: dict[str, Any], wait: bool) -> _native.Handle:
         if named or len(args) != self._count:
-            args = self._bind(tuple(args), named)
+            args = self._bind(args, named)
         values: list[object] = []
         for arg in args:
             if type(arg) is Array:
@@ -152,22 +155,19 @@ class Kernel:
                 values.append(arg)
             else:
                 return self._launch_converting(args, named, wait)
-        if named or entered_queues.get():
-            return self._send(args, values, named, wait)
-        size = self._default_size(args)
-        return _native.kernel_launch(self._handle, values, size, None, None, None, wait)
+        return self._send(args, values, named, wait)
 
     def _send(
         self, args: Sequence[object], values: list[object], named: dict[str, Any], wait: bool
     ) -> _native.Handle:
-        size = _sizes(named.get("global_size"))
+        size, after = named.get("global_size"), named.get("after", ())
         return _native.kernel_launch(
             self._handle,
             values,
             self._default_size(args) if size is None else size,
-            _sizes(named.get("local_size")),
-            _sizes(named.get("global_offset")),
-            order(self._session, named.get("after", ())),
+            named.get("local_size"),
+            named.get("global_offset"),
+            order(self._session, after) if after or entered_queues.get() else None,
             wait,
         )
 
@@ -202,10 +202,6 @@ class Kernel:
         if wait:
             done.result()
         return done._event
-
-
-def _sizes(given: Any) -> int | tuple[int, ...] | None:
-    return given if given is None or type(given) is int else _dtypes.shape_of(given)
 
 
 def _parameter_dtype(kind: str, name: str) -> DType | None:
