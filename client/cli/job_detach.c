@@ -26,10 +26,6 @@ static cls_status check_outputs(const struct run_request *request) {
 }
 
 cls_status detach_begin(const struct run_request *request, cls_session **session) {
-    if (request->profile || request->trace || request->check || request->debug ||
-        cli_connect_options.name)
-        cli_usage_error(
-            "--detach does not go with --profile, --trace, --check, --debug or --session");
     cls_status status = check_outputs(request);
     return status ? status : cls_job_begin(&cli_connect_options, session);
 }

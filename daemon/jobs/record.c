@@ -348,7 +348,6 @@ static cls_status commit(struct recorder *recorder, struct error *error) {
                                     .timeout_ms = submit->as.job_submit.timeout_ms,
                                     .request_bytes = recorder->request_bytes,
                                     .job = &job};
-    socket_stream_release(&helper->worker.socket);
     if (strlen(device->name) > MAX_JOB_NAME_BYTES)
         return error_set(error, CLS_E_PROTOCOL, "the worker gave its device an absurd name");
     if (fsync(recorder->requests) || fsync(recorder->results))

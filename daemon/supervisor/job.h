@@ -19,7 +19,7 @@ struct job {
     struct job_helper *helper; /* that records or plays it */
     bool unsettled;            /* a helper has changed it on disk, or was interrupted */
     bool in_pool;
-    uint64_t not_before; /* after a setback; on the loop's clock */
+    uint64_t not_before; /* on the loop's clock */
 };
 
 enum job_task { TASK_RECORD, TASK_PLAY, TASK_SERVE };
@@ -40,6 +40,7 @@ struct job_helper {
 
 struct jobs {
     struct supervisor *supervisor; /* NULL until jobs are first needed */
+    bool standing;                 /* not a private daemon */
     bool open, closing;
     int spool, lock;
     struct list all, helpers, waiters;
@@ -71,6 +72,9 @@ void job_enter(struct job *job);
 uint64_t job_expiry(const struct job *job);
 /* Makes the job wait a little before anything is tried again. */
 void job_set_back(struct job *job, const char *why);
+/* For a job that is new to a private daemon: the command may be about to end, and the daemon with
+ * it, which would waste one of the job's attempts. */
+void job_hold_back(struct job *job);
 /* Checks a recording's size against the limits, and counts it. */
 cls_status job_claim(struct job *job, const struct msg_job_claim *claim, struct error *error);
 /* Starts whatever is due, on the loop's next turn. */

@@ -49,6 +49,7 @@ static cls_status take_stored(struct job_helper *helper, const struct message *m
     job->helper = NULL;
     helper->job = NULL;
     job_enter(job);
+    job_hold_back(job);
     jobs_wake();
     return CLS_OK;
 }

@@ -157,11 +157,9 @@ static void answer_later(struct peer *peer, uint64_t tag, struct job *job, enum 
     }
     *waiter = (struct waiter){.peer = peer, .tag = tag, .job = job, .wish = wish};
     list_append(&jobs.waiters, &waiter->node);
-    if (wish) {
-        job->wish = wish;
-        job->not_before = 0;
-        jobs_wake();
-    }
+    job->wish = GREATER(job->wish, wish);
+    job->not_before = 0;
+    jobs_wake();
 }
 
 void query_job(struct peer *peer, const struct message *message) {

@@ -11,8 +11,9 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-/* How long the helpers of a daemon that was just killed get to die. */
-#define HELPERS_GRACE_MS 200
+/* How long the helpers of a daemon that was just killed get to die, in all, before it goes on
+ * without its jobs. */
+#define HELPERS_GRACE_MS 3000
 #define HELPERS_POLL_MS 5
 
 struct chore {
@@ -49,6 +50,7 @@ static cls_status load_job(const char *name, struct error *error) {
         return CLS_OK;
     }
     job_set_stored(job, stored);
+    job_hold_back(job);
     job->unsettled = spool_is_unsettled(jobs.spool, job_about(job));
     return CLS_OK;
 }
@@ -93,15 +95,14 @@ static cls_status load_jobs(const char *path, struct error *error) {
     return status;
 }
 
-/* The file's lock is the daemon's alone, so it ends with the daemon. The folder's lock is shared
- * with the helpers, so it ends when the last of them can no longer write. */
+/* No child inherits the file's lock, so it ends with the daemon. The folder's lock is shared with
+ * the helpers, so it ends when the last of them can no longer write. */
 static cls_status lock_spool(const char *path, struct error *error) {
+    static int grace_ms = HELPERS_GRACE_MS;
     jobs.lock = openat(jobs.spool, ".lock", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (jobs.lock < 0)
-        return spool_fail(error, "lock its jobs");
-    bool own = !flock(jobs.lock, LOCK_EX | LOCK_NB);
-    for (int waited = 0; own && flock(jobs.spool, LOCK_EX | LOCK_NB); waited += HELPERS_POLL_MS)
-        if ((own = errno == EWOULDBLOCK && waited < HELPERS_GRACE_MS))
+    bool own = jobs.lock >= 0 && !lockf(jobs.lock, F_TLOCK, 0);
+    for (; own && flock(jobs.spool, LOCK_EX | LOCK_NB); grace_ms -= own ? HELPERS_POLL_MS : 0)
+        if ((own = errno == EWOULDBLOCK && grace_ms > 0))
             poll(NULL, 0, HELPERS_POLL_MS);
     if (own)
         return CLS_OK;

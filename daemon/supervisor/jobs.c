@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #define SETBACK_MS 2000
+#define HOLD_BACK_MS 500
 /* The loop's clock ignores a change of the date, and stands still in a suspended machine. */
 #define LONGEST_SLEEP_MS 60000
 #define MAX_DESCRIBED_BYTES_PER_USER (64 * MIB)
@@ -72,6 +73,11 @@ void job_set_back(struct job *job, const char *why) {
     if (!jobs.supervisor->stopping)
         log_line(LEVEL_WARNING, "job %s: %s", job->id, why);
     job->not_before = uv_now(jobs.supervisor->loop) + SETBACK_MS;
+}
+
+void job_hold_back(struct job *job) {
+    if (!jobs.standing)
+        job->not_before = uv_now(jobs.supervisor->loop) + HOLD_BACK_MS;
 }
 
 struct job_counts jobs_count(const struct user *user) {
@@ -206,6 +212,7 @@ void jobs_init(struct supervisor *supervisor) {
 
 void jobs_start(struct supervisor *supervisor) {
     struct error error;
+    jobs.standing = true;
     if (!jobs_open(supervisor, false, &error))
         return;
     log_line(LEVEL_WARNING, "no jobs for now: %s", error.text);

@@ -26,8 +26,8 @@
 /* Like cls_connect, but the session records its work instead of doing it. Programs are built and
  * arguments are checked at once; arrays, writes, launches and operations are stored, and succeed as
  * soon as they are. The job does them one after another, in the order of the calls. Reads and
- * cls_event_create are CLS_E_UNSUPPORTED. A session that ends before cls_job_submit leaves nothing.
- * A full spool or disk ends the session with CLS_E_LIMIT. */
+ * user events fail with CLS_E_UNSUPPORTED. A session that ends before cls_job_submit leaves
+ * nothing. A full spool or disk ends the session with CLS_E_LIMIT. */
 CLS_API cls_status cls_job_begin(const cls_connect_options *options, cls_session **session);
 
 typedef struct cls_keep_options {
