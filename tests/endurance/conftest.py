@@ -1,0 +1,3 @@
+"""These tests use the cast of clients."""
+
+from cast import cast  # noqa: F401

@@ -1,0 +1,11 @@
+find_library(CLBLAST_LIBRARY clblast REQUIRED)
+
+add_executable(workload-library library.c)
+target_link_libraries(workload-library PRIVATE clserve::clserve)
+add_executable(workload-scale scale.c)
+target_link_libraries(workload-scale PRIVATE PkgConfig::OPENCL)
+add_executable(workload-gemm gemm.c)
+target_link_libraries(workload-gemm PRIVATE PkgConfig::OPENCL ${CLBLAST_LIBRARY})
+foreach(target workload-library workload-gemm)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
+endforeach()

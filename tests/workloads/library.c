@@ -1,0 +1,71 @@
+/* workload-library ARRAYS BYTES LAUNCHES REPEATS: uploads, launches on and downloads each of the
+ * arrays. It checks the results, and prints the last repeat's seconds, and its own peak KiB beyond
+ * the data. */
+#include "protocol/clock.h"
+
+#include <clserve.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+
+static void check(cls_status status) {
+    if (status) {
+        fprintf(stderr, "%s\n", cls_error());
+        exit(1);
+    }
+}
+
+static void work(cls_session *session, cls_kernel *bump, uint32_t *data, size_t arrays,
+                 size_t count, size_t launches) {
+    cls_array **made = calloc(arrays, sizeof(cls_array *));
+    for (size_t i = 0; i < arrays; i++) {
+        cls_view view = cls_view_of(data + i * count, CLS_UINT32, 1, &count);
+        check(cls_array_create(session, CLS_UINT32, 1, &count,
+                               CLS_OPTIONS(cls_array_options, .flags = CLS_ARRAY_NO_WAIT),
+                               &made[i]));
+        check(cls_array_write(made[i], &view));
+        for (size_t j = 0; j < launches; j++)
+            check(cls_enqueue_kernel(bump, CLS_RANGE(1), CLS_ARGS(cls_arg_array(made[i])), NULL,
+                                     NULL));
+    }
+    for (size_t i = 0; i < arrays; i++) {
+        cls_view view = cls_view_of(data + i * count, CLS_UINT32, 1, &count);
+        check(cls_array_read(made[i], &view));
+        cls_array_destroy(made[i]);
+    }
+    free(made);
+}
+
+int main(int argc, char **argv) {
+    if (argc != 5)
+        return 2;
+    size_t arrays = strtoul(argv[1], NULL, 10), count = strtoul(argv[2], NULL, 10) / 4;
+    size_t launches = strtoul(argv[3], NULL, 10), repeats = strtoul(argv[4], NULL, 10), wrong = 0;
+    cls_session *session;
+    cls_program *program;
+    cls_kernel *bump;
+    check(cls_connect(NULL, &session));
+    check(
+        cls_program_build(session, "kernel void bump(global uint *a) { a[0]++; }", NULL, &program));
+    check(cls_kernel_create(program, "bump", &bump));
+    uint32_t *data = calloc(arrays * count, 4);
+    for (size_t i = 0; i < arrays * count; i++)
+        data[i] = (uint32_t)i;
+    uint64_t start = 0;
+    for (size_t i = 0; i < repeats; i++) {
+        start = clock_now();
+        work(session, bump, data, arrays, count, launches);
+    }
+    double seconds = (double)(clock_now() - start) / 1e9;
+    for (size_t i = 0; i < arrays * count; i++)
+        wrong += data[i] != (uint32_t)(i + (i % count ? 0 : launches * repeats));
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    printf("%f %ld\n", seconds, usage.ru_maxrss - (long)(arrays * count / 256));
+    fflush(stdout);
+    getchar(); /* while the caller looks at the worker */
+    free(data);
+    cls_disconnect(session);
+    return wrong != 0;
+}

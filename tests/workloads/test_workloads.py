@@ -1,0 +1,29 @@
+"""The benchmarks run, and their own checks of the results pass. No time is judged."""
+
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from harness import BUILD, run
+
+SCRIPT = Path(__file__).with_name("workloads.py")
+
+
+def rows(*parts):
+    command = (sys.executable, SCRIPT, "--quick", "--native", "libpocl.so.2", *parts)
+    return run(*command, env={"CLSERVE_BUILD": str(BUILD)}, timeout=500).stdout.count("\n| ")
+
+
+def test_runs_and_growth():
+    assert rows("runs", "growth") == 4
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="network namespaces need root")
+def test_a_slow_link():
+    assert rows("delay") == 2
+
+
+@pytest.mark.slow
+def test_clblast_through_the_icd():
+    assert rows("gemm") == 1

@@ -1,0 +1,166 @@
+"""Benchmarks of whole workloads. Each prints rows of a table, and checks its results.
+
+    python tests/workloads/workloads.py --native LIBRARY [runs] [gemm] [growth] [delay]
+
+LIBRARY is the driver of the daemon's default device. `delay` needs root and `ip`.
+"""
+
+import argparse
+import collections
+import ctypes
+import fcntl
+import json
+import os
+import re
+import select
+import statistics
+import struct
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+from harness import BUILD, CLSERVE, ROOT, Client, Daemon, run
+
+SCALE = ("run", ROOT / "client/examples/kernels/scale.cl", "scale", "a=[1,2]", "k=2", "--out", "a")
+LIBRARY = BUILD / "bin/workload-library"
+MIB = 1 << 20
+DELAY = 0.020
+
+
+def timed(action):
+    start = time.perf_counter()
+    action()
+    return time.perf_counter() - start
+
+
+def runs(daemon, native, quick):
+    def repeat(client, *command):
+        for _ in range(2 if quick else 20):
+            assert client.run(*command).stdout == "[2, 4]\n"
+
+    sides = ((native, BUILD / "bin/workload-scale"), (daemon.client(), CLSERVE, *SCALE))
+    for side in sides:
+        side[0].run(*side[1:])
+    direct, served = (timed(lambda side=side: repeat(*side)) for side in sides)
+    print(
+        f"| Twenty runs in a row | {direct:.2f} s native | {served:.2f} s | {served / direct:.2f} x |"
+    )
+
+
+def gemm(daemon, native, quick):
+    command = (BUILD / "bin/workload-gemm", 64 if quick else 2048)
+    rates = [
+        (native.run(*command).stdout, daemon.client().clserve("exec", "--", *command).stdout)
+        for _ in range(1 if quick else 3)
+    ]
+    direct, served = (statistics.median(map(float, side)) for side in zip(*rates, strict=True))
+    print(
+        f"| CLBlast SGEMM, {command[1]} square, through the ICD | {direct:.0f}/s native "
+        f"| {served:.0f}/s | {served / direct:.2f} x |"
+    )
+
+
+def peak_mib(pid):
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
+
+
+def library_work(daemon, client, *numbers):
+    """Seconds, the client's MiB beyond its data, and its worker's peak MiB."""
+    with client.start(LIBRARY, *numbers, stdin=subprocess.PIPE) as program:
+        line = program.stdout.readline()
+        assert line, program.stderr.read()
+        worker = peak_mib(re.findall(r"on device \d+, worker (\d+)", daemon.log())[-1])
+        program.communicate()
+    assert program.returncode == 0, "wrong result"
+    return float(line.split()[0]), int(line.split()[1]) / 1024, worker
+
+
+def growth(daemon, native, quick):
+    client, cut = daemon.client(), 64 if quick else 1
+    for what, sizes in (
+        ("Array of 256 MiB", [(1, k * 256 * MIB // cut, 1, 2) for k in (1, 10)]),
+        ("1,000 arrays", [(k * 1000 // cut, 1024, 1, 2) for k in (1, 10)]),
+    ):
+        small, large = (library_work(daemon, client, *size) for size in sizes)
+        print(
+            f"| {what} | {small[0]:.3f} s | {large[0]:.3f} s | client {small[1]:.0f} to "
+            f"{large[1]:.0f} MiB, worker {small[2]:.0f} to {large[2]:.0f} MiB |"
+        )
+    figures = []
+    for count in (1, 2) if quick else (4, 40):
+        with ThreadPoolExecutor(count) as pool:
+            commands = [SCALE] * count
+            seconds = timed(lambda c=commands: list(pool.map(lambda w: client.clserve(*w), c)))
+        figures += [seconds, peak_mib(daemon.process.pid)]
+    print("| 4 clients at once | {0:.2f} s | {2:.2f} s | supervisor {1:.0f} to {3:.0f} MiB |".format(*figures))
+
+
+def enter_new_host(address, peer):
+    """Moves this thread to a network namespace of its own, and returns its link's descriptor."""
+    clone_newnet, tun_without_header, set_interface = 0x40000000, 0x1001, 0x400454CA
+    assert ctypes.CDLL(None).unshare(clone_newnet) == 0, "namespaces need root"
+    link = os.open("/dev/net/tun", os.O_RDWR)
+    fcntl.ioctl(link, set_interface, struct.pack("16sH", b"slow", tun_without_header))
+    run("ip", "address", "add", address, "peer", peer, "dev", "slow")
+    run("ip", "link", "set", "slow", "up", "mtu", 65000)
+    run("ip", "link", "set", "lo", "up")
+    return link
+
+
+def carry_late(links, stop):
+    line = collections.deque()
+    while not stop.is_set():
+        pause = max(0, line[0][0] - time.monotonic()) if line else 0.1
+        for link in select.select(links, [], [], pause)[0]:
+            line.append((time.monotonic() + DELAY, links[link == links[0]], os.read(link, 1 << 16)))
+        while line and line[0][0] <= time.monotonic():
+            os.write(*line.popleft()[1:])
+
+
+def delay(daemon, native, quick):
+    settings = ("allow_remote_tcp=yes", "listen=tcp://10.78.0.1:7420")
+    with (
+        ThreadPoolExecutor(1) as server,
+        ThreadPoolExecutor(1) as laptop,
+        tempfile.TemporaryDirectory() as folder,
+    ):
+        links = [
+            server.submit(enter_new_host, "10.78.0.1", "10.78.0.2").result(),
+            laptop.submit(enter_new_host, "10.78.0.2", "10.78.0.1").result(),
+        ]
+        stop = threading.Event()
+        threading.Thread(target=carry_late, args=(links, stop), daemon=True).start()
+        with server.submit(Daemon, folder, *settings).result() as far:
+            client = Client({"CLSERVE_URL": "tcp://10.78.0.1:7420", "CLSERVE_TOKEN": far.token()})
+            for size in (4096, MIB):
+                seconds = laptop.submit(library_work, far, client, 1, size, 100, 8).result()[0]
+                print(
+                    f"| Upload {size >> 10} KiB, 100 launches, download | {2000 * DELAY:.0f} ms a round "
+                    f"trip | {1000 * seconds:.0f} ms | {seconds / (2 * DELAY):.2f} round trips |"
+                )
+        stop.set()
+
+
+def main():
+    parts = {part.__name__: part for part in (runs, gemm, growth, delay)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--native", required=True)
+    parser.add_argument("--quick", action="store_true", help="small sizes, to see that it works")
+    parser.add_argument("parts", nargs="+", choices=parts)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder, Daemon(folder, "log_level=info") as daemon:
+        caches = dict.fromkeys(("POCL_CACHE_DIR", "CUDA_CACHE_PATH"), f"{folder}/native")
+        driver = dict.fromkeys(("OCL_ICD_VENDORS", "OCL_ICD_FILENAMES"), options.native)
+        devices = json.loads(daemon.client().clserve("devices", "--json").stdout)
+        print("On", next(device["name"] for device in devices if device["default"]))
+        for name in options.parts:
+            parts[name](daemon, Client({**caches, **driver}), options.quick)
+
+
+if __name__ == "__main__":
+    main()
