@@ -99,6 +99,7 @@ void session_hand_over(struct session *session) {
                                      .resume = resumes,
                                      .received = hello->received},
                 peer->socket.stream.fd);
+    session->proof = peer->proof;
     peer_set_state(peer, PEER_SERVED);
     if (!first) {
         log_line(LEVEL_INFO, "session %" PRIu64 ": %s", session->id,

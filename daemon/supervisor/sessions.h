@@ -2,6 +2,7 @@
 #pragma once
 
 #include "devices.h"
+#include "token.h"
 #include "usage.h"
 
 #include <uv.h>
@@ -27,6 +28,7 @@ struct session {
     char client[64];
     char name[MAX_SESSION_NAME + 1]; /* may be empty */
     uint64_t attachment;             /* counts a named session's clients */
+    struct token_proof proof;        /* of its latest client; with no name if that was local */
     struct usage usage;
 };
 

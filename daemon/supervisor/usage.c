@@ -91,6 +91,16 @@ static void check_kernel_time(struct session *session, uint64_t now) {
     worker_kill(session->worker, &error);
 }
 
+/* A connected client's token is checked by its peer. */
+static void check_token(struct session *session) {
+    if (session->peer || !*session->proof.name ||
+        !token_is_revoked(&session->supervisor->config, &session->proof))
+        return;
+    struct error error;
+    error_format(&error, CLS_E_DENIED, 0, "the token of %s has been revoked", session->proof.name);
+    worker_kill(session->worker, &error);
+}
+
 static void on_tick(uv_timer_t *timer) {
     struct supervisor *supervisor = timer->data;
     struct sessions *sessions = &supervisor->sessions;
@@ -103,6 +113,8 @@ static void on_tick(uv_timer_t *timer) {
     LIST_EACH (struct session, session, &sessions->admitted, node) {
         busy |= session->usage.busy > 0;
         check_kernel_time(session, now);
+        if (slow_checks)
+            check_token(session);
         if (slow_checks && session->peer && !session->peer->local &&
             socket_is_silent(session->peer->socket.stream.fd))
             peer_close(session->peer);

@@ -139,7 +139,8 @@ _Noreturn void loop_run(struct session *session) {
     pthread_mutex_lock(&session->loop.lock);
     attachment_hear_supervisor(session); /* whatever the link has read ahead */
     /* A second thread, so that one hears the supervisor while the other spins. */
-    add_sleeper(session);
+    if (!checker_is_on())
+        add_sleeper(session);
     session->loop.sleeping++;
     pthread_mutex_unlock(&session->loop.lock);
     serve(session, 0);
