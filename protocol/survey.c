@@ -294,7 +294,7 @@ static void judge_environment(struct judge *judge, const struct surveyed_driver 
     for (size_t i = 0; i < judge->missed_count; i++)
         matters |= drives(driver, judge->missed[i].maker);
     verdicts_add(judge->verdicts, "environment", matters ? judge->bad : STATE_NOTE,
-                 "%s loads, but offers no device", driver->library);
+                 "%s loads, but offers no device (%s)", driver->library, driver->fault.text);
     const char *where = judge->survey->of_daemon ? "add the option driver_env = " : "export ";
     verdicts_advise(judge->verdicts,
                     "if it has a device here, it may need an environment variable: %sNAME=VALUE%s",

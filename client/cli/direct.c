@@ -3,6 +3,7 @@
 #include "direct.h"
 
 #include "protocol/bounds.h"
+#include "protocol/opencl_error.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -31,13 +32,16 @@ static cls_status list_devices(struct buffer *answer, struct error *error) {
         dlsym(loader, "clGetDeviceIDs");
     int (*get_info)(void *, unsigned, size_t, void *, size_t *) = dlsym(loader, "clGetDeviceInfo");
     unsigned count = 0;
-    error_format(error, CLS_E_NO_DEVICE, 0, "it offers no device");
-    if (get_platforms(1, &platform, &count) || !count) {
+    int result = get_platforms(1, &platform, &count);
+    if (result || !count) {
+        error_from_opencl(error, "clGetPlatformIDs",
+                          result ? result : OPENCL_PLATFORM_NOT_FOUND_KHR);
         survey_explain_library(getenv("OCL_ICD_VENDORS"), error);
         return error->code;
     }
-    if (get_devices(platform, UINT32_MAX, COUNT_OF(ids), ids, &count) || !count)
-        return error->code;
+    if ((result = get_devices(platform, UINT32_MAX, COUNT_OF(ids), ids, &count)) || !count)
+        return error_from_opencl(error, "clGetDeviceIDs",
+                                 result ? result : OPENCL_DEVICE_NOT_FOUND);
     struct msg_device devices[COUNT_OF(ids)];
     char texts[COUNT_OF(ids)][2][INFO_BYTES] = {0};
     count = LESSER(count, COUNT_OF(ids));

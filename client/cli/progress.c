@@ -1,4 +1,5 @@
 /* Moves the command's arrays to and from the device, with a progress bar for long transfers. */
+#include "client/lib/handle.h"
 #include "data.h"
 #include "protocol/clock.h"
 
@@ -37,9 +38,18 @@ static cls_status follow(cls_event *event, const char *verb, const char *label, 
 cls_status data_upload(const struct data *data, cls_array *array, cls_queue *queue,
                        const char *label) {
     cls_view view = data_view(data);
-    cls_event *event;
-    cls_status status =
-        cls_enqueue_write(array, 0, &view, CLS_OPTIONS(cls_order, .queue = queue), &event);
+    cls_event *event, *start = NULL;
+    /* On a socket, a write of up to 16 MiB that can start at once is sent inside the call, where
+     * no bar can follow it. One that waits for an event is sent in the background. */
+    bool gated = isatty(STDERR_FILENO) && data->type.bytes > MIB;
+    if (gated && cls_event_create(session_of(array), &start))
+        return thread_error()->code;
+    cls_order *order =
+        CLS_OPTIONS(cls_order, .queue = queue, .after = &start, .after_count = gated);
+    cls_status status = cls_enqueue_write(array, 0, &view, order, &event);
+    if (gated && !status)
+        status = cls_event_signal(start, 0);
+    cls_event_destroy(start);
     return status ? status : follow(event, "sending", label, data->type.bytes);
 }
 

@@ -21,7 +21,7 @@ static struct {
     uint64_t sample_above;
     int keyboard; /* the debugger's input */
     struct checked_argument arguments[MAX_KERNEL_ARGS];
-    const struct checked_launch *running;
+    struct checked_launch *running;
 } checker = {.sample_above = DEFAULT_SAMPLE_ABOVE};
 
 cls_status checker_init(const struct msg_setup *setup, struct error *error) {
@@ -44,6 +44,8 @@ cls_status checker_init(const struct msg_setup *setup, struct error *error) {
     /* Optimised code loses its lines, and has instructions that the simulator lacks. */
     struct buffer options = {0};
     buffer_printf(&options, "-cl-opt-disable");
+    /* Otherwise a path loses the folders that it shares with ours. */
+    buffer_printf(&options, " -fdebug-compilation-dir=.");
     cls_status status = checker_builtins_offer(&options, error);
     if (!status && (options.failed || setenv("OCLGRIND_BUILD_OPTIONS", buffer_text(&options), 1)))
         status = error_no_memory(error);
@@ -55,9 +57,11 @@ bool checker_is_on(void) {
     return checker.on;
 }
 
-/* The debugger's input must be read while its kernel runs. */
+/* This thread waits for a kernel in the debugger, whose input another thread must read. */
+static _Thread_local bool in_debugger;
+
 bool checker_needs_lock(void) {
-    return checker.on && !checker.debugging;
+    return checker.on && !in_debugger;
 }
 
 void checker_note_argument(size_t index, size_t size, const void *value) {
@@ -102,7 +106,23 @@ static void mark_initialised(cl_command_queue queue, cl_mem memory) {
         clEnqueueUnmapMemObject(queue, memory, mapped, 0, NULL, NULL);
 }
 
-static void prepare_arguments(cl_command_queue queue, const struct signature *signature) {
+/* Oclgrind tracks values in a pool that a thread gets by creating a context, and that grows until
+ * the context is released. A thread with no pool crashes. */
+static cl_context open_pool(const struct session *session) {
+    return allocated(clCreateContext(NULL, 1, &session->device->id, NULL, NULL, NULL));
+}
+
+struct preparation {
+    const struct command *command;
+    const struct signature *signature;
+};
+
+/* A thread of its own, so that the pool, which takes a byte for each that is marked, is freed. */
+static void *prepare_arguments(void *given) {
+    const struct preparation *preparation = given;
+    const struct signature *signature = preparation->signature;
+    cl_command_queue queue = preparation->command->queue->handle;
+    cl_context pool = open_pool(preparation->command->session);
     for (size_t i = 0; i < signature->count; i++) {
         struct checked_argument *argument = &checker.arguments[i];
         enum param_kind kind = signature->params[i].kind;
@@ -112,6 +132,8 @@ static void prepare_arguments(cl_command_queue queue, const struct signature *si
         if (kind != PARAM_IMAGE)
             mark_initialised(queue, argument->memory);
     }
+    clReleaseContext(pool);
+    return NULL;
 }
 
 /* Left to itself Oclgrind makes groups of one, which would hide every race on local memory. */
@@ -165,7 +187,11 @@ cl_int checker_launch(struct command *command, const struct kernel *kernel, cl_u
         choose_group(dims, global, chosen);
         local = chosen;
     }
-    prepare_arguments(queue, &kernel->signature);
+    pthread_t thread;
+    struct preparation preparation = {command, &kernel->signature};
+    if (pthread_create(&thread, NULL, prepare_arguments, &preparation))
+        return CL_OUT_OF_HOST_MEMORY;
+    pthread_join(thread, NULL);
     cl_int result = clEnqueueNDRangeKernel(queue, kernel->handle, dims, offset, global, local, 0,
                                            NULL, command_event(command));
     if (result)
@@ -177,7 +203,9 @@ cl_int checker_launch(struct command *command, const struct kernel *kernel, cl_u
     struct checked_launch launch = {kernel, checker.arguments, dims, local_bytes > 0};
     checker.running = &launch;
     type_ahead(DEBUGGER_PROMPT "\n", 1);
+    in_debugger = checker.debugging;
     queue_wait(session, command->queue, NULL);
+    in_debugger = false;
     type_ahead("continue\n", UNWATCHED_LAUNCHES);
     checker.running = NULL;
     unsetenv("OCLGRIND_QUICK");
@@ -221,6 +249,9 @@ void handle_debug(struct session *session, const struct message *message) {
     struct bytes input = message->as.debug.input;
     if (refuses(session, message))
         return;
+    static _Thread_local cl_context pool; /* for the second thread that debugging brings */
+    if (!pool)
+        pool = open_pool(session);
     /* The debugger stops at a fault, and its user wants to know which. */
     if (checker.running && !input.size)
         checker_send_findings(session, checker.running);

@@ -1,5 +1,5 @@
 /* The checker: a worker whose driver is the Oclgrind simulator. Oclgrind is not thread-safe, so
- * such a worker keeps the session's lock while it is in the driver. */
+ * such a worker has one thread, which keeps the session's lock while it is in the driver. */
 #pragma once
 
 #include "program.h"

@@ -277,29 +277,47 @@ static void send_finding(struct session *session, const struct checked_launch *l
     free(name);
 }
 
-/* What is read out of bounds counts as uninitialised, and an overrun may leave its array too. */
+/* Oclgrind takes for uninitialised what was read out of bounds, and at random what was read from an
+ * image. In a struct it takes padding, a union's spare bytes and a float3's fourth lane for members
+ * that were never set; if a real one is used later, that is reported. */
+static bool is_false_alarm(const struct checked_launch *launch, const struct fault *fault) {
+    const struct signature *signature = &launch->kernel->signature;
+    bool has_image = false;
+    for (size_t i = 0; i < signature->count; i++)
+        has_image |= signature->params[i].kind == PARAM_IMAGE;
+    return says(fault, "ninitialized") &&
+           (launch->has_read_outside || has_image || fault->copies_struct);
+}
+
+/* An overrun of one dimension may leave the whole array too. */
 static bool follows_from(const struct fault *fault, const struct fault *cause) {
-    const char *kind = kind_of(fault)->name;
-    if (!strcmp(kind, "uninitialised"))
-        return says(cause, "Invalid read of size");
-    return !strcmp(kind, "bounds") && !strcmp(kind_of(cause)->name, "overrun") &&
+    return !strcmp(kind_of(fault)->name, "bounds") && !strcmp(kind_of(cause)->name, "overrun") &&
            fault->sites[0].line == cause->sites[0].line &&
            fault->sites[0].column == cause->sites[0].column;
 }
 
-void checker_send_findings(struct session *session, const struct checked_launch *launch) {
+static void consider(struct session *session, const struct checked_launch *launch,
+                     const struct fault *fault, const struct fault *all, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (follows_from(fault, &all[i]))
+            return;
+    char *source = checker_source_line(launch->kernel->handle, &fault->sites[0]);
+    if (!is_false_alarm(launch, fault) && is_new(launch, fault, source))
+        send_finding(session, launch, fault, source);
+    free(source);
+}
+
+/* Uninitialised values come last, since another fault, such as a race, is often their cause. */
+void checker_send_findings(struct session *session, struct checked_launch *launch) {
     size_t count;
     struct fault *faults = checker_log_take(&count);
     for (size_t i = 0; i < count; i++) {
-        /* Oclgrind takes padding, a union's spare bytes and a float3's fourth lane for members that
-         * were never set. If a real one is used later, that is reported. */
-        bool harmless = faults[i].copies_struct && says(&faults[i], "Uninitialized value written");
-        for (size_t j = 0; j < count; j++)
-            harmless |= follows_from(&faults[i], &faults[j]);
-        char *source = checker_source_line(launch->kernel->handle, &faults[i].sites[0]);
-        if (!harmless && is_new(launch, &faults[i], source))
-            send_finding(session, launch, &faults[i], source);
-        free(source);
+        launch->has_read_outside |= says(&faults[i], "Invalid read of size");
+        if (!says(&faults[i], "ninitialized"))
+            consider(session, launch, &faults[i], faults, count);
     }
+    for (size_t i = 0; i < count; i++)
+        if (says(&faults[i], "ninitialized"))
+            consider(session, launch, &faults[i], faults, count);
     free(faults);
 }

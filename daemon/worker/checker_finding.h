@@ -15,7 +15,8 @@ struct checked_launch {
     const struct checked_argument *arguments;
     cl_uint dims;
     bool uses_local_memory;
+    bool has_read_outside; /* set by checker_send_findings */
 };
 
 /* Sends a `finding` for each fault that has been logged, and that the session has not yet seen. */
-void checker_send_findings(struct session *session, const struct checked_launch *launch);
+void checker_send_findings(struct session *session, struct checked_launch *launch);

@@ -107,3 +107,13 @@ kernel void prints(global float *out, global const float *in) {
         printf("%s %d\n", "item", i);
     out[i] = in[i];
 }
+
+kernel void two_results(global float4 *out, global const float *in) {
+    int i = get_global_id(0), exponent;
+    float x = in[i], floored, whole, cosine;
+    out[2 * i].x = fract(x, &floored);
+    out[2 * i].y = modf(x, &whole);
+    out[2 * i].z = frexp(x, &exponent);
+    out[2 * i].w = sincos(x, &cosine);
+    out[2 * i + 1] = (float4)(floored, whole, exponent, cosine);
+}
