@@ -89,20 +89,19 @@ class Client:
 class Daemon:
     """A clserved on a UNIX socket and loopback ports. Each setting is KEY=VALUE.
 
-    `prefix` is a command that runs it, and `config` a file in place of an empty one.
+    `command` starts the program, and `config` is a file in place of an empty one.
     """
 
-    def __init__(self, folder, *settings, env=None, prefix=(), config="/dev/null"):
-        self.command = [*prefix, CLSERVED, "--config", config]
+    def __init__(self, folder, *settings, env=None, command=(CLSERVED,), config="/dev/null"):
+        self.command = [*command, "--config", config]
         self.state = Path(folder) / "state"
         self.log_path = Path(folder) / "log"
         # A socket's path must be short.
         self.sockets = Path(tempfile.mkdtemp(prefix="clserve-test-", dir="/tmp"))
+        os.chown(self.sockets, Path(folder).stat().st_uid, -1)
         self.socket = self.sockets / "socket"
         self.url = f"unix://{self.socket}"
-        # Workers run as another account in the sandbox, and a cache has one owner.
-        cache = CACHE / "unconfined" if {"sandbox=no", "sandbox=off"} & {*settings} else CACHE
-        self.settings = [f"listen={self.url}", "listen=tcp://127.0.0.1:0", f"cache_dir={cache}"]
+        self.settings = [f"listen={self.url}", "listen=tcp://127.0.0.1:0", f"cache_dir={CACHE}"]
         self.settings += ["listen=tls://127.0.0.1:0", "log_level=debug", *settings]
         self.environment = {**ENVIRONMENT, **(env or {})}
         self.tokens = {}
@@ -129,7 +128,7 @@ class Daemon:
 
     def token(self, name="tester"):
         if name not in self.tokens:
-            added = run(CLSERVED, "token", "add", name, "--state-dir", self.state)
+            added = run(*self.command, "token", "add", name, "--state-dir", self.state)
             self.tokens[name] = added.stdout.strip()
         return self.tokens[name]
 
@@ -145,6 +144,13 @@ class Daemon:
                 {"CLSERVE_URL": "ssh://shared", "CLSERVE_SSH": ssh, "CLSERVE_RELAY": relay}
             )
         return Client({"CLSERVE_URL": self.url, "CLSERVE_RING": str(int(transport == "ring"))})
+
+    def reload(self):
+        """Returns what it logged meanwhile."""
+        before = len(self.log())
+        self.process.send_signal(signal.SIGHUP)
+        wait_until(lambda: "reloaded" in self.log()[before:], "the reload")
+        return self.log()[before:]
 
     def children(self):
         """Its child processes, apart from the TLS gateways."""

@@ -34,8 +34,8 @@ static const char *const readable[] = {
 static const char *const writable[] = {
     "/dev/null", "/dev/zero", "/dev/nvidia[0-9]*", "/dev/nvidiactl", "/dev/nvidia-uvm",
     "/dev/nvidia-caps",
-    /* AMD, Intel, Mesa and WSL: untested. */
-    "/dev/kfd", "/dev/dri/renderD*", "/dev/dxg",
+    /* AMD, Intel and Mesa: untested. */
+    "/dev/kfd", "/dev/dri/renderD*",
 };
 /* clang-format on */
 

@@ -62,13 +62,19 @@ struct path paths_state_dir(const struct config *config) {
                               : user_dir("XDG_STATE_HOME", ".local/state");
 }
 
-struct path paths_cache_dir(const struct config *config) {
+static struct path cache_root(const struct config *config) {
     if (*config->cache_dir)
         return absolute(config->cache_dir);
     if (is_service)
         return absolute("/var/cache/clserve");
     return *config->state_dir ? path_format("%s/cache", paths_state_dir(config).text)
                               : user_dir("XDG_CACHE_HOME", ".cache");
+}
+
+/* Root's workers change account in the sandbox, and a cache has one owner. */
+struct path paths_cache_dir(const struct config *config) {
+    return path_format("%s%s", cache_root(config).text,
+                       config->sandbox || geteuid() ? "" : "/unconfined");
 }
 
 struct path paths_program(const char *name) {

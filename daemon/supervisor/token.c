@@ -93,6 +93,8 @@ bool token_is_revoked(const struct config *config, const struct token_proof *pro
  * is theirs, and a link of theirs leads it nowhere else. */
 static cls_status become_owner(const struct config *config, struct error *error) {
     struct stat state;
+    if (!geteuid())
+        paths_use_system(); /* so that the default folder stays root's */
     if (geteuid() || stat(paths_state_dir(config).text, &state) || !state.st_uid ||
         (!setgroups(0, NULL) && !setgid(state.st_gid) && !setuid(state.st_uid)))
         return CLS_OK;

@@ -285,7 +285,8 @@ static void *pump(void *argument) {
         direction->moved |= out.size > 0;
         good = !direction->broken && !send_all(direction, &out, NEVER) && good;
         if (!good) {
-            direction->broken = direction->ended = true;
+            direction->ended = true;
+            direction->broken = true;
             shutdown(direction->to, SHUT_WR);
             shutdown(direction->from, SHUT_RD);
         }

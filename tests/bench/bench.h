@@ -26,6 +26,7 @@ struct figures {
 struct plan {
     size_t bulk_bytes;
     size_t repeats;     /* of a small operation */
+    bool remote;        /* there are no shared arrays to measure */
     const char *device; /* the name that native OpenCL must match, or "" */
 };
 
@@ -50,8 +51,11 @@ extern const struct side clserve_side, opencl_side;
 
 void measure_side(const struct side *side, const char *where, const struct plan *plan,
                   struct figures *figures);
-/* A blocking TCP socket on loopback, with no device behind it. */
-void measure_socket(const struct plan *plan, struct figures *figures);
+/* A blocking byte stream with no device behind it: a TCP socket on loopback, or else ssh to
+ * `ssh_url`, where this program must have the same path. */
+void measure_socket(const char *ssh_url, const struct plan *plan, struct figures *figures);
+/* The far end of that stream. */
+_Noreturn void echo(int input, int output, const struct plan *plan);
 
 _Noreturn void give_up(const char *format, ...) __attribute__((format(printf, 1, 2)));
 double seconds_now(void);

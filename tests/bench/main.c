@@ -18,7 +18,8 @@ static const char usage[] =
     "Compares the daemon at CLSERVE_URL with native OpenCL on the same device.\n"
     "  --native LIBRARY  load only this driver for the native side\n"
     "  --icd LIBRARY     also measure this ICD, against native\n"
-    "  --remote URL      also measure this address, against a bare TCP socket on loopback\n"
+    "  --remote URL      also measure this address, against a bare TCP socket on loopback,\n"
+    "                    or for ssh:// against a bare ssh pipe to this program on that host\n"
     "  --quick           small sizes, to see that it works\n";
 
 static const struct {
@@ -38,18 +39,19 @@ static const struct {
 };
 
 struct column {
-    const struct side *side; /* NULL: the bare socket */
+    const struct side *side; /* NULL: a bare socket, or with `where` a bare ssh pipe */
     const char *where, *name;
-    bool remote;
+    const struct column *base; /* what it is compared with, or NULL */
     double samples[ROW_COUNT][MAX_ROUNDS], value[ROW_COUNT];
     char device[128];
 };
 
 enum { CLSERVE, NATIVE, BARE };
 
-static struct column columns[MAX_COLUMNS] = {[CLSERVE] = {&clserve_side, NULL, "clserve"},
-                                             [NATIVE] = {&opencl_side, NULL, "Native"},
-                                             [BARE] = {NULL, NULL, "Bare socket"}};
+static struct column columns[MAX_COLUMNS] = {
+    [CLSERVE] = {&clserve_side, NULL, "clserve", &columns[NATIVE]},
+    [NATIVE] = {&opencl_side, NULL, "Native"},
+    [BARE] = {NULL, NULL, "Bare socket"}};
 static size_t column_count = 3;
 
 static void measure(struct column *column, const struct plan *plan, size_t round) {
@@ -57,10 +59,13 @@ static void measure(struct column *column, const struct plan *plan, size_t round
         mmap(NULL, sizeof *figures, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     pid_t child = figures == MAP_FAILED ? -1 : fork();
     if (!child) {
+        struct plan own = *plan;
+        own.remote = !column->side || (column->base && !column->base->side);
+        own.repeats = own.remote ? 1 + plan->repeats / 5 : plan->repeats;
         if (column->side)
-            measure_side(column->side, column->where, plan, figures);
+            measure_side(column->side, column->where, &own, figures);
         else
-            measure_socket(plan, figures);
+            measure_socket(column->where, &own, figures);
         _exit(0);
     }
     int status;
@@ -81,30 +86,53 @@ static void print_row(size_t row, double base, double value, double target) {
 }
 
 static void print_column(const struct column *column) {
-    const double *native = columns[NATIVE].value, *bare = columns[BARE].value;
+    const double *native = columns[NATIVE].value, *bare = column->base->value;
     printf("\n%s on %s:\n\n| Work | %s | %s | Ratio | Target | Met |\n|---|---|---|---|---|---|\n",
-           column->name, column->device, column->remote ? "Bare socket" : "Native", column->name);
-    if (!column->remote) {
+           column->name, column->device, column->base->name, column->name);
+    if (column->base->side) {
         for (size_t row = 0; row < ROW_COUNT; row++)
             print_row(row, native[row], column->value[row], rows[row].target);
         return;
     }
     double allowed = bare[ROW_LAUNCH] + native[ROW_LAUNCH] + 10,
            latency = column->value[ROW_LAUNCH];
-    printf("| %s | %.1f us | %.1f us | %.2f | at most %.1f us (bare + native + 10) | %s |\n",
-           rows[ROW_LAUNCH].name, bare[ROW_LAUNCH], latency, latency / bare[ROW_LAUNCH], allowed,
-           latency <= allowed ? "yes" : "no");
+    printf("| %s | %.1f us | %.1f us | %.2f | ", rows[ROW_LAUNCH].name, bare[ROW_LAUNCH], latency,
+           latency / bare[ROW_LAUNCH]);
+    if (strncmp(column->where, "tcp:", 4) != 0)
+        printf("none | |\n");
+    else
+        printf("at most %.1f us (bare + native + 10) | %s |\n", allowed,
+               latency <= allowed ? "yes" : "no");
     for (size_t row = ROW_UPLOAD; row <= ROW_DOWNLOAD; row++)
         print_row(row, bare[row], column->value[row],
                   strncmp(column->where, "tls:", 4) ? 0.9 : 0.65);
 }
 
+static void add_remote(const char *url) {
+    const struct column *base = &columns[BARE];
+    if (!strncmp(url, "ssh:", 4)) {
+        base = &columns[column_count];
+        columns[column_count++] = (struct column){NULL, url, "Bare ssh pipe"};
+    }
+    columns[column_count++] = (struct column){&clserve_side, url, url, base};
+}
+
+static _Noreturn void serve_echo(const char *sizes) {
+    char *rest;
+    struct plan plan = {.bulk_bytes = strtoul(sizes, &rest, 10)};
+    plan.repeats = strtoul(rest + (*rest == ','), NULL, 10);
+    echo(STDIN_FILENO, STDOUT_FILENO, &plan);
+}
+
 /* Returns the number of rounds. */
 static size_t parse(int argc, char **argv, struct plan *plan) {
-    static const struct option options[] = {
-        {"native", required_argument, NULL, 'n'}, {"icd", required_argument, NULL, 'i'},
-        {"remote", required_argument, NULL, 'r'}, {"rounds", required_argument, NULL, 'c'},
-        {"quick", no_argument, NULL, 'q'},        {0}};
+    static const struct option options[] = {{"native", required_argument, NULL, 'n'},
+                                            {"icd", required_argument, NULL, 'i'},
+                                            {"remote", required_argument, NULL, 'r'},
+                                            {"rounds", required_argument, NULL, 'c'},
+                                            {"echo", required_argument, NULL, 'e'},
+                                            {"quick", no_argument, NULL, 'q'},
+                                            {0}};
     size_t rounds = 3;
     for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
         if (option == 'n')
@@ -113,9 +141,13 @@ static size_t parse(int argc, char **argv, struct plan *plan) {
             rounds = strtoul(optarg, NULL, 10);
         else if (option == 'q')
             *plan = (struct plan){.bulk_bytes = 4 << 20, .repeats = 100, .device = ""};
-        else if ((option == 'i' || option == 'r') && column_count < MAX_COLUMNS)
-            columns[column_count++] = (struct column){option == 'i' ? &opencl_side : &clserve_side,
-                                                      optarg, optarg, option == 'r'};
+        else if (option == 'e')
+            serve_echo(optarg);
+        else if (option == 'i' && column_count < MAX_COLUMNS)
+            columns[column_count++] =
+                (struct column){&opencl_side, optarg, optarg, &columns[NATIVE]};
+        else if (option == 'r' && column_count + 1 < MAX_COLUMNS)
+            add_remote(optarg);
         else
             rounds = 0;
     }
@@ -148,7 +180,7 @@ int main(int argc, char **argv) {
     printf("Medians of %zu rounds; bulk transfers of %zu MiB; every result checked.\n", rounds,
            plan.bulk_bytes >> 20);
     for (size_t i = 0; i < column_count; i++)
-        if (i != NATIVE && i != BARE)
+        if (columns[i].base)
             print_column(&columns[i]);
     return 0;
 }

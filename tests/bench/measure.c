@@ -118,8 +118,9 @@ void measure_side(const struct side *side, const char *where, const struct plan 
     side->create_large(bytes);
     measure_bulk(side, host_memory(bytes), host_memory(bytes), bytes, &value[ROW_UPLOAD],
                  &value[ROW_DOWNLOAD]);
-    measure_bulk(side, side->create_pinned(bytes), side->create_pinned(bytes), bytes,
-                 &value[ROW_PINNED_UPLOAD], &value[ROW_PINNED_DOWNLOAD]);
+    if (!plan->remote)
+        measure_bulk(side, side->create_pinned(bytes), side->create_pinned(bytes), bytes,
+                     &value[ROW_PINNED_UPLOAD], &value[ROW_PINNED_DOWNLOAD]);
     /* Last, when the daemon has finished starting its next spare. */
     measure_launches(side, plan->repeats, value);
 }

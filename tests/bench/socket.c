@@ -1,8 +1,10 @@
-/* What a bare TCP socket on loopback can do between two processes. */
+/* What a bare TCP socket on loopback, or a bare ssh pipe, can do between two processes. */
 #include "bench.h"
 
 #include <arpa/inet.h>
+#include <limits.h>
 #include <netinet/tcp.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -23,19 +25,29 @@ static void receive_all(int fd, char *bytes, size_t size) {
             give_up("the bare socket failed");
 }
 
-static _Noreturn void echo(int fd, const struct plan *plan) {
+_Noreturn void echo(int input, int output, const struct plan *plan) {
     char *kept = host_memory(plan->bulk_bytes), ping[PING_BYTES];
     for (size_t i = 0; i < plan->repeats; i++) {
-        receive_all(fd, ping, sizeof ping);
-        send_all(fd, ping, sizeof ping);
+        receive_all(input, ping, sizeof ping);
+        send_all(output, ping, sizeof ping);
     }
     for (size_t i = 0; i < BULK_REPEATS; i++) {
-        receive_all(fd, kept, plan->bulk_bytes);
-        send_all(fd, ping, 1);
-        receive_all(fd, ping, 1);
-        send_all(fd, kept, plan->bulk_bytes);
+        receive_all(input, kept, plan->bulk_bytes);
+        send_all(output, ping, 1);
+        receive_all(input, ping, 1);
+        send_all(output, kept, plan->bulk_bytes);
     }
     _exit(0);
+}
+
+static _Noreturn void echo_through_ssh(int fd, const char *url, const struct plan *plan) {
+    char self[PATH_MAX], *remote;
+    if (realpath("/proc/self/exe", self) && dup2(fd, STDIN_FILENO) >= 0 &&
+        dup2(fd, STDOUT_FILENO) >= 0 &&
+        asprintf(&remote, "'%s' --echo %zu,%zu", self, plan->bulk_bytes, plan->repeats) > 0)
+        execl("/bin/sh", "sh", "-c", "exec ${CLSERVE_SSH:-ssh} -T -- \"$@\"", "sh", url, remote,
+              NULL);
+    give_up("cannot start ssh");
 }
 
 static void connect_pair(int ends[2]) {
@@ -52,13 +64,18 @@ static void connect_pair(int ends[2]) {
         setsockopt(ends[i], IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
 }
 
-void measure_socket(const struct plan *plan, struct figures *figures) {
+void measure_socket(const char *ssh_url, const struct plan *plan, struct figures *figures) {
     int ends[2];
-    connect_pair(ends);
+    if (!ssh_url)
+        connect_pair(ends);
+    else if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends))
+        give_up("cannot create a socket");
     pid_t child = fork();
     close(ends[child ? 1 : 0]);
+    if (!child && ssh_url)
+        echo_through_ssh(ends[1], ssh_url, plan);
     if (!child)
-        echo(ends[1], plan);
+        echo(ends[1], ends[1], plan);
     int fd = ends[0];
     size_t bytes = plan->bulk_bytes;
     char *from = host_memory(bytes), *to = host_memory(bytes), ping[PING_BYTES] = {0};
@@ -83,6 +100,7 @@ void measure_socket(const struct plan *plan, struct figures *figures) {
         if (memcmp(from, to, bytes) != 0)
             give_up("wrong result from the bare socket");
     }
+    close(fd);
     waitpid(child, NULL, 0);
     figures->value[ROW_LAUNCH] = quantile(samples, plan->repeats, 0.5);
     figures->value[ROW_LAUNCH_P99] = quantile(samples, plan->repeats, 0.99);

@@ -1,0 +1,57 @@
+# Man pages, shell completion, and the .deb files that `cpack --config build/CPackConfig.cmake` makes.
+
+function(clserve_add_manual program section component)
+  set(template ${PROJECT_SOURCE_DIR}/docs/man/${program}.${section}.in)
+  add_custom_command(
+    OUTPUT ${program}.${section}.gz
+    COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/make-manual.sh $<TARGET_FILE:${program}> ${template}
+            ${program}.${section}
+    DEPENDS ${program} ${template} make-manual.sh
+    VERBATIM)
+  add_custom_target(manual-${program} ALL DEPENDS ${program}.${section}.gz)
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${program}.${section}.gz
+          DESTINATION ${CMAKE_INSTALL_MANDIR}/man${section} COMPONENT ${component})
+  install(FILES completion.bash DESTINATION share/bash-completion/completions RENAME ${program}
+          COMPONENT ${component})
+  install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION share/doc/${program} RENAME copyright
+          COMPONENT ${component} OPTIONAL)
+endfunction()
+
+set(CPACK_COMPONENTS_ALL client)
+if(CLSERVE_TOOLS)
+  clserve_add_manual(clserve 1 client)
+endif()
+if(CLSERVE_DAEMON)
+  clserve_add_manual(clserved 8 daemon)
+  install(FILES ../docs/administration.md ../docs/threat-model.md DESTINATION share/doc/clserved
+          COMPONENT daemon)
+  list(APPEND CPACK_COMPONENTS_ALL daemon etc)
+endif()
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The clserve project" CACHE STRING "The packages' Maintainer field")
+set(CPACK_PACKAGE_DIRECTORY ${PROJECT_BINARY_DIR})
+set(CPACK_STRIP_FILES ON)
+set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
+    OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+set(CPACK_DEB_COMPONENT_INSTALL ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION science)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
+
+set(CPACK_DEBIAN_CLIENT_PACKAGE_NAME clserve)
+set(CPACK_DEBIAN_CLIENT_DESCRIPTION "The command, the C library and the OpenCL ICD. They need no OpenCL driver.")
+set(CPACK_DEBIAN_CLIENT_PACKAGE_RECOMMENDS openssh-client)
+set(CPACK_DEBIAN_CLIENT_PACKAGE_GENERATE_SHLIBS ON)
+
+set(CPACK_COMPONENT_DAEMON_GROUP server)
+set(CPACK_COMPONENT_ETC_GROUP server)
+set(CPACK_DEBIAN_SERVER_PACKAGE_NAME clserved)
+set(CPACK_DEBIAN_SERVER_DESCRIPTION "The daemon, which serves this machine's OpenCL devices to its users and to other machines.")
+# ssh:// clients run the client package's `clserve relay` here.
+set(CPACK_DEBIAN_SERVER_PACKAGE_DEPENDS "clserve (= ${PROJECT_VERSION}), init-system-helpers, systemd | systemd-sysusers")
+set(CPACK_DEBIAN_SERVER_PACKAGE_RECOMMENDS "pocl-opencl-icd | opencl-icd")
+set(CPACK_DEBIAN_SERVER_PACKAGE_SUGGESTS "oclgrind, openssh-server")
+file(GLOB CPACK_DEBIAN_SERVER_PACKAGE_CONTROL_EXTRA daemon/*)
+include(CPack)

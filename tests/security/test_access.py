@@ -1,0 +1,118 @@
+"""Who may connect, and what a reload changes."""
+
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from harness import CLSERVED, run
+from security.tools import as_account, doubles, needs_root, refusal
+from sshd import ACCOUNTS, GPU_GROUP, with_accounts, write_accounts
+
+pytestmark = pytest.mark.sanitize
+SYSTEM_SOCKET = "unix:///run/clserve/clserve.sock"
+
+
+class Site:
+    """A daemon of root's with a configuration file, scratch accounts and a /run of its own."""
+
+    def __init__(self, start_daemon, folder, public):
+        write_accounts(folder)
+        self.public, self.config = public, folder / "clserved.conf"
+        self.config.touch()
+        command = [*with_accounts(folder, "mount -t tmpfs none /run"), CLSERVED]
+        self.daemon = start_daemon(
+            f"listen={SYSTEM_SOCKET}", "spares=0", command=command, config=self.config
+        )
+        self.daemon.sockets.chmod(0o755)
+
+    def configure(self, text):
+        self.config.write_text(text)
+        return self.daemon.reload()
+
+    def program(self, name, *groups):
+        enter = ["nsenter", "--mount", f"--target={self.daemon.process.pid}"]
+        return [*enter, *as_account(ACCOUNTS[name], *groups), self.public / "bin/clserve"]
+
+    def admits(self, name, *groups, url=SYSTEM_SOCKET):
+        done = run(*self.program(name, *groups), "devices", "--url", url, expect=None)
+        assert not done.returncode or "allow_user" in done.stderr, done.stderr
+        return not done.returncode
+
+
+@pytest.fixture
+def site(start_daemon, tmp_path, public):
+    return Site(start_daemon, tmp_path, public)
+
+
+@needs_root
+def test_the_system_socket_serves_everyone_and_any_other_its_owner(site):
+    assert site.admits("alice")
+    assert not site.admits("alice", url=site.daemon.url)
+    site.configure("allow_user = *")
+    assert site.admits("alice", url=site.daemon.url)
+
+
+@needs_root
+def test_lists_of_users_and_groups(site):
+    site.configure("allow_user = alice")
+    assert site.admits("alice") and not site.admits("bob", GPU_GROUP)
+    site.configure("allow_group = gpu")
+    assert site.admits("bob", GPU_GROUP) and not site.admits("alice")
+    site.configure("allow_group = alice")
+    assert site.admits("alice")
+    assert '"alice bob", which is no account' in site.configure("allow_user = alice bob")
+    assert not site.admits("alice")
+
+
+@needs_root
+def test_a_reload_sends_away_those_no_longer_listed(site):
+    top = site.daemon.client().start(*site.program("alice"), "top", "--url", SYSTEM_SOCKET)
+    try:
+        assert top.stdout.readline()
+        site.configure("allow_user = bob")
+        assert "allow_user" in top.communicate(timeout=60)[1]
+    finally:
+        top.kill()
+
+
+def test_a_reload_keeps_sessions_and_refuses_a_mistake(start_daemon, tmp_path):
+    config = tmp_path / "clserved.conf"
+    config.touch()
+    daemon = start_daemon("spares=0", config=config)
+    client = daemon.client("tls")
+    assert doubles(client, "--session", "held")
+    workers = daemon.children()
+
+    config.write_text("sessions_per_user = 1\nsandbox = no\n")
+    assert "the change to sandbox needs a restart" in daemon.reload()
+    config.write_text("sessions_per_user = many\n")
+    assert f"old configuration stays: {config}:1: sessions_per_user" in daemon.reload()
+
+    assert not doubles(client, "--wait", 0.2, expect=1)
+    assert doubles(client, "--session", "held") and daemon.children() == workers
+    assert "Landlock" in client.clserve("status", "--json").stdout
+
+
+def test_without_landlock_others_are_served_only_on_request(start_daemon, tmp_path):
+    config = tmp_path / "clserved.conf"
+    config.touch()
+    lacking = [sys.executable, Path(__file__).with_name("lacking.py"), "landlock_create_ruleset"]
+    daemon = start_daemon("spares=0", command=[*lacking, CLSERVED], config=config)
+    assert "no Landlock, seccomp" in daemon.client().clserve("status", "--json").stdout
+    assert doubles(daemon.client())
+    for said in (refusal(daemon.client("tcp")), daemon.log()):
+        assert "no Landlock" in said and "allow_weak_sandbox" in said
+    config.write_text("allow_weak_sandbox = yes")
+    daemon.reload()
+    assert doubles(daemon.client("tcp"))
+
+
+def test_secrets_that_workers_could_read_keep_others_out(start_daemon, public):
+    folder = public / f"exposed-{os.getpid()}"
+    folder.mkdir()
+    os.chown(folder, os.geteuid() or ACCOUNTS["clserve"], -1)
+    command = [*([] if os.geteuid() else as_account(ACCOUNTS["clserve"])), public / "bin/clserved"]
+    settings = [f"sandbox_read={public}", f"cache_dir={folder}/cache", "spares=0"]
+    daemon = start_daemon(*settings, folder=folder, command=command)
+    assert f"{folder}/state lies in {public}" in refusal(daemon.client("tcp"))
