@@ -28,8 +28,9 @@ static cls_status refuse_name(const cls_kernel *kernel, const char *why, const c
                               size_t size) {
     struct buffer signature = {0};
     signature_describe(&kernel->signature, &signature);
-    (void)fail(CLS_E_INVALID, "%s \"%.*s\"; the kernel takes %zu arguments: %s", why, (int)size,
-               name, kernel->signature.count, buffer_text(&signature));
+    (void)fail(CLS_E_INVALID, "%s \"%.*s\"; the kernel takes %zu argument%s: %s", why, (int)size,
+               name, kernel->signature.count, kernel->signature.count == 1 ? "" : "s",
+               buffer_text(&signature));
     buffer_release(&signature);
     return CLS_E_INVALID;
 }
@@ -163,7 +164,8 @@ cls_status binding_load(struct binding *binding, const struct run_request *reque
         return load_file(binding, request->cast);
     if (!is_list && binding_is_array(binding))
         return fail(CLS_E_TYPE,
-                    "expects an array (%s): a list such as [1,2], zeros:N or a file, not \"%s\"",
+                    "expects an array (%s): a list such as [1,2], zeros:N, or a file (.npy, .csv, "
+                    ".tsv, .txt, .png), not \"%s\"",
                     param->type, text);
     if (dtype_kind(param->dtype) == 'V')
         return fail(CLS_E_TYPE, "%s is no number type, so give it a .npy file", param->type);

@@ -130,11 +130,18 @@ static void record_transfer(struct run *run, const struct binding *binding, uint
                                .bytes = binding->data.bytes ? binding->data.type.bytes : 0});
 }
 
+static bool is_checked(const struct run *run) {
+    return cls_session_device(run->session)->index == CHECKER_DEVICE;
+}
+
 static cls_status upload_array(struct run *run, struct binding *binding) {
     cls_view view = data_view(&binding->data);
     cls_status status =
         cls_array_create(run->session, view.dtype, view.ndim, view.shape,
                          CLS_OPTIONS(cls_array_options, .context = run->context), &binding->array);
+    if (status == CLS_E_MEMORY && is_checked(run))
+        return fail(status, "%s. That device is the checker: check with smaller arrays",
+                    cls_error());
     return status || !view.data
                ? status
                : data_upload(&binding->data, binding->array, run->queue, binding->param->name);
@@ -228,10 +235,6 @@ static cls_status write_outputs(struct run *run) {
             literal_print(stdout, data);
     }
     return CLS_OK;
-}
-
-static bool is_checked(const struct run *run) {
-    return cls_session_device(run->session)->index == CHECKER_DEVICE;
 }
 
 /* The checker's last word, after the findings and the results. */

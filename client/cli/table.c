@@ -72,14 +72,21 @@ static void report_skipped(struct table *table, const struct row *row, const cha
  * it starts with text and is not as wide as the data: otherwise it may be data with a mistake. */
 static bool is_heading(const struct table *table, const struct row *row, size_t data_width) {
     struct census census = census_of(table, row);
+    if (!census.filled)
+        return false;
     return !census.values || (data_width && census.filled != data_width &&
                               !cell_is_value(cell_at(table, row, census.first)));
+}
+
+/* A line of just "" is how a missing value in a single column is written, so that is data. */
+static bool is_empty(const struct table *table, const struct row *row) {
+    return row->count != 1 && !census_of(table, row).filled;
 }
 
 static void keep_data_rows(struct table *table) {
     size_t kept = 0, data_width = 0;
     while (table->count && !*first_cell(table, &table->rows[table->count - 1]) &&
-           !census_of(table, &table->rows[table->count - 1]).filled)
+           is_empty(table, &table->rows[table->count - 1]))
         table->count--;
     for (size_t i = table->count; i-- && !data_width;) {
         struct census census = census_of(table, &table->rows[i]);
@@ -88,12 +95,12 @@ static void keep_data_rows(struct table *table) {
     for (const struct row *row = table->rows; row < table->rows + table->count; row++) {
         if (!row->count && *first_cell(table, row)) {
             report_skipped(table, row, "a comment");
-        } else if (!census_of(table, row).filled) {
+        } else if (is_empty(table, row)) {
             report_skipped(table, row, "which is empty");
         } else if (!kept && data_width && is_heading(table, row, data_width)) {
             report_skipped(table, row, "a title or header");
             table->header = *row;
-        } else if (kept || census_of(table, row).values || row + 1 == table->rows + table->count) {
+        } else if (kept || !is_heading(table, row, 0) || row + 1 == table->rows + table->count) {
             table->rows[kept++] = *row;
         }
     }
@@ -110,7 +117,7 @@ static cls_status find_columns(struct table *table) {
     for (size_t i = 0; i < table->count; i++) {
         struct census census = census_of(table, &table->rows[i]);
         first = LESSER(first, census.first);
-        end = GREATER(end, census.end);
+        end = GREATER(end, GREATER(census.end, 1));
     }
     const struct row *top = &table->rows[0];
     if (table->header.count == top->count && names.first > first && names.end == end)

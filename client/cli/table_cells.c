@@ -21,7 +21,9 @@ static char *next_line(char *line) {
 /* A spreadsheet's #N/A and #DIV/0! are values that have gone wrong. */
 static bool is_comment(const char *line) {
     line += strspn(line, " \t\"");
-    return *line == '#' ? !cell_is_value(line) : *line == '%' || !strncmp(line, "//", 2);
+    if (*line == '#')
+        return !cell_is_value(line);
+    return *line == '%' || !strncmp(line, "//", 2) || !strncmp(line, "```", 3);
 }
 
 /* Sets a bit for each of DELIMITERS that stands between two cells of the line. */

@@ -201,6 +201,29 @@ static const struct kind *kind_of(const struct fault *fault) {
     return kind;
 }
 
+/* 0 if unknown. The ICD's kernels come with no dtypes, so there the type's name has to tell. */
+static size_t element_size_of(const struct param *param) {
+    static const struct {
+        const char *name;
+        size_t size;
+    } scalars[] = {{"char", 1},  {"short", 2}, {"half", 2},  {"int", 4},
+                   {"float", 4}, {"long", 8},  {"double", 8}};
+    if (param->kind == PARAM_IMAGE)
+        return 0;
+    if (param->dtype && param->dtype != CLS_RAW)
+        return param_size(param);
+    const char *type = param->type + (*param->type == 'u');
+    for (size_t i = 0; i < COUNT_OF(scalars); i++) {
+        if (strncmp(type, scalars[i].name, strlen(scalars[i].name)) != 0)
+            continue;
+        char *end;
+        size_t width = strtoul(type + strlen(scalars[i].name), &end, 10);
+        if (*end == '*')
+            return scalars[i].size * (width == 3 ? 4 : GREATER(width, 1));
+    }
+    return 0;
+}
+
 /* A global address names its buffer. Local ones are numbered in no fixed order, so there the source
  * has to tell. Of two parameters with one buffer, the one that the source names wins. */
 static void identify(struct subject *subject) {
@@ -218,8 +241,7 @@ static void identify(struct subject *subject) {
                            (named || !subject->argument)) {
             subject->name = param->name;
             subject->argument = argument;
-            subject->element_size =
-                param->kind == PARAM_IMAGE || param->dtype == CLS_RAW ? 0 : param_size(param);
+            subject->element_size = element_size_of(param);
         }
     }
 }

@@ -154,7 +154,7 @@ def test_library(daemon):
     [
         ("5 5 0", 0, "found 0 faults"),
         ("5 5 7", 7, "found 0 faults"),
-        ("5 6 0", 1, 'work-item 5 writes element 5 of "cells", which has only 5'),
+        ("5 6 0", 1, 'work-item 5 reads element 5 of "cells", which has only 5'),
         ("70000 70000 0", 0, "results are incomplete"),
     ],
 )

@@ -1,4 +1,4 @@
-"""Tables as people save them give the same array as a clean one, or a message with line and cause."""
+"""Tables as people save them give the same array as a clean one, or the line and the cause."""
 
 import numpy as np
 import pytest
@@ -54,6 +54,7 @@ def test_spelling_makes_no_difference(read, name, text):
         (CLEAN.replace("\n", "\n,,\n", 1), "skipped line 2, which is empty"),
         (CLEAN.replace("\n", ",\n"), "skipped the empty columns"),
         (b"L\xe4nge,y,z\x1b[2J\n" + CLEAN.encode(), "L?nge y z?[2J"),
+        (f"```csv\n{CLEAN}```\n", "skipped line 4, a comment"),
         ("#\n" * 9 + CLEAN, "skipped 4 more such lines"),
     ],
 )
@@ -72,6 +73,7 @@ def test_what_is_skipped_is_reported(read, text, report):
         ("1\t\t3\n4\t5\t6\n", "line 1, column 2 is empty"),
         ("x,y,z\n1,2,\n4,5,\n", "line 2, column 3 is empty"),
         ("1,2,x3\n4,5,6\n", 'line 1, column 3: "x3" is not a number'),
+        ('1\n2\n""\n', "line 3, column 1 is empty"),
         ("NA\n4\n", 'line 1, column 1: "NA" is not a number'),
         ("1,2,3\n#N/A,5,6\n", 'line 2, column 1: "#N/A" is not a number'),
         ("1,2,3\nTotal,5,6\n", 'line 2, column 1: "Total" is not a number; remove it'),
