@@ -1,9 +1,21 @@
-"""Fixtures for the tests that run the command."""
+"""Fixtures for the core's tests."""
 
 import json
 from pathlib import Path
 
 import pytest
+from harness import TRANSPORTS
+
+
+@pytest.fixture(
+    params=[
+        pytest.param(name, marks=[pytest.mark.sanitize] * (name in ("ring", "tcp")))
+        for name in TRANSPORTS
+    ]
+)
+def transport(request):
+    """Each transport. The ring and one socket are enough for the sanitizers."""
+    return request.param
 
 
 @pytest.fixture(scope="session")

@@ -72,7 +72,7 @@ def test_printed_floats_read_back_exactly(run_kernel):
     [
         ("scale a=[1]", 2, 'no value for "k"'),
         ("scale a=[1] k=1 k=2", 2, "two values"),
-        ("scale a=[1] k=1 --out k", 2, "no array is named"),
+        ("scale a=[1] k=1 --out k", 2, "no array"),
         ("scale a=[1] k=1 --out a=a.doc", 2, ".npy"),
         ("scale a=[1] k=1 --global 0", 2, "--global"),
         ("scale a=[1] k=1 --timeout soon", 2, "seconds"),

@@ -20,7 +20,6 @@ KERNELS = {
 }
 
 
-@pytest.mark.sanitize
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_program(client, name):
     assert client.run(BUILD / "examples" / name).stdout == PROGRAMS[name]

@@ -9,7 +9,6 @@ def run_program(client, topic, *only, **env):
     assert "[       OK ]" in report.stdout
 
 
-@pytest.mark.sanitize
 @pytest.mark.parametrize("topic", ["arrays", "kernels", "queues", "model", "sessions"])
 def test_library(client, transport, topic):
     run_program(client, topic, EXPECTED_TRANSPORT=transport)

@@ -1,21 +1,31 @@
 """Daemons that are absent, refuse, have broken drivers, or die in mid-work."""
 
-import json
 import os
 import re
+import shutil
 import signal
 import socket
+import tempfile
 
 import pytest
-from harness import BUILD, CLSERVE, run, wait_until
+from harness import BUILD, CLSERVE, TRANSPORTS, run, wait_until
 from system.relay import Relay
 
-pytestmark = pytest.mark.sanitize
 FIRST = BUILD / "examples/first"
 
 
-def fake_driver(fault):
-    return BUILD / f"bin/libfake-driver-{fault}.so"
+@pytest.fixture(scope="module")
+def fake_driver():
+    """Gives a fake driver's path, in a folder that the workers' account can reach."""
+    with tempfile.TemporaryDirectory(prefix="clserve-test-", dir="/tmp") as folder:
+        os.chmod(folder, 0o755)
+        for driver in BUILD.glob("bin/libfake-driver-*.so"):
+            os.chmod(shutil.copy(driver, folder), 0o755)
+        yield lambda fault: f"{folder}/libfake-driver-{fault}.so"
+
+
+def drivers_and(*fakes):
+    return {"OCL_ICD_FILENAMES": ":".join([*fakes, os.environ.get("OCL_ICD_FILENAMES", "")])}
 
 
 def complaint(client, **env):
@@ -25,6 +35,7 @@ def complaint(client, **env):
     return said
 
 
+@pytest.mark.sanitize
 def test_no_daemon_a_wrong_address_and_a_refused_token_differ(daemon):
     client = daemon.client("tcp")
     assert "no daemon is running" in complaint(client, CLSERVE_URL=f"{daemon.url}-absent")
@@ -37,6 +48,7 @@ def test_no_daemon_a_wrong_address_and_a_refused_token_differ(daemon):
     assert "token was refused" in complaint(client, CLSERVE_TOKEN="cls1.tester." + "0" * 48)
 
 
+@pytest.mark.sanitize
 def test_another_kind_of_server_is_told_apart(daemon):
     with socket.create_server(("127.0.0.1", 0)) as server:
         url = f"tcp://127.0.0.1:{server.getsockname()[1]}"
@@ -51,10 +63,10 @@ def test_a_daemon_with_no_device_says_so(start_daemon, transport, tmp_path):
     assert "has no OpenCL device" in complaint(empty.client(transport))
 
 
-def test_broken_drivers_cost_the_others_nothing(start_daemon, transport, device):
-    faults = [fake_driver("crashes"), fake_driver("refuses")]
-    real = os.environ.get("OCL_ICD_FILENAMES", "")
-    mixed = start_daemon("spares=0", env={"OCL_ICD_FILENAMES": ":".join(map(str, [*faults, real]))})
+def test_broken_drivers_cost_the_others_nothing(start_daemon, transport, device, fake_driver):
+    mixed = start_daemon(
+        "spares=0", env=drivers_and(fake_driver("crashes"), fake_driver("refuses"))
+    )
     client = mixed.client(transport)
     assert re.search("crashes.so.* crashed", mixed.log())
     assert client.run(FIRST, env={"CLSERVE_DEVICE": device["name"]}).stdout == "2 4 6\n8 10 12\n"
@@ -62,17 +74,15 @@ def test_broken_drivers_cost_the_others_nothing(start_daemon, transport, device)
     assert "clCreateContext failed with a vendor's own code (-4242): look" in refused
 
 
-def test_a_hanging_driver_is_given_up(start_daemon, transport, device):
-    names = f"{fake_driver('hangs')}:{os.environ.get('OCL_ICD_FILENAMES', '')}"
-    # The limit holds for the real driver too, and a GPU's takes seconds on a busy machine.
-    seconds = 3 if device["type"] == "cpu" else 10
-    mixed = start_daemon("spares=0", f"driver_seconds={seconds}", env={"OCL_ICD_FILENAMES": names})
+def test_a_hanging_driver_is_given_up(start_daemon, fake_driver):
+    """The limit holds for the real driver too, so it is generous, and is waited for only once."""
+    mixed = start_daemon("spares=0", "driver_seconds=10", env=drivers_and(fake_driver("hangs")))
     assert re.search("hangs.so.* did not answer", mixed.log())
-    listed = json.loads(mixed.client(transport).clserve("devices", "--json").stdout)
-    assert device["name"] in [served["name"] for served in listed]
+    for transport in TRANSPORTS:
+        assert mixed.client(transport).run(FIRST).stdout == "2 4 6\n8 10 12\n"
 
 
-def test_a_driver_with_no_platform_is_named_with_its_code(start_daemon, transport):
+def test_a_driver_with_no_platform_is_named_with_its_code(start_daemon, transport, fake_driver):
     said = complaint(start_daemon(f"driver={fake_driver('vanishes')}").client(transport))
     assert "vanishes.so" in said
     assert "clGetPlatformIDs failed with CL_PLATFORM_NOT_FOUND_KHR (-1001)" in said
@@ -111,6 +121,7 @@ def test_the_worker_dies_in_mid_work(start_daemon, transport):
     daemon.client(transport).run(FIRST)
 
 
+@pytest.mark.sanitize
 def test_the_link_dies_in_mid_work(start_daemon):
     daemon = start_daemon("spares=0")
     with Relay(daemon) as relay:

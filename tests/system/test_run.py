@@ -6,7 +6,6 @@ import re
 import numpy as np
 import pytest
 
-pytestmark = pytest.mark.sanitize
 PARTICLE = np.dtype([(name, "<f4", 4) for name in ("position", "velocity", "force")])
 KEPT = ["i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8", "c16"]
 

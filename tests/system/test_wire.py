@@ -68,7 +68,7 @@ MALFORMED = {
     "negative tag": (frame("ping", tag=-1), '"tag"'),
     "trailing bytes": (framed(msgpack.packb({"op": "ping"}) + b"x"), "follow"),
     "claims 4 billion items": (framed(b"\xdd\xff\xff\xff\xff"), "needs more"),
-    "nested deeply": (framed(b"\x91" * 100 + b"\x00"), "nested"),
+    "nested deeply": (framed(b"\x91" * 10000 + b"\x00"), "map"),
 }
 
 
