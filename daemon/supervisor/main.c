@@ -22,6 +22,11 @@ static const char usage[] =
     "  --print-config     describe every option\n"
     "  --help, --version\n";
 
+static int out_of_memory(void) {
+    log_line(LEVEL_ERROR, "out of memory");
+    return 1;
+}
+
 /* Returns an exit status, or -1 to go on. The words that are no options start at `optind`. */
 static int parse(int count, char **words, struct config_source *source) {
     static const struct option options[] = {{"config", required_argument, NULL, 'c'},
@@ -43,7 +48,7 @@ static int parse(int count, char **words, struct config_source *source) {
         case 'd':
         case 's':
             if (asprintf(&source->settings[source->setting_count], "%s%s", key, optarg) < 0)
-                return 1;
+                return out_of_memory();
             source->setting_count++;
             break;
         case 'y':
@@ -94,7 +99,7 @@ int main(int argc, char **argv) {
     char **command = own < argc ? argv + own + 1 : NULL;
     struct config_source source = {.settings = calloc((size_t)argc, sizeof(char *)),
                                    .private_daemon = command != NULL};
-    int status = source.settings ? parse(own, argv, &source) : 1;
+    int status = source.settings ? parse(own, argv, &source) : out_of_memory();
     if (status < 0)
         status = run(&source, own - optind, argv + optind, command);
     while (source.setting_count)
