@@ -15,10 +15,11 @@ def test_the_extension_under_the_sanitizers():
     run(
         *[sys.executable, "-m", "pytest", "-q", "-x", "-s", "-p", "no:cacheprovider"],
         *[here / f"test_python_{name}.py" for name in ("arrays", "kernels", "waits")],
-        *["-k", "not (ctrl_c or timeout or crash or unix or tcp)"],
+        *["-k", "not (ctrl_c or timeout or crash)"],
         cwd=ROOT,
         env={
             "CLSERVE_BUILD": str(BUILD),
+            "CLSERVE_TEST_TRANSPORTS": "ring",
             "LD_PRELOAD": run("cc", "-print-file-name=libasan.so").stdout.strip(),
             "ASAN_OPTIONS": f"{options}:detect_leaks=0",  # Python frees little when it exits
             "PYTHONMALLOC": "malloc",
