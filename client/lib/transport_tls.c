@@ -82,7 +82,7 @@ cls_status tls_open(struct transport *transport, const struct url *url, const ch
                     int network, int end, uint64_t deadline) {
     const char *ca_file = getenv("CLSERVE_CA_FILE");
     struct trust trust = {fingerprint_in(token), ca_file && *ca_file ? ca_file : NULL};
-    SSL_CTX *context = tunnel_context_create(TLS_client_method());
+    SSL_CTX *context = tunnel_context_create(TLS_client_method);
     cls_status status = context ? load_trust(context, &trust) : fail_no_memory();
     if (!*token)
         status = fail(CLS_E_DENIED, TOKEN_NEEDED);

@@ -40,7 +40,7 @@ static cls_status set_up(struct link *supervisor, SSL_CTX **context, struct erro
     if (link_receive_until(supervisor, &message, NEVER, error) || message.op != OP_gateway_setup)
         return error_set(error, CLS_E_PROTOCOL, "it is started by clserved, not by hand");
     const struct msg_gateway_setup *setup = &message.as.gateway_setup;
-    *context = tunnel_context_create(TLS_server_method());
+    *context = tunnel_context_create(TLS_server_method);
     if (!*context || !SSL_CTX_use_certificate_chain_file(*context, setup->certificate) ||
         !SSL_CTX_use_PrivateKey_file(*context, setup->key, SSL_FILETYPE_PEM))
         return error_set(error, CLS_E_SYSTEM, "cannot use the certificate %s: %s",

@@ -176,9 +176,18 @@ cls_status cache_prepare(struct supervisor *supervisor, const struct user *user,
     /* Another daemon may share the folder, and must never see it with the wrong owner. */
     if (lstat(folder->text, &file)) {
         struct path fresh = path_format("%s/new-XXXXXX", root.text);
-        if (!mkdtemp(fresh.text) || (owner != geteuid() && chown(fresh.text, owner, (gid_t)-1)))
+        if (!mkdtemp(fresh.text))
             return error_set(error, CLS_E_SYSTEM, "cannot create a compiler cache in %s: %s",
                              root.text, strerror(errno));
+        if (owner != geteuid() && chown(fresh.text, owner, (gid_t)-1)) {
+            error_format(
+                error, CLS_E_SYSTEM, 0,
+                "cannot give a folder in %s to sandbox_user: %s; choose another cache_dir, "
+                "or where root is the only account, set sandbox = no",
+                root.text, strerror(errno));
+            rmdir(fresh.text);
+            return CLS_E_SYSTEM;
+        }
         if (renameat2(AT_FDCWD, fresh.text, AT_FDCWD, folder->text, RENAME_NOREPLACE) &&
             (errno != EINVAL /* NFS */ || rename(fresh.text, folder->text)))
             rmdir(fresh.text);

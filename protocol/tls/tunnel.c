@@ -91,8 +91,10 @@ static void make_method(void) {
     }
 }
 
-SSL_CTX *tunnel_context_create(const SSL_METHOD *method) {
-    SSL_CTX *context = SSL_CTX_new(method);
+SSL_CTX *tunnel_context_create(const SSL_METHOD *(*method)(void)) {
+    /* A program may exit while its tunnels' threads still use OpenSSL. */
+    OPENSSL_init_ssl(OPENSSL_INIT_NO_ATEXIT, NULL);
+    SSL_CTX *context = SSL_CTX_new(method());
     /* The fastest cipher first. */
     if (context && SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION) &&
         SSL_CTX_set_num_tickets(context, 0) &&

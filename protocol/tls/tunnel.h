@@ -10,7 +10,7 @@
 struct tunnel;
 
 /* NULL on failure, as for everything here that returns a pointer. */
-SSL_CTX *tunnel_context_create(const SSL_METHOD *method);
+SSL_CTX *tunnel_context_create(const SSL_METHOD *(*method)(void));
 
 /* Takes over both sockets, even if it fails. */
 struct tunnel *tunnel_create(SSL_CTX *context, int network, int plain);
