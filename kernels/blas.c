@@ -34,11 +34,11 @@ static bool load(void) {
     return library ROUTINES(FIND_ROUTINE);
 }
 
-/* CLBlast has no parameters for Hopper. These are the best of a search on an H100. */
+/* CLBlast has no parameters for Hopper. These are the best of a search on an H200. */
 static void tune(const struct engine *engine) {
     static const char *names[] = {"GEMMK", "KREG", "KWG", "KWI", "MDIMA", "MDIMC", "MWG", "NDIMB",
                                   "NDIMC", "NWG",  "SA",  "SB",  "STRM",  "STRN",  "VWM", "VWN"};
-    static const size_t values[] = {0, 1, 16, 8, 16, 16, 128, 16, 16, 128, 1, 1, 1, 1, 4, 4};
+    static const size_t values[] = {0, 1, 32, 32, 32, 16, 128, 32, 16, 128, 1, 1, 1, 0, 4, 4};
     size_t i = 0;
     while (clblast.tuned[i] && clblast.tuned[i] != engine->device->id)
         i++;

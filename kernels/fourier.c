@@ -6,6 +6,13 @@
 #include <math.h>
 #include <string.h>
 
+/* Up to this length a row fits in a GPU's local memory, and takes one pass. */
+#define SHORT_TRANSFORM 4096
+
+static bool is_power_of_two(uint64_t length) {
+    return !(length & (length - 1));
+}
+
 static struct fft_plan *find_plan(struct run *run, const struct fft_shape *shape) {
     struct engine *engine = run->engine;
     struct fft_plan **plans = engine->fft_plans;
@@ -32,6 +39,9 @@ static struct fft_plan *find_plan(struct run *run, const struct fft_shape *shape
 static void transform(struct run *run, struct tensor out, struct tensor in,
                       struct fft_shape shape) {
     shape.is_double = out.type.dtype == CLS_COMPLEX128;
+    /* On an H200, tables are the faster way for short rows only. */
+    shape.prefer_speed = run->engine->nvidia_generation && shape.lengths[0] > SHORT_TRANSFORM &&
+                         is_power_of_two(shape.lengths[0]);
     struct fft_plan *plan = run_supports(run, out.type.dtype) ? find_plan(run, &shape) : NULL;
     if (!plan)
         return;
@@ -68,20 +78,24 @@ static void transform_axis(struct run *run, struct tensor out, struct tensor in,
     struct fft_shape shape = {.rank = 1, .lengths = {points}, .batch = count};
     double scale = choose_scaling(run->plan, &shape, points);
     bool mirror = run->plan->id == OPERATION_irfft;
+    shape.from_real = run->plan->id == OPERATION_rfft && is_power_of_two(points) &&
+                      points >= 16 && points <= SHORT_TRANSFORM;
+    cls_dtype in_dtype = shape.from_real ? dtype_component(dtype) : dtype;
+    uint64_t made = shape.from_real ? kept : points;
 
     in = swapped(run, in, from);
-    if (in.type.dtype != dtype || from.length != points || mirror) {
-        struct tensor fitted = run_scratch(run, dtype, count * points);
+    if (in.type.dtype != in_dtype || from.length != points || mirror) {
+        struct tensor fitted = run_scratch(run, in_dtype, count * points);
         fit_into(run, fitted, in, (struct fit){count, from.length, points, mirror, 1});
         in = fitted;
     }
     struct tensor rows = rows_for(run, out, to), spectrum = in;
     if (points > 1) {
-        spectrum = kept == points && !mirror ? rows : run_scratch(run, dtype, count * points);
+        spectrum = kept == made && !mirror ? rows : run_scratch(run, dtype, count * points);
         transform(run, spectrum, in, shape);
     }
     if (spectrum.memory != rows.memory || scale != 1)
-        fit_into(run, rows, spectrum, (struct fit){count, points, kept, false, scale});
+        fit_into(run, rows, spectrum, (struct fit){count, made, kept, false, scale});
     rows_deliver(run, out, rows, to);
     run->scratch_used = mark;
 }

@@ -5,8 +5,7 @@
 #include <string.h>
 
 #define PAIR_TILE 64
-#define TENSOR_TILE_ROWS 128
-#define TENSOR_TILE_COLUMNS 128
+#define TENSOR_TILE 128
 /* The tensor cores' kernel copies 16 bytes at a time. */
 #define TENSOR_ALIGNMENT 8
 /* mma.sync with 16 columns and cp.async came with Ampere. */
@@ -43,10 +42,8 @@ static uint64_t align_rows(struct run *run, struct tensor *matrix, uint64_t leng
 static void multiply_on_tensor_cores(struct run *run, struct product p) {
     uint64_t a_pitch = align_rows(run, &p.a, p.k), b_pitch = align_rows(run, &p.b, p.n);
     struct source source = {tensor_cores_cl};
-    source_number(&source, "COLUMNS", TENSOR_TILE_COLUMNS);
-    source_number(&source, "STAGES", 2);
     LAUNCH(run, run_build(run, &source), "multiply",
-           p.batch * divide_up(p.m, TENSOR_TILE_ROWS) * divide_up(p.n, TENSOR_TILE_COLUMNS),
+           p.batch * divide_up(p.m, TENSOR_TILE) * divide_up(p.n, TENSOR_TILE),
            BUFFER(p.out), BUFFER(p.a), BUFFER(p.b), UINT(p.m), UINT(p.n), UINT(p.k), UINT(a_pitch),
            UINT(b_pitch), ULONG(p.a_stride ? p.m * a_pitch : 0),
            ULONG(p.b_stride ? p.k * b_pitch : 0));

@@ -20,6 +20,26 @@ INLINE bool beats(VALUE(ACC) a, VALUE(ACC) b) {
 #define TAKE(stored, index) best = COMBINE(best, READ(IN, ACC, stored));
 #endif
 
+/* Several loads start before the first is used, which a GPU needs to reach its bandwidth. */
+#define TAKE_VECTORS(batch)                                                                        \
+    {                                                                                              \
+        RUN(IN, 16) runs[batch];                                                                   \
+        UNROLL for (uint k = 0; k < batch; k++)                                                    \
+            runs[k].bits = ((global const uint4 *)in)[i + k * lanes];                              \
+        UNROLL for (uint k = 0; k < batch; k++)                                                    \
+            UNROLL for (uint j = 0; j < WIDTH; j++)                                                \
+                TAKE(runs[k].at[j], (i + k * lanes) * WIDTH + j)                                   \
+    }
+
+#define TAKE_ELEMENTS(batch)                                                                       \
+    {                                                                                              \
+        STORED(IN) held[batch];                                                                    \
+        UNROLL for (uint k = 0; k < batch; k++)                                                    \
+            held[k] = in[(i + k * lanes) * inner];                                                 \
+        UNROLL for (uint k = 0; k < batch; k++)                                                    \
+            TAKE(held[k], i + k * lanes)                                                           \
+    }
+
 KERNEL reduce(global STORED(OUT) *restrict out, global long *restrict out_places,
               global const STORED(IN) *restrict in, global const long *restrict in_places,
               ulong units, ulong length, ulong inner, ulong parts, ulong chunk, uint lanes,
@@ -37,14 +57,15 @@ KERNEL reduce(global STORED(OUT) *restrict out, global long *restrict out_places
 #else
     VALUE(ACC) best = count ? READ(IN, ACC, in[0]) : NUMBER(ACC, 0);
 #endif
-    UNROLL_BY(4) for (uint i = lane; i < vectors; i += lanes) {
-        RUN(IN, 16) run;
-        run.bits = ((global const uint4 *)in)[i];
-        UNROLL for (uint j = 0; j < WIDTH; j++)
-            TAKE(run.at[j], i * WIDTH + j)
-    }
-    UNROLL_BY(8) for (uint i = vectors * WIDTH + lane; i < count; i += lanes)
-        TAKE(in[i * inner], i)
+    uint i = lane;
+    for (; ON_GPU && i + 3 * lanes < vectors; i += 4 * lanes)
+        TAKE_VECTORS(4)
+    for (; i < vectors; i += lanes)
+        TAKE_VECTORS(1)
+    for (i = vectors * WIDTH + lane; ON_GPU && i + 7 * lanes < count; i += 8 * lanes)
+        TAKE_ELEMENTS(8)
+    for (; i < count; i += lanes)
+        TAKE_ELEMENTS(1)
 
 #if ON_GPU
 #if FINDS_PLACE

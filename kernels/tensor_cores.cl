@@ -4,7 +4,10 @@
  * terms, the next ones are copied into local memory. That is laid out in cells of 8 elements,
  * shuffled so that the 8 rows of each ldmatrix fall in different banks. */
 #define ROWS 128
+#define COLUMNS 128
 #define DEPTH 32
+/* A third is 7% faster on an H200, but passes the 48 KiB that the driver promises. */
+#define STAGES 2
 #define WARP_COLUMNS (COLUMNS / 4)
 #define BLOCKS (WARP_COLUMNS / 8)
 #define A_CELLS (ROWS * DEPTH / 8)

@@ -37,9 +37,15 @@ int fft_plan_create(cl_context context, cl_device_id device, const struct fft_sh
                                         .normalize = shape->normalize,
                                         .makeForwardPlanOnly = !shape->inverse,
                                         .makeInversePlanOnly = shape->inverse,
-                                        .useLUT = 1};
+                                        .useLUT = !shape->prefer_speed};
     for (size_t i = 0; i < shape->rank; i++)
         plan->bytes *= configuration.size[i] = shape->lengths[i];
+    if (shape->from_real) {
+        configuration.performR2C = 1;
+        configuration.inputBufferStride[0] = shape->lengths[0];
+        /* Two rows in one transform would share their NaNs and their rounding. */
+        configuration.disableMergeSequencesR2C = 1;
+    }
     VkFFTResult result = initializeVkFFT(&plan->application, configuration);
     *out = result ? NULL : plan;
     if (result) {

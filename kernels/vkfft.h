@@ -1,4 +1,4 @@
-/* Plans for complex Fourier transforms, through VkFFT. */
+/* Plans for Fourier transforms, through VkFFT. */
 #pragma once
 
 #include <CL/cl.h>
@@ -12,6 +12,8 @@ struct fft_shape {
     uint64_t rank, lengths[MAX_FFT_RANK]; /* the contiguous axis first; each is above 1 */
     uint64_t batch;
     uint64_t is_double, inverse;
+    uint64_t from_real;    /* of rank 1 and forward; each row gives half its length + 1 points */
+    uint64_t prefer_speed; /* the device may compute its twiddle factors, in place of a table */
     uint64_t normalize; /* an inverse is divided by its length */
 };
 

@@ -39,21 +39,6 @@ const cls_op_setting *cls_op_setting_at(const cls_op_info *op, size_t index) {
                                                                       : NULL;
 }
 
-/* Anything that is no array, number or single value comes out empty, which the plan refuses. */
-static struct msg_arg input_to_message(const cls_arg *arg, struct dtype_text *name) {
-    if (arg->kind == cls_arg_array(NULL).kind && arg->pointer)
-        return (struct msg_arg){.array = ((const cls_array *)arg->pointer)->handle.id};
-    if (arg->kind == cls_arg_int(0).kind)
-        return (struct msg_arg){.number = number_from_int((int64_t)arg->bits)};
-    if (arg->kind == cls_arg_uint(0).kind || arg->kind == cls_arg_real(0).kind)
-        return (struct msg_arg){.number = {arg->kind == cls_arg_uint(0).kind ? NUMBER_NATURAL : NUMBER_REAL,
-                                           .natural = arg->bits}};
-    if (arg->kind != cls_arg_value(NULL, 0, 0).kind || !arg->pointer || arg->bits != 1)
-        return (struct msg_arg){0};
-    *name = dtype_name(arg->dtype);
-    return (struct msg_arg){.dtype = name->text, .value = {arg->pointer, dtype_size(arg->dtype)}};
-}
-
 struct call {
     struct msg_operation request;
     struct msg_arg inputs[MAX_OPERANDS];
@@ -70,7 +55,7 @@ static cls_status prepare(struct call *call, const struct order *order, const cl
         if (!request->settings.items || !request->settings.items[i])
             return fail(CLS_E_INVALID, "%s: setting %zu is NULL", request->name, i + 1);
     for (size_t i = 0; i < request->inputs.count && i < MAX_OPERANDS; i++) {
-        call->inputs[i] = input_to_message(&inputs[i], &call->names[i]);
+        call->inputs[i] = arg_to_message(&inputs[i], &call->names[i]);
         const cls_array *array = call->inputs[i].array ? inputs[i].pointer : NULL;
         if (array && handle_check(&array->handle, order->session, order->context, "array"))
             return error_prefix(error, "%s: input %zu", request->name, i + 1);
