@@ -118,18 +118,15 @@ cl_mem icd_CreateBufferWithProperties(cl_context context, const cl_mem_propertie
                                   properties, result_out);
 }
 
+static bool is_aligned(cl_context context, size_t offset) {
+    uint64_t step = context_limit(context, CL_DEVICE_MEM_BASE_ADDR_ALIGN) / 8;
+    return step && offset % step == 0;
+}
+
 static cl_int check_region(cl_mem parent, const cl_buffer_region *region) {
     if (region->origin > parent->size || region->size > parent->size - region->origin)
         return CL_INVALID_VALUE;
-    if (!region->size)
-        return CL_INVALID_BUFFER_SIZE;
-    for (cl_uint i = 0; i < parent->context->device_count; i++) {
-        uint64_t step =
-            device_number(parent->context->devices[i], CL_DEVICE_MEM_BASE_ADDR_ALIGN) / 8;
-        if (!step || region->origin % step == 0)
-            return CL_SUCCESS;
-    }
-    return CL_MISALIGNED_SUB_BUFFER_OFFSET;
+    return region->size ? CL_SUCCESS : CL_INVALID_BUFFER_SIZE;
 }
 
 cl_mem icd_CreateSubBuffer(cl_mem parent, cl_mem_flags flags, cl_buffer_create_type type,
@@ -149,8 +146,9 @@ cl_mem icd_CreateSubBuffer(cl_mem parent, cl_mem_flags flags, cl_buffer_create_t
         buffer->host_pointer += region->origin;
     struct msg_view request = {
         .array = parent->remote->id, .offset = region->origin, .size = region->size};
+    /* Some drivers take an offset that is not aligned, so that is theirs to judge. */
     result = context_create_remote(parent->context, &buffer->remote, OP_view, &request, &request.id,
-                                   false);
+                                   !is_aligned(parent->context, region->origin));
     return memory_complete(buffer, NULL, result, result_out);
 }
 

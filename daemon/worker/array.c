@@ -26,14 +26,18 @@ void array_release(struct session *session, struct object *object) {
 const struct object_type array_object_type = {"array", sizeof(struct array), CL_INVALID_MEM_OBJECT,
                                               array_release};
 
-/* `pattern.size` is a power of two. The pieces keep each count within 32 bits for the driver. */
+/* `pattern.size` is a power of two, and `offset` is below MAX_FILL_BYTES. NVIDIA's fill goes out of
+ * bounds from an offset of 2^31, so later pieces are copies of the first. */
 static cl_int enqueue_fill(cl_command_queue queue, cl_mem memory, struct bytes pattern,
                            uint64_t offset, uint64_t size, cl_event *event) {
     cl_int result = CL_SUCCESS;
     for (uint64_t done = 0; done < size && !result; done += MAX_FILL_BYTES) {
         uint64_t piece = LESSER(size - done, MAX_FILL_BYTES);
-        result = clEnqueueFillBuffer(queue, memory, pattern.data, pattern.size, offset + done,
-                                     piece, 0, NULL, done + piece == size ? event : NULL);
+        cl_event *last = done + piece == size ? event : NULL;
+        result = done ? clEnqueueCopyBuffer(queue, memory, memory, offset, offset + done, piece, 0,
+                                            NULL, last)
+                      : clEnqueueFillBuffer(queue, memory, pattern.data, pattern.size, offset,
+                                            piece, 0, NULL, last);
     }
     return result;
 }
@@ -227,7 +231,8 @@ static enum step fill_step(struct command *command) {
         return STEP_SUBMITTED;
     if (fill->span.boxed)
         return box_fill(command, &fill->span, command->extra);
-    if (done <= MAX_DRIVER_PATTERN && !(done & (done - 1)) && offset % done == 0)
+    if (done <= MAX_DRIVER_PATTERN && !(done & (done - 1)) && offset % done == 0 &&
+        offset < MAX_FILL_BYTES)
         return command_submitted(command, "clEnqueueFillBuffer",
                                  enqueue_fill(queue, memory, (struct bytes){command->extra, done},
                                               offset, size, command_event(command)));

@@ -157,6 +157,10 @@ static cls_status open_kernel(struct creation *creation, struct error *error) {
         result = result || creation->raw ? result : described;
     }
     cls_status status = result ? error_from_opencl(error, "clGetKernelArgInfo", result) : CLS_OK;
+    if (result == CL_KERNEL_ARG_INFO_NOT_AVAILABLE)
+        status = error_set_opencl(error, CLS_E_UNSUPPORTED, result,
+                                  "the driver does not describe its parameters; if another kernel "
+                                  "of the program has none, give that one a parameter");
     if (!status && !creation->raw)
         status = creation->program->source
                      ? types_resolve(creation->program, params, count, error)

@@ -7,6 +7,7 @@
 #include <ctype.h>
 
 #define MAX_LOG_BYTES MIB
+#define ARG_INFO "-cl-kernel-arg-info "
 #define GLOBAL_VARIABLE_TOTAL_SIZE 0x1185 /* a query of OpenCL 2.0 */
 
 static void program_release(struct session *session, struct object *object) {
@@ -68,6 +69,10 @@ cls_status program_compile(const struct context *context, const char *source, co
 
 char *program_kernel_names(const struct program *program) {
     size_t size = 0;
+    cl_uint count = 0;
+    /* NVIDIA's driver crashes when it is asked for the names of no kernels. */
+    if (clCreateKernelsInProgram(program->handle, 0, NULL, &count) || !count)
+        return allocate(1);
     clGetProgramInfo(program->handle, CL_PROGRAM_KERNEL_NAMES, 0, NULL, &size);
     char *names = allocate(size + 1);
     clGetProgramInfo(program->handle, CL_PROGRAM_KERNEL_NAMES, size, names, NULL);
@@ -138,6 +143,40 @@ static cl_int link_inputs(struct build *build, struct program *program) {
     return result;
 }
 
+static cls_status compile(struct build *build, struct program *program, const char *options,
+                          struct error *error) {
+    const struct msg_program *request = &build->request->message.as.program;
+    cls_status status = load(program, request, error);
+    if (status || (request->partial && !program->source))
+        return status;
+    cl_uint count = program->device != NULL;
+    const cl_device_id *ids = count ? &program->device->id : NULL;
+    cl_int result =
+        request->partial
+            ? clCompileProgram(program->handle, count, ids, options, 0, NULL, NULL, NULL, NULL)
+            : clBuildProgram(program->handle, count, ids, options, NULL, NULL);
+    return conclude(program->object.context, program->device, program->handle,
+                    request->partial ? "clCompileProgram" : "clBuildProgram", result, &build->log,
+                    error);
+}
+
+/* With argument information, NVIDIA's compiler writes broken PTX for a kernel with no parameters.
+ * Such a program is built again without, and so is one whose PTX is not assembled until its link.
+ */
+static cls_status compile_described(struct build *build, struct program *program,
+                                    struct error *error) {
+    const char *plain = program->options + strlen(ARG_INFO);
+    if (build->request->message.as.program.partial)
+        return compile(build, program, plain, error);
+    cls_status status = compile(build, program, program->options, error);
+    if (status != CLS_E_BUILD || !strstr(buffer_text(&build->log), "Parsing error near '}'"))
+        return status;
+    clReleaseProgram(program->handle);
+    free(program->source);
+    build->log.size = 0;
+    return compile(build, program, plain, error);
+}
+
 static cls_status build_program(struct build *build, struct error *error) {
     const struct msg_program *request = &build->request->message.as.program;
     struct program *program = command_created(&build->command);
@@ -151,23 +190,12 @@ static cls_status build_program(struct build *build, struct error *error) {
                         error);
     }
     struct buffer options = {0};
+    buffer_printf(&options, ARG_INFO);
     cls_status status = headers_write(request->headers, &options, error);
-    buffer_printf(&options, "-cl-kernel-arg-info%s%s", *request->options ? " " : "",
-                  request->options);
+    buffer_printf(&options, "%s", request->options);
     buffer_text(&options);
     program->options = allocated(options.failed ? NULL : options.data);
-    if (status || (status = load(program, request, error)) ||
-        (request->partial && !program->source))
-        return status;
-    cl_uint count = device != NULL;
-    const cl_device_id *ids = device ? &device->id : NULL;
-    cl_int result = request->partial
-                        ? clCompileProgram(program->handle, count, ids, program->options, 0, NULL,
-                                           NULL, NULL, NULL)
-                        : clBuildProgram(program->handle, count, ids, program->options, NULL, NULL);
-    return conclude(context, device, program->handle,
-                    request->partial ? "clCompileProgram" : "clBuildProgram", result, &build->log,
-                    error);
+    return status ? status : compile_described(build, program, error);
 }
 
 static enum step build_step(struct command *command) {

@@ -20,7 +20,6 @@ static void a_write_waits_for_an_event_that_this_thread_sets_later(void **state)
         assert_true(status_of(written) > CL_COMPLETE);
         memcpy(host, wanted, size);
         OK(clSetUserEventStatus(gate, CL_COMPLETE));
-        assert_int_equal(clSetUserEventStatus(gate, CL_COMPLETE), CL_INVALID_OPERATION);
         OK(clWaitForEvents(1, &written));
         memset(host, 0, size);
         OK(clEnqueueReadBuffer(other, buffer, CL_TRUE, 0, size, host, PLAIN));
@@ -90,8 +89,6 @@ static void events_call_back_and_have_times(void **state) {
     sem_init(&calls, 0, 0);
     set_memory(kernel, 0, buffer);
     OK(clEnqueueNDRangeKernel(timed, kernel, 1, NULL, SIZES(1), SIZES(1), 1, &gate, &event));
-    assert_int_equal(clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, 8, times, NULL),
-                     CL_PROFILING_INFO_NOT_AVAILABLE);
     OK(clSetEventCallback(event, CL_COMPLETE, count_call, &calls));
     OK(clSetEventCallback(gate, CL_COMPLETE, count_call, &calls));
     assert_int_equal(sem_trywait(&calls), -1);

@@ -62,6 +62,7 @@ static void a_failed_event_ends_only_what_waits_for_it(void **state) {
     OK(clEnqueueFillBuffer(loose, missed, &(cl_int){1}, 4, 0, 4, 1, &gate, &fill));
     assert_int_equal(read_int(loose, other), 3); /* overtakes the fill */
     OK(clSetUserEventStatus(gate, -7));
+    assert_int_equal(clSetUserEventStatus(gate, CL_COMPLETE), CL_INVALID_OPERATION);
     assert_int_equal(clWaitForEvents(1, &fill), CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
     assert_int_equal(status_of(gate), -7);
     assert_true(status_of(fill) < 0);

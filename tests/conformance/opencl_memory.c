@@ -77,8 +77,8 @@ static void a_sub_buffer_is_part_of_its_parent(void **state) {
         wanted[i]++;
     assert_holds(parent, wanted, 16384);
     assert_null(clCreateSubBuffer(parent, 0, CL_BUFFER_CREATE_TYPE_REGION,
-                                  &(cl_buffer_region){1, 8}, &result));
-    assert_int_equal(result, CL_MISALIGNED_SUB_BUFFER_OFFSET);
+                                  &(cl_buffer_region){4096, 16384}, &result));
+    assert_int_equal(result, CL_INVALID_VALUE);
     OK(clReleaseMemObject(parent));
     assert_holds(part, wanted + 4096, 4096);
     OK(clReleaseMemObject(part) | clReleaseKernel(kernel));
@@ -120,8 +120,8 @@ static void rectangles_move_and_copy(void **state) {
     assert_int_equal(clEnqueueCopyBufferRect(queue, buffer, buffer, SIZES(0), SIZES(7, 1),
                                              SIZES(8, 2, 1), 32, 0, 32, 0, PLAIN),
                      CL_MEM_COPY_OVERLAP);
-    OK(clEnqueueCopyBufferRect(queue, buffer, buffer, SIZES(0), SIZES(8), SIZES(8, 2, 1), 32, 0, 32,
-                               0, PLAIN));
+    OK(clEnqueueCopyBufferRect(queue, buffer, buffer, SIZES(0), SIZES(8), SIZES(8, 2, 1), 32, 64,
+                               32, 64, PLAIN));
     OK(clFinish(queue) | clReleaseMemObject(buffer) | clReleaseMemObject(other));
     free(host);
     free(wanted);

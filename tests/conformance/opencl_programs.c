@@ -105,6 +105,16 @@ static void the_largest_group_runs_or_is_refused_at_once(void **state) {
     OK(clReleaseKernel(kernel) | clReleaseMemObject(buffer));
 }
 
+/* Both upset NVIDIA's driver if the worker is careless. */
+static void a_kernel_needs_no_parameter_and_a_program_no_kernel(void **state) {
+    cl_uint count = 1;
+    cl_program empty = make_program("int unused(void) { return 1; }");
+    OK(clBuildProgram(empty, 0, NULL, NULL, NULL, NULL));
+    OK(clCreateKernelsInProgram(empty, 0, NULL, &count) | clReleaseProgram(empty));
+    assert_int_equal(count, 0);
+    check_sum(make_kernel("kernel void idle(void) {}" SUM, NULL));
+}
+
 static void a_kernel_prints(void **state) {
     cl_kernel kernel =
         make_kernel("kernel void k(global int *a) { printf(\"printed %d\\n\", a[0] + 7); }", NULL);
@@ -119,6 +129,7 @@ int main(void) {
         cmocka_unit_test(parts_compile_with_headers_and_link),
         cmocka_unit_test(a_failed_build_has_a_log_and_can_be_tried_again),
         cmocka_unit_test(the_largest_group_runs_or_is_refused_at_once),
+        cmocka_unit_test(a_kernel_needs_no_parameter_and_a_program_no_kernel),
         cmocka_unit_test(a_kernel_prints),
     };
     return cmocka_run_group_tests(tests, open_context, close_context);

@@ -6,7 +6,12 @@ pytestmark = pytest.mark.sanitize
 
 KERNEL = "\nkernel void k(global int *a) { a[0] = VALUE; }\n"
 QUOTE = "#define TEXT(x) #x\n#define QUOTE(x) TEXT(x)\n"
-CHOICE = '#ifdef SECOND\n#define NAME "{0}/two.h"\n#else\n#define NAME "{0}/one.h"\n#endif\n#include NAME'
+CHOICE = """#ifdef SECOND
+#define NAME "{0}/two.h"
+#else
+#define NAME "{0}/one.h"
+#endif
+#include NAME"""
 
 
 @pytest.fixture
