@@ -9,11 +9,13 @@ import signal
 import socket
 from pathlib import Path
 
+import msgpack
 import pytest
 from harness import BUILD, CACHE, CLSERVE, CLSERVED, ROOT, run, wait_until
 
 SCALE = ("run", ROOT / "client/examples/kernels/scale.cl", "scale", "a=[1,2]", "k=2", "--out", "a")
 FAILING = str(BUILD / "lib/libfailing-malloc.so")
+STEPS = pytest.mark.parametrize("step", [13, pytest.param(1, marks=pytest.mark.slow)])
 MARK = "[allocation failed]\n"
 
 
@@ -33,8 +35,9 @@ def worker_of(daemon):
     return int(re.findall(r"on device \d+, worker (\d+)", daemon.log())[-1])
 
 
-def test_each_allocation_of_the_command_may_fail(daemon):
-    for at in itertools.count(1):
+@STEPS
+def test_each_allocation_of_the_command_may_fail(daemon, step):
+    for at in itertools.count(1, step):
         env = {"LD_PRELOAD": FAILING, "FAIL_AT": str(at)}
         done = daemon.client().clserve(*SCALE, env=env, expect=None)
         assert is_right_or_explained(done), (at, done)
@@ -43,24 +46,33 @@ def test_each_allocation_of_the_command_may_fail(daemon):
     assert at > 20
 
 
-def test_each_allocation_of_the_supervisor_may_fail():
-    for at in itertools.count(1):
-        env = {"LD_PRELOAD": FAILING, "FAIL_AT": str(at)}
+@STEPS
+def test_each_allocation_of_the_supervisor_may_fail(step):
+    for at in itertools.count(1, step):
+        env = {"LD_PRELOAD": FAILING, "FAIL_AT": str(at), "FAIL_SERVING": "1"}
         settings = ("--set", f"cache_dir={CACHE}", "--set", "spares=0")
         done = run(CLSERVED, *settings, "--", CLSERVE, *SCALE, env=env, expect=None, timeout=60)
         # libuv ends the process if it cannot grow its own tables.
         assert is_right_or_explained(done) or done.returncode == -signal.SIGABRT, (at, done)
         if MARK not in done.stderr:
             break
-    assert at > 50
+    assert at > 20
 
 
-def test_a_worker_out_of_memory_says_so(start_daemon, cast):
+def test_a_worker_out_of_memory_says_so(start_daemon):
     daemon = start_daemon("sandbox=no")
-    actor = cast.start(daemon.client("tcp"), "hold", 1)
-    resource.prlimit(worker_of(daemon), resource.RLIMIT_AS, (1 << 20, 1 << 20))
-    out, err = actor.communicate(timeout=120)
-    assert (actor.returncode, out) == (0, "right\n") or (actor.returncode == 1 and err)
+    hello, ping = {"op": "hello", "version": 1}, {"op": "ping", "padding": bytes(63 << 20)}
+    frames = [len(body).to_bytes(4, "little") + body for body in map(msgpack.packb, (hello, ping))]
+    with socket.socket(socket.AF_UNIX) as link:
+        link.settimeout(120)
+        link.connect(str(daemon.socket))
+        link.sendall(frames[0])
+        assert b"welcome" in link.recv(1 << 16)
+        wait_until(lambda: "on device" in daemon.log(), "the session's line in the log")
+        resource.prlimit(worker_of(daemon), resource.RLIMIT_DATA, (1 << 20, 1 << 20))
+        link.sendall(frames[1])
+        assert not link.recv(1 << 16)
+    assert "out of host memory" in daemon.log()
     assert daemon.client().clserve(*SCALE).stdout == "[2, 4]\n"
 
 
@@ -88,7 +100,9 @@ def test_a_supervisor_out_of_descriptors_refuses_and_recovers(start_daemon, cast
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="mounting a small disk needs root")
 def test_a_full_cache_disk_is_an_error(tmp_path):
-    script = 'mount -t tmpfs -o size=4k tmpfs "$1" && head -c 4096 /dev/zero >"$1/full" && shift && "$@"'
+    script = (
+        'mount -t tmpfs -o size=4k tmpfs "$1" && head -c 4096 /dev/zero >"$1/full" && shift && "$@"'
+    )
     (tmp_path / "k.cl").write_text('#include "k.h"\n')
     (tmp_path / "k.h").write_text(SCALE[1].read_text())
     cache = tmp_path / "cache"

@@ -68,14 +68,9 @@ def holdings(pid):
 
 @pytest.mark.timeout(SECONDS + 600)
 def test_soak(start_daemon, cast):
-    daemon = start_daemon("device_memory_per_user=1G", "log_level=info", "job_expiry_seconds=20")
+    daemon = start_daemon("device_memory_per_user=1G", "job_expiry_seconds=20")
     clients = [daemon.client(transport) for transport in TRANSPORTS]
     bystander = cast.start(daemon.client("tcp", "one"), "bystander")
-    watched = {
-        "supervisor": daemon.process.pid,
-        "gateway": int(re.search(r"the gateway is process (\d+)", daemon.log())[1]),
-        "bystander's worker": int(re.search(r"on device \d+, worker (\d+)", daemon.log())[1]),
-    }
 
     def at_rest():
         """Waits until only the bystander is left, and every lingering connection has closed."""
@@ -94,6 +89,11 @@ def test_soak(start_daemon, cast):
 
     for turn, act in enumerate(ACTS * 2):
         act(daemon, cast, clients[turn % len(clients)], random.Random(turn))
+    watched = {
+        "supervisor": daemon.process.pid,
+        "gateway": int(re.search(r"the gateway is process (\d+)", daemon.log())[1]),
+        "bystander's worker": int(re.search(r"on device \d+, worker (\d+)", daemon.log())[1]),
+    }
     memory, processes, before = at_rest()
     with ThreadPoolExecutor(3) as pool:
         acts = sum(pool.map(perform, range(3)))

@@ -57,7 +57,10 @@ def test_only_its_owner_or_an_administrator_ends_a_session(start_daemon, cast):
     daemon = start_daemon("administrator=boss")
     spinner = cast.start(daemon.client("tcp", "one"), "spin")
     (session,) = cast.status(daemon.client("tcp", "boss"))["sessions"]
-    assert "no such session" in daemon.client("tcp", "many").clserve("end", session["id"], expect=1).stderr
+    assert (
+        "no such session"
+        in daemon.client("tcp", "many").clserve("end", session["id"], expect=1).stderr
+    )
     daemon.client("tcp", "boss").clserve("end", session["id"])
     assert "ended by boss" in cast.finish(spinner, expect=1)
 

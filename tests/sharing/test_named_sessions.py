@@ -49,7 +49,9 @@ def test_ctrl_c_stops_a_named_sessions_kernel(start_daemon, cast, tmp_path):
     source.write_text("kernel void spin(global volatile int *a, long n) { while (n-- && !a[0]); }")
     words = ("run", source, "spin", "a=[0]", "n=100000000000", "--session", "s")
     with client.start(CLSERVE, *words) as command:
-        wait_until(lambda: [s for s in cast.status(client)["sessions"] if s["kernel"]], "its launch")
+        wait_until(
+            lambda: [s for s in cast.status(client)["sessions"] if s["kernel"]], "its launch"
+        )
         command.send_signal(signal.SIGINT)
         command.communicate(timeout=30)
     wait_until(lambda: not cast.status(client)["sessions"], "the session to end", seconds=10)
@@ -140,15 +142,32 @@ def test_a_silent_link_between_namespaces_resumes(tmp_path, cast):
 
         hosts = [background("unshare", "-n", "sleep", "400") for _ in range(2)]
         here = os.readlink("/proc/self/ns/net")
-        wait_until(lambda: all(os.readlink(f"/proc/{h.pid}/ns/net") != here for h in hosts), "hosts")
+        wait_until(
+            lambda: all(os.readlink(f"/proc/{h.pid}/ns/net") != here for h in hosts), "hosts"
+        )
         server, laptop = (("nsenter", "-n", "-t", host.pid) for host in hosts)
-        run(*server, "ip", "link", "add", "v0", "type", "veth", "peer", "name", "v1", "netns", hosts[1].pid)
+        run(
+            *server,
+            "ip",
+            "link",
+            "add",
+            "v0",
+            "type",
+            "veth",
+            "peer",
+            "name",
+            "v1",
+            "netns",
+            hosts[1].pid,
+        )
         for enter, device, address in ((server, "v0", "10.77.0.1"), (laptop, "v1", "10.77.0.2")):
             run(*enter, "ip", "address", "add", f"{address}/24", "dev", device)
             run(*enter, "ip", "link", "set", device, "up")
         settings = ("--set", "allow_remote_tcp=yes", "--set", f"cache_dir={CACHE}")
         listen = ("--config", "/dev/null", "--listen", client.env["CLSERVE_URL"])
-        background(*server, CLSERVED, *listen, *state, *settings, stderr=stack.enter_context(log.open("w")))
+        background(
+            *server, CLSERVED, *listen, *state, *settings, stderr=stack.enter_context(log.open("w"))
+        )
         wait_until(lambda: ": ready" in log.read_text(), "the daemon")
 
         unnamed = cast.start(client, "pump", 64, prefix=laptop)

@@ -97,7 +97,11 @@ def growth(daemon, native, quick):
             commands = [SCALE] * count
             seconds = timed(lambda c=commands: list(pool.map(lambda w: client.clserve(*w), c)))
         figures += [seconds, peak_mib(daemon.process.pid)]
-    print("| 4 clients at once | {0:.2f} s | {2:.2f} s | supervisor {1:.0f} to {3:.0f} MiB |".format(*figures))
+    print(
+        "| 4 clients at once | {0:.2f} s | {2:.2f} s | supervisor {1:.0f} to {3:.0f} MiB |".format(
+            *figures
+        )
+    )
 
 
 def enter_new_host(address, peer):
