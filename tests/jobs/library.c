@@ -221,8 +221,41 @@ static void test_waiting_listing_and_cancelling(void **state) {
     cls_jobs_destroy(jobs);
 }
 
+static void test_operations_and_images(void **state) {
+    static const char source[] =
+        "kernel void pick(read_only image2d_t from, sampler_t how, global uint *to) {\n"
+        "    to[0] = read_imageui(from, how, (int2)(299, 199)).x;\n"
+        "}\n";
+    struct recording recording = begin(false);
+    uint32_t *pixels = make_words(200 * 300, 3), wanted = pixels[200 * 300 - 1] + 7;
+    cls_view view = cls_view_of(pixels, CLS_UINT32, CLS_SHAPE(200, 300));
+    cls_image *image;
+    cls_sampler *sampler;
+    cls_array *picked = zeros(recording, 1), *sum;
+    OK(cls_program_build(recording.session, source, NULL, &recording.program));
+    OK(cls_image_upload(recording.session, 2, &view, NULL, &image));
+    OK(cls_sampler_create(recording.session, NULL, &sampler));
+    OK(cls_kernel_run(
+        kernel_named(recording.program, "pick"), singly(1),
+        CLS_ARGS(cls_arg_image(image), cls_arg_sampler(sampler), cls_arg_array(picked))));
+    OK(cls_op_run(recording.session, "add", CLS_ARGS(cls_arg_array(picked), cls_arg_uint(7)), NULL,
+                  &sum));
+    OK(cls_job_keep(sum, "sum", NULL));
+    OK(cls_job_keep_image(image, "image", NULL));
+    cls_job *job = submit(recording, NULL);
+    OK(cls_job_wait(job, CLS_FOREVER));
+    check_output(job, "sum", &wanted, 1);
+    uint32_t *back = make_words(200 * 300, 0);
+    view.data = back;
+    OK(cls_job_read(job, "image", &view));
+    assert_memory_equal(back, pixels, sizeof *back * 200 * 300);
+    free(back);
+    discard(job);
+    free(pixels);
+}
+
 RUN_TESTS(TEST(test_steps_run_in_order_and_outputs_are_snapshots),
           TEST(test_transfers_of_every_size_overlap), TEST(test_finish_frees_the_memory_of_a_write),
           TEST(test_refusals_leave_the_recording_usable),
           TEST(test_a_failed_job_has_its_text_and_no_outputs),
-          TEST(test_waiting_listing_and_cancelling))
+          TEST(test_waiting_listing_and_cancelling), TEST(test_operations_and_images))
