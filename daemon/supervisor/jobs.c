@@ -219,6 +219,11 @@ void jobs_start(struct supervisor *supervisor) {
     jobs_wake();
 }
 
+static void await_quiet(void) {
+    while (!list_empty(&jobs.helpers) || jobs.in_pool)
+        uv_run(jobs.supervisor->loop, UV_RUN_ONCE);
+}
+
 void jobs_release(struct supervisor *supervisor) {
     jobs.closing = true;
     if (!jobs.supervisor)
@@ -226,8 +231,12 @@ void jobs_release(struct supervisor *supervisor) {
     uv_timer_stop(&jobs.timer);
     LIST_EACH (struct job_helper, helper, &jobs.helpers, node)
         job_helper_kill(helper);
-    while (!list_empty(&jobs.helpers) || jobs.in_pool)
-        uv_run(supervisor->loop, UV_RUN_ONCE);
+    await_quiet();
+    /* Whoever waits for a job that ended during the drain still hears of it. */
+    LIST_EACH (struct job, job, &jobs.all, node)
+        if (job->unsettled || job->wish)
+            job_tidy(job);
+    await_quiet();
     LIST_EACH (struct peer, peer, &supervisor->peers, node)
         jobs_lose_peer(peer);
     LIST_EACH (struct job, job, &jobs.all, node)

@@ -32,8 +32,8 @@ class Owner:
         # PoCL compiles a kernel again for each local size.
         return self.clserve("run", KERNELS, *words, "--local", "1", **options)
 
-    def submit(self, *words):
-        (job,) = self.run(*words, "--detach").stdout.splitlines()
+    def submit(self, *words, **options):
+        (job,) = self.run(*words, "--detach", **options).stdout.splitlines()
         return job
 
     def stamp(self, k):
@@ -44,11 +44,13 @@ class Owner:
         self.clserve("wait", job)
         return self.clserve("fetch", job).stdout == f"stamp {k}\n[{k}, {k + 3}]\n"
 
-    def endless(self, *words):
+    def endless(self, *words, **options):
         """A job that ends only when it is stopped or, on a GPU, after some seconds."""
         listed = json.loads(self.clserve("devices", "--json").stdout)
         on_cpu = next(device for device in listed if device["default"])["type"] == "cpu"
-        return self.submit("spin", "a=[1,0]", f"turns={2 ** (37 if on_cpu else 30)}", *words)
+        return self.submit(
+            "spin", "a=[1,0]", f"turns={2 ** (37 if on_cpu else 30)}", *words, **options
+        )
 
     def jobs(self):
         return {job["id"]: job for job in json.loads(self.clserve("jobs", "--json").stdout)}

@@ -114,6 +114,14 @@ def test_jobs_queue_behind_a_busy_one_and_can_be_cancelled(start_owner):
     assert owner.jobs()[dropped]["attempts"] == 0
 
 
+def test_a_job_keeps_its_priority(start_owner):
+    owner = start_owner()
+    job = owner.endless(env={"CLSERVE_PRIORITY": "low"})
+    owner.await_running(job)
+    sessions = json.loads(owner.clserve("status", "--json").stdout)["sessions"]
+    assert sessions and all(session["low_priority"] for session in sessions)
+
+
 def test_job_commands_answer_when_no_session_is_free(start_owner):
     owner = start_owner("sessions_per_device=1")
     done = owner.stamp(1)

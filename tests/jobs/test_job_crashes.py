@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from harness import wait_until
+from system.wire import Wire
 
 WORDS = 1 << 20
 
@@ -96,9 +97,13 @@ def test_a_stopping_daemon_lets_a_running_job_end(start_owner):
     owner = start_owner("drain_seconds=600")
 
     def disturb(job):
-        stop = owner.daemon.process
-        stop.terminate()
-        assert stop.wait(600) == 0
+        waiter = Wire(owner.daemon).greet(control=True)
+        waiter.send("job", tag=1, id=job, wait=True)
+        waiter.send("jobs", tag=2)
+        first = waiter.receive()
+        owner.daemon.process.terminate()
+        assert owner.daemon.process.wait(600) == 0
+        assert (first if first["tag"] == 1 else waiter.receive())["job"]["state"] == "done"
         log = owner.daemon.log()
         owner.daemon.start()
         return f"job {job}: done" not in log[: log.index("stopping")]

@@ -224,7 +224,7 @@ def test_a_long_list_is_whole_and_in_order(sample, state_file):
 
 
 @pytest.mark.slow
-def test_a_job_of_more_than_4_gib(start_owner):
+def test_results_of_more_than_4_gib(start_owner):
     owner = start_owner()
     size = 2**28 + 2**20
     outputs = [word for n in range(4) for word in ("--out", f"a=a{n}.npy")]

@@ -1,0 +1,146 @@
+"""Builds the fuzz targets with clang, and runs each briefly from a fixed seed.
+
+CLSERVE_FUZZ_SECONDS gives each target that long instead, from a random seed.
+"""
+
+import io
+import os
+import re
+import shutil
+import struct
+
+import msgpack
+import numpy as np
+import pytest
+from harness import BUILD, ROOT, run
+from system.wire import frame
+
+FUZZ_BUILD = BUILD / "fuzz"
+RUNS = {"frames": 10000, "npy": 5000, "replies": 1500, "ring": 2000, "table": 3000}
+OUTPUT = {"name": "a", "file": "a.npy", "dtype": "float32", "shape": [4]}
+JOB = {"id": "id", "state": "done", "submitted": 5, "printed": 3, "outputs": [OUTPUT]}
+SIGNATURE = {
+    "name": "k",
+    "params": [
+        {"name": "a", "kind": "global", "type": "float*", "dtype": "float32", "width": 1},
+        {"name": "k", "kind": "value", "type": "float", "dtype": "float32", "width": 1},
+    ],
+    "limits": [{"max_group_size": 64, "max_local_size": [64, 64, 64], "local_memory": 1024}],
+}
+
+
+def frames_seeds():
+    launch = {"kernel": 1, "global": [8, 2], "local": [4, 1], "offset": [1, 1]}
+    wrong = [{"local": 3}, {"value": bytes(4), "dtype": "float32"}, {"null": True}, {"image": 1}]
+    known = frame("signature", **SIGNATURE) + frame("array", id=1, dtype="float32", shape=[2, 8])
+    for mode, arg in enumerate([{"number": 2.5}, *wrong]):
+        yield bytes([mode]) + known + frame("launch", **launch, args=[{"array": 1}, arg])
+    yield b"\3" + frame("hello", version=1, features=["ring"]) + frame("job_keep", output=OUTPUT)
+    yield b"\3" + frame("image", kind="2d", size=[4, 4], order=0x10B5, channel=0x10DE)
+    yield b"\x0b" + frame("data", tag=1, data=bytes(66000)) + frame("ping")
+
+
+def replies_seeds():
+    welcome, apart = frame("welcome", version=1, device={"name": "d"}), b"\xff" * 4
+    done = frame("done", tag=1)
+    session = [
+        frame("waiting", position=1) + welcome + done,
+        frame("data", tag=2, data=bytes(8)) + frame("data", tag=2, offset=8, data=bytes(8)),
+        frame("done", tag=2) + frame("built", tag=3, kernels=["k"], log=b"log"),
+        frame("signature", tag=4, **SIGNATURE) + frame("print", text=b"text"),
+        frame("finding", kind="race", item=[1, 2, 3]) + frame("done", tag=5, times=[1, 2, 3, 4]),
+    ]
+    failure = frame("error", tag=1, code="crashed", message="m", log=b"log")
+    for mode in (b"\0", b"\x80"):
+        yield mode + b"".join(session)
+        yield mode + b"".join(session[:2]) + apart + welcome + failure
+    fetched = [frame("data", tag=1, data=bytes(size)) + done for size in (16, 3)]
+    state = frame("job_state", tag=1, job=JOB)
+    yield b"\1" + welcome + state + apart + welcome + done + b"".join(fetched)
+    lists = [
+        frame("device_list", devices=[{"name": "d"}]),
+        frame("job_list", jobs=[JOB], more=True),
+    ]
+    yield b"\2" + apart.join(welcome + reply for reply in [*lists, frame("job_list")])
+
+
+def npy_seeds():
+    record = np.zeros(2, [("a", "<f4", (2,)), ("b", [("c", "u1")])])
+    for array in (np.eye(2, dtype=">f2"), np.ones((2, 3), "c8", "F"), np.bool_(1), record):
+        file = io.BytesIO()
+        np.save(file, array)
+        yield file.getvalue()
+
+
+def operation_seeds():
+    matrix = bytes([11, 2, 3, 3])
+    settings = ["", "axis=-1", "axes=1,0", "shape=9,-1", "sigma=1,2\ntruncate=3", "n=5\nnorm=ortho"]
+    settings += ["bins=4\nrange=0,1", "dtype=int8", "expr=where(a < 1e3, -a ** 2, sin(b) // 0x1f)"]
+    for operation in range(128):
+        for count in (1, 2):
+            start = bytes([operation, count]) + matrix * count
+            yield from (start + setting.encode() for setting in settings)
+
+
+def table_seeds():
+    tables = ['a,b\n1,"2"\r\n3,4\n', "\ufeff1,5;2e3\n-0;nan\n", "# note\n1\t2\n", "1 2\n0x3 inf\n"]
+    for mode in (0x03, 0x0A, 0x1B, 0x29, 0xCA):
+        yield from (bytes([mode]) + table.encode() for table in tables)
+    yield from (bytes([mode]) + b"[[1, -2], [3e0, true]]" for mode in (0x30, 0x34, 0x3A))
+
+
+def seeds(target):
+    stored = {"op": "job_stored", "user": "u", "job": JOB}
+    steps = [(0, 900000), (3, 800000), (0, 900000), (3, 2000000), (4, 700000), (1, 9), (5, 0)]
+    return {
+        "frames": frames_seeds(),
+        "npy": npy_seeds(),
+        "operation": operation_seeds(),
+        "replies": replies_seeds(),
+        "ring": [b"".join(struct.pack("<BI", *step) for step in steps)],
+        "spool": [msgpack.packb(stored), (ROOT / "tests/jobs/format-1/done/state").read_bytes()],
+        "table": table_seeds(),
+        "url": [b"unix:///run/s", b"tcp://h:1", b"tls://[::1]:7421", b"ssh://u@h:22"],
+    }[target]
+
+
+def write_dictionary(path):
+    """The protocol's names, as msgpack strings."""
+    tables = "".join(file.read_text() for file in (ROOT / "protocol/messages").glob("*.def"))
+    names = sorted(set(re.findall(r"[A-Z]+\((?:\w+, (?!QUEUED))?(\w+)[,)]", tables)))
+    path.write_text("".join(f'"\\x{0xA0 + len(name):02x}{name}"\n' for name in names))
+
+
+def fuzz(target, folder):
+    corpus = folder / target
+    corpus.mkdir()
+    for number, seed in enumerate(seeds(target)):
+        (corpus / str(number)).write_bytes(seed)
+    seconds = os.environ.get("CLSERVE_FUZZ_SECONDS")
+    words = (
+        [f"-max_total_time={seconds}"]
+        if seconds
+        else ["-seed=1", f"-runs={RUNS.get(target, 20000)}"]
+    )
+    if target in ("frames", "replies", "spool"):
+        words.append(f"-dict={folder}/names")
+    words += ["-timeout=60", "-close_fd_mask=2", f"-artifact_prefix={FUZZ_BUILD}/{target}-"]
+    log = run(FUZZ_BUILD / f"bin/fuzz-{target}", *words, corpus, timeout=None).stderr
+    # With no instrumentation, or seeds that are refused at the door, little would be reached.
+    ((runs, reached),) = re.findall(r"#(\d+)\s+DONE +cov: (\d+)", log)
+    print(f"{target}: {runs} inputs reached {reached} edges")
+    assert int(reached) > 30, log
+
+
+@pytest.mark.skipif(not shutil.which("clang"), reason="libFuzzer needs clang")
+def test_fuzz_targets(tmp_path):
+    """One test, so that parallel test workers do not each build."""
+    settings = ["CMAKE_C_COMPILER=clang", "CMAKE_BUILD_TYPE=Debug", "CLSERVE_TESTS=ON"]
+    settings.append("CLSERVE_SANITIZE=fuzzer-no-link,address,undefined")
+    run("cmake", "-S", ROOT, "-B", FUZZ_BUILD, "-G", "Ninja", *(f"-D{word}" for word in settings))
+    run("cmake", "--build", FUZZ_BUILD, "--target", "fuzz", timeout=None)
+    write_dictionary(tmp_path / "names")
+    sources = sorted((ROOT / "tests/fuzz").glob("fuzz_*.c"))
+    assert sources
+    for source in sources:
+        fuzz(source.stem.removeprefix("fuzz_"), tmp_path)
