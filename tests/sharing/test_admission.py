@@ -1,7 +1,7 @@
 """The queue for sessions, and crowds."""
 
 import re
-import signal
+import resource
 from pathlib import Path
 
 import pytest
@@ -52,25 +52,39 @@ def test_one_users_limit_does_not_hold_up_another(start_daemon, cast):
 
 
 def crowd(cast, daemon, size):
-    """Starts them all before any is served. Returns the supervisor's peak memory in KiB."""
+    """Starts clients that each hold their session until they are told to check a result."""
     clients = [daemon.client("tcp", "many"), daemon.client("ring")]
     for client in clients:
         cast.play(client, "once")
-    daemon.process.send_signal(signal.SIGSTOP)
-    try:
-        actors = [cast.start(clients[k % 2], "once", k, ready=False) for k in range(size)]
-    finally:
-        daemon.process.send_signal(signal.SIGCONT)
-    assert [cast.finish(actor) for actor in actors] == ["right\n"] * size
+    return [cast.start(clients[k % 2], "hold", 1, ready=False) for k in range(size)]
+
+
+def supervisor_peak_kib(daemon):
     peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{daemon.process.pid}/status").read_text())
-    print(f"{size} clients: the supervisor's peak was {peak[1]} KiB")
+    print(f"the supervisor's peak was {peak[1]} KiB")
     return int(peak[1])
 
 
 def test_64_clients_at_once(start_daemon, cast):
-    assert crowd(cast, start_daemon("driver_seconds=120"), 64) < 64 * 1024
+    daemon = start_daemon("driver_seconds=120")
+    actors = crowd(cast, daemon, 64)
+    for actor in actors:
+        cast.await_ready(actor)
+    for actor in actors:
+        actor.stdin.write("\n")
+        actor.stdin.flush()
+    assert [cast.finish(actor) for actor in actors] == ["right\n"] * 64
+    assert supervisor_peak_kib(daemon) < 64 * 1024
 
 
 @pytest.mark.slow
 def test_640_clients_through_the_queue(start_daemon, cast):
-    assert crowd(cast, start_daemon("sessions_per_device=8"), 640) < 64 * 1024
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    daemon = start_daemon("sessions_per_device=8", "driver_seconds=120")
+    actors = crowd(cast, daemon, 640)
+    wait_until(lambda: waiting(cast, daemon.client()) == 632, "all of them to queue")
+    for actor in actors:
+        actor.stdin.write("\n")
+        actor.stdin.flush()
+    assert [cast.finish(actor) for actor in actors] == ["ready\nright\n"] * 640
+    assert supervisor_peak_kib(daemon) < 64 * 1024
