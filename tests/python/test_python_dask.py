@@ -122,6 +122,16 @@ def test_operations_over_blocks(cluster):
         cluster.client.compute(cd.map_blocks("sum", blocks, axis=1)).result()
 
 
+def test_an_operation_with_overlap_matches_the_whole_array(cluster, gpu):
+    x = np.random.default_rng(3).random((40, 30), "f4")
+    blocks = cluster.da.from_array(x, chunks=(20, 15))
+    lazy = cluster.cd.map_blocks(
+        "gaussian_filter", blocks, sigma=1, depth=4, boundary="reflect", dtype=x.dtype
+    )
+    whole = gpu.op("gaussian_filter", x, sigma=1).get()
+    np.testing.assert_allclose(cluster.client.compute(lazy).result(), whole, rtol=1e-5)
+
+
 def test_errors_reach_the_caller(cluster):
     broken = cluster.cd.Kernel("kernel void f(global int *a) { nonsense; }", "f")
     with pytest.raises(clserve.BuildError) as caught:
@@ -160,13 +170,13 @@ def test_a_daemon_is_killed_and_restarted_in_mid_run(cluster, tmp_path):
     source = KERNELS.read_text()
 
     def triple(a):
-        """On worker 0, the third block stays in a kernel until its daemon dies."""
+        """On worker 0, the second block stays in a kernel until its daemon dies."""
         program = a.session.build(source)
         if a.session.transport == "ring" and not held.exists():
             with open(tmp_path / "count", "ab") as count:
                 count.write(b".")
-                third = count.tell() == 3
-            if third:
+                second = count.tell() == 2
+            if second:
                 running = program.spin.submit(a.session.zeros(1, "i4"))
                 held.touch()
                 running.result()

@@ -3,8 +3,6 @@
 import asyncio
 import concurrent.futures
 import os
-import signal
-import threading
 import weakref
 
 import clserve
@@ -132,16 +130,20 @@ def test_ctrl_c_interrupts_a_wait(daemon, wait):
 
 
 def test_ctrl_c_interrupts_the_wait_for_a_turn(start_daemon):
+    text = """
+        import os, signal, threading
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        with clserve.connect():
+            try:
+                threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
+                clserve.connect()
+            except KeyboardInterrupt:
+                print("interrupted")
+        with clserve.connect(wait=100) as gpu:  # the abandoned session has made way
+            print(gpu.asarray(7).item())
+    """
     busy = start_daemon("sessions_per_user=1", "spares=0")
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        with clserve.connect(busy.url), pytest.raises(KeyboardInterrupt):
-            threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
-            clserve.connect(busy.url)
-    finally:
-        signal.signal(signal.SIGINT, previous)
-    with clserve.connect(busy.url, wait=100) as gpu:  # the abandoned session has made way
-        gpu.ping()
+    assert busy.client().run(*script(text), env=PACKAGE).stdout == "interrupted\n7\n"
 
 
 def test_a_session_inherited_across_a_fork_raises(client):
