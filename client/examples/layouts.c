@@ -18,7 +18,7 @@ static void check(cls_status status) {
 }
 
 static void transpose(cls_session *gpu) {
-    int top[] = {1, 2, 3}, bottom[] = {4, 5, 6}, *rows[] = {top, bottom}, columns[3][2];
+    int top[] = {1, 2, 3}, bottom[] = {4, 5, 6}, *rows[] = {top, bottom}, columns[3][2] = {0};
     cls_view apart = cls_view_rows(rows, CLS_INT32, CLS_SHAPE(2, 3));
     cls_view column_major = cls_view_strided(columns, CLS_INT32, CLS_SHAPE(2, 3),
                                              (ptrdiff_t[]){sizeof(int), 2 * sizeof(int)});
@@ -42,7 +42,7 @@ static void sum_ragged_rows(cls_session *gpu) {
     check(cls_kernel_run(
         kernel, CLS_RANGE(4),
         CLS_ARGS(cls_arg_array(values), cls_arg_array(offsets), cls_arg_array(sums))));
-    int result[4];
+    int result[4] = {0};
     cls_view view = cls_view_of(result, CLS_INT32, CLS_SHAPE(4));
     check(cls_array_read(sums, &view));
     printf("sums: %d %d %d %d\n", result[0], result[1], result[2], result[3]);

@@ -79,9 +79,8 @@ static void a_write_far_out_of_bounds_ends_only_its_session(void **state) {
 
 static void an_endless_kernel_runs_into_the_timeout(void **state) {
     struct victim victim;
-    cls_status status;
     /* The timeout also covers the setting up, which a busy machine can make slow. */
-    for (int doublings = 0; (status = victim_open(&victim, 0.5 * (1 << doublings))); doublings++) {
+    for (int doublings = 0; victim_open(&victim, 0.5 * (1 << doublings)); doublings++) {
         cls_disconnect(victim.session);
         assert_true(doublings < 5);
     }
