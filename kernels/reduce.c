@@ -46,7 +46,8 @@ static void launch_pass(struct run *run, const struct pass *pass) {
         source_number(&source, "IDENTITY", pass->operation == OPERATION_prod);
     buffer_printf(&source.definitions, "#define COMBINE %s_%s\n", combiners[pass->operation],
                   source_tag(&source, pass->accumulator));
-    struct element divisor = element_of(dtype_component(pass->accumulator), pass->divisor);
+    struct element divisor =
+        element_of(accumulator_of(dtype_component(pass->accumulator)), pass->divisor);
     bool aligned = shape.inner == 1 && (shape.outer == 1 || shape.length % width == 0);
     LAUNCH(run, run_build(run, &source), "reduce", divide_up(units, GROUP / pass->lanes),
            BUFFER(pass->out), BUFFER(pass->out_places), BUFFER(pass->in), BUFFER(pass->in_places),

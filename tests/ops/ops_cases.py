@@ -68,6 +68,11 @@ def widen(a):
     return a.astype(np.result_type(a.dtype, np.float64))
 
 
+def precise(a):
+    """For sums, which NumPy takes in order along all but the last axis."""
+    return a.astype(np.result_type(a.dtype, np.longdouble))
+
+
 def epsilon(dtype):
     return float(np.finfo(dtype).eps) if np.dtype(dtype).kind in "fc" else 0
 
@@ -214,13 +219,13 @@ def total_cases(rng, dtype, size):
     for shape, axis in [*shapes, ((4, 0, 3), 1), ((0, 3), 1), ((), None), ((5, 6, 7), (1, 2))]:
         a = values(rng, dtype, shape)
         settings = {"axis": axis, "keepdims": bool(rng.integers(2))}
-        wide, result = widen(a) if epsilon(dtype) else a, a.sum().dtype
+        wide, result = precise(a) if epsilon(dtype) else a, a.sum().dtype
         magnitude = abs(widen(a)).sum(**settings)
         yield Case("sum", [a], wide.sum(**settings), settings, sum_error(result, magnitude), result)
         if a.size:
             result = a.mean().dtype
             error = sum_error(result, magnitude * magnitude.size / a.size)
-            yield Case("mean", [a], widen(a).mean(**settings), settings, error, result)
+            yield Case("mean", [a], precise(a).mean(**settings), settings, error, result)
     a = values(rng, dtype, (7, 9))
     expected, result = (widen(a) if epsilon(dtype) else a).prod(1), a.prod().dtype
     yield Case("prod", [a], expected, {"axis": 1}, sum_error(result, abs(widen(expected))), result)
@@ -237,14 +242,15 @@ def extreme_cases(rng, dtype, size, names=("min", "max", "argmin", "argmax")):
 def cumsum_cases(rng, dtype, size):
     for shape, axis in [*reduction_shapes(rng, size), ((70, 3), None), ((9, 20), 0), ((2, 0), 1)]:
         a = values(rng, dtype, shape)
-        expected, result = (widen(a) if epsilon(dtype) else a).cumsum(axis), a.sum().dtype
+        expected, result = (precise(a) if epsilon(dtype) else a).cumsum(axis), a.sum().dtype
         error = sum_error(result, abs(widen(a)).cumsum(axis))
         yield Case("cumsum", [a], expected, {"axis": axis}, error, result)
 
 
-def sort_cases(rng, dtype, size):
+def sort_cases(rng, dtype, size, only=None):
     shapes = [((size + 5,), 0), ((2, size // 2), -1), ((size // 2, 2), 0), ((3, 1024), 1)]
-    for shape, axis in [*shapes, (random_shape(rng, 3, size), 1), ((9, 1), 1), ((5, 7), "None")]:
+    shapes += [(random_shape(rng, 3, size), 1), ((9, 1), 1), ((5, 7), "None")]
+    for shape, axis in only or shapes:
         a = values(rng, dtype, shape, small=bool(rng.integers(2)))
         a = with_nans(rng, a, [np.nan, -np.nan, np.inf, -np.inf, 0.0, -0.0, 0.0, -0.0, 1, 1])
         along = None if axis == "None" else axis
@@ -394,9 +400,12 @@ def image_cases(rng, dtype, size):
         yield Case("gaussian_filter", [a], expected, settings, a.ndim if whole else scale, dtype)
         settings = {"axis": int(rng.integers(a.ndim)), **edge}
         expected = ndimage.sobel(widen(a), **settings)
-        if whole:
+        result = dtype
+        if dtype == "uint64":  # a slope that wraps no longer fits the float64 that it is summed in
+            settings["dtype"] = result = "float64"
+        elif whole:
             expected = expected.astype(np.int64).astype(dtype)
-        yield Case("sobel", [a], expected, settings, scale * 4**a.ndim, dtype)
+        yield Case("sobel", [a], expected, settings, scale * 4**a.ndim, result)
         for order in (0, 1) if a.ndim > 1 else ():
             # Odd sizes put no pixel half way between two, where rounding could go either way.
             to = tuple(int(n * rng.uniform(0.3, 2)) | 1 for n in shape[:2])

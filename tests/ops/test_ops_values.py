@@ -10,7 +10,7 @@ SAMPLE = {
     "broadcast": ["float32"],
     "casts": ["float64"],
     "totals": ["float32", "int16"],
-    "extremes": ["float32"],
+    "extremes": ["float32", "float16"],
     "cumsum": ["float32", "uint8"],
     "sort": ["float32", "int64"],
     "histogram": ["float32", "int32"],
