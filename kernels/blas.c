@@ -17,8 +17,9 @@
 #define ROUTINES_OF(X, P, dot)                                                                     \
     X(P##gemmWithTempBuffer) X(P##GemmTempBufferSize) X(P##gemmStridedBatched) X(P##dot)
 #define ROUTINES(X)                                                                                \
-    ROUTINES_OF(X, S, dot) ROUTINES_OF(X, D, dot) ROUTINES_OF(X, C, dotu) ROUTINES_OF(X, Z, dotu)  \
-    X(OverrideParameters) X(ClearCache)
+    ROUTINES_OF(X, S, dot)                                                                         \
+    ROUTINES_OF(X, D, dot) ROUTINES_OF(X, C, dotu) ROUTINES_OF(X, Z, dotu) X(OverrideParameters)   \
+        X(ClearCache)
 
 static struct {
     pthread_mutex_t lock;
@@ -91,10 +92,10 @@ bool blas_accepts(const struct product *product) {
             return clblast.P##dot(p->k, p->out.memory, 0, p->a.memory, 0, 1, p->b.memory, 0, 1,    \
                                   &run->queue, NULL);                                              \
         if (count > 1)                                                                             \
-            return clblast.P##gemmStridedBatched(                                                  \
-                LAYOUT, p->m, p->n, p->k, one, p->a.memory, a, p->k, p->a_stride, p->b.memory, b,  \
-                p->n, p->b_stride, zero, p->out.memory, c, p->n, p->m * p->n, count, &run->queue,  \
-                NULL);                                                                             \
+            return clblast.P##gemmStridedBatched(LAYOUT, p->m, p->n, p->k, one, p->a.memory, a,    \
+                                                 p->k, p->a_stride, p->b.memory, b, p->n,          \
+                                                 p->b_stride, zero, p->out.memory, c, p->n,        \
+                                                 p->m * p->n, count, &run->queue, NULL);           \
         CLBlastStatusCode status = clblast.P##GemmTempBufferSize(                                  \
             LAYOUT, p->m, p->n, p->k, a, p->k, b, p->n, c, p->n, &run->queue, &bytes);             \
         struct tensor scratch = run_scratch(run, CLS_UINT8, bytes);                                \

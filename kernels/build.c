@@ -55,7 +55,8 @@ static void write_program(struct run *run, const struct source *source, const ch
 /* The text suits this device alone, so the context's other devices are left out. */
 static void build_for_device(struct run *run, const char *text, cl_program *program) {
     const struct engine *engine = run->engine;
-    const char *options = engine->divides_exactly ? "-w -cl-fp32-correctly-rounded-divide-sqrt" : "-w";
+    const char *options =
+        engine->divides_exactly ? "-w -cl-fp32-correctly-rounded-divide-sqrt" : "-w";
     cl_int result;
     *program = clCreateProgramWithSource(engine->object.context->handle, 1, &text, NULL, &result);
     run_check(run, "clCreateProgramWithSource", result);
@@ -80,8 +81,8 @@ static struct built *compile(struct run *run, const struct source *source,
                              const char *definitions) {
     const struct device *device = run->engine->device;
     if (LESSER(device->about.max_group_size, device->max_local_size[0]) < GROUP)
-        run_fail(run, CLS_E_UNSUPPORTED, "it needs work-groups of %d, and %s allows %" PRIu64, GROUP,
-                 device->about.name, device->about.max_group_size);
+        run_fail(run, CLS_E_UNSUPPORTED, "it needs work-groups of %d, and %s allows %" PRIu64,
+                 GROUP, device->about.name, device->about.max_group_size);
     struct buffer text = {0};
     write_program(run, source, definitions, &text);
     struct built *built = allocate(sizeof *built);
@@ -101,9 +102,9 @@ static struct built *find_or_compile(struct run *run, const struct source *sourc
                                      const char *definitions) {
     struct built **programs = run->engine->programs;
     size_t at = 0;
-    while (at + 1 < MAX_PROGRAMS && programs[at] &&
-           (programs[at]->file != source->file ||
-            strcmp(programs[at]->definitions, definitions) != 0))
+    while (
+        at + 1 < MAX_PROGRAMS && programs[at] &&
+        (programs[at]->file != source->file || strcmp(programs[at]->definitions, definitions) != 0))
         at++;
     struct built *built = programs[at];
     if (!built || at + 1 == MAX_PROGRAMS) {

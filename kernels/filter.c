@@ -24,7 +24,8 @@ static void apply(struct run *run, const struct filter *filter) {
     cls_dtype accumulator = filter->weights.type.dtype;
     uint64_t cells = (TILE_ROWS + size[0]) * (TILE_COLUMNS + size[1]) + size[0] * size[1];
     bool tiled = run->engine->is_gpu && out_size[0] >= TILE_ROWS / 2 &&
-                 out_size[1] >= TILE_COLUMNS / 2 && cells < MAX_TILE_BYTES / dtype_size(accumulator);
+                 out_size[1] >= TILE_COLUMNS / 2 &&
+                 cells < MAX_TILE_BYTES / dtype_size(accumulator);
     struct source source = {filter_cl};
     source_dtype(&source, "IN", filter->in.type.dtype);
     source_dtype(&source, "ACC", accumulator);
@@ -86,7 +87,8 @@ static struct passes passes_begin(struct run *run, size_t count) {
     return passes;
 }
 
-static void passes_next(struct run *run, struct passes *passes, size_t axis, struct tensor weights) {
+static void passes_next(struct run *run, struct passes *passes, size_t axis,
+                        struct tensor weights) {
     struct around shape = around_axis(&run->result.type, axis);
     size_t along = shape.inner == 1;
     struct filter filter = {.out = passes->places[--passes->left % 2],

@@ -51,7 +51,8 @@ static void transform(struct run *run, struct tensor out, struct tensor in,
         return;
     int status = fft_plan_enqueue(plan, run->queue, out.memory, in.memory, scratch.memory);
     if (status)
-        run_fail(run, CLS_E_DRIVER, "VkFFT cannot launch this transform (its status is %d)", status);
+        run_fail(run, CLS_E_DRIVER, "VkFFT cannot launch this transform (its status is %d)",
+                 status);
 }
 
 static bool is_inverse(const struct plan *plan) {
@@ -78,8 +79,8 @@ static void transform_axis(struct run *run, struct tensor out, struct tensor in,
     struct fft_shape shape = {.rank = 1, .lengths = {points}, .batch = count};
     double scale = choose_scaling(run->plan, &shape, points);
     bool mirror = run->plan->id == OPERATION_irfft;
-    shape.from_real = run->plan->id == OPERATION_rfft && is_power_of_two(points) &&
-                      points >= 16 && points <= SHORT_TRANSFORM;
+    shape.from_real = run->plan->id == OPERATION_rfft && is_power_of_two(points) && points >= 16 &&
+                      points <= SHORT_TRANSFORM;
     cls_dtype in_dtype = shape.from_real ? dtype_component(dtype) : dtype;
     uint64_t made = shape.from_real ? kept : points;
 
@@ -107,7 +108,8 @@ void run_fft(struct run *run) {
 }
 
 /* VkFFT takes the axes from `first` to the last in one plan. */
-static void transform_last_axes(struct run *run, struct tensor out, struct tensor in, size_t first) {
+static void transform_last_axes(struct run *run, struct tensor out, struct tensor in,
+                                size_t first) {
     size_t ndim = out.type.ndim, mark = run->scratch_used;
     struct around all = around_axes(&out.type, first, ndim);
     struct fft_shape shape = {.batch = all.outer};

@@ -1,4 +1,5 @@
-/* Histograms. The edges are worked out here, so that an element on one falls where NumPy puts it. */
+/* Histograms. The edges are worked out here, so that an element on one falls where NumPy puts it.
+ */
 #include "daemon/worker/allocate.h"
 #include "steps.h"
 

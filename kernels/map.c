@@ -71,7 +71,8 @@ static void write_call(struct source *source, const struct expression *expressio
     struct buffer *text = &source->definitions;
     const struct function *function = &functions[node->function];
     const cls_dtype *dtypes = node->arg_dtypes;
-    bool mixed_signs = function->rule == RULE_TEST && function->arity == 2 && dtypes[0] != dtypes[1];
+    bool mixed_signs =
+        function->rule == RULE_TEST && function->arity == 2 && dtypes[0] != dtypes[1];
     if (mixed_signs)
         buffer_printf(text, "%s_%s(ORDER(", function->name, source_tag(source, CLS_INT64));
     else

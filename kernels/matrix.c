@@ -43,10 +43,9 @@ static void multiply_on_tensor_cores(struct run *run, struct product p) {
     uint64_t a_pitch = align_rows(run, &p.a, p.k), b_pitch = align_rows(run, &p.b, p.n);
     struct source source = {tensor_cores_cl};
     LAUNCH(run, run_build(run, &source), "multiply",
-           p.batch * divide_up(p.m, TENSOR_TILE) * divide_up(p.n, TENSOR_TILE),
-           BUFFER(p.out), BUFFER(p.a), BUFFER(p.b), UINT(p.m), UINT(p.n), UINT(p.k), UINT(a_pitch),
-           UINT(b_pitch), ULONG(p.a_stride ? p.m * a_pitch : 0),
-           ULONG(p.b_stride ? p.k * b_pitch : 0));
+           p.batch * divide_up(p.m, TENSOR_TILE) * divide_up(p.n, TENSOR_TILE), BUFFER(p.out),
+           BUFFER(p.a), BUFFER(p.b), UINT(p.m), UINT(p.n), UINT(p.k), UINT(a_pitch), UINT(b_pitch),
+           ULONG(p.a_stride ? p.m * a_pitch : 0), ULONG(p.b_stride ? p.k * b_pitch : 0));
 }
 
 static void multiply(struct run *run, struct product p) {

@@ -56,7 +56,8 @@ void transpose_into(struct run *run, struct tensor out, struct tensor in, const 
         return;
     struct permutation axes = permute(&in.type, order);
     for (size_t i = 0; i + 1 < axes.rank; i++) {
-        if (axes.strides[i] == 1 && LESSER(axes.shape[i], axes.shape[axes.rank - 1]) >= LEAST_TILED) {
+        if (axes.strides[i] == 1 &&
+            LESSER(axes.shape[i], axes.shape[axes.rank - 1]) >= LEAST_TILED) {
             transpose_tiles(run, out, in, &axes, i);
             return;
         }
@@ -68,8 +69,8 @@ void transpose_into(struct run *run, struct tensor out, struct tensor in, const 
 void swap_into(struct run *run, struct tensor out, struct tensor in, struct around shape) {
     if (run->stopped)
         return;
-    array_type_init(&in.type, in.type.dtype, 3, (uint64_t[]){shape.outer, shape.length, shape.inner},
-                    &run->error);
+    array_type_init(&in.type, in.type.dtype, 3,
+                    (uint64_t[]){shape.outer, shape.length, shape.inner}, &run->error);
     transpose_into(run, out, in, (size_t[CLS_MAX_DIMS]){0, 2, 1});
 }
 

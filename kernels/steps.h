@@ -57,6 +57,7 @@ void sum_chunks_into(struct run *run, struct tensor out, struct tensor in, uint6
                      uint64_t length, uint64_t chunk);
 
 /* In scan.c. Running sums along each row. */
-void scan_into(struct run *run, struct tensor out, struct tensor in, uint64_t rows, uint64_t length);
+void scan_into(struct run *run, struct tensor out, struct tensor in, uint64_t rows,
+               uint64_t length);
 /* Puts group_scan.cl, which sums in ACC, before the source's file. */
 void source_group_scan(struct source *source);

@@ -51,7 +51,8 @@ int fft_plan_create(cl_context context, cl_device_id device, const struct fft_sh
     if (result) {
         free(plan);
     } else if (fft_plan_scratch_bytes(plan)) {
-        /* Only VkFFT knows the size, but the caller's memory is counted, and shared by all plans. */
+        /* Only VkFFT knows the size, but the caller's memory is counted, and shared by all plans.
+         */
         clReleaseMemObject(*plan->application.configuration.tempBuffer);
         *plan->application.configuration.tempBuffer = NULL;
     }

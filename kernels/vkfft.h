@@ -14,7 +14,7 @@ struct fft_shape {
     uint64_t is_double, inverse;
     uint64_t from_real;    /* of rank 1 and forward; each row gives half its length + 1 points */
     uint64_t prefer_speed; /* the device may compute its twiddle factors, in place of a table */
-    uint64_t normalize; /* an inverse is divided by its length */
+    uint64_t normalize;    /* an inverse is divided by its length */
 };
 
 struct fft_plan;

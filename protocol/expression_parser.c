@@ -95,23 +95,26 @@ static cls_status parse_call(struct parser *parser, struct name name) {
     char word[32] = "";
     if ((size_t)name.size < sizeof word)
         memcpy(word, name.text, (size_t)name.size);
-    const char *full = !strcmp(word, "abs") ? "absolute" : !strcmp(word, "conj") ? "conjugate" : word;
+    const char *full = !strcmp(word, "abs")    ? "absolute"
+                       : !strcmp(word, "conj") ? "conjugate"
+                                               : word;
     cls_dtype dtype = dtype_parse(word);
     bool casts = dtype && dtype_kind(dtype) != 'V';
     enum function_id id = 0;
     while (id < FUNCTION_COUNT && strcmp(functions[id].name, full) != 0)
         id++;
     if (id == FUNCTION_COUNT && !casts)
-        return error_set(parser->error, CLS_E_NOT_FOUND, "there is no elementwise function \"%.*s\"",
-                         name.size, name.text);
+        return error_set(parser->error, CLS_E_NOT_FOUND,
+                         "there is no elementwise function \"%.*s\"", name.size, name.text);
     size_t args[3], arity = casts ? 1 : functions[id].arity;
     for (size_t i = 0; i < arity; i++) {
         if (parse_level(parser, COMPARE))
             return parser->error->code;
         args[i] = parser->expression->count - 1;
         if (!take(parser, i + 1 < arity ? ',' : ')'))
-            return error_set(parser->error, CLS_E_INVALID, "expected \"%c\": %s takes %zu argument%s",
-                             i + 1 < arity ? ',' : ')', word, arity, arity > 1 ? "s" : "");
+            return error_set(parser->error, CLS_E_INVALID,
+                             "expected \"%c\": %s takes %zu argument%s", i + 1 < arity ? ',' : ')',
+                             word, arity, arity > 1 ? "s" : "");
     }
     return casts ? expression_cast(parser->expression, dtype, parser->error)
                  : expression_call(parser->expression, id, args, parser->error);

@@ -59,12 +59,10 @@ static bool read_choice(const char *choices, struct setting_value *value) {
 
 static cls_status read_value(struct plan *plan, enum setting_id id, const char *text,
                              struct error *error) {
-    static const char *const forms[] = {[FORM_INTEGER] = "a whole number",
-                                        [FORM_INTEGERS] = "up to 8 whole numbers with commas",
-                                        [FORM_REAL] = "a number",
-                                        [FORM_REALS] = "up to 8 numbers with commas",
-                                        [FORM_CHOICE] = "one of: ",
-                                        [FORM_DTYPE] = "a numeric dtype such as float32"};
+    static const char *const forms[] = {
+        [FORM_INTEGER] = "a whole number", [FORM_INTEGERS] = "up to 8 whole numbers with commas",
+        [FORM_REAL] = "a number",          [FORM_REALS] = "up to 8 numbers with commas",
+        [FORM_CHOICE] = "one of: ",        [FORM_DTYPE] = "a numeric dtype such as float32"};
     const struct setting *setting = &settings[id];
     struct setting_value *value = &plan->settings[id];
     *value = (struct setting_value){.text = text};
@@ -130,7 +128,8 @@ static cls_status read_request(struct plan *plan, const struct msg_operation *re
     const struct operation *operation = &operations[plan->id];
     size_t count = plan->count = request->inputs.count;
     if (operation->inputs == ANY_INPUTS && (!count || count > MAX_OPERANDS))
-        return error_set(error, CLS_E_INVALID, "takes 1 to %d inputs, got %zu", MAX_OPERANDS, count);
+        return error_set(error, CLS_E_INVALID, "takes 1 to %d inputs, got %zu", MAX_OPERANDS,
+                         count);
     if (operation->inputs != ANY_INPUTS && count != operation->inputs)
         return error_set(error, CLS_E_INVALID, "takes %zu input%s, got %zu", operation->inputs,
                          operation->inputs > 1 ? "s" : "", count);

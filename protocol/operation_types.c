@@ -206,8 +206,9 @@ cls_status plan_histogram(struct plan *plan, struct error *error) {
                          range->text);
     bool edges = plan->id == OPERATION_histogram_bin_edges;
     uint64_t length = (uint64_t)bins + edges;
-    return array_type_init(&plan->result, edges ? inexact_or_float64(first(plan)->dtype) : CLS_INT64,
-                           1, &length, error);
+    return array_type_init(&plan->result,
+                           edges ? inexact_or_float64(first(plan)->dtype) : CLS_INT64, 1, &length,
+                           error);
 }
 
 cls_status plan_sort(struct plan *plan, struct error *error) {
@@ -364,7 +365,8 @@ static cls_status filtered(struct plan *plan, struct error *error) {
     if (require_real(plan, error))
         return error->code;
     if (!strchr("iuf", dtype_kind(dtype)))
-        return error_set(error, CLS_E_TYPE, "the result cannot be %s; set an integer or float dtype",
+        return error_set(error, CLS_E_TYPE,
+                         "the result cannot be %s; set an integer or float dtype",
                          dtype_name(dtype).text);
     return shaped_like(plan, dtype, first(plan), error);
 }

@@ -70,11 +70,12 @@ static bool is_negative_value(const char *word) {
 }
 
 static void read_options(struct op_request *request, int argc, char **argv) {
-    struct option options[SETTING_COUNT + 6] = {{"output", required_argument, NULL, 'o'},
-                                                {"list", no_argument, NULL, OPTION_LIST},
-                                                {"as", required_argument, NULL, OPTION_AS},
-                                                {"keep", required_argument, NULL, OPTION_KEEP},
-                                                {"decimal", required_argument, NULL, OPTION_DECIMAL}};
+    struct option options[SETTING_COUNT + 6] = {
+        {"output", required_argument, NULL, 'o'},
+        {"list", no_argument, NULL, OPTION_LIST},
+        {"as", required_argument, NULL, OPTION_AS},
+        {"keep", required_argument, NULL, OPTION_KEEP},
+        {"decimal", required_argument, NULL, OPTION_DECIMAL}};
     for (int id = 0; id < SETTING_COUNT; id++)
         options[5 + id] = (struct option){
             settings[id].name, id == SETTING_KEEPDIMS ? optional_argument : required_argument, NULL,
@@ -158,7 +159,8 @@ static cls_status send_input(struct op_request *request, size_t index, bool may_
         return CLS_OK;
     } else {
         cls_view view = data_view(data);
-        status = cls_array_create(request->session, view.dtype, view.ndim, view.shape, NULL, &array);
+        status =
+            cls_array_create(request->session, view.dtype, view.ndim, view.shape, NULL, &array);
         if (!status)
             status = data_upload(data, array, NULL, "input");
     }

@@ -64,7 +64,8 @@ static cls_status prepare(struct call *call, const struct order *order, const cl
     if (call->out && handle_check(&call->out->handle, order->session, order->context, "array"))
         return error_prefix(error, "%s: out", request->name);
     struct plan plan;
-    cls_status status = plan_init(&plan, request, types, call->out ? &call->out->type : NULL, error);
+    cls_status status =
+        plan_init(&plan, request, types, call->out ? &call->out->type : NULL, error);
     if (status || call->out)
         return status;
     size_t shape[CLS_MAX_DIMS];

@@ -1,6 +1,6 @@
 """Times the map-reduce example of docs/operations.md against NumPy, transfers included.
 
-    PYTHONPATH=build/python build/bin/clserved -- python3 tests/ops/bench_features.py
+PYTHONPATH=build/python build/bin/clserved -- python3 tests/ops/bench_features.py
 """
 
 import os
@@ -47,7 +47,13 @@ def main():
         print(f"{session.device.name}; NumPy {np.__version__} on {os.cpu_count()} cores; ms")
         print("| Samples | Features | NumPy | Features sent | Features kept | Kept, by `matmul` |")
         print("|---|---|---|---|---|---|")
-        for count, known in [(1, 10), (1, FEATURES), (100, FEATURES), (10000, 10), (10000, FEATURES)]:
+        for count, known in [
+            (1, 10),
+            (1, FEATURES),
+            (100, FEATURES),
+            (10000, 10),
+            (10000, FEATURES),
+        ]:
             features = rng.standard_normal((known, DIMENSIONS), "float32")
             samples = rng.standard_normal((count, DIMENSIONS), "float32")
             compare(session, samples + features[rng.integers(known, size=count)], features)

@@ -269,7 +269,9 @@ def histogram_cases(rng, dtype, size):
         (a[:0], 4, None),
     ]:
         wide = data.astype(np.float64)
-        edges = np.histogram_bin_edges(wide, bins, limits).astype(dtype if epsilon(dtype) else float)
+        edges = np.histogram_bin_edges(wide, bins, limits).astype(
+            dtype if epsilon(dtype) else float
+        )
         settings = {"bins": bins, "range": limits}
         yield Case("histogram", [data], np.histogram(wide, widen(edges))[0], settings)
         yield Case("histogram_bin_edges", [data], edges, settings)

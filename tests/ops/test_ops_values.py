@@ -43,7 +43,9 @@ def test_sweep(session, family, dtype):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("dtype", ["complex64", "complex128"])
-@pytest.mark.parametrize("n", [2, 17, 1009, 4096, 6000, 8191, 65536, 100003, 3**12, 2**22, 2**21 + 1])
+@pytest.mark.parametrize(
+    "n", [2, 17, 1009, 4096, 6000, 8191, 65536, 100003, 3**12, 2**22, 2**21 + 1]
+)
 def test_transforms_of_any_length(session, dtype, n):
     rng = np.random.default_rng(n)
     for name in ("fft", "ifft"):
