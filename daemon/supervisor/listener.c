@@ -201,7 +201,8 @@ cls_status listener_open(struct supervisor *supervisor, const char *text, struct
 /* A network socket speaks TLS unless its unit has FileDescriptorName=tcp. */
 static cls_status inherit(struct supervisor *supervisor, int fd, const char *name,
                           struct error *error) {
-    struct sockaddr_storage bound = {0};
+    struct sockaddr_storage bound;
+    memset(&bound, 0, sizeof bound);
     if (sd_is_socket(fd, AF_UNSPEC, SOCK_STREAM, 1) <= 0 ||
         getsockname(fd, (struct sockaddr *)&bound, &(socklen_t){sizeof bound}))
         return error_set(error, CLS_E_INVALID, "it must be a ListenStream= with Accept=no");

@@ -11,6 +11,7 @@
 
 #define MAX_COLUMNS 12
 #define MAX_ROUNDS 15
+#define MAX_BULK_MIB 4096
 
 static const char usage[] =
     "usage: clserve-bench [--native LIBRARY] [--icd LIBRARY]... [--remote URL]... [--rounds N] "
@@ -20,6 +21,7 @@ static const char usage[] =
     "  --icd LIBRARY     also measure this ICD, against native\n"
     "  --remote URL      also measure this address, against a bare TCP socket on loopback,\n"
     "                    or for ssh:// against a bare ssh pipe to this program on that host\n"
+    "  --bulk MIB        the size of a bulk transfer; default 256\n"
     "  --quick           small sizes, to see that it works\n";
 
 static const struct {
@@ -126,13 +128,11 @@ static _Noreturn void serve_echo(const char *sizes) {
 
 /* Returns the number of rounds. */
 static size_t parse(int argc, char **argv, struct plan *plan) {
-    static const struct option options[] = {{"native", required_argument, NULL, 'n'},
-                                            {"icd", required_argument, NULL, 'i'},
-                                            {"remote", required_argument, NULL, 'r'},
-                                            {"rounds", required_argument, NULL, 'c'},
-                                            {"echo", required_argument, NULL, 'e'},
-                                            {"quick", no_argument, NULL, 'q'},
-                                            {0}};
+    static const struct option options[] = {
+        {"native", required_argument, NULL, 'n'}, {"icd", required_argument, NULL, 'i'},
+        {"remote", required_argument, NULL, 'r'}, {"rounds", required_argument, NULL, 'c'},
+        {"bulk", required_argument, NULL, 'b'},   {"echo", required_argument, NULL, 'e'},
+        {"quick", no_argument, NULL, 'q'},        {0}};
     size_t rounds = 3;
     for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
         if (option == 'n')
@@ -141,6 +141,8 @@ static size_t parse(int argc, char **argv, struct plan *plan) {
             rounds = strtoul(optarg, NULL, 10);
         else if (option == 'q')
             *plan = (struct plan){.bulk_bytes = 4 << 20, .repeats = 100, .device = ""};
+        else if (option == 'b' && strtoul(optarg, NULL, 10) - 1 < MAX_BULK_MIB)
+            plan->bulk_bytes = strtoul(optarg, NULL, 10) << 20;
         else if (option == 'e')
             serve_echo(optarg);
         else if (option == 'i' && column_count < MAX_COLUMNS)
@@ -171,6 +173,9 @@ int main(int argc, char **argv) {
             if (plan.repeats > 100)
                 sleep(1); /* for the daemon to have a spare ready, and be quiet */
             measure(&columns[i], &plan, round);
+            fprintf(stderr, "round %zu, %s: %.1f us, %.2f GB/s up, %.2f GB/s down\n", round + 1,
+                    columns[i].name, columns[i].samples[ROW_LAUNCH][round],
+                    columns[i].samples[ROW_UPLOAD][round], columns[i].samples[ROW_DOWNLOAD][round]);
         }
     }
     for (size_t i = 0; i < column_count; i++)
