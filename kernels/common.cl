@@ -85,4 +85,5 @@ INLINE float half_of_double(double value) {
 #define make_c16(re, im) ((double2)((double)(re), (double)(im)))
 
 /* -1, 0 or 1 for a long and a ulong, in either order. */
-#define ORDER(a, b) ((a) < 0 ? -1 : (b) < 0 ? 1 : ((ulong)(a) > (ulong)(b)) - ((ulong)(a) < (ulong)(b)))
+#define ORDER(a, b)                                                                                \
+    ((a) < 0 ? -1 : (b) < 0 ? 1 : ((ulong)(a) > (ulong)(b)) - ((ulong)(a) < (ulong)(b)))

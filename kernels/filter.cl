@@ -48,7 +48,8 @@ KERNEL filter(global STORED(OUT) *restrict out, global const STORED(IN) *restric
     in += matrix * in_size.s0 * in_size.s1;
     for (uint i = id; i < TAPS; i += GROUP)
         taps[i] = weight(weights, TAPS, i, flip);
-    if (from_y >= 0 && from_x >= 0 && from_y + HEIGHT <= in_size.s0 && from_x + WIDTH <= in_size.s1) {
+    if (from_y >= 0 && from_x >= 0 && from_y + HEIGHT <= in_size.s0 &&
+        from_x + WIDTH <= in_size.s1) {
         in += from_y * in_size.s1 + from_x;
         UNROLL_BY(8) for (uint i = id; i < HEIGHT * WIDTH; i += GROUP)
             tile[i] = READ(IN, ACC, in[i / WIDTH * in_size.s1 + i % WIDTH]);
@@ -65,7 +66,8 @@ KERNEL filter(global STORED(OUT) *restrict out, global const STORED(IN) *restric
     for (uint i = 0; i < TAPS_ACROSS; i++)
         UNROLL for (uint j = 0; j < TAPS_DOWN; j++)
             UNROLL for (uint row = 0; row < EACH; row++)
-                ADD_PRODUCT(sums[row], taps[j * TAPS_ACROSS + i], tile[(y + row + j) * WIDTH + x + i]);
+                ADD_PRODUCT(sums[row], taps[j * TAPS_ACROSS + i],
+                            tile[(y + row + j) * WIDTH + x + i]);
     out += (matrix * out_size.s0 + top + y) * out_size.s1 + left + x;
     UNROLL for (uint row = 0; row < EACH; row++)
         if (left + x < out_size.s1 && top + y + row < out_size.s0)

@@ -8,7 +8,8 @@ typedef struct {
     ulong at[RANK];
 } axes;
 
-#define ARRAY_PARAMETERS(n, tag, bytes, reading) , global const STORED(tag) *array##n, axes strides##n
+#define ARRAY_PARAMETERS(n, tag, bytes, reading)                                                   \
+    , global const STORED(tag) *array##n, axes strides##n
 #define SCALAR_PARAMETER(n, tag) , STORED(tag) scalar##n
 
 #define LOAD(n, tag, bytes, reading)                                                               \

@@ -37,7 +37,8 @@ KERNEL pairs(global STORED(OUT) *restrict out, global const STORED(A) *restrict 
             a_tile[step][line] = inside ? READ(A, ACC, a[(top + line) * k + start + step]) : zero;
             if (!B_IS_ROWS)
                 step = i / TILE, line = i % TILE;
-            ulong at = B_IS_ROWS ? (left + line) * k + start + step : (start + step) * n + left + line;
+            ulong at =
+                B_IS_ROWS ? (left + line) * k + start + step : (start + step) * n + left + line;
             b_tile[step][line] = left + line < n && start + step < k ? READ(B, ACC, b[at]) : zero;
         }
         SYNC();
@@ -64,7 +65,8 @@ KERNEL pairs(global STORED(OUT) *restrict out, global const STORED(A) *restrict 
 #if defined(EUCLIDEAN)
         sum = sqrt(sum);
 #elif defined(COSINE)
-        sum = OF(ACC, clip)(1 - sum / (sqrt(a_squares[i / EACH]) * sqrt(b_squares[i % EACH])), 0, 2);
+        sum /= sqrt(a_squares[i / EACH]) * sqrt(b_squares[i % EACH]);
+        sum = OF(ACC, clip)(1 - sum, 0, 2);
 #endif
         if (row < m && column < n)
             out[(batch * m + row) * n + column] = WRITE(ACC, OUT, sum);

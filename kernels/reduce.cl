@@ -1,8 +1,8 @@
-/* Reduces [outer, length, inner] to [outer, parts, inner], where a part is `chunk` elements and each
- * result is a unit of work for `lanes` work-items.
+/* Reduces [outer, length, inner] to [outer, parts, inner], where a part is `chunk` elements and
+ * each result is a unit of work for `lanes` work-items.
  *
- * COMBINE joins two values. With FINDS_PLACE it says which one wins instead, and `in_places`, unless
- * it is null, has the places that an earlier pass found. */
+ * COMBINE joins two values. With FINDS_PLACE it says which one wins instead, and `in_places`,
+ * unless it is null, has the places that an earlier pass found. */
 #if FINDS_PLACE
 INLINE bool beats(VALUE(ACC) a, VALUE(ACC) b) {
     return !OF(ACC, isnan)(b) && (OF(ACC, isnan)(a) || COMBINE(a, b));
@@ -49,7 +49,8 @@ KERNEL reduce(global STORED(OUT) *restrict out, global long *restrict out_places
     ulong unit = GLOBAL_ID >> (31 - clz(lanes)), line = unit / inner, outer = line / parts;
     ulong start = (line - outer * parts) * chunk;
     ulong base = (outer * length + start) * inner + (unit - line * inner);
-    uint count = unit < units ? min(length - start, chunk) : 0, vectors = aligned ? count / WIDTH : 0;
+    uint count = unit < units ? min(length - start, chunk) : 0;
+    uint vectors = aligned ? count / WIDTH : 0;
     in += base;
 
 #ifdef IDENTITY

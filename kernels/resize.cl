@@ -26,11 +26,13 @@ KERNEL resize(global STORED(IN) *restrict out, global const STORED(IN) *restrict
     in += at - place * channels;
 #define PIXEL(y, x) in[((y) * in_columns + (x)) * channels]
 #ifdef ACC
-    neighbours y = neighbours_of(row, in_rows, rows), x = neighbours_of(column, in_columns, columns);
+    neighbours y = neighbours_of(row, in_rows, rows);
+    neighbours x = neighbours_of(column, in_columns, columns);
 #define ALONG(y) blend(READ(IN, ACC, PIXEL(y, x.first)), READ(IN, ACC, PIXEL(y, x.second)), x.share)
     VALUE(ACC) value = blend(ALONG(y.first), ALONG(y.second), y.share);
     out[at] = WRITE(ACC, IN, ROUNDS ? round(value) : value);
 #else
-    out[at] = PIXEL((2 * row + 1) * in_rows / (2 * rows), (2 * column + 1) * in_columns / (2 * columns));
+    out[at] = PIXEL((2 * row + 1) * in_rows / (2 * rows),
+                    (2 * column + 1) * in_columns / (2 * columns));
 #endif
 }

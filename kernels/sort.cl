@@ -1,4 +1,4 @@
-/* Stable sorts of rows. Keys move as their bits; `sign` and `infinity` say how those are ordered. */
+/* Stable sorts of rows. Keys move as their bits; `sign` and `infinity` give their order. */
 typedef STORED(IN) key;
 typedef STORED(OFFSET) offset;
 
@@ -8,7 +8,8 @@ typedef STORED(OFFSET) offset;
 
 /* An unsigned number in the key's order. The two zeros are equal, and every NaN comes last. */
 INLINE key rank_of(key bits, key sign, key infinity) {
-    key size = bits & ~sign, real = size > infinity ? LAST : bits & sign ? sign - size : sign + size;
+    key size = bits & ~sign;
+    key real = size > infinity ? LAST : bits & sign ? sign - size : sign + size;
     return infinity ? real : bits ^ sign;
 }
 

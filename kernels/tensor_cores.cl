@@ -17,25 +17,26 @@
 #define B_PLACE(row, cell) (16 * (A_CELLS + (row) * (COLUMNS / 8) + ((cell) ^ ((row) & 7))))
 /* Work-groups go down so many tiles before they move right, so that they share the cache. */
 #define BAND 8
+#define PTX __asm__ volatile
 
 /* Starts to copy a cell, or to fill it with zeros. */
 INLINE void copy_cell(uint to, global const ushort *from, bool inside) {
-    __asm__ volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"((ulong)from),
-                 "r"(inside ? 16 : 0)
-                 : "memory");
+    PTX("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"((ulong)from),
+        "r"(inside ? 16 : 0)
+        : "memory");
 }
 
 #define LOAD_MATRICES(how, to, from)                                                               \
-    __asm__ volatile("ldmatrix.sync.aligned.m8n8.x4" how ".shared.b16 {%0, %1, %2, %3}, [%4];"         \
-                 : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3])                              \
-                 : "r"(from)                                                                       \
-                 : "memory")
+    PTX("ldmatrix.sync.aligned.m8n8.x4" how ".shared.b16 {%0, %1, %2, %3}, [%4];"                  \
+        : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3])                                       \
+        : "r"(from)                                                                                \
+        : "memory")
 
 #define MULTIPLY_ADD(sums, a, b0, b1)                                                              \
-    __asm__ volatile("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, "            \
-                 "{%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"                                   \
-                 : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])                      \
-                 : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1))
+    PTX("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, "                     \
+        "{%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"                                            \
+        : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])                               \
+        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1))
 
 /* `a` and `b` point at the tile's first row and column, after which so many are left. */
 INLINE void copy_slice(uint stage, global const ushort *a, global const ushort *b, uint rows_left,
@@ -51,7 +52,7 @@ INLINE void copy_slice(uint stage, global const ushort *a, global const ushort *
         copy_cell(stage + B_PLACE(row, cell), b + (ulong)(start + row) * b_pitch + cell * 8,
                   start + row < k && cell * 8 < columns_left);
     }
-    __asm__ volatile("cp.async.commit_group;" ::: "memory");
+    PTX("cp.async.commit_group;" ::: "memory");
 }
 
 KERNEL multiply(global half *out, global const ushort *a, global const ushort *b, uint m, uint n,
@@ -70,12 +71,14 @@ KERNEL multiply(global half *out, global const ushort *a, global const ushort *b
 
     float sums[4][BLOCKS][4] = {0};
     UNROLL for (uint i = 0; i < STAGES - 1; i++)
-        copy_slice(memory + i * STAGE_BYTES, a, b, m - top, n - left, i * DEPTH, k, a_pitch, b_pitch);
+        copy_slice(memory + i * STAGE_BYTES, a, b, m - top, n - left, i * DEPTH, k,
+                   a_pitch, b_pitch);
     uint current = memory, spare = memory + (STAGES - 1) * STAGE_BYTES;
     for (uint start = 0; start < k; start += DEPTH) {
-        __asm__ volatile("cp.async.wait_group %0;" ::"n"(STAGES - 2) : "memory");
+        PTX("cp.async.wait_group %0;" ::"n"(STAGES - 2) : "memory");
         SYNC();
-        copy_slice(spare, a, b, m - top, n - left, start + (STAGES - 1) * DEPTH, k, a_pitch, b_pitch);
+        copy_slice(spare, a, b, m - top, n - left, start + (STAGES - 1) * DEPTH, k,
+                   a_pitch, b_pitch);
         UNROLL for (uint step = 0; step < DEPTH / 16; step++) {
             uint from_a[4][4], from_b[BLOCKS / 2][4];
             UNROLL for (uint i = 0; i < 4; i++)
@@ -94,7 +97,7 @@ KERNEL multiply(global half *out, global const ushort *a, global const ushort *b
         spare = current;
         current = current == memory + (STAGES - 1) * STAGE_BYTES ? memory : current + STAGE_BYTES;
     }
-    __asm__ volatile("cp.async.wait_all;" ::: "memory");
+    PTX("cp.async.wait_all;" ::: "memory");
 
     UNROLL for (uint i = 0; i < 8; i++) {
         uint row = top + warp_top + i * 8 + lane / 4;

@@ -4,9 +4,13 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import BUILD
+from harness import BUILD, CLSERVE
 
 sys.path += [str(BUILD / "python"), str(Path(__file__).parent)]
+
+# A plain Python cannot load a sanitized extension, so those builds get the command and the wire.
+if b"__asan_init" in CLSERVE.read_bytes():
+    collect_ignore = [f"test_ops_{name}.py" for name in ("checker", "queues", "types", "values")]
 
 
 def connect(url, **options):
