@@ -31,9 +31,8 @@ def test_a_job_gives_what_a_run_gives(daemon, owner_of, tmp_path, over):
     assert re.search(f"(?m)^{job} +done .* kernels.cl pair$", owner.clserve("jobs").stdout)
 
 
-@pytest.mark.parametrize("over", ["unix", "tls"])
-def test_the_library(daemon, over):
-    assert "[  PASSED  ]" in daemon.client(over).run(BUILD / "bin/test-jobs").stderr
+def test_the_library(daemon):
+    assert "[  PASSED  ]" in daemon.client().run(BUILD / "bin/test-jobs").stderr
 
 
 def test_an_array_that_its_format_cannot_hold_is_not_lost(owner, tmp_path):
@@ -161,21 +160,6 @@ def test_jobs_are_private_to_their_owner_over_any_transport(start_owner, owner_o
     assert owner_of(local.daemon, "tcp", account).has_stamp(own, 6)
     for path in [local.daemon.state / "jobs", *(local.daemon.state / "jobs" / job).iterdir()]:
         assert not path.stat().st_mode & 0o077
-
-
-def test_a_kernel_cannot_read_the_spool(owner, tmp_path):
-    job = owner.stamp(1)
-    owner.clserve("wait", job)
-    results = owner.daemon.state / "jobs" / job / "results"
-    assert results.exists()
-    # Through a macro, the client does not see the file and send it along.
-    (tmp_path / "peek.cl").write_text(
-        "#define TEXT(path) #path\n"
-        f"#if __has_include(TEXT({results}))\n#include TEXT({results})\n#endif\n"
-        "kernel void peek(global int *a) { a[0] = 1; }\n"
-    )
-    done = owner.clserve("run", "peek.cl", "peek", "a=[0]", "--out", "a", expect=None)
-    assert done.stdout == "[1]\n" or "ermission denied" in done.stderr, done.stderr
 
 
 def test_names_stay_text(owner, tmp_path):

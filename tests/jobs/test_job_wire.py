@@ -106,3 +106,14 @@ def test_waiters_may_leave_and_are_told_of_removal(start_daemon):
     leaving.close()
     assert Wire(daemon).greet(control=True).call("job_remove", id=job)["op"] == "done"
     assert staying.receive()["code"] == "not_found"
+
+
+def test_a_worker_cannot_read_the_spool(daemon, owner):
+    job = owner.stamp(987654)
+    owner.clserve("wait", job)
+    printed = daemon.state / "jobs" / job / "printed"
+    assert printed.read_text() == "stamp 987654\n"
+    # The library would send the file along. A compiler that could open it would quote it.
+    reply = Wire(daemon).greet().call("program", id=1, source=f'#include "{printed}"\n'.encode())
+    assert reply["code"] == "build" and b"printed" in reply["log"]
+    assert b"stamp" not in reply["log"]
