@@ -5,6 +5,9 @@
 #include <string.h>
 #include <sys/socket.h>
 
+#define CACHE_LINE 64
+#define CLAIMED_BYTES (8 * KIB)
+
 static ssize_t refuse(int problem) {
     errno = problem;
     return -1;
@@ -27,6 +30,21 @@ static ssize_t ring_read(struct stream *stream, void *bytes, size_t size) {
     atomic_store_explicit(&ring->consumed, consumed, memory_order_relaxed);
     atomic_store_explicit(&ring->in->consumed, consumed, memory_order_release);
     return (ssize_t)size;
+}
+
+/* The reader had these cache lines last. Taking them over now, while the peer works on what was
+ * just written, saves the next write from waiting for each. */
+static void claim_ahead(struct ring_stream *ring) {
+    if (ring->claimed - ring->written > CLAIMED_BYTES + CACHE_LINE)
+        ring->claimed = ring->written;
+    for (; ring->claimed - ring->written < CLAIMED_BYTES; ring->claimed += CACHE_LINE) {
+        const char *line = ring->out_bytes + ring->claimed % RING_BYTES;
+#if defined(__x86_64__)
+        __asm__ volatile("prefetchw %0" : : "m"(*line)); /* the builtin needs -mprfchw for this */
+#else
+        __builtin_prefetch(line, 1);
+#endif
+    }
 }
 
 static ssize_t ring_write(struct stream *stream, const struct iovec *parts, int count) {
@@ -55,6 +73,7 @@ static ssize_t ring_write(struct stream *stream, const struct iovec *parts, int 
     atomic_store(&ring->out->written, ring->written);
     if (atomic_load(&ring->out->reader_asleep) && atomic_exchange(&ring->out->reader_asleep, 0))
         send(stream->fd, "", 1, MSG_NOSIGNAL | MSG_DONTWAIT);
+    claim_ahead(ring);
     return (ssize_t)total;
 }
 

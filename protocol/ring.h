@@ -35,7 +35,7 @@ struct ring_stream {
     char *out_bytes;
     _Atomic uint32_t consumed;
     bool ended;
-    _Alignas(64) uint32_t written, peer_consumed;
+    _Alignas(64) uint32_t written, peer_consumed, claimed;
 };
 
 void ring_stream_init(struct ring_stream *ring, struct ring_memory *memory,
