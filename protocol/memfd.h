@@ -9,5 +9,3 @@
 cls_status memfd_make(const char *name, size_t size, int *fd, void **memory, struct error *error);
 /* Maps a peer's descriptor, if it is a memfd of at least `size` bytes that cannot shrink. */
 cls_status memfd_map(int fd, size_t size, void **memory, struct error *error);
-/* Commits part of such a mapping, in huge pages where the system has them. */
-void memfd_prefer_huge_pages(void *memory, size_t size);

@@ -15,8 +15,6 @@ static cls_status pin(const struct context *context, void *memory, size_t size, 
     cl_int result;
     if (checker_is_on()) /* it would gain nothing, and spend 50 bytes to watch each one */
         return CLS_OK;
-    if (strcmp(context->devices[0]->about.type, "cpu") != 0)
-        memfd_prefer_huge_pages(memory, size);
     *buffer = clCreateBuffer(context->handle, CL_MEM_USE_HOST_PTR, size, memory, &result);
     if (result)
         return error_from_opencl(error, "clCreateBuffer", result);
