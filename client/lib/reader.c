@@ -13,6 +13,8 @@
 #define PROGRESS_IDLE_TICKS 50
 #define PROGRESS_SPIN (200 * MICROSECOND)
 #define CAUSE_SECONDS 5
+/* A caller that waits has a reply coming, and would spin all that time in a GPU's own driver. */
+#define WAITING_SPINS 4
 
 static void (*const notices[OP_COUNT])(cls_session *, const struct message *) = {
     [OP_data] = transfer_receive,
@@ -89,7 +91,7 @@ static bool progress_may_stop(cls_session *session) {
 
 /* With `flag` NULL, this is the progress thread. Runs as the reader, without the lock. */
 static void read_until(cls_session *session, atomic_bool *flag, uint64_t deadline) {
-    uint64_t spin = flag ? session->spin : LESSER(session->spin, PROGRESS_SPIN);
+    uint64_t spin = flag ? WAITING_SPINS * session->spin : LESSER(session->spin, PROGRESS_SPIN);
     for (uint64_t idle_since = 0;
          !session->ended && !(flag ? *flag : progress_may_stop(session));) {
         if (step(session)) {
