@@ -135,12 +135,13 @@ def test_altering_outside_the_cache(scene):
 def test_including_a_file_of_the_daemons_machine(scene, tmp_path):
     secret = scene.file("included")
     secret.write_text("4242")
-    # The macro hides the name from the client, which would otherwise send its own copy.
-    source = f"#define F(x) #x\nkernel void k(global int *a) {{ *a =\n#include F({secret})\n; }}"
+    # The digraph hides the line from the client, which would otherwise send its own copy.
+    source = f'kernel void k(global int *a) {{ *a =\n%:include "{secret}"\n; }}'
     (tmp_path / "k.cl").write_text(source)
     words = ["run", tmp_path / "k.cl", "k", "a=[0]", "--out", "a", "--device", "cpu"]
     done = scene.daemon.client("tcp").clserve(*words, expect=int(scene.confined))
     assert ("4242" in done.stdout + done.stderr) != scene.confined
+    assert ("Permission denied" in done.stderr) == scene.confined, done.stderr
 
 
 def test_the_token_store_and_the_tls_key(scene):
