@@ -2,13 +2,16 @@
 #include "cli.h"
 
 #include <signal.h>
+#include <stdatomic.h>
 
 static sigset_t interrupt;
+static atomic_bool waiting;
 
 static void *await_interrupt(void *unused) {
     int signal_number;
     sigwait(&interrupt, &signal_number);
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
+    if (!waiting)
+        return NULL;
     if (!cls_session_end(&cli_connect_options))
         cli_note("interrupted, which ended the session \"%s\"", cli_connect_options.name);
     pthread_sigmask(SIG_UNBLOCK, &interrupt, NULL);
@@ -21,13 +24,15 @@ cls_status cli_wait_for_kernel(cls_event *event, double seconds) {
     struct sigaction action;
     sigemptyset(&interrupt);
     sigaddset(&interrupt, SIGINT);
+    waiting = true;
     bool watches = cli_connect_options.name && !sigaction(SIGINT, NULL, &action) &&
                    action.sa_handler != SIG_IGN && !thread_start(&thread, await_interrupt, NULL);
     if (watches)
         pthread_sigmask(SIG_BLOCK, &interrupt, NULL);
     cls_status status = cls_event_wait(event, seconds);
     if (watches) {
-        pthread_cancel(thread);
+        waiting = false;
+        pthread_kill(thread, SIGINT);
         pthread_join(thread, NULL);
         pthread_sigmask(SIG_UNBLOCK, &interrupt, NULL);
     }
