@@ -58,8 +58,10 @@ static char find_delimiter(char *text) {
     size_t best = 0;
     for (size_t i = 1; DELIMITERS[i]; i++)
         best = counted[i] > counted[best] ? i : best;
+    if (counted[best])
+        return DELIMITERS[best];
     /* One column: a title with blanks in it must stay one cell. */
-    return counted[best] ? DELIMITERS[best] : (char)(table_decimal_mark == ',' ? ';' : ',');
+    return table_decimal_mark == ',' ? ';' : ',';
 }
 
 struct splitter {
