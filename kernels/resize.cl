@@ -6,11 +6,13 @@ typedef struct {
     VALUE(ACC) share; /* of the second */
 } neighbours;
 
-INLINE neighbours neighbours_of(long at, long from, long to) {
+/* Oclgrind cannot run an inlined function that returns a struct. */
+INLINE void find_neighbours(neighbours *found, long at, long from, long to) {
     long position = clamp((2 * at + 1) * from - to, 0L, 2 * to * (from - 1));
     long first = position / (2 * to), rest = position - first * 2 * to;
-    neighbours found = {first, first + (rest > 0), (VALUE(ACC))rest / (VALUE(ACC))(2 * to)};
-    return found;
+    found->first = first;
+    found->second = first + (rest > 0);
+    found->share = (VALUE(ACC))rest / (VALUE(ACC))(2 * to);
 }
 
 INLINE VALUE(ACC) blend(VALUE(ACC) a, VALUE(ACC) b, VALUE(ACC) share) {
@@ -26,8 +28,9 @@ KERNEL resize(global STORED(IN) *restrict out, global const STORED(IN) *restrict
     in += at - place * channels;
 #define PIXEL(y, x) in[((y) * in_columns + (x)) * channels]
 #ifdef ACC
-    neighbours y = neighbours_of(row, in_rows, rows);
-    neighbours x = neighbours_of(column, in_columns, columns);
+    neighbours y, x;
+    find_neighbours(&y, row, in_rows, rows);
+    find_neighbours(&x, column, in_columns, columns);
 #define ALONG(y) blend(READ(IN, ACC, PIXEL(y, x.first)), READ(IN, ACC, PIXEL(y, x.second)), x.share)
     VALUE(ACC) value = blend(ALONG(y.first), ALONG(y.second), y.share);
     out[at] = WRITE(ACC, IN, ROUNDS ? round(value) : value);

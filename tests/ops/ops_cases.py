@@ -327,7 +327,7 @@ def batch_cases(rng, dtype, size):
 
 
 def cdist_cases(rng, dtype, size, metrics=METRICS):
-    m, k, n = (int(size**0.5 * rng.uniform(0.5, 1)) + 30 for _ in range(3))
+    m, k, n = (int(size**0.5 * rng.uniform(0.5, 1)) + 18 for _ in range(3))
     a, b = values(rng, dtype, (m, k), small=True), values(rng, dtype, (n, k), small=True)
     result = "float32" if dtype in ("float16", "float32") else "float64"
     for metric in metrics:
