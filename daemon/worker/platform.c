@@ -6,6 +6,7 @@
 #include "protocol/opencl_error.h"
 #include "protocol/survey.h"
 
+#include <dlfcn.h>
 #include <inttypes.h>
 
 static const char *device_text(cl_device_id device, cl_device_info what) {
@@ -48,12 +49,26 @@ static void describe(struct device *device) {
     device->max_constant_size = device_number(id, CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE);
 }
 
+/* NVIDIA's loader adds every registered driver to the one that it is told to load. If that one
+ * fails, the loader's first platform is another vendor's, so the driver itself is asked. */
+static cl_int ask_driver(const char *library, cl_platform_id *platform, cl_uint *count) {
+    void *driver = dlopen(library, RTLD_LAZY), *(*find)(const char *) = NULL;
+    cl_int (*list)(cl_uint, cl_platform_id *, cl_uint *) = NULL;
+    if (driver)
+        *(void **)&find = dlsym(driver, "clGetExtensionFunctionAddress");
+    if (find)
+        *(void **)&list = find("clIcdGetPlatformIDsKHR");
+    return list ? list(1, platform, count) : OPENCL_PLATFORM_NOT_FOUND_KHR;
+}
+
 cls_status platform_open(struct platform *platform, const struct msg_setup *setup,
                          struct error *error) {
     cl_uint count = 0;
     if (checker_init(setup, error))
         return error->code;
-    cl_int result = clGetPlatformIDs(1, &platform->id, &count);
+    cl_int result = clGetPlatformIDs(0, NULL, &count);
+    if (!result)
+        result = ask_driver(getenv("OCL_ICD_VENDORS"), &platform->id, &count);
     if (result || !count) {
         error_from_opencl(error, "clGetPlatformIDs",
                           result ? result : OPENCL_PLATFORM_NOT_FOUND_KHR);
