@@ -18,14 +18,14 @@
     X(P##gemmWithTempBuffer) X(P##GemmTempBufferSize) X(P##gemmStridedBatched) X(P##dot)
 #define ROUTINES(X)                                                                                \
     ROUTINES_OF(X, S, dot)                                                                         \
-    ROUTINES_OF(X, D, dot) ROUTINES_OF(X, C, dotu) ROUTINES_OF(X, Z, dotu) X(OverrideParameters)   \
-        X(ClearCache)
+    ROUTINES_OF(X, D, dot)                                                                         \
+    ROUTINES_OF(X, C, dotu) ROUTINES_OF(X, Z, dotu) X(OverrideParameters) X(ClearCache)
 
 static struct {
     pthread_mutex_t lock;
     bool loaded;
     cl_device_id tuned[MAX_PLATFORM_DEVICES];
-#define DECLARE_ROUTINE(name) __typeof__(CLBlast##name) *name;
+#define DECLARE_ROUTINE(name) __typeof__ (&CLBlast##name)(name);
     ROUTINES(DECLARE_ROUTINE)
 } clblast = {PTHREAD_MUTEX_INITIALIZER};
 

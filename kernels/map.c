@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#define VECTOR_BYTES 16
+
 /* map.cl's ways to read an array along the last axis. */
 enum reading { READ_ONE, READ_VECTOR, READ_STRIDED };
 
@@ -111,13 +113,16 @@ static void map(struct run *run, struct tensor out, const struct expression *exp
     if (run->stopped || !out.type.count)
         return;
     layout_simplify(layout);
-    size_t widest = dtype_size(out.type.dtype), rank = layout->rank;
+    size_t widest = dtype_size(out.type.dtype), rank = layout->rank, width = 1;
     uint64_t largest = out.type.count;
     for (size_t i = 0; i < layout->inputs; i++) {
         widest = GREATER(widest, inputs[i].memory ? dtype_size(inputs[i].type.dtype) : 0);
         largest = GREATER(largest, inputs[i].type.count);
     }
-    uint64_t width = rank > 1 && layout->shape[rank - 1] % (16 / widest) ? 1 : 16 / widest;
+    while (width < VECTOR_BYTES && width * widest < VECTOR_BYTES)
+        width *= 2;
+    if (rank > 1 && layout->shape[rank - 1] % width)
+        width = 1;
 
     struct source source = {map_cl};
     struct buffer *text = &source.definitions;
@@ -134,7 +139,7 @@ static void map(struct run *run, struct tensor out, const struct expression *exp
         if (!inputs[i].memory)
             continue;
         buffer_printf(text, " X(%zu, %s, %zu, %d)", i, source_tag(&source, dtype),
-                      (size_t)width * dtype_size(dtype), reading_of(layout, i, width));
+                      width * dtype_size(dtype), reading_of(layout, i, width));
         arguments[count++] = BUFFER(inputs[i]);
         arguments[count++] = (struct argument){rank * sizeof(cl_ulong), layout->strides[i]};
     }

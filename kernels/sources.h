@@ -3,8 +3,12 @@
 
 #define OPENCL_SOURCES(X)                                                                          \
     X(common)                                                                                      \
-    X(element) X(map) X(transpose) X(fit) X(reduce) X(group_scan) X(scan) X(sort) X(histogram)     \
-        X(pairs) X(tensor_cores) X(filter) X(resize)
+    X(element)                                                                                     \
+    X(map)                                                                                         \
+    X(transpose)                                                                                   \
+    X(fit)                                                                                         \
+    X(reduce)                                                                                      \
+    X(group_scan) X(scan) X(sort) X(histogram) X(pairs) X(tensor_cores) X(filter) X(resize)
 
 #define DECLARE_SOURCE(name) extern const char name##_cl[];
 OPENCL_SOURCES(DECLARE_SOURCE)
