@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define MAX_FAULTS_TOLD 3
+
 static bool is_number(const char *text) {
     return *text && !text[strspn(text, "0123456789")];
 }
@@ -26,10 +28,15 @@ static void explain_absence(const struct devices *devices, const char *wanted,
     for (size_t i = 0; i < devices->count; i++)
         buffer_printf(&text, "%s %zu: %s (%s)", i ? "," : "", i, devices->items[i].about.name,
                       devices->items[i].about.type);
-    const struct msg_verdict *broken = verdicts_first_broken(&devices->verdicts);
-    if (broken)
-        buffer_printf(&text, "; %s. To fix it, %s, and restart the daemon", broken->text,
-                      broken->fix);
+    /* The first fault may be about a GPU other than the one whose driver the daemon was given. */
+    for (size_t i = 0, told = 0; i < devices->verdicts.count && told < MAX_FAULTS_TOLD; i++) {
+        const struct msg_verdict *verdict = &devices->verdicts.items[i];
+        if (strcmp(verdict->state, STATE_BROKEN) != 0)
+            continue;
+        buffer_printf(&text, "; %s. To fix it, %s, and restart the daemon", verdict->text,
+                      verdict->fix);
+        told++;
+    }
     buffer_printf(&text, "; see `clserve doctor`");
     error_format(error, CLS_E_NO_DEVICE, 0, "%s", buffer_text(&text));
     buffer_release(&text);

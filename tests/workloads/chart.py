@@ -6,7 +6,7 @@ import sys
 from html import escape
 
 ROW = re.compile(r"\| (.+?) \| .+? \| .+? \| ([\d.]+) \| at (least|most) ")
-LABELS, EVEN, PER_DOUBLING, STEP = 300, 380, 70, 26
+LABELS, EVEN, PER_DOUBLING, STEP = 300, 410, 70, 26
 
 heading, table = re.search(r"clserve on (.+):\n\n((?:\|.*\n)+)", sys.stdin.read()).groups()
 rows = [
