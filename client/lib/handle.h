@@ -59,6 +59,8 @@ void *handle_create(cls_session *session, size_t size, cls_context *context);
  * destroyed. */
 cls_status handle_establish(struct handle *handle, enum op op, const void *body, enum op expected,
                             struct kept_message **reply);
+/* handle_create for a program. */
+cls_program *program_create(cls_session *session, cls_context *context);
 /* Keeps the thread's error as it is. Accepts NULL. */
 void handle_destroy(struct handle *handle);
 /* Checks that the handle can be used on a queue of this session and context. */

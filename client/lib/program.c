@@ -10,12 +10,18 @@ static void release(struct handle *handle) {
     buffer_release(&program->log);
 }
 
+cls_program *program_create(cls_session *session, cls_context *context) {
+    cls_program *program = handle_create(session, sizeof *program, context);
+    if (program)
+        program->handle.release = release;
+    return program;
+}
+
 static cls_status send_sources(cls_session *session, struct sources *sources, cls_context *context,
                                cls_program **out) {
-    cls_program *program = handle_create(session, sizeof *program, context);
+    cls_program *program = program_create(session, context);
     if (!program)
         return thread_error()->code;
-    program->handle.release = release;
     cls_status status = build_send(&program->handle, (struct msg_program){0}, sources,
                                    &program->log, &program->built);
     if (status)

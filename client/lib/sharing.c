@@ -38,17 +38,11 @@ cls_status cls_array_recall(cls_session *session, const char *name, cls_array **
     return status;
 }
 
-static void release_program(struct handle *handle) {
-    message_destroy(((cls_program *)handle)->built);
-    buffer_release(&((cls_program *)handle)->log);
-}
-
 cls_status cls_program_recall(cls_session *session, const char *name, cls_program **out) {
     *out = NULL;
-    cls_program *program = handle_create(session, sizeof *program, NULL);
+    cls_program *program = program_create(session, NULL);
     if (!program)
         return thread_error()->code;
-    program->handle.release = release_program;
     buffer_text(&program->log);
     cls_status status = handle_establish(&program->handle, OP_recall,
                                          &(struct msg_recall){program->handle.id, name, "program"},

@@ -94,18 +94,6 @@ static cls_status check_recall(const struct object *object, const struct msg_rec
                : CLS_OK;
 }
 
-static void send_kernel_names(struct session *session, uint64_t tag,
-                              const struct program *program) {
-    char *names = program_kernel_names(program), *rest;
-    const char **items = allocate((strlen(names) + 1) * sizeof *items);
-    size_t count = 0;
-    for (char *name = strtok_r(names, ";", &rest); name; name = strtok_r(NULL, ";", &rest))
-        items[count++] = name;
-    connection_send(session, OP_built, tag, &(struct msg_built){.kernels = {items, count}});
-    free(items);
-    free(names);
-}
-
 void handle_recall(struct session *session, const struct message *message) {
     const struct msg_recall *request = &message->as.recall;
     struct error error;
@@ -118,7 +106,8 @@ void handle_recall(struct session *session, const struct message *message) {
     if (!object_bind(session, message, request->id, kept->object) || !message->tag)
         return;
     if (kept->object->type == &program_type) {
-        send_kernel_names(session, message->tag, (struct program *)kept->object);
+        program_send_built(session, message->tag, (struct program *)kept->object, false,
+                           (struct bytes){0});
         return;
     }
     const struct array_type *type = &((struct array *)kept->object)->type;

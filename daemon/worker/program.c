@@ -209,14 +209,8 @@ static enum step build_step(struct command *command) {
     return status ? command_fail(command, &error) : STEP_DONE;
 }
 
-static void build_reply(struct command *command) {
-    struct build *build = (struct build *)command;
-    struct bytes log = {build->log.data, build->log.size};
-    if (command->failure) {
-        command_reply(command, log);
-        return;
-    }
-    const struct program *program = command_created(command);
+void program_send_built(struct session *session, uint64_t tag, const struct program *program,
+                        bool partial, struct bytes log) {
     cl_device_id device =
         program->device ? program->device->id : program->object.context->device_ids[0];
     cl_program_binary_type binary_type = CL_PROGRAM_BINARY_TYPE_NONE;
@@ -225,20 +219,29 @@ static void build_reply(struct command *command) {
                           &binary_type, NULL);
     clGetProgramBuildInfo(program->handle, device, GLOBAL_VARIABLE_TOTAL_SIZE,
                           sizeof variable_bytes, &variable_bytes, NULL);
-    bool runs = !build->request->message.as.program.partial &&
-                binary_type != CL_PROGRAM_BINARY_TYPE_LIBRARY;
+    bool runs = !partial && binary_type != CL_PROGRAM_BINARY_TYPE_LIBRARY;
     char *names = runs ? program_kernel_names(program) : allocate(1), *rest;
     const char **items = allocate((strlen(names) + 1) * sizeof *items);
     size_t count = 0;
     for (char *name = strtok_r(names, ";", &rest); name; name = strtok_r(NULL, ";", &rest))
         items[count++] = name;
-    connection_send(command->session, OP_built, command->tag,
+    connection_send(session, OP_built, tag,
                     &(struct msg_built){.kernels = {items, count},
                                         .log = log,
                                         .binary_type = binary_type,
                                         .variable_bytes = variable_bytes});
     free(items);
     free(names);
+}
+
+static void build_reply(struct command *command) {
+    struct build *build = (struct build *)command;
+    struct bytes log = {build->log.data, build->log.size};
+    if (command->failure)
+        command_reply(command, log);
+    else
+        program_send_built(command->session, command->tag, command_created(command),
+                           build->request->message.as.program.partial, log);
 }
 
 static void build_release(struct command *command) {

@@ -39,6 +39,10 @@ struct kernel {
 
 extern const struct object_type program_type, kernel_type;
 
+/* The `built` reply. A `partial` program lists no kernels. */
+void program_send_built(struct session *session, uint64_t tag, const struct program *program,
+                        bool partial, struct bytes log);
+
 /* These block, and run without the session's lock, on the builder's queue. */
 
 /* Builds for all the context's devices. `handle` is set even on failure; `log` gets the log. */
