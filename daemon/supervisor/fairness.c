@@ -9,11 +9,13 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* How far a user may get ahead. Larger means fewer hand-overs and longer waits. */
 #define LEAD (20.0 * MILLISECOND)
 /* A user who has been away starts this far behind the others, and no further. */
 #define CREDIT (50.0 * MILLISECOND)
+#define IDLE_WINDOW (100 * MILLISECOND)
 #define LOW_PRIORITY_WEIGHT (1.0 / 16)
 
 /* The number in USER:NUMBER, or 0 if the text is not of that form. */
@@ -72,12 +74,45 @@ static void sample(struct session *session, uint64_t now, uint64_t elapsed) {
         usage->busy = 0;
 }
 
+/* The part of the machine's CPU time that nobody has used lately. */
+static double idle_part(uint64_t now) {
+    static uint64_t measured_at, idle_ticks;
+    static double part = 1;
+    if (now - measured_at < IDLE_WINDOW)
+        return part;
+    struct buffer text = {0};
+    buffer_read_file(&text, "/proc/stat", MIB);
+    char *at = strchr(buffer_text(&text), ' ');
+    uint64_t ticks = 0;
+    for (int field = 0; at && field < 4; field++) /* user, nice, system, idle */
+        ticks = strtoull(at, &at, 10);
+    buffer_release(&text);
+    double all = (double)(now - measured_at) / 1e9 *
+                 (double)(sysconf(_SC_CLK_TCK) * sysconf(_SC_NPROCESSORS_ONLN));
+    part = ticks ? fmin((double)(ticks - idle_ticks) / all, 1) : 1;
+    measured_at = now;
+    idle_ticks = ticks;
+    return part;
+}
+
+/* Other programs use a CPU too, so a session pays for the time that it got, and for what it left
+ * idle of its `share`. The least charge keeps one that only claims to be busy from holding others
+ * for good. */
+static uint64_t cpu_charge(uint64_t cpu, uint64_t share, uint64_t now) {
+    if (share <= cpu)
+        return cpu;
+    uint64_t with_idle = cpu + (uint64_t)((double)share * idle_part(now));
+    return GREATER(LESSER(with_idle, share), share / 8);
+}
+
 /* Sessions that are busy at the same time each have a part of the device. */
-static void charge(struct session *session, uint64_t elapsed, uint64_t all_busy) {
+static void charge(struct session *session, uint64_t now, uint64_t elapsed, uint64_t all_busy) {
     struct supervisor *supervisor = session->supervisor;
     struct usage *usage = &session->usage;
     double part = all_busy > elapsed ? (double)elapsed / (double)all_busy : 1;
-    uint64_t time = GREATER((uint64_t)((double)usage->busy * part), usage->cpu);
+    uint64_t time = (uint64_t)((double)usage->busy * part);
+    if (session_is_on_cpu(session))
+        time = cpu_charge(usage->cpu, time, now);
     usage->device_time += time;
     session->user->device_time += time;
     supervisor->sessions.device_time[session->device->about.index] += time;
@@ -121,7 +156,7 @@ bool fairness_tick(struct supervisor *supervisor, uint64_t now, uint64_t elapsed
     LIST_EACH (struct session, session, &sessions->admitted, node) {
         struct account *account = session->usage.account;
         account->used = fmax(account->used, sessions->pace[account->device] - CREDIT);
-        charge(session, elapsed, devices[account->device].busy);
+        charge(session, now, elapsed, devices[account->device].busy);
     }
     LIST_EACH (struct session, session, &sessions->admitted, node) {
         const struct account *account = session->usage.account;
