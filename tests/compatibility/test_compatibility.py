@@ -1,4 +1,4 @@
-"""What was written against an earlier release keeps working. Files here are added to, never changed."""
+"""What was written against an earlier release keeps working. Its files are never changed."""
 
 import shutil
 import socket

@@ -1,4 +1,4 @@
-"""Whatever runs out or is killed, the result is right or an error says why, and no process stays."""
+"""Whatever runs out or is killed, the result is right or an error says why. No process stays."""
 
 import contextlib
 import itertools

@@ -26,7 +26,8 @@ for index, (name, speed) in enumerate(rows):
         f'<text x="{LABELS}" y="{top + 14}" text-anchor="end">{escape(name)}</text>'
         f'<rect x="{min(EVEN, end):.1f}" y="{top}" width="{abs(end - EVEN):.1f}" height="18" '
         f'fill="{"#2a7f62" if speed >= 1 else "#b5651d"}"/>'
-        f'<text x="{max(EVEN, end) + 6:.1f}" y="{top + 14}">{speed:.{1 if speed > 2 else 2}f} x</text>'
+        f'<text x="{max(EVEN, end) + 6:.1f}" y="{top + 14}">'
+        f"{speed:.{1 if speed > 2 else 2}f} x</text>"
     )
 print(
     f'<path d="M{EVEN} 34V{height - 28}" stroke="black"/>'

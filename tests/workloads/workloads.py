@@ -48,7 +48,8 @@ def runs(daemon, native, quick):
         side[0].run(*side[1:])
     direct, served = (timed(lambda side=side: repeat(*side)) for side in sides)
     print(
-        f"| Twenty runs in a row | {direct:.2f} s native | {served:.2f} s | {served / direct:.2f} x |"
+        f"| Twenty runs in a row | {direct:.2f} s native "
+        f"| {served:.2f} s | {served / direct:.2f} x |"
     )
 
 
@@ -144,8 +145,9 @@ def delay(daemon, native, quick):
             for size in (4096, MIB):
                 seconds = laptop.submit(library_work, far, client, 1, size, 100, 8).result()[0]
                 print(
-                    f"| Upload {size >> 10} KiB, 100 launches, download | {2000 * DELAY:.0f} ms a round "
-                    f"trip | {1000 * seconds:.0f} ms | {seconds / (2 * DELAY):.2f} round trips |"
+                    f"| Upload {size >> 10} KiB, 100 launches, download "
+                    f"| {2000 * DELAY:.0f} ms a round trip "
+                    f"| {1000 * seconds:.0f} ms | {seconds / (2 * DELAY):.2f} round trips |"
                 )
         stop.set()
 
