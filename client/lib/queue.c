@@ -96,7 +96,9 @@ cls_status cls_event_create(cls_session *session, cls_event **out) {
 }
 
 cls_status cls_event_signal(cls_event *event, int status) {
-    cls_status checked = session_check(event ? event->session : NULL);
+    if (!event)
+        return fail_null("the event");
+    cls_status checked = session_check(event->session);
     if (checked)
         return checked;
     if (!(event->roles & ROLE_USER) || atomic_exchange(&event->signalled, true))

@@ -52,18 +52,23 @@ static bool step(cls_session *session) {
     struct link *link = &session->channel.link;
     struct message message;
     struct error error;
+    if (session->failing) {
+        error = session->failure;
+        end(session, &error);
+        return true;
+    }
     size_t filled = link->placed.filled;
-    cls_status status =
-        session->failing ? (error = session->failure).code : link_receive(link, &message, &error);
-    if (status == CLS_E_BUSY && !session->failing)
-        return transfer_send_pulled(session) || filled != link->placed.filled;
-    if (!status && message.op == OP_error && !message.tag) {
+    cls_status status = link_receive(link, &message, &error);
+    if (status == CLS_E_BUSY)
+        return transfer_send_pulled(session) || filled != link->placed.filled || session->failing;
+    if (status) {
+        end(session, &error);
+    } else if (message.op == OP_error && !message.tag) {
         error_from_message(&error, &message.as.error);
         session_fail(session, &error);
-    } else if (status)
-        end(session, &error);
-    else if (notices[message.op]) /* a newer daemon may send more */
+    } else if (notices[message.op]) { /* a newer daemon may send more */
         notices[message.op](session, &message);
+    }
     return true;
 }
 

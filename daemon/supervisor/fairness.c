@@ -21,8 +21,10 @@
 /* The number in USER:NUMBER, or 0 if the text is not of that form. */
 static double parse_weight(const char *text) {
     const char *colon = strrchr(text, ':');
-    char *end = NULL;
-    double weight = colon && colon != text ? strtod(colon + 1, &end) : 0;
+    if (!colon || colon == text)
+        return 0;
+    char *end;
+    double weight = strtod(colon + 1, &end);
     return weight >= 0.01 && weight <= 1000 && !*end ? weight : 0;
 }
 

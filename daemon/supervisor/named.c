@@ -41,7 +41,7 @@ static cls_status check_device(struct peer *peer, const struct session *session,
                                      ? devices_choose(peer->supervisor, hello, error)
                                      : session->device;
     if (!asked || asked == session->device)
-        return asked ? CLS_OK : error->code;
+        return asked ? CLS_OK : CLS_E_NO_DEVICE;
     return error_set(error, CLS_E_INVALID, "the session \"%s\" is on %s, not on %s", session->name,
                      session->device->about.name, asked->about.name);
 }

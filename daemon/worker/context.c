@@ -155,7 +155,7 @@ static cls_status choose_device(struct session *session, struct queue *queue, st
     queue->device = device.count ? platform_find(&session->platform, device.items[0], error)
                                  : context->devices[0];
     if (!queue->device)
-        return error->code;
+        return CLS_E_NO_DEVICE;
     if (!has_device(context, queue->device))
         return error_set_opencl(error, CLS_E_INVALID, CL_INVALID_DEVICE,
                                 "device %" PRIu64 " is not in the queue's context",
