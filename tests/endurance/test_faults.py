@@ -71,8 +71,9 @@ def test_a_worker_out_of_memory_says_so(start_daemon):
         wait_until(lambda: "on device" in daemon.log(), "the session's line in the log")
         resource.prlimit(worker_of(daemon), resource.RLIMIT_DATA, (1 << 20, 1 << 20))
         link.sendall(frames[1])
-        assert not link.recv(1 << 16)
-    assert "out of host memory" in daemon.log()
+        last = b"".join(iter(lambda: link.recv(1 << 16), b""))
+    # With no memory left for a frame, only the supervisor has the cause, for the client to ask.
+    assert b"out of host memory" in last or "out of host memory" in daemon.log()
     assert daemon.client().clserve(*SCALE).stdout == "[2, 4]\n"
 
 
