@@ -118,9 +118,14 @@ static void charge(struct session *session, uint64_t now, uint64_t elapsed, uint
     usage->device_time += time;
     session->user->device_time += time;
     supervisor->sessions.device_time[session->device->about.index] += time;
-    if (time)
-        usage->account->used += (double)time / fairness_weight(supervisor, session->user) /
-                                (session->low_priority ? LOW_PRIORITY_WEIGHT : 1);
+    if (!time)
+        return;
+    double weight = fairness_weight(supervisor, session->user) *
+                    (session->low_priority ? LOW_PRIORITY_WEIGHT : 1);
+    /* Competition is noticed at the end of a long tick. A small weight would turn that tick into
+     * seconds of debt. */
+    usage->account->used +=
+        (double)time / (supervisor->sessions.contended ? weight : fmax(weight, 1));
 }
 
 /* On a GPU the worker holds its own launches back. On a CPU device it is stopped from outside. */
@@ -140,7 +145,7 @@ static void set_held(struct session *session, bool held, uint64_t now) {
         worker_send(worker, OP_resume, &(struct msg_resume){(now - since) / MICROSECOND}, -1);
 }
 
-bool fairness_tick(struct supervisor *supervisor, uint64_t now, uint64_t elapsed) {
+void fairness_tick(struct supervisor *supervisor, uint64_t now, uint64_t elapsed) {
     struct sessions *sessions = &supervisor->sessions;
     static struct {
         uint64_t busy;
@@ -165,14 +170,14 @@ bool fairness_tick(struct supervisor *supervisor, uint64_t now, uint64_t elapsed
         if (account->demanding)
             devices[account->device].least = fmin(devices[account->device].least, account->used);
     }
-    bool contended = false;
+    sessions->contended = false;
     LIST_EACH (struct session, session, &sessions->admitted, node) {
         struct account *account = session->usage.account;
         double least = devices[account->device].least, *pace = &sessions->pace[account->device];
         /* Time that nobody else wanted is no debt. */
         *pace = fmax(*pace, isinf(least) ? account->used : least);
         set_held(session, account->used > least + LEAD, now);
-        contended |= session->usage.held_since || (account->demanding && account->used != least);
+        sessions->contended |=
+            session->usage.held_since || (account->demanding && account->used != least);
     }
-    return contended;
 }

@@ -47,6 +47,7 @@ struct sessions {
     size_t cause_count;
     uint64_t device_time[MAX_DEVICES]; /* nanoseconds */
     double pace[MAX_DEVICES];          /* what the slowest busy account has used */
+    bool contended;                    /* users compete, so the next tick must come soon */
     uint64_t started_at, last_tick;
     uv_timer_t queue_timer, spare_timer, usage_timer;
     struct list wishes; /* for spares */

@@ -105,7 +105,8 @@ static void on_tick(uv_timer_t *timer) {
     struct supervisor *supervisor = timer->data;
     struct sessions *sessions = &supervisor->sessions;
     uint64_t now = clock_now();
-    bool contended = fairness_tick(supervisor, now, now - sessions->last_tick), busy = false;
+    fairness_tick(supervisor, now, now - sessions->last_tick);
+    bool busy = false;
     bool slow_checks = now / SLOW_CHECKS != sessions->last_tick / SLOW_CHECKS;
     sessions->last_tick = now;
     if (slow_checks)
@@ -121,9 +122,9 @@ static void on_tick(uv_timer_t *timer) {
     }
     if (!list_empty(&sessions->admitted))
         uv_timer_start(timer, on_tick,
-                       contended ? CONTENDED_TICK_MS
-                       : busy    ? BUSY_TICK_MS
-                                 : IDLE_TICK_MS,
+                       sessions->contended ? CONTENDED_TICK_MS
+                       : busy              ? BUSY_TICK_MS
+                                           : IDLE_TICK_MS,
                        0);
 }
 

@@ -40,8 +40,8 @@ void usage_end(struct session *session);
 uint64_t usage_device_bytes(const struct session *session);
 
 /* In fairness.c: charges each admitted session for the `elapsed` time, and holds the users who are
- * ahead. Returns whether users are competing, so that the next tick must come soon. */
-bool fairness_tick(struct supervisor *supervisor, uint64_t now, uint64_t elapsed);
+ * ahead. */
+void fairness_tick(struct supervisor *supervisor, uint64_t now, uint64_t elapsed);
 double fairness_weight(const struct supervisor *supervisor, const struct user *user);
 /* Checks the option `weight`. */
 cls_status fairness_check(const struct config *config, struct error *error);

@@ -19,6 +19,7 @@ def shares(cast, *groups, seconds=6):
     everyone = [actor for group in actors for actor in group]
     for actor in everyone:
         cast.await_ready(actor)
+    time.sleep(0.5)  # all start together on a daemon that has gone idle
     stamps = {}
 
     def collect(actor):
