@@ -1,6 +1,6 @@
 add_library(clserve-spool STATIC spool.c)
 target_link_libraries(clserve-spool PUBLIC clserve-protocol)
-target_link_libraries(clserved PRIVATE clserve-spool)
+target_link_libraries(clserve-supervisor PUBLIC clserve-spool)
 
 clserve_sources(sources)
 list(FILTER sources EXCLUDE REGEX "/spool\\.c$")

@@ -3,7 +3,7 @@
 file(GLOB targets CONFIGURE_DEPENDS fuzz_*.c)
 if(NOT CLSERVE_SANITIZE MATCHES fuzzer-no-link)
   add_library(fuzz-objects OBJECT ${targets})
-  target_link_libraries(fuzz-objects PRIVATE clserve-objects)
+  target_link_libraries(fuzz-objects PRIVATE clserve-objects clserve-supervisor)
   return()
 endif()
 
@@ -11,7 +11,7 @@ set(cli ${PROJECT_SOURCE_DIR}/client/cli)
 file(GLOB tables CONFIGURE_DEPENDS ${cli}/table*.c)
 find_library(CSV_LIBRARY csv REQUIRED)
 add_library(fuzz-subjects STATIC ${tables} ${cli}/data.c ${cli}/literal.c ${cli}/messages.c ${cli}/npy.c)
-target_link_libraries(fuzz-subjects PUBLIC clserve-objects clserve-spool ${CSV_LIBRARY})
+target_link_libraries(fuzz-subjects PUBLIC clserve-objects clserve-supervisor ${CSV_LIBRARY})
 # clang counts NULL + 0, the end of an empty list, as an overflow.
 target_compile_options(fuzz-subjects PRIVATE -fno-sanitize=pointer-overflow)
 

@@ -8,7 +8,6 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#define SEPARATOR "\xff\xff\xff\xff"
 #define MAX_CONNECTIONS 64
 
 static struct {
@@ -24,13 +23,8 @@ static struct {
 static void *serve(void *unused) {
     for (int fd; (fd = accept(server.listener, NULL, NULL)) >= 0;) {
         pthread_mutex_lock(&server.lock);
-        const char *start = server.script.data,
-                   *end =
-                       server.script.size ? memmem(start, server.script.size, SEPARATOR, 4) : NULL;
-        size_t size = end ? (size_t)(end - start) : server.script.size;
-        send(fd, start, size, MSG_NOSIGNAL | MSG_DONTWAIT);
-        server.script =
-            end ? (struct bytes){end + 4, server.script.size - size - 4} : (struct bytes){0};
+        struct bytes part = take_until(&server.script, SEPARATOR);
+        send(fd, part.data, part.size, MSG_NOSIGNAL | MSG_DONTWAIT);
         shutdown(fd, SHUT_WR);
         if (server.open_count < MAX_CONNECTIONS)
             server.open[server.open_count++] = fd;

@@ -1,6 +1,7 @@
 """Builds the fuzz targets with clang, and runs each briefly from a fixed seed.
 
 CLSERVE_FUZZ_SECONDS gives each target that long instead, from a random seed.
+CLSERVE_FUZZ_TARGETS is a pattern for the targets' names.
 """
 
 import io
@@ -16,7 +17,8 @@ from harness import BUILD, ROOT, run
 from system.wire import frame
 
 FUZZ_BUILD = BUILD / "fuzz"
-RUNS = {"frames": 10000, "npy": 5000, "replies": 1500, "ring": 2000, "table": 3000}
+RUNS = {"frames": 10000, "npy": 5000, "replies": 1500, "ring": 2000, "table": 3000, "worker": 2000}
+APART = b"\xff" * 4
 OUTPUT = {"name": "a", "file": "a.npy", "dtype": "float32", "shape": [4]}
 JOB = {"id": "id", "state": "done", "submitted": 5, "printed": 3, "outputs": [OUTPUT]}
 SIGNATURE = {
@@ -41,7 +43,7 @@ def frames_seeds():
 
 
 def replies_seeds():
-    welcome, apart = frame("welcome", version=1, device={"name": "d"}), b"\xff" * 4
+    welcome = frame("welcome", version=1, device={"name": "d"})
     done = frame("done", tag=1)
     session = [
         frame("waiting", position=1) + welcome + done,
@@ -53,15 +55,15 @@ def replies_seeds():
     failure = frame("error", tag=1, code="crashed", message="m", log=b"log")
     for mode in (b"\0", b"\x80"):
         yield mode + b"".join(session)
-        yield mode + b"".join(session[:2]) + apart + welcome + failure
+        yield mode + b"".join(session[:2]) + APART + welcome + failure
     fetched = [frame("data", tag=1, data=bytes(size)) + done for size in (16, 3)]
     state = frame("job_state", tag=1, job=JOB)
-    yield b"\1" + welcome + state + apart + welcome + done + b"".join(fetched)
+    yield b"\1" + welcome + state + APART + welcome + done + b"".join(fetched)
     lists = [
         frame("device_list", devices=[{"name": "d"}]),
         frame("job_list", jobs=[JOB], more=True),
     ]
-    yield b"\2" + apart.join(welcome + reply for reply in [*lists, frame("job_list")])
+    yield b"\2" + APART.join(welcome + reply for reply in [*lists, frame("job_list")])
 
 
 def npy_seeds():
@@ -89,6 +91,16 @@ def table_seeds():
     yield from (bytes([mode]) + b"[[1, -2], [3e0, true]]" for mode in (0x30, 0x34, 0x3A))
 
 
+def worker_seeds():
+    start = b"\0\x0b" + b"\1" * 56 + b"kernel".ljust(64, b"\0") + b"last words\n"
+    device = {"name": "name", "type": "gpu", "platform": "p", "max_local_size": [1, 1, 1]}
+    failure = frame("error", code="driver", message="\x1b[2J", opencl=-5, log=b"log")
+    for devices in ([], [device], [device, {"type": "cpu"}] * 40):
+        for last in (b"", frame("done"), frame("done") + failure):
+            yield start + frame("device_list", devices=devices) + APART + start + last
+    yield start + failure
+
+
 def seeds(target):
     stored = {"op": "job_stored", "user": "u", "job": JOB}
     steps = [(0, 900000), (3, 800000), (0, 900000), (3, 2000000), (4, 700000), (1, 9), (5, 0)]
@@ -100,7 +112,9 @@ def seeds(target):
         "ring": [b"".join(struct.pack("<BI", *step) for step in steps)],
         "spool": [msgpack.packb(stored), (ROOT / "tests/jobs/format-1/done/state").read_bytes()],
         "table": table_seeds(),
+        "token": [b"cls1.name.secret", b"cls1.name.secret.00ff", b"cls1.other.secret"],
         "url": [b"unix:///run/s", b"tcp://h:1", b"tls://[::1]:7421", b"ssh://u@h:22"],
+        "worker": worker_seeds(),
     }[target]
 
 
@@ -122,7 +136,7 @@ def fuzz(target, folder):
         if seconds
         else ["-seed=1", f"-runs={RUNS.get(target, 20000)}"]
     )
-    if target in ("frames", "replies", "spool"):
+    if target in ("frames", "replies", "spool", "worker"):
         words.append(f"-dict={folder}/names")
     words += ["-timeout=60", "-close_fd_mask=2", f"-artifact_prefix={FUZZ_BUILD}/{target}-"]
     log = run(FUZZ_BUILD / f"bin/fuzz-{target}", *words, corpus, timeout=None).stderr
@@ -140,7 +154,8 @@ def test_fuzz_targets(tmp_path):
     run("cmake", "-S", ROOT, "-B", FUZZ_BUILD, "-G", "Ninja", *(f"-D{word}" for word in settings))
     run("cmake", "--build", FUZZ_BUILD, "--target", "fuzz", timeout=None)
     write_dictionary(tmp_path / "names")
-    sources = sorted((ROOT / "tests/fuzz").glob("fuzz_*.c"))
+    pattern = os.environ.get("CLSERVE_FUZZ_TARGETS", "*")
+    sources = sorted((ROOT / "tests/fuzz").glob(f"fuzz_{pattern}.c"))
     assert sources
     for source in sources:
         fuzz(source.stem.removeprefix("fuzz_"), tmp_path)

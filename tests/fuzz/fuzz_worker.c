@@ -1,0 +1,75 @@
+/* The supervisor against workers that say anything: a probe, and then a spare on what it reported.
+ * Each has a part of the input, up to SEPARATOR: how it dies, its report, one line of stderr, and
+ * the rest on its control socket. */
+#include "daemon/supervisor/user.h"
+#include "daemon/supervisor/worker.h"
+#include "fuzz.h"
+
+#include <unistd.h>
+
+static struct bytes script;
+static uv_exit_cb report_exit;
+static uint8_t exit_status, exit_signal;
+
+/* These two stand in for the real ones, so that no process is started or signalled. */
+int uv_kill(int pid, int signal) {
+    return 0;
+}
+
+cls_status worker_spawn(struct worker *worker, int control, int output, uv_exit_cb on_exit,
+                        struct msg_setup *setup, struct error *error) {
+    struct bytes part = take_until(&script, SEPARATOR);
+    report_exit = on_exit;
+    exit_status = take_byte(&part);
+    exit_signal = take_byte(&part);
+    take(&part, worker->report, sizeof *worker->report);
+    struct bytes line = take_until(&part, "\n");
+    REQUIRE(write(output, line.data, LESSER(line.size, 4 * KIB)) >= 0);
+    send(control, part.data, part.size, MSG_DONTWAIT);
+    return CLS_OK;
+}
+
+static void end_workers(struct supervisor *supervisor) {
+    uv_run(supervisor->loop, UV_RUN_NOWAIT);
+    LIST_EACH (struct worker, worker, &supervisor->workers, node) {
+        report_exit(&worker->process, exit_status, exit_signal);
+        /* It is freed by the loop's next turn. */
+        REQUIRE(!strchr(worker->cause.text, '\x1b'));
+    }
+}
+
+static void close_handle(uv_handle_t *handle, void *unused) {
+    if (!uv_is_closing(handle))
+        uv_close(handle, NULL);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
+    static const char *const wishes[] = {"", "gpu", "1", "4090", "name"};
+    static struct supervisor supervisor;
+    supervisor = (struct supervisor){.loop = uv_default_loop(),
+                                     .config = {.driver = {(char *[]){"driver"}, 1},
+                                                .checker = "",
+                                                .driver_seconds = 60,
+                                                .spare_seconds = 60,
+                                                .spares = 1}};
+    script = (struct bytes){bytes, size};
+    sessions_init(&supervisor);
+    devices_probe(&supervisor);
+    end_workers(&supervisor);
+    REQUIRE(!supervisor.devices.probing);
+    end_workers(&supervisor);
+
+    for (size_t i = 0; i < COUNT_OF(wishes); i++) {
+        struct error error;
+        const struct device *device =
+            devices_choose(&supervisor, &(struct msg_hello){.device = wishes[i]}, &error);
+        REQUIRE(device ? device->about.index < supervisor.devices.count
+                       : error.code == CLS_E_NO_DEVICE);
+    }
+    REQUIRE(list_empty(&supervisor.workers) && list_empty(&supervisor.sessions.wishes));
+    uv_walk(supervisor.loop, close_handle, NULL);
+    uv_run(supervisor.loop, UV_RUN_DEFAULT);
+    devices_release(&supervisor.devices);
+    users_release(&supervisor);
+    return 0;
+}
