@@ -27,12 +27,12 @@ static cl_int check_size(cl_kernel kernel, cl_uint index, size_t size) {
     cl_context context = kernel->program->context;
     if (!size)
         return CL_INVALID_ARG_SIZE;
-    if (size != kernel->args[index].proven_size &&
+    if (size != first->proven_sizes[index] &&
         size != builtin_size(first->signature.params[index].type) &&
         request_call(context->session, OP_try_arg,
                      &(struct msg_try_arg){first->remote->id, index, size}, OP_done, NULL))
         return platform_failure(context->platform);
-    kernel->args[index].proven_size = size;
+    first->proven_sizes[index] = size;
     return CL_SUCCESS;
 }
 

@@ -5,16 +5,19 @@ static void destroy(void *object) {
     cl_kernel kernel = object;
     for (size_t i = 0; kernel->args && i < kernel->first->signature.count; i++)
         buffer_release(&kernel->args[i].value);
-    for (cl_uint i = 0; i < kernel->program->device_count; i++) {
-        handle_destroy(kernel->variants[i].remote);
-        signature_release(&kernel->variants[i].signature);
-        message_destroy(kernel->variants[i].described);
-    }
     free(kernel->args);
     free(kernel->wire);
     kernel->program->kernels--;
     object_drop(kernel->program);
     object_free(kernel);
+}
+
+void variant_destroy(struct variant *variant) {
+    handle_destroy(variant->remote);
+    signature_release(&variant->signature);
+    message_destroy(variant->described);
+    free(variant->proven_sizes);
+    free(variant);
 }
 
 static cls_status open_variant(struct variant *variant, cl_context context,
@@ -31,20 +34,44 @@ static cls_status open_variant(struct variant *variant, cl_context context,
     if (variant->signature.limits.count != 1)
         return fail(CLS_E_PROTOCOL, "the daemon described kernel %s for the wrong devices", name);
     variant->proven_group = variant->signature.limits.items->promised_group_size;
-    return CLS_OK;
+    variant->proven_sizes = calloc(variant->signature.count + 1, sizeof *variant->proven_sizes);
+    return variant->proven_sizes ? CLS_OK : fail_no_memory();
+}
+
+/* NULL sets the thread's error. */
+static struct variant *find_variant(cl_context context, struct build *build, const char *name) {
+    struct variant *variant = build->variants;
+    while (variant && strcmp(variant->signature.name, name) != 0)
+        variant = variant->next;
+    if (variant)
+        return variant;
+    if (!(variant = calloc(1, sizeof *variant))) {
+        (void)fail_no_memory();
+        return NULL;
+    }
+    if (open_variant(variant, context, build, name)) {
+        variant_destroy(variant);
+        return NULL;
+    }
+    variant->next = build->variants;
+    return build->variants = variant;
 }
 
 /* With the program's lock held. */
 static cl_int open_kernel(cl_kernel kernel, const char *name) {
     cl_program program = kernel->program;
     for (cl_uint i = 0; i < program->device_count; i++) {
-        struct variant *variant = &kernel->variants[i];
-        if (!build_runs(&program->builds[i]))
+        struct build *build = &program->builds[i];
+        if (!build_runs(build))
             continue;
-        if (open_variant(variant, program->context, &program->builds[i], name))
+        const struct variant *variant = kernel->variants[i] =
+            find_variant(program->context, build, name);
+        if (!variant)
             return platform_failure(program->context->platform);
-        if (!kernel->first)
+        if (!kernel->first) {
+            kernel->build = build;
             kernel->first = variant;
+        }
         if (variant->signature.count != kernel->first->signature.count)
             return CL_INVALID_KERNEL_DEFINITION;
     }
@@ -61,7 +88,7 @@ cl_kernel icd_CreateKernel(cl_program program, const char *name, cl_int *result_
     if (!name)
         return created(NULL, CL_INVALID_VALUE, result_out);
     cl_kernel kernel = object_create(
-        KIND_KERNEL, sizeof *kernel + program->device_count * sizeof(struct variant), destroy);
+        KIND_KERNEL, sizeof *kernel + program->device_count * sizeof(struct variant *), destroy);
     if (!kernel)
         return created(NULL, CL_OUT_OF_HOST_MEMORY, result_out);
     kernel->program = object_hold(program);
@@ -155,7 +182,7 @@ cl_int icd_GetKernelArgInfo(cl_kernel kernel, cl_uint index, cl_kernel_arg_info 
         return CL_INVALID_ARG_INDEX;
     /* The worker always asks for the information. A program whose options do not must not see it.
      */
-    const char *options = kernel->program->builds[first - kernel->variants].options;
+    const char *options = kernel->build->options;
     if (first->signature.params[index].kind == PARAM_UNKNOWN ||
         (options && !strstr(options, "-cl-kernel-arg-info")))
         return CL_KERNEL_ARG_INFO_NOT_AVAILABLE;
@@ -186,9 +213,9 @@ cl_int icd_GetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device,
     int index = !device && program->device_count == 1
                     ? 0
                     : device_position(program->devices, program->device_count, device);
-    if (index < 0 || !kernel->variants[index].remote)
+    if (index < 0 || !kernel->variants[index])
         return CL_INVALID_DEVICE;
-    const struct msg_launch_limits *limits = kernel->variants[index].signature.limits.items;
+    const struct msg_launch_limits *limits = kernel->variants[index]->signature.limits.items;
     size_t required[3] = {0}, local_bytes = limits->local_memory_used;
     for (size_t i = 0; i < 3 && i < limits->required_local_size.count; i++)
         required[i] = limits->required_local_size.items[i];

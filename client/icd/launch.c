@@ -57,11 +57,11 @@ static cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_command_type t
     if (program->context != queue->context)
         return CL_INVALID_CONTEXT;
     int index = device_position(program->devices, program->device_count, queue->device);
-    if (index < 0 || !kernel->variants[index].remote)
+    if (index < 0 || !kernel->variants[index])
         return CL_INVALID_PROGRAM_EXECUTABLE;
     if (dims < 1 || dims > 3)
         return CL_INVALID_WORK_DIMENSION;
-    struct variant *variant = &kernel->variants[index];
+    struct variant *variant = kernel->variants[index];
     uint64_t sizes[3][3] = {0}, group;
     struct msg_launch request = {.kernel = variant->remote->id,
                                  .global = widen(global ? global : nothing, dims, sizes[0]),

@@ -2,6 +2,10 @@
 #include "program.h"
 
 void build_reset(struct build *build) {
+    for (struct variant *variant; (variant = build->variants);) {
+        build->variants = variant->next;
+        variant_destroy(variant);
+    }
     handle_destroy(build->remote);
     message_destroy(build->built);
     message_destroy(build->binaries);

@@ -4,9 +4,22 @@
 
 #include "platform.h"
 
+/* A kernel function of one build. Launches carry their arguments, so every cl_kernel of that name
+ * shares it, and a library that creates its kernels for each call waits for the daemon only once.
+ */
+struct variant {
+    struct variant *next; /* of its build */
+    struct handle *remote;
+    struct kept_message *described;
+    struct signature signature;
+    /* What the driver is known to take: the largest work-group, and a size for each value. */
+    atomic_size_t proven_group, *proven_sizes;
+};
+
 struct build {
     struct handle *remote; /* NULL unless it has a binary */
     struct kept_message *built;
+    struct variant *variants;              /* those that have been asked for */
     struct kept_message *_Atomic binaries; /* the `facts` reply, once asked for */
     struct buffer given;                   /* the binary that it was created with */
     struct buffer log;
@@ -27,29 +40,21 @@ struct _cl_program { /* NOLINT(bugprone-reserved-identifier,cert-dcl*) */
     struct build builds[];
 };
 
-/* A kernel on one of its program's devices. */
-struct variant {
-    struct handle *remote; /* NULL where the program is not built */
-    struct kept_message *described;
-    struct signature signature;
-    atomic_size_t proven_group; /* the largest work-group that the driver is known to take */
-};
-
 struct arg {
     bool set;
     const void *object; /* not held */
     uint64_t serial;
     struct buffer value;
-    size_t proven_size; /* of a value that the driver is known to take */
 };
 
 struct _cl_kernel { /* NOLINT(bugprone-reserved-identifier,cert-dcl*) */
     struct object object;
     cl_program program;          /* held */
-    const struct variant *first; /* of those that exist */
+    const struct build *build;   /* its program's first that runs */
+    const struct variant *first; /* that build's */
     struct arg *args;
-    struct msg_arg *wire; /* the same, for a launch */
-    struct variant variants[];
+    struct msg_arg *wire;       /* the same, for a launch */
+    struct variant *variants[]; /* for each device; NULL where the program is not built */
 };
 
 /* A program with no builds, for these of the context's devices, or with none for all. */
@@ -57,6 +62,8 @@ cl_int program_make(cl_program *out, cl_context context, cl_uint count,
                     const cl_device_id *devices);
 /* Forgets what an earlier build made. */
 void build_reset(struct build *build);
+
+void variant_destroy(struct variant *variant);
 
 static inline bool build_runs(const struct build *build) {
     return build->status == CL_BUILD_SUCCESS &&

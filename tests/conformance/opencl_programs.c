@@ -83,6 +83,25 @@ static void a_failed_build_has_a_log_and_can_be_tried_again(void **state) {
     OK(clReleaseKernel(kernel));
 }
 
+static void kernels_of_one_name_keep_their_own_arguments(void **state) {
+    cl_program program = make_program("kernel void k(global int *a, int n) { a[0] = n * FACTOR; }");
+    for (int factor = 1; factor <= 2; factor++) {
+        cl_kernel kernels[3];
+        OK(clBuildProgram(program, 0, NULL, factor == 1 ? "-DFACTOR=1" : "-DFACTOR=2", NULL, NULL));
+        for (cl_int n = 0; n < 3; n++) {
+            kernels[n] = clCreateKernel(program, "k", &result);
+            OK(result);
+            assert_int_equal(clEnqueueTask(queue, kernels[n], PLAIN), CL_INVALID_KERNEL_ARGS);
+            OK(clSetKernelArg(kernels[n], 1, sizeof n, &n));
+        }
+        for (cl_int n = 0; n < 3; n++) {
+            assert_int_equal(run_once(queue, kernels[n]), n * factor);
+            OK(clReleaseKernel(kernels[n]));
+        }
+    }
+    OK(clReleaseProgram(program));
+}
+
 /* Whether the driver takes the device's largest group for a hungry kernel is its own affair, but it
  * must say so at once, and a refusal must harm nothing. */
 static void the_largest_group_runs_or_is_refused_at_once(void **state) {
@@ -128,6 +147,7 @@ int main(void) {
         cmocka_unit_test(a_binary_runs_as_its_source_did),
         cmocka_unit_test(parts_compile_with_headers_and_link),
         cmocka_unit_test(a_failed_build_has_a_log_and_can_be_tried_again),
+        cmocka_unit_test(kernels_of_one_name_keep_their_own_arguments),
         cmocka_unit_test(the_largest_group_runs_or_is_refused_at_once),
         cmocka_unit_test(a_kernel_needs_no_parameter_and_a_program_no_kernel),
         cmocka_unit_test(a_kernel_prints),

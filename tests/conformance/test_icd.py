@@ -1,5 +1,6 @@
 """The ICD under plain OpenCL programs, `clserve exec`, and images in the C library."""
 
+import re
 import socket
 
 import pytest
@@ -26,6 +27,13 @@ def test_a_plain_program_passes(client, name):
 @pytest.mark.parametrize("name", ANY_DRIVER)
 def test_the_driver_itself_passes_the_same(ways, name):
     ways.direct(program(name))
+
+
+def test_kernels_created_for_each_call_are_asked_for_once(start_daemon):
+    daemon = start_daemon("log_level=trace")
+    daemon.client().clserve("exec", "--", BUILD / "bin/workload-gemm", 32)
+    requests = re.findall(r"worker \d+: (kernel|launch) ", daemon.log())
+    assert requests.count("launch") > 3 and requests.count("kernel") == 1
 
 
 def test_a_context_spans_two_devices(start_daemon):
