@@ -7,7 +7,8 @@
  * Lifetimes. Handles belong to their session, and cls_disconnect frees those that remain. A handle
  *            may be destroyed while work that uses it is queued. Every destructor accepts NULL.
  * Options.   A pointer to options may be NULL for the defaults. Otherwise zero the struct and set
- *            its `size`, which CLS_OPTIONS does, so that later releases can add members.
+ *            its `size`, which CLS_OPTIONS does, so that later releases can add members. A member
+ * or flag that this release does not know is refused with CLS_E_UNSUPPORTED.
  *
  * The library never prints, exits or changes how signals are handled. */
 #ifndef CLSERVE_H

@@ -11,6 +11,7 @@ cls_status cls_array_create(cls_session *session, cls_dtype dtype, size_t ndim, 
     struct array_type type;
     *out = NULL;
     if (options_read(&options, sizeof options, given) ||
+        flags_check(options.flags, CLS_ARRAY_NO_WAIT) ||
         array_type_from_sizes(&type, dtype, ndim, shape))
         return thread_error()->code;
     cls_array *array = handle_create(session, sizeof *array, options.context);

@@ -78,6 +78,13 @@ cls_status options_read(void *out, size_t size, const void *given) {
     return CLS_OK;
 }
 
+cls_status flags_check(uint64_t flags, uint64_t last) {
+    return flags < 2 * last ? CLS_OK
+                            : fail(CLS_E_UNSUPPORTED,
+                                   "the flags %#llx are unknown to libclserve " CLSERVE_VERSION,
+                                   (unsigned long long)(flags & ~(2 * last - 1)));
+}
+
 cls_status thread_start(pthread_t *thread, void *(*main)(void *), void *argument) {
     sigset_t all, before;
     sigfillset(&all);

@@ -18,6 +18,9 @@ void thread_error_append(struct bytes log);
 /* Copies a caller's options, which may be NULL, older or newer, over `size` bytes at `out`. */
 cls_status options_read(void *out, size_t size, const void *given);
 
+/* Refuses a flag above `last`, which only a later release could honour. */
+cls_status flags_check(uint64_t flags, uint64_t last);
+
 /* Starts a thread that receives none of the program's signals. */
 cls_status thread_start(pthread_t *thread, void *(*main)(void *), void *argument);
 /* For deadlines from clock_now(). */

@@ -23,7 +23,7 @@ cls_status settings_init(struct settings *settings, const cls_connect_options *g
     const char *ring = getenv("CLSERVE_RING");
     if (ring && !strcmp(ring, "0"))
         options->flags |= CLS_CONNECT_NO_RING;
-    if (status)
+    if (status || (status = flags_check(options->flags, CLS_CONNECT_JOB)))
         return status;
     if (!(options->timeout >= 0 && options->wait >= 0))
         return fail(CLS_E_INVALID, "`timeout` and `wait` must be 0 or a number of seconds");

@@ -56,6 +56,7 @@ cls_status cls_image_create(cls_session *session, size_t dims, cls_dtype dtype, 
     uint64_t size[3];
     *out = NULL;
     if (options_read(&options, sizeof options, given) ||
+        flags_check(options.flags, CLS_IMAGE_NORMALIZED) ||
         array_type_from_sizes(&type, dtype, ndim, shape) ||
         describe(&request, size, dims, &type, options.flags & CLS_IMAGE_NORMALIZED) ||
         image_type_parse(&pixels, &request, thread_error()))
@@ -172,7 +173,8 @@ cls_status cls_sampler_create(cls_session *session, const cls_sampler_options *g
                               cls_sampler **out) {
     cls_sampler_options options;
     *out = NULL;
-    if (options_read(&options, sizeof options, given))
+    if (options_read(&options, sizeof options, given) ||
+        flags_check(options.flags, CLS_SAMPLER_LINEAR))
         return thread_error()->code;
     bool normalized = options.flags & CLS_SAMPLER_NORMALIZED;
     if (options.addressing > (normalized ? CLS_ADDRESS_MIRRORED_REPEAT : CLS_ADDRESS_CLAMP))

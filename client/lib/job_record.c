@@ -37,6 +37,7 @@ static cls_status keep(cls_array *array, const struct msg_box *box, const char *
         return fail(CLS_E_INVALID, "the output to keep, or its name, is NULL");
     cls_session *session = array->handle.session;
     if (check_recording(session) || options_read(&options, sizeof options, given) ||
+        flags_check(options.flags, CLS_KEEP_PRINT) ||
         handle_check(&array->handle, session, NULL, "array"))
         return thread_error()->code;
     char file[MAX_JOB_NAME_BYTES + sizeof ".npy"];

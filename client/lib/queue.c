@@ -31,7 +31,8 @@ void cls_context_destroy(cls_context *context) {
 cls_status cls_queue_create(cls_session *session, const cls_queue_options *given, cls_queue **out) {
     cls_queue_options options;
     *out = NULL;
-    cls_queue *queue = options_read(&options, sizeof options, given)
+    cls_queue *queue = options_read(&options, sizeof options, given) ||
+                               flags_check(options.flags, CLS_QUEUE_UNORDERED)
                            ? NULL
                            : handle_create(session, sizeof *queue, options.context);
     if (!queue)

@@ -21,12 +21,6 @@ static bool is_out_of_reach(cls_status status) {
     return status == CLS_E_UNREACHABLE || status == CLS_E_ADDRESS;
 }
 
-/* A machine that answers "nobody here" has lost its daemon, and the session with it. */
-static bool may_come_back(void) {
-    const char *text = thread_error()->text;
-    return !strstr(text, strerror(ECONNREFUSED)) && !strstr(text, strerror(ENOENT));
-}
-
 static cls_status dial(cls_session *session, struct channel *channel, uint64_t deadline) {
     const struct msg_welcome *first = &session->channel.welcome->message.as.welcome;
     struct msg_hello hello = {.name = session->name,
@@ -40,7 +34,7 @@ static cls_status dial(cls_session *session, struct channel *channel, uint64_t d
         channel_close(channel);
         if (!is_out_of_reach(status))
             return status; /* the daemon's own verdict */
-        if (!may_come_back() || session->failing || clock_now() >= deadline)
+        if (channel->transport.no_daemon || session->failing || clock_now() >= deadline)
             return fail(
                 CLS_E_DISCONNECTED,
                 "lost the link to the session \"%s\" and could not attach again (%s). Requests "

@@ -40,18 +40,21 @@ static int connect_to(const struct sockaddr *address, socklen_t size, uint64_t d
     return -1;
 }
 
-static cls_status open_unix(const struct url *url, uint64_t deadline, int *fd) {
+static cls_status open_unix(struct transport *transport, const struct url *url, uint64_t deadline,
+                            int *fd) {
     *fd = connect_to((const struct sockaddr *)&url->path, sizeof url->path, deadline);
     if (*fd >= 0)
         return CLS_OK;
     if (errno == EACCES)
         return fail(CLS_E_DENIED, "you may not open the daemon's socket %s", url->path.sun_path);
+    transport->no_daemon = errno == ECONNREFUSED || errno == ENOENT;
     return fail(CLS_E_UNREACHABLE,
                 "no daemon is running at unix://%s (%s); start clserved, or set CLSERVE_URL",
                 url->path.sun_path, strerror(errno));
 }
 
-static cls_status open_tcp(const struct url *url, uint64_t deadline, int *fd) {
+static cls_status open_tcp(struct transport *transport, const struct url *url, uint64_t deadline,
+                           int *fd) {
     struct addrinfo *found;
     int problem =
         getaddrinfo(url->host, url->port, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
@@ -65,6 +68,7 @@ static cls_status open_tcp(const struct url *url, uint64_t deadline, int *fd) {
     freeaddrinfo(found);
     if (*fd >= 0)
         return CLS_OK;
+    transport->no_daemon = problem == ECONNREFUSED;
     return fail(CLS_E_UNREACHABLE,
                 "nothing answers on port %s of %s (%s); check the address against the daemon's "
                 "`listen` option",
@@ -100,7 +104,8 @@ cls_status transport_open(struct transport *transport, const char *text, const c
         return open_pair(transport, &end) ? CLS_E_SYSTEM : ssh_open(transport, &url, end, deadline);
 
     deadline = LESSER(deadline, clock_after(CONNECT_SECONDS));
-    cls_status status = (url.scheme == URL_UNIX ? open_unix : open_tcp)(&url, deadline, &fd);
+    cls_status status =
+        (url.scheme == URL_UNIX ? open_unix : open_tcp)(transport, &url, deadline, &fd);
     if (status)
         return status;
     socket_tune(fd);

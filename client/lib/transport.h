@@ -10,6 +10,7 @@ struct transport {
     struct stream *stream; /* the socket's own, or a layer over it */
     const char *name;      /* "unix", "tcp", ... */
     bool needs_token;
+    bool no_daemon;    /* it could not be opened, because the machine answered that none runs */
     uint64_t patience; /* nanoseconds to allow for the daemon's first answer */
     /* For tls:// and ssh://, `socket` leads to one of these. */
     struct tunnel *tunnel;

@@ -15,6 +15,7 @@
 #define LOGIN_SECONDS 120 /* someone may be typing a password */
 #define EXIT_SECONDS 1
 #define KEPT_BYTES 900 /* of the end of each kind of output */
+#define RELAY_FAILED 1
 #define SSH_FAILED 255
 #define NO_SUCH_COMMAND 127
 
@@ -139,6 +140,7 @@ static cls_status await_relay(struct transport *transport, const struct url *url
             kill(transport->ssh, SIGTERM);
         for (int i = 0; i < 64 && collect(stderr_fd, &messages);)
             i++;
+        transport->no_daemon = exit_status == RELAY_FAILED;
         status = explain(url, late, exit_status, &printed, &messages);
     }
     buffer_release(&printed);

@@ -194,6 +194,28 @@ static void handles_of_another_session_are_refused(void **state) {
     cls_disconnect(other);
 }
 
+static void options_of_other_releases_are_honoured_or_refused(void **state) {
+    struct {
+        cls_queue_options known;
+        uint64_t later;
+    } newer = {{.size = sizeof newer}};
+    cls_queue_options older = {.size = offsetof(cls_queue_options, flags), .flags = UINT64_MAX};
+    cls_queue *queue;
+    cls_array *array;
+    cls_session *other;
+    OK(cls_queue_create(session, &older, &queue));
+    OK(cls_queue_create(session, &newer.known, &queue));
+    newer.later = 1;
+    FAILS(cls_queue_create(session, &newer.known, &queue), CLS_E_UNSUPPORTED, "newer");
+    FAILS(cls_queue_create(session, CLS_OPTIONS(cls_queue_options, .flags = 5), &queue),
+          CLS_E_UNSUPPORTED, "flags 0x4");
+    FAILS(cls_array_create(session, CLS_BOOL, 0, NULL, CLS_OPTIONS(cls_array_options, .flags = 2),
+                           &array),
+          CLS_E_UNSUPPORTED, "flags 0x2");
+    FAILS(cls_connect(CLS_OPTIONS(cls_connect_options, .flags = UINT64_C(1) << 63), &other),
+          CLS_E_UNSUPPORTED, "flags 0x8000000000000000");
+}
+
 RUN_TESTS(TEST(the_session_is_on_the_chosen_device_and_transport),
           TEST(a_write_far_out_of_bounds_ends_only_its_session),
           TEST(an_endless_kernel_runs_into_the_timeout),
@@ -201,4 +223,5 @@ RUN_TESTS(TEST(the_session_is_on_the_chosen_device_and_transport),
           TEST(an_abort_wakes_every_waiter),
           TEST(a_disconnect_in_mid_transfer_lets_go_of_the_memory),
           TEST(a_child_is_refused_and_leaves_the_parent_whole),
-          TEST(handles_of_another_session_are_refused))
+          TEST(handles_of_another_session_are_refused),
+          TEST(options_of_other_releases_are_honoured_or_refused))
