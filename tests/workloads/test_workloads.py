@@ -21,7 +21,7 @@ def test_runs_and_growth():
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="network namespaces need root")
 def test_a_slow_link():
-    assert rows("delay") == 2
+    assert rows("delay") >= 2
 
 
 @pytest.mark.slow

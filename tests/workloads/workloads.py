@@ -13,6 +13,7 @@ import json
 import os
 import re
 import select
+import socket
 import statistics
 import struct
 import subprocess
@@ -29,7 +30,8 @@ from harness import BUILD, CLSERVE, ROOT, Client, Daemon, run
 SCALE = ("run", ROOT / "client/examples/kernels/scale.cl", "scale", "a=[1,2]", "k=2", "--out", "a")
 LIBRARY = BUILD / "bin/workload-library"
 MIB = 1 << 20
-DELAY = 0.020
+TCP = "/proc/sys/net/ipv4/tcp"
+DELAY, DELAY_REPEATS = 0.020, 8
 
 
 def timed(action):
@@ -127,6 +129,24 @@ def carry_late(links, stop):
             os.write(*line.popleft()[1:])
 
 
+def echo(listener, size):
+    with listener, listener.accept()[0] as link:
+        link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        while data := link.recv(size, socket.MSG_WAITALL):
+            link.sendall(data)
+
+
+def bare_exchange(address, size):
+    """Seconds that the last of some round trips of `size` bytes takes."""
+    with socket.create_connection(address) as link:
+        link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        for _ in range(DELAY_REPEATS):
+            seconds = timed(
+                lambda: (link.sendall(bytes(size)), link.recv(size, socket.MSG_WAITALL))
+            )
+    return seconds
+
+
 def delay(daemon, native, quick):
     settings = ("allow_remote_tcp=yes", "listen=tcp://10.78.0.1:7420")
     with (
@@ -142,13 +162,19 @@ def delay(daemon, native, quick):
         threading.Thread(target=carry_late, args=(links, stop), daemon=True).start()
         with server.submit(Daemon, folder, *settings).result() as far:
             client = Client({"CLSERVE_URL": "tcp://10.78.0.1:7420", "CLSERVE_TOKEN": far.token()})
-            for size in (4096, MIB):
-                seconds = laptop.submit(library_work, far, client, 1, size, 100, 8).result()[0]
-                print(
-                    f"| Upload {size >> 10} KiB, 100 launches, download "
-                    f"| {2000 * DELAY:.0f} ms a round trip "
-                    f"| {1000 * seconds:.0f} ms | {seconds / (2 * DELAY):.2f} round trips |"
-                )
+            for control in Path(f"{TCP}_allowed_congestion_control").read_text().split():
+                for host in (server, laptop):
+                    host.submit(Path(f"{TCP}_congestion_control").write_text, control).result()
+                for size in (4096, MIB):
+                    listener = server.submit(socket.create_server, ("10.78.0.1", 0)).result()
+                    server.submit(echo, listener, size)
+                    bare = laptop.submit(bare_exchange, listener.getsockname(), size).result()
+                    work = (library_work, far, client, 1, size, 100, DELAY_REPEATS)
+                    seconds = laptop.submit(*work).result()[0]
+                    print(
+                        f"| Upload {size >> 10} KiB, 100 launches, download, with {control} "
+                        f"| {bare / (2 * DELAY):.2f} bare | {seconds / (2 * DELAY):.2f} round trips |"
+                    )
         stop.set()
 
 
