@@ -30,6 +30,8 @@ extern cls_connect_options cli_connect_options;
 /* getopt_long over the command's own options, whose values must be below 1000. It takes the common
  * options itself, and exits for --help and for a wrong option. `letters` may start with '+'. */
 int cli_next_option(int argc, char **argv, const char *letters, const struct option *options);
+/* The whole command line of a command that takes only --json. */
+bool cli_wants_json(int argc, char **argv);
 void cli_print_common_options(FILE *out);
 /* cls_event_wait. In a named session, Ctrl-C or running out of time ends the session, since nothing
  * else stops a kernel. */

@@ -36,12 +36,7 @@ static void print_line(const cls_device *device, bool chosen) {
 }
 
 static int devices_main(int argc, char **argv) {
-    static const struct option options[] = {{"json", no_argument, NULL, 'j'}, {0}};
-    bool json = false;
-    while (cli_next_option(argc, argv, "", options) == 'j')
-        json = true;
-    if (optind < argc)
-        cli_usage_error("devices takes no arguments");
+    bool json = cli_wants_json(argc, argv);
     cls_devices *devices;
     cls_status status = cls_devices_list(&cli_connect_options, &devices);
     if (status)

@@ -66,12 +66,7 @@ static void print_line(const cls_job_info *job) {
 }
 
 static int jobs_main(int argc, char **argv) {
-    static const struct option options[] = {{"json", no_argument, NULL, 'j'}, {0}};
-    bool json = false;
-    while (cli_next_option(argc, argv, "", options) == 'j')
-        json = true;
-    if (optind < argc)
-        cli_usage_error("jobs takes no arguments");
+    bool json = cli_wants_json(argc, argv);
     cls_jobs *jobs;
     cls_status status = cls_jobs_list(&cli_connect_options, &jobs);
     if (status)

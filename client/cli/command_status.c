@@ -34,12 +34,7 @@ static void print_json(const struct schema *schema, const char *body) {
 }
 
 static int status_main(int argc, char **argv) {
-    static const struct option options[] = {{"json", no_argument, NULL, 'j'}, {0}};
-    bool json = false;
-    while (cli_next_option(argc, argv, "", options) == 'j')
-        json = true;
-    if (optind < argc)
-        cli_usage_error("status takes no arguments");
+    bool json = cli_wants_json(argc, argv);
     struct kept_message *reply;
     cls_status status = status_fetch(false, &reply);
     if (status)

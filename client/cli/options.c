@@ -111,3 +111,13 @@ int cli_next_option(int argc, char **argv, const char *letters, const struct opt
         }
     }
 }
+
+bool cli_wants_json(int argc, char **argv) {
+    static const struct option options[] = {{"json", no_argument, NULL, 'j'}, {0}};
+    bool json = false;
+    while (cli_next_option(argc, argv, "", options) == 'j')
+        json = true;
+    if (optind < argc)
+        cli_usage_error("%s takes no arguments", cli_running->name);
+    return json;
+}

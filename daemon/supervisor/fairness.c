@@ -131,8 +131,7 @@ static void charge(struct session *session, uint64_t now, uint64_t elapsed, uint
 /* On a GPU the worker holds its own launches back. On a CPU device it is stopped from outside. */
 static void set_held(struct session *session, bool held, uint64_t now) {
     struct worker *worker = session->worker;
-    uint64_t since = session->usage.held_since;
-    if (held == (since != 0) || !worker->ready || worker->killed)
+    if (held == (session->usage.held_since != 0) || !worker->ready || worker->killed)
         return;
     session->usage.held_since = held ? now : 0;
     if (session_is_on_cpu(session)) {
@@ -142,7 +141,7 @@ static void set_held(struct session *session, bool held, uint64_t now) {
     worker->report->wanting = false;
     worker->report->held = held;
     if (!held)
-        worker_send(worker, OP_resume, &(struct msg_resume){(now - since) / MICROSECOND}, -1);
+        worker_send(worker, OP_resume, &(struct msg_resume){}, -1);
 }
 
 void fairness_tick(struct supervisor *supervisor, uint64_t now, uint64_t elapsed) {

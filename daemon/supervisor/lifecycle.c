@@ -127,7 +127,11 @@ int supervisor_run(struct config *config, const struct config_source *source, ch
     static struct supervisor supervisor;
     static const int signals[] = {SIGTERM, SIGINT, SIGHUP};
     uv_signal_t handles[COUNT_OF(signals)];
-    supervisor.loop = uv_default_loop();
+    if (!(supervisor.loop = uv_default_loop())) {
+        log_line(LEVEL_ERROR, "cannot start: out of memory or descriptors");
+        config_release(config);
+        return 1;
+    }
     supervisor.config = *config;
     config_source = source;
     signal(SIGPIPE, SIG_IGN);

@@ -72,10 +72,11 @@ def test_a_second_client_takes_over_in_mid_transfer(start_daemon, cast):
     assert "another client has attached" in cast.finish(first, expect=1)
 
 
-def test_a_crash_or_a_dead_daemon_is_reported_not_resumed(start_daemon, cast):
+def test_a_crash_or_a_dead_daemon_is_reported_not_resumed(start_daemon, cast, transport):
     daemon = start_daemon()
-    assert "kernel crash" in cast.play(daemon.client("tcp"), "crash", session="s", expect=1).stderr
-    pumper = cast.start(daemon.client("tcp"), "pump", 16, session="s")
+    client = daemon.client(transport)
+    assert "kernel crash" in cast.play(client, "crash", session="s", expect=1).stderr
+    pumper = cast.start(client, "pump", 16, session="s")
     daemon.kill()
     assert pumper.wait(60) == 1
     assert 'session "s"' in cast.finish(pumper, expect=1)
