@@ -73,7 +73,8 @@ cls_dtype dtype_parse(const char *name) {
 cls_status array_type_init(struct array_type *type, cls_dtype dtype, size_t ndim,
                            const uint64_t *shape, struct error *error) {
     if (!dtype_size(dtype))
-        return error_set(error, CLS_E_INVALID, "%" PRIu32 " is not a dtype", dtype);
+        return error_set(error, CLS_E_INVALID, "%" PRIu32 " is not a dtype, such as CLS_FLOAT32",
+                         dtype);
     if (ndim > CLS_MAX_DIMS)
         return error_set(error, CLS_E_LIMIT, "an array has at most %d dimensions, not %zu",
                          CLS_MAX_DIMS, ndim);

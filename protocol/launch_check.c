@@ -20,11 +20,14 @@ static cls_status check_local_size(const struct msg_launch_limits *limits,
                                     "device's limit of %" PRIu64,
                                     local, i, limits->max_local_size.items[i]);
         if (!local || global % local)
-            return error_set_opencl(error, CLS_E_INVALID, OPENCL_INVALID_WORK_GROUP_SIZE,
-                                    "in dimension %zu, local size %" PRIu64
-                                    " does not divide global size %" PRIu64
-                                    "; round the global size up, or leave the local size out",
-                                    i, local, global);
+            return error_set_opencl(
+                error, CLS_E_INVALID, OPENCL_INVALID_WORK_GROUP_SIZE,
+                "in dimension %zu, local size %" PRIu64 " does not divide global size %" PRIu64
+                "; round the global size up%s",
+                i, local, global,
+                limits->required_local_size.count
+                    ? ", since the kernel's reqd_work_group_size fixes the local size"
+                    : ", or leave the local size out");
         group *= local;
     }
     if (group > limits->max_group_size)
@@ -88,8 +91,9 @@ cls_status launch_check_begin(struct launch_check *check, const struct signature
         struct buffer text = {0};
         signature_describe(signature, &text);
         error_format(error, CLS_E_TYPE, OPENCL_INVALID_KERNEL_ARGS,
-                     "kernel %s takes %zu arguments, got %zu: %s", signature->name,
-                     signature->count, launch->args.count, buffer_text(&text));
+                     "kernel %s takes %zu argument%s, got %zu: %s", signature->name,
+                     signature->count, signature->count == 1 ? "" : "s", launch->args.count,
+                     buffer_text(&text));
         buffer_release(&text);
         return CLS_E_TYPE;
     }

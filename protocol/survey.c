@@ -128,7 +128,8 @@ static void judge_vendor_files(struct judge *judge) {
     struct buffer origins = {0};
     for (const struct surveyed_driver *driver = survey->drivers;
          driver < survey->drivers + survey->count; driver++) {
-        buffer_printf(&origins, "%s%s", origins.size ? ", " : "", driver->origin);
+        if (driver == survey->drivers || strcmp(driver->origin, driver[-1].origin) != 0)
+            buffer_printf(&origins, "%s%s", origins.size ? ", " : "", driver->origin);
         if (*driver->library)
             continue;
         verdicts_add(verdicts, stage, judge->bad, "%s cannot use %s: %s", judge->who,
@@ -183,7 +184,7 @@ static void judge_library(struct judge *judge, const struct surveyed_driver *dri
     } else if (*driver->library && !loads(driver)) {
         verdicts_add(verdicts, stage, judge->bad, "%s, named by %s, does not start: %s",
                      driver->library, driver->origin, driver->fault.text);
-        verdicts_advise(verdicts, "unless that says more, reinstall the driver, and reboot if it "
+        verdicts_advise(verdicts, "reinstall the driver, or reboot if it "
                                   "was upgraded since the machine started");
     }
 }

@@ -69,3 +69,6 @@ cls_status data_upload(const struct data *data, cls_array *array, cls_queue *que
                        const char *label);
 /* Fills `data`, which is zeroed or is released first; only its `fields` stay. */
 cls_status data_download(struct data *data, cls_array *array, cls_queue *queue, const char *label);
+
+/* What to do with rows of different lengths. */
+#define RAGGED_ADVICE "pad the rows, or pass their values in one array and their offsets in another"

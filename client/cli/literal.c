@@ -113,7 +113,9 @@ static cls_status parse_value(struct parser *parser, size_t depth) {
     if (parser->ndim == SIZE_MAX)
         parser->ndim = depth + 1;
     if (parser->known[depth] && parser->shape[depth] != count) {
-        (void)fail(CLS_E_INVALID, "this row has %" PRIu64 " items, and those before it %" PRIu64,
+        (void)fail(CLS_E_INVALID,
+                   "this row has %" PRIu64 " items, and those before it %" PRIu64
+                   "; " RAGGED_ADVICE,
                    count, parser->shape[depth]);
         return locate(parser, depth);
     }
@@ -127,7 +129,8 @@ cls_status literal_parse(const char *text, cls_dtype dtype, struct data *data) {
     struct parser parser = {.text = text, .at = text, .dtype = dtype, .ndim = SIZE_MAX};
     cls_status status = parse_value(&parser, 0);
     if (!status && *(parser.at += strspn(parser.at, BLANKS)))
-        status = refuse(&parser, 0, "expected the end; put a list in brackets, as in [1,2]");
+        status = refuse(&parser, 0,
+                        "expected the end; put a list in brackets, as in [1,2] or [[1,2],[3,4]]");
     if (!status)
         status = data_init(data, dtype, parser.ndim, parser.shape);
     if (!status && parser.bytes.size)

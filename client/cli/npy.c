@@ -122,8 +122,8 @@ static cls_status take_dtype(struct cursor *cursor, int depth, cls_dtype *dtype,
     return fail(
         CLS_E_UNSUPPORTED,
         "its dtype '%s' is not one that a device has; save bools, integers, floats up to 64 "
-        "bits, complex numbers, or records of those",
-        code);
+        "bits, complex numbers, or records of those%s",
+        code, strchr(code, 'O') ? ". If its rows differ in length, " RAGGED_ADVICE : "");
 }
 
 /* Fills in all of `data` but its bytes. */

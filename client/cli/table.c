@@ -139,7 +139,7 @@ static cls_status find_columns(struct table *table) {
                         row->count, row->count == 1 ? "" : "s", top->line, top->count,
                         table->cells.delimiter == ',' && end - first == 2
                             ? "; if the commas are decimal marks, pass --decimal comma"
-                            : "; every row needs as many");
+                            : "; every row needs as many, so " RAGGED_ADVICE);
     return CLS_OK;
 }
 

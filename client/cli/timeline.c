@@ -36,8 +36,10 @@ void timeline_print(const struct timeline *timeline, const cls_session *session)
             continue;
         double spent = (double)(span->end - span->start);
         fprintf(stderr, "  %-12s%10.3f ms", span->name, spent / 1e6);
-        if (bytes)
-            fprintf(stderr, "  %.3g MB at %.3g GB/s", (double)bytes / 1e6, (double)bytes / spent);
+        if (bytes >= MIB)
+            fprintf(stderr, "  %.1f MB at %.3g GB/s", (double)bytes / 1e6, (double)bytes / spent);
+        else if (bytes)
+            fprintf(stderr, "  %" PRIu64 " bytes", bytes);
         if (holds_launch(timeline, span))
             fprintf(stderr, "  of which %.3f ms on the device",
                     (double)(timeline->device.ended - timeline->device.started) / 1e6);

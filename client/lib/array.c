@@ -97,15 +97,7 @@ static cls_status check_view(const cls_array *array, const cls_view *view, bool 
     if (!array)
         return fail(CLS_E_INVALID, "the array is NULL");
     cls_status status = host_init(host, &type, view);
-    if (status)
-        return status;
-    bool raw = type.dtype == CLS_RAW || array->type.dtype == CLS_RAW;
-    if (raw     ? !whole || type.bytes == array->type.bytes
-        : whole ? array_type_equal(&type, &array->type)
-                : type.dtype == array->type.dtype)
-        return CLS_OK;
-    return fail(CLS_E_TYPE, "the array is %s, but the host's view is %s",
-                array_type_name(&array->type).text, array_type_name(&type).text);
+    return status ? status : view_check(&type, &array->type, whole, "array");
 }
 
 enum { WRITES = 1, WHOLE = 2, BLOCKS = 4 };

@@ -87,12 +87,8 @@ static cls_status move(cls_image *image, const cls_view *view, bool writes, bool
     if (!image)
         return fail(CLS_E_INVALID, "the image is NULL");
     const struct handle *handle = &image->array.handle;
-    if (host_init(&host, &type, view))
-        return thread_error()->code;
-    if (!array_type_equal(&type, &image->array.type))
-        return fail(CLS_E_TYPE, "the image is %s, but the host's view is %s",
-                    array_type_name(&image->array.type).text, array_type_name(&type).text);
-    if (order_init(&order, handle->session, given))
+    if (host_init(&host, &type, view) || view_check(&type, &image->array.type, true, "image") ||
+        order_init(&order, handle->session, given))
         return thread_error()->code;
     if (handle_check(handle, order.session, order.context, "image")) {
         order_release(&order);

@@ -72,13 +72,9 @@ static cls_status read_output(cls_job *job, const char *name, size_t first, cons
     struct host host;
     if (!job || !name)
         return fail(CLS_E_INVALID, "the job, or the output's name, is NULL");
-    if (find_output(job, name, &own) || host_init(&host, &given, view))
+    if (find_output(job, name, &own) || host_init(&host, &given, view) ||
+        view_check(&given, &own, whole, "output"))
         return thread_error()->code;
-    if (given.dtype == CLS_RAW ? whole && given.bytes != own.bytes
-        : whole                ? !array_type_equal(&given, &own)
-                               : given.dtype != own.dtype)
-        return fail(CLS_E_TYPE, "output \"%s\" is %s, but the host's view is %s", name,
-                    array_type_name(&own).text, array_type_name(&given).text);
     size_t item = dtype_size(own.dtype);
     uint64_t offset = LESSER(first, UINT64_MAX / item) * item;
     if (array_type_check_range(&own, offset, host.bytes, thread_error()) || cls_job_wait(job, 0))

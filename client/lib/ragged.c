@@ -64,6 +64,9 @@ cls_status cls_ragged_read(cls_array *values, cls_dtype dtype, const void *point
     size_t item = cls_dtype_size(dtype);
     cls_status status = packed_init(&packed, dtype, rows, lengths, count);
     cls_view flat = cls_view_of(packed.values, dtype, 1, &packed.count);
+    if (!status && values && packed.count != cls_array_count(values))
+        status = fail(CLS_E_TYPE, "the rows' lengths add up to %zu, but the array has %zu values",
+                      packed.count, cls_array_count(values));
     if (!status)
         status = cls_array_read(values, &flat);
     for (size_t i = 0; !status && i < count; i++)

@@ -35,7 +35,8 @@ static void find_cause(cls_session *session, struct error *error) {
         error_format(error, CLS_E_DISCONNECTED, 0,
                      "lost the daemon at %s, and with it the session and its arrays: %s%s",
                      session->settings.options.url, error->text,
-                     status ? ", and the daemon no longer answers" : "");
+                     status ? ", and the daemon no longer answers; see `clserve doctor`"
+                            : "; only a named session outlasts a dropped link");
     *own = saved;
 }
 

@@ -46,7 +46,10 @@ static cls_status open_unix(struct transport *transport, const struct url *url, 
     if (*fd >= 0)
         return CLS_OK;
     if (errno == EACCES)
-        return fail(CLS_E_DENIED, "you may not open the daemon's socket %s", url->path.sun_path);
+        return fail(
+            CLS_E_DENIED,
+            "you may not open the daemon's socket %s; ask its owner for access, or for a token",
+            url->path.sun_path);
     transport->no_daemon = errno == ECONNREFUSED || errno == ENOENT;
     return fail(CLS_E_UNREACHABLE,
                 "no daemon is running at unix://%s (%s); start clserved, or set CLSERVE_URL",

@@ -47,13 +47,22 @@ static cls_status init_rows(struct host *host, const cls_view *view) {
 }
 
 /* Trailing dimensions that lie end to end become one run. */
-static void init_strided(struct host *host, const cls_view *view) {
+static cls_status init_strided(struct host *host, const cls_view *view) {
     size_t ndim = view->ndim;
+    ptrdiff_t item = (ptrdiff_t)host->run;
+    for (size_t i = 0; i < ndim; i++)
+        if (view->shape[i] > 1 && view->strides[i] && view->strides[i] > -item &&
+            view->strides[i] < item)
+            return fail(CLS_E_INVALID,
+                        "the stride of dimension %zu is %td, and one %s has %td bytes; give "
+                        "strides in bytes, not in elements",
+                        i, view->strides[i], dtype_name(view->dtype).text, item);
     while (ndim && (view->shape[ndim - 1] == 1 || view->strides[ndim - 1] == (ptrdiff_t)host->run))
         host->run *= view->shape[--ndim];
     host->ndim = ndim;
     memcpy(host->shape, view->shape, sizeof host->shape);
     memcpy(host->strides, view->strides, sizeof host->strides);
+    return CLS_OK;
 }
 
 cls_status host_init(struct host *host, struct array_type *type, const cls_view *view) {
@@ -66,15 +75,28 @@ cls_status host_init(struct host *host, struct array_type *type, const cls_view 
     if (!type->bytes)
         return CLS_OK;
     if (!view->data || view->layout > CLS_ROWS)
-        return fail(CLS_E_INVALID, "the view of %s has no memory, or an unknown layout",
-                    array_type_name(type).text);
+        return fail(CLS_E_INVALID, "the view of %s has %s", array_type_name(type).text,
+                    view->data ? "an unknown layout" : "no memory: its data is NULL");
     if (view->layout == CLS_ROWS)
         return init_rows(host, view);
     if (view->layout == CLS_STRIDED)
-        init_strided(host, view);
-    else
-        host->run = host->bytes;
+        return init_strided(host, view);
+    host->run = host->bytes;
     return CLS_OK;
+}
+
+cls_status view_check(const struct array_type *view, const struct array_type *own, bool whole,
+                      const char *what) {
+    bool raw = view->dtype == CLS_RAW || own->dtype == CLS_RAW;
+    if (raw     ? !whole || view->bytes == own->bytes
+        : whole ? array_type_equal(view, own)
+                : view->dtype == own->dtype)
+        return CLS_OK;
+    return fail(CLS_E_TYPE, "the %s is %s, but the host's view is %s; give the view the same %s",
+                what, array_type_name(own).text, array_type_name(view).text,
+                raw     ? "size"
+                : whole ? "dtype and shape, counted in elements"
+                        : "dtype");
 }
 
 /* Constant sizes let the compiler move an element without a call. */

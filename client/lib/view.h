@@ -15,6 +15,9 @@ struct host {
 };
 
 cls_status host_init(struct host *host, struct array_type *type, const cls_view *view);
+/* Whether a view may stand for all of `own`, or unless `whole` for a part. `what` is "array". */
+cls_status view_check(const struct array_type *view, const struct array_type *own, bool whole,
+                      const char *what);
 cls_status array_type_from_sizes(struct array_type *type, cls_dtype dtype, size_t ndim,
                                  const size_t *shape);
 

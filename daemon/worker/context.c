@@ -45,7 +45,9 @@ static void add_device(struct context *context, const struct device *device) {
 cls_status context_init_default(struct session *session, struct error *error) {
     session->context = object_create(&context_type, NULL);
     add_device(session->context, session->device);
-    return context_open(session->context, error);
+    if (context_open(session->context, error))
+        return error_prefix(error, "cannot open the device %s", session->device->about.name);
+    return CLS_OK;
 }
 
 void *context_begin_creation(struct session *session, const struct message *request, uint64_t id,

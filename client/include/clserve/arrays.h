@@ -26,7 +26,7 @@ typedef struct cls_view {
 CLS_API CLS_ONLY_STORES cls_view cls_view_of(const void *data, cls_dtype dtype, size_t ndim,
                                              const size_t *shape);
 /* `data` is element [0, 0, ...], and the strides are in bytes and may be negative: column-major
- * memory, slices and reversals. */
+ * memory, slices and reversals. A stride is 0, or at least one element. */
 CLS_API CLS_ONLY_STORES cls_view cls_view_strided(const void *data, cls_dtype dtype, size_t ndim,
                                                   const size_t *shape, const ptrdiff_t *strides);
 /* `rows` is an array of pointers, one for each run along the last dimension. */

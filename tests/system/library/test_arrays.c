@@ -256,6 +256,10 @@ static void views_and_shapes_that_do_not_fit_are_refused(void **state) {
     FAILS(cls_array_read(array, &turned), CLS_E_TYPE, "float32 [3x4]", "float32 [4x3]");
     FAILS(cls_array_write(array, &whole), CLS_E_TYPE, "float32 [3x4]", "int32 [3x4]");
     FAILS(cls_array_write(array, &nowhere), CLS_E_INVALID, "no memory");
+    cls_view by_element = cls_view_strided(host, CLS_FLOAT32, CLS_SHAPE(3, 4), (ptrdiff_t[]){1, 3});
+    FAILS(cls_array_write(array, &by_element), CLS_E_INVALID, "dimension 0 is 1", "in bytes");
+    FAILS(cls_ragged_read(array, CLS_FLOAT32, (float *[]){host}, (size_t[]){5}, 1), CLS_E_TYPE,
+          "add up to 5", "12 values");
     FAILS(cls_array_write(NULL, &whole), CLS_E_INVALID, "NULL");
     FAILS(cls_array_create(session, CLS_INT8, CLS_SHAPE(1UL << 32, 1UL << 32), NULL, &none),
           CLS_E_INVALID, "overflows");
