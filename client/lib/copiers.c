@@ -70,8 +70,9 @@ static void *copier_main(void *argument) {
 void copiers_submit(cls_session *session, struct copy copy) {
     struct copiers *copiers = &session->copiers;
     bool handed_over = false;
+    /* The worker orders the uses of a slot. The lock shows that order within this process too. */
+    pthread_mutex_lock(&copiers->lock);
     if (copy.size < copy.event->host.bytes && copiers->wanted) {
-        pthread_mutex_lock(&copiers->lock);
         if (copiers->busy >= copiers->started && copiers->started < copiers->wanted &&
             !thread_start(&copiers->threads[copiers->started], copier_main, session))
             copiers->started++;
@@ -80,8 +81,8 @@ void copiers_submit(cls_session *session, struct copy copy) {
             copiers->busy++;
             pthread_cond_signal(&copiers->work);
         }
-        pthread_mutex_unlock(&copiers->lock);
     }
+    pthread_mutex_unlock(&copiers->lock);
     if (!handed_over)
         perform(session, copy, false);
 }
