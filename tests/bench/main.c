@@ -11,16 +11,19 @@
 
 #define MAX_COLUMNS 12
 #define MAX_ROUNDS 15
+#define MAX_VARIABLES 4
 #define MAX_BULK_MIB 4096
 
 static const char usage[] =
-    "usage: clserve-bench [--native LIBRARY] [--icd LIBRARY]... [--remote URL]... [--rounds N] "
-    "[--quick]\n"
+    "usage: clserve-bench [OPTION]...\n"
     "Compares the daemon at CLSERVE_URL with native OpenCL on the same device.\n"
     "  --native LIBRARY  load only this driver for the native side\n"
     "  --icd LIBRARY     also measure this ICD, against native\n"
     "  --remote URL      also measure this address, against a bare TCP socket on loopback,\n"
     "                    or for ssh:// against a bare ssh pipe to this program on that host\n"
+    "  --env NAME=VALUE  set this for the latest --icd or --remote alone\n"
+    "  --rounds N        measure each side this often; default 3\n"
+    "  --repeats N       of a small operation in a round; default 5000\n"
     "  --bulk MIB        the size of a bulk transfer; default 256\n"
     "  --quick           small sizes, to see that it works\n";
 
@@ -46,6 +49,8 @@ struct column {
     const struct column *base; /* what it is compared with, or NULL */
     double samples[ROW_COUNT][MAX_ROUNDS], value[ROW_COUNT];
     char device[128];
+    char *variables[MAX_VARIABLES];
+    size_t variable_count;
 };
 
 enum { CLSERVE, NATIVE, BARE };
@@ -61,6 +66,8 @@ static void measure(struct column *column, const struct plan *plan, size_t round
         mmap(NULL, sizeof *figures, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     pid_t child = figures == MAP_FAILED ? -1 : fork();
     if (!child) {
+        for (size_t i = 0; i < column->variable_count; i++)
+            putenv(column->variables[i]);
         struct plan own = *plan;
         own.remote = !column->side || (column->base && !column->base->side);
         own.repeats = own.remote ? 1 + plan->repeats / 5 : plan->repeats;
@@ -132,10 +139,16 @@ static size_t parse(int argc, char **argv, struct plan *plan) {
         {"native", required_argument, NULL, 'n'}, {"icd", required_argument, NULL, 'i'},
         {"remote", required_argument, NULL, 'r'}, {"rounds", required_argument, NULL, 'c'},
         {"bulk", required_argument, NULL, 'b'},   {"echo", required_argument, NULL, 'e'},
+        {"env", required_argument, NULL, 'v'},    {"repeats", required_argument, NULL, 'p'},
         {"quick", no_argument, NULL, 'q'},        {0}};
     size_t rounds = 3;
     for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
-        if (option == 'n')
+        struct column *latest = &columns[column_count - 1];
+        if (option == 'v' && latest->side && latest->variable_count < MAX_VARIABLES)
+            latest->variables[latest->variable_count++] = optarg;
+        else if (option == 'p' && strtoul(optarg, NULL, 10))
+            plan->repeats = strtoul(optarg, NULL, 10);
+        else if (option == 'n')
             columns[NATIVE].where = optarg;
         else if (option == 'c')
             rounds = strtoul(optarg, NULL, 10);
