@@ -1,5 +1,6 @@
 /* Reads from a kernel's text what its signature does not tell, where a wrong guess would give a
  * wrong answer with no error: whether it needs --global, and what its images hold. */
+#include "client/lib/scan.h"
 #include "client/lib/sources.h"
 #include "protocol/bounds.h"
 #include "run.h"
@@ -24,12 +25,12 @@ static bool is_word_byte(char byte) {
 static struct token next(struct token token) {
     const char *at = token.text + token.size;
     while (isspace((unsigned char)*at) || !strncmp(at, "//", 2) || !strncmp(at, "/*", 2))
-        at = sources_skip_token(at);
+        at = scan_token(at);
     const char *end = at;
     while (is_word_byte(*end))
         end++;
     if (end == at && *at)
-        end = sources_skip_token(at);
+        end = scan_token(at);
     return (struct token){at, (size_t)(end - at)};
 }
 

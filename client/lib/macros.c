@@ -2,7 +2,7 @@
 #include "macros.h"
 
 #include "protocol/bounds.h"
-#include "sources.h"
+#include "scan.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -71,7 +71,7 @@ static bool same(struct piece a, struct piece b) {
 
 static struct piece token_at(const char *at) {
     size_t size = strspn(at, WORD);
-    return (struct piece){at, size || !*at ? size : (size_t)(sources_skip_token(at) - at)};
+    return (struct piece){at, size || !*at ? size : (size_t)(scan_token(at) - at)};
 }
 
 static struct piece trimmed(const char *at, const char *end) {

@@ -3,6 +3,7 @@
 
 #include "protocol/bounds.h"
 #include "protocol/opencl_error.h"
+#include "scan.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -10,8 +11,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-
-#define BLANKS " \t\n\r"
 
 static cls_status add_dir(struct sources *sources, const char *dir, size_t size) {
     char **dirs = reallocarray(sources->dirs, sources->dir_count + 1, sizeof *dirs);
@@ -117,11 +116,6 @@ static const struct msg_header *find_given(const struct sources *sources, const 
     return found;
 }
 
-struct include {
-    char name[PATH_MAX];
-    bool quoted;
-};
-
 /* Leaves `file` NULL if there is none of that name. */
 static cls_status resolve(struct sources *sources, const char *includer,
                           const struct include *include, struct source_file **file) {
@@ -164,18 +158,6 @@ static cls_status put_include(struct sources *sources, const char *includer,
     return status;
 }
 
-/* If a file's name in quotes or angle brackets starts at `at`, returns its end. */
-static const char *match_name(const char *at, struct include *include) {
-    if (*at != '"' && *at != '<')
-        return NULL;
-    include->quoted = *at++ == '"';
-    size_t size = strcspn(at, include->quoted ? "\"\n" : ">\n");
-    if (size >= PATH_MAX || at[size] != (include->quoted ? '"' : '>'))
-        return NULL;
-    *(char *)mempcpy(include->name, at, size) = '\0';
-    return at + size + 1;
-}
-
 /* Sends the file under the name that the source knows it by. `possible` becomes false if the daemon
  * cannot hold it under that name. */
 static cls_status add_alias(struct sources *sources, const char *includer,
@@ -206,13 +188,13 @@ static cls_status put_computed(struct sources *sources, const char *includer, co
     size_t count = macros_expand(&sources->macros, operand, &names);
     bool possible = count > 1;
     sources->computed = true;
-    if (count == 1 && match_name(names.data, &include)) {
+    if (count == 1 && scan_name(names.data, &include)) {
         status = put_include(sources, includer, &include, out);
         buffer_release(&names);
         return status;
     }
     for (size_t at = 0; possible && !status && at < names.size; at += strlen(names.data + at) + 1)
-        if (match_name(names.data + at, &include))
+        if (scan_name(names.data + at, &include))
             status = add_alias(sources, includer, &include, &possible);
     if (possible)
         buffer_printf(out, "#include %s", operand);
@@ -225,67 +207,14 @@ static cls_status put_computed(struct sources *sources, const char *includer, co
     return status;
 }
 
-const char *sources_skip_token(const char *at) {
-    if (!strncmp(at, "/*", 2)) {
-        const char *end = strstr(at + 2, "*/");
-        return end ? end + 2 : strchr(at, '\0');
-    }
-    if (!strncmp(at, "//", 2))
-        return at + strcspn(at, "\n");
-    if (*at == '\\' && at[1 + (at[1] == '\r')] == '\n')
-        return strchr(at, '\n') + 1;
-    if (*at != '"' && *at != '\'')
-        return at + 1;
-    char quote = *at++;
-    while (*at && *at != quote && *at != '\n')
-        at += 1 + (*at == '\\' && at[1]);
-    return at + (*at == quote);
-}
-
-/* From the start of a line or of a directive's operand: the next '#' that opens a directive. */
-static const char *next_directive(const char *at, bool line_start) {
-    for (; *at && !(line_start && *at == '#'); at = sources_skip_token(at))
-        line_start = *at == '\n' || (line_start && (strchr(BLANKS, *at) || !strncmp(at, "/*", 2)));
-    return *at ? at : NULL;
-}
-
-/* If the directive at `at` is this one, returns its operand. */
-static const char *match_directive(const char *at, const char *word) {
-    at += 1 + strspn(at + 1, " \t");
-    size_t size = strlen(word);
-    if (strncmp(at, word, size) != 0 || !at[size] || !strchr(" \t\"<\\/", at[size]))
-        return NULL;
-    return at + size + strspn(at + size, " \t");
-}
-
-/* Copies the rest of a directive without its comments and line breaks. Returns its end. */
-static const char *read_operand(const char *at, struct buffer *operand) {
-    for (const char *end; *at && *at != '\n'; at = end) {
-        end = sources_skip_token(at);
-        if (!strncmp(at, "/*", 2))
-            buffer_append(operand, " ", 1);
-        else if (*at != '\r' && end[-1] != '\n' && strncmp(at, "//", 2) != 0)
-            buffer_append(operand, at, (size_t)(end - at));
-    }
-    while (operand->size && strchr(BLANKS, operand->data[operand->size - 1]))
-        operand->size--;
-    return at;
-}
-
-/* A byte-order mark is allowed only at the very start, and we put a line before it. */
-static const char *text_start(struct buffer *text) {
-    const char *at = buffer_text(text);
-    return strncmp(at, "\xef\xbb\xbf", 3) ? at : at + 3;
-}
-
 static cls_status learn_macros(struct sources *sources, struct buffer *text) {
     bool fine = true;
-    for (const char *at = next_directive(text_start(text), true); at && fine;
-         at = next_directive(at, false)) {
+    for (const char *at = scan_next_directive(scan_start(text), true); at && fine;
+         at = scan_next_directive(at, false)) {
         struct buffer definition = {0};
-        const char *operand = match_directive(at, "define");
+        const char *operand = scan_directive(at, "define");
         if (operand) {
-            read_operand(operand, &definition);
+            scan_operand(operand, &definition);
             fine = macros_define(&sources->macros, buffer_text(&definition));
         }
         buffer_release(&definition);
@@ -322,16 +251,17 @@ static cls_status rewrite(struct sources *sources, const char *path, struct buff
     buffer_printf(out, "#line 1 \"");
     put_escaped(out, path);
     buffer_printf(out, "\"\n");
-    const char *copied = text_start(text);
-    for (const char *at = next_directive(copied, true); at; at = next_directive(at, false)) {
-        const char *operand = match_directive(at, "include");
+    const char *copied = scan_start(text);
+    for (const char *at = scan_next_directive(copied, true); at;
+         at = scan_next_directive(at, false)) {
+        const char *operand = scan_directive(at, "include");
         if (!operand)
             continue;
         struct buffer plain = {0};
         struct include include;
         buffer_append(out, copied, (size_t)(at - copied));
-        const char *end = match_name(operand, &include);
-        copied = end ? end : read_operand(operand, &plain);
+        const char *end = scan_name(operand, &include);
+        copied = end ? end : scan_operand(operand, &plain);
         cls_status status = end ? put_include(sources, path, &include, out)
                                 : put_computed(sources, path, buffer_text(&plain), out);
         buffer_release(&plain);

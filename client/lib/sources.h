@@ -39,6 +39,3 @@ cls_status sources_collect(struct sources *sources, struct bytes source,
 cls_status sources_collect_with(struct sources *sources, struct bytes source,
                                 const cls_build_options *options, field_list_header given);
 void sources_release(struct sources *sources);
-
-/* The end of the comment, literal, spliced line break or single character at `at`. */
-const char *sources_skip_token(const char *at);
