@@ -7,10 +7,8 @@
 #include <stdio.h>
 #include <string.h>
 
-static const struct {
-    const char *name, *meaning;
-} statuses[] = {
-#define ROW(constant, value, name, meaning) [value] = {name, meaning},
+static const char *const statuses[] = {
+#define ROW(constant, value, name, meaning) [value] = (name),
     CLS_STATUS_LIST(ROW)
 #undef ROW
 };
@@ -37,16 +35,12 @@ cls_status error_prefix(struct error *error, const char *format, ...) {
 }
 
 const char *status_name(cls_status code) {
-    return (size_t)code < COUNT_OF(statuses) ? statuses[code].name : "unknown";
-}
-
-const char *status_meaning(cls_status code) {
-    return (size_t)code < COUNT_OF(statuses) ? statuses[code].meaning : "unknown status";
+    return (size_t)code < COUNT_OF(statuses) ? statuses[code] : "unknown";
 }
 
 cls_status status_parse(const char *name) {
     for (size_t code = 1; code < COUNT_OF(statuses); code++)
-        if (!strcmp(name, statuses[code].name))
+        if (!strcmp(name, statuses[code]))
             return (cls_status)code;
     return CLS_E_SYSTEM;
 }

@@ -26,6 +26,5 @@ cls_status error_prefix(struct error *error, const char *format, ...)
 cls_status error_from_opencl(struct error *error, const char *call, int opencl);
 
 const char *status_name(cls_status code);
-const char *status_meaning(cls_status code);
 /* A name from a newer peer reads as CLS_E_SYSTEM. Never returns CLS_OK. */
 cls_status status_parse(const char *name);

@@ -1,5 +1,7 @@
+pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET GLOBAL zlib)
+
 add_library(clserve-spool STATIC spool.c)
-target_link_libraries(clserve-spool PUBLIC clserve-protocol)
+target_link_libraries(clserve-spool PUBLIC clserve-protocol PkgConfig::ZLIB)
 target_link_libraries(clserve-supervisor PUBLIC clserve-spool)
 
 clserve_sources(sources)

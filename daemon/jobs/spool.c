@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #define MAGIC "clsv-job"
 #define BLOCK_BYTES (4 * KIB)
@@ -86,14 +87,8 @@ int spool_open_job(int spool, const char *id, bool partial) {
     return openat(spool, name.text, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 }
 
-uint32_t spool_checksum(const char *bytes, size_t size) {
-    uint32_t sum = UINT32_MAX;
-    for (size_t i = 0; i < size; i++) {
-        sum ^= (unsigned char)bytes[i];
-        for (int bit = 0; bit < 8; bit++)
-            sum = sum >> 1 ^ (sum & 1 ? 0xedb88320 : 0);
-    }
-    return ~sum;
+static uint32_t checksum(const char *bytes, size_t size) {
+    return (uint32_t)crc32_z(0, (const unsigned char *)bytes, size);
 }
 
 static void encode_half(struct buffer *out, uint64_t sequence,
@@ -105,7 +100,7 @@ static void encode_half(struct buffer *out, uint64_t sequence,
     if (out->failed)
         return;
     size_t from = offsetof(struct head, sequence);
-    head.checksum = spool_checksum(out->data + from, out->size - from);
+    head.checksum = checksum(out->data + from, out->size - from);
     memcpy(out->data, &head, sizeof head);
 }
 
@@ -126,7 +121,7 @@ static cls_status find_latest(struct bytes file, struct half *latest, struct err
                              "it is stored in format %u, and this daemon reads up to format %d",
                              head.version, SPOOL_VERSION);
         if (length <= size - before_map && head.sequence % 2 == i &&
-            head.checksum == spool_checksum(half + from, before_map - from + length) &&
+            head.checksum == checksum(half + from, before_map - from + length) &&
             (!latest->map.data || head.sequence > latest->sequence))
             *latest = (struct half){head.sequence, {half + before_map, length}};
     }

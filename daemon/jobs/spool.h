@@ -33,9 +33,6 @@ bool spool_write_at(int fd, const void *bytes, size_t size, uint64_t offset);
 /* Takes the disk's blocks now, so that writing there later needs no free space. */
 bool spool_reserve(int fd, uint64_t offset, uint64_t size);
 
-/* CRC-32, as in zlib. */
-uint32_t spool_checksum(const char *bytes, size_t size);
-
 /* The job's folder, which is new if `partial`; or -1 with errno set. */
 int spool_open_job(int spool, const char *id, bool partial);
 /* Gives a partial folder, whose other files are on disk, its state and its real name. Completes

@@ -2,6 +2,8 @@
 #include "daemon/jobs/spool.h"
 #include "fuzz.h"
 
+#include <zlib.h>
+
 static void parse(struct bytes file) {
     struct kept_message *kept;
     struct error error;
@@ -22,7 +24,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     char *file = calloc(2, half);
     REQUIRE(file);
     memcpy(mempcpy(mempcpy(file, "clsv-job", 8), words, sizeof words), bytes, size);
-    uint32_t checksum = spool_checksum(file + 16, half - 16);
+    uint32_t checksum = (uint32_t)crc32_z(0, (unsigned char *)file + 16, half - 16);
     memcpy(file + 12, &checksum, sizeof checksum);
     parse((struct bytes){file, 2 * half});
     free(file);
