@@ -68,7 +68,9 @@ def holdings(pid):
 
 @pytest.mark.timeout(SECONDS + 600)
 def test_soak(start_daemon, cast):
-    daemon = start_daemon("device_memory_per_user=1G", "job_expiry_seconds=20")
+    # A spare that expired would change the count of processes.
+    lasting = f"spare_seconds={int(SECONDS) + 600}"
+    daemon = start_daemon("device_memory_per_user=1G", "job_expiry_seconds=20", lasting)
     clients = [daemon.client(transport) for transport in TRANSPORTS]
     bystander = cast.start(daemon.client("tcp", "one"), "bystander")
 
