@@ -171,9 +171,10 @@ def delay(daemon, native, quick):
                     bare = laptop.submit(bare_exchange, listener.getsockname(), size).result()
                     work = (library_work, far, client, 1, size, 100, DELAY_REPEATS)
                     seconds = laptop.submit(*work).result()[0]
+                    trip = 2 * DELAY
                     print(
                         f"| Upload {size >> 10} KiB, 100 launches, download, with {control} "
-                        f"| {bare / (2 * DELAY):.2f} bare | {seconds / (2 * DELAY):.2f} round trips |"
+                        f"| {bare / trip:.2f} bare | {seconds / trip:.2f} round trips |"
                     )
         stop.set()
 
