@@ -5,6 +5,7 @@
 #include "protocol/link.h"
 #include "protocol/tls/tunnel.h"
 
+#include <malloc.h>
 #include <openssl/err.h>
 #include <pthread.h>
 #include <signal.h>
@@ -54,6 +55,8 @@ int main(void) {
     SSL_CTX *context;
     struct error error;
     signal(SIGPIPE, SIG_IGN);
+    /* Left to itself, malloc would keep the buffers of ended connections in each thread's arena. */
+    mallopt(M_MMAP_THRESHOLD, 64 * KIB);
     socket_stream_init(&control, STDIN_FILENO, true);
     if (!link_init(&supervisor, &control.stream, MIB))
         return 1;
