@@ -4,13 +4,22 @@
 #include "protocol/clock.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#define BULK_BYTES (32 * KIB)
+/* Linux gives a user 64 MiB of pipes, which holds these for the default sessions_per_user. */
 #define PIECE_BYTES (256 * KIB)
+#define SSH_PIPE_BYTES (512 * KIB)
+
+/* One direction. The bytes go by reference through a pipe of the relay's own. */
+struct course {
+    int from, to, pipe[2];
+};
 
 /* Any of the descriptors may be non-blocking. False if `other` hangs up while this waits. */
 static bool await(int fd, short events, int other) {
@@ -21,27 +30,42 @@ static bool await(int fd, short events, int other) {
     return watched[0].revents || !watched[1].revents;
 }
 
-static bool write_all(int fd, const char *bytes, size_t size) {
-    for (size_t done = 0; done < size;) {
-        ssize_t sent = write(fd, bytes + done, size - done);
-        if (sent < 0 && !await(fd, POLLOUT, -1))
+static bool course_open(struct course *course, int from, int to) {
+    *course = (struct course){.from = from, .to = to};
+    return !pipe2(course->pipe, O_CLOEXEC);
+}
+
+/* With pipes of the usual size, sshd and the relay spend a transfer waking each other. */
+static void enlarge(const struct course *course) {
+    fcntl(course->pipe[0], F_SETPIPE_SZ, (int)PIECE_BYTES);
+    fcntl(course->from, F_SETPIPE_SZ, (int)SSH_PIPE_BYTES);
+    fcntl(course->to, F_SETPIPE_SZ, (int)SSH_PIPE_BYTES);
+}
+
+static bool drain(const struct course *course, size_t size) {
+    while (size) {
+        ssize_t sent = splice(course->pipe[0], NULL, course->to, NULL, size, 0);
+        if (sent < 0 && !await(course->to, POLLOUT, -1))
             return false;
-        done += (size_t)GREATER(sent, 0);
+        size -= (size_t)GREATER(sent, 0);
     }
     return true;
 }
 
-static void copy(int from, int to, char *piece) {
-    for (ssize_t got; (got = read(from, piece, PIECE_BYTES));)
-        if (got < 0 ? !await(from, POLLIN, to) : !write_all(to, piece, (size_t)got))
+static void carry(const struct course *course) {
+    bool wide = false;
+    for (ssize_t got; (got = splice(course->from, NULL, course->pipe[1], NULL, PIECE_BYTES, 0));) {
+        if (got < 0 ? !await(course->from, POLLIN, course->to) : !drain(course, (size_t)got))
             return;
+        if (!wide && (wide = got >= (ssize_t)BULK_BYTES))
+            enlarge(course);
+    }
 }
 
 static void *carry_requests(void *argument) {
-    static char piece[PIECE_BYTES];
-    const struct stream *daemon = argument;
-    copy(STDIN_FILENO, daemon->fd, piece);
-    shutdown(daemon->fd, SHUT_WR);
+    const struct course *course = argument;
+    carry(course);
+    shutdown(course->to, SHUT_WR);
     return NULL;
 }
 
@@ -62,7 +86,7 @@ static cls_status connect_locally(struct transport *transport) {
 
 static int relay_main(int argc, char **argv) {
     static struct transport transport;
-    static char piece[PIECE_BYTES];
+    static struct course up, down;
     if (cli_next_option(argc, argv, "", NULL) != -1 || optind < argc)
         cli_usage_error("relay takes no arguments");
     if (isatty(STDOUT_FILENO))
@@ -70,10 +94,13 @@ static int relay_main(int argc, char **argv) {
     signal(SIGPIPE, SIG_IGN);
     pthread_t requests;
     cls_status status = connect_locally(&transport);
-    if (status || (status = thread_start(&requests, carry_requests, transport.stream)))
+    if (!status && (!course_open(&up, STDIN_FILENO, transport.stream->fd) ||
+                    !course_open(&down, transport.stream->fd, STDOUT_FILENO)))
+        status = fail(CLS_E_SYSTEM, "cannot create a pipe: %s", strerror(errno));
+    if (status || (status = thread_start(&requests, carry_requests, &up)))
         return cli_report(status);
-    if (write_all(STDOUT_FILENO, RELAY_MARK, strlen(RELAY_MARK)))
-        copy(transport.stream->fd, STDOUT_FILENO, piece);
+    if (write(down.pipe[1], RELAY_MARK, strlen(RELAY_MARK)) > 0 && drain(&down, strlen(RELAY_MARK)))
+        carry(&down);
     return EXIT_OK;
 }
 
