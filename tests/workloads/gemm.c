@@ -36,6 +36,10 @@ int main(int argc, char **argv) {
         wrong += sum != product[i * n + i];
     }
     free(host);
+    check(clReleaseMemObject(a));
+    check(clReleaseMemObject(c));
+    check(clReleaseCommandQueue(queue));
+    check(clReleaseContext(context));
     printf("%f\n", rate);
     return wrong != 0;
 }
