@@ -1,7 +1,12 @@
 """Fixtures for every test: the build under test, real daemons, and each transport."""
 
+import signal
+
 import pytest
 from harness import TRANSPORTS, Daemon
+
+# A script's background job starts with SIGINT ignored, which the tests' programs would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
