@@ -22,8 +22,8 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("CLSERVE_BUILD", ROOT / "build")).resolve()
 CLSERVED = BUILD / "bin/clserved"
 CLSERVE = BUILD / "bin/clserve"
-# Compiling for PoCL takes about a second a kernel, so the tests' daemons share their caches.
-CACHE = BUILD / "test-cache"
+# Compiling for PoCL takes about a second a kernel, so all the tests' daemons share their caches.
+CACHE = ROOT / "build/test-cache"
 TRANSPORTS = os.environ.get("CLSERVE_TEST_TRANSPORTS", "ring unix tcp tls ssh").split()
 ENVIRONMENT = {
     key: value
