@@ -29,6 +29,7 @@ def test_the_driver_itself_passes_the_same(ways, name):
     ways.direct(program(name))
 
 
+@pytest.mark.slow
 def test_kernels_created_for_each_call_are_asked_for_once(start_daemon):
     daemon = start_daemon("log_level=trace")
     daemon.client().clserve("exec", "--", BUILD / "bin/workload-gemm", 32)

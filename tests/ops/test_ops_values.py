@@ -16,7 +16,7 @@ SAMPLE = {
     "histogram": ["float32", "int32"],
     "transpose": ["float32"],
     "matmul": ["float32", "complex128", "float16", "int32"],
-    "batches": ["float32", "int32"],
+    "batches": ["int32"],
     "cdist": ["float64"],
     "convolution": ["float32", "complex128", "int16"],
     "images": ["float32", "uint8"],

@@ -4,7 +4,7 @@ import shutil
 import sys
 
 import pytest
-from harness import ROOT, run
+from harness import ENVIRONMENT, ROOT, run
 
 PROGRAM = """
 import clserve, importlib.metadata, pathlib, sys
@@ -52,6 +52,7 @@ def test_from_a_wheel(daemon, repository, tmp_path):
     assert {name for name in needed if "ld-" not in name} <= {"libc", "libm", "libssl", "libcrypto"}
 
 
-def test_from_a_git_url(daemon, repository, tmp_path):
+def test_from_a_git_url(daemon, repository, tmp_path, monkeypatch):
+    monkeypatch.setitem(ENVIRONMENT, "SKBUILD_CMAKE_BUILD_TYPE", "Debug")  # builds sooner
     url = f"git+{repository.as_uri()}#subdirectory=client/python"
     assert install_and_use(daemon, tmp_path, url).exists()

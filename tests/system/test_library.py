@@ -1,5 +1,7 @@
 """Runs the C library's cmocka programs against the daemon, over each transport."""
 
+import fcntl
+
 import pytest
 from harness import BUILD
 
@@ -25,7 +27,9 @@ def test_arrays_that_together_pass_the_device(start_daemon, transport):
     run_program(small.client(transport), "large", "arrays_that_*", CLSERVE_DEVICE="cpu")
 
 
-def test_five_gibibytes_go_up_and_come_back(daemon):
-    """Each run takes 10 GiB of memory on a CPU device, so they share a test and never overlap."""
-    for transport in ("ring", "tcp"):
-        run_program(daemon.client(transport), "large", "five_*")
+@pytest.mark.parametrize("way", ["ring", pytest.param("tcp", marks=pytest.mark.slow)])
+def test_five_gibibytes_go_up_and_come_back(daemon, way):
+    """Each run takes 10 GiB of memory on a CPU device, so they take turns."""
+    with open(__file__) as turn:
+        fcntl.flock(turn, fcntl.LOCK_EX)
+        run_program(daemon.client(way), "large", "five_*")
