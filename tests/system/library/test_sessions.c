@@ -158,7 +158,7 @@ static void a_disconnect_in_mid_transfer_lets_go_of_the_memory(void **state) {
 }
 
 static bool child_behaves(cls_array *array) {
-    uint32_t word;
+    uint32_t word = 0;
     cls_view view = words_view(&word, 1);
     if (cls_array_read_at(array, 0, &view) != CLS_E_INVALID || !strstr(cls_error(), "fork"))
         return false;
