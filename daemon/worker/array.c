@@ -46,8 +46,9 @@ static cl_int enqueue_fill(cl_command_queue queue, cl_mem memory, struct bytes p
 static cls_status create_zeroed(struct array *array, uint64_t bytes, struct error *error) {
     static const char zeros[ALLOCATION_STEP];
     const struct context *context = array->object.context;
-    cl_int result;
-    array->memory = clCreateBuffer(context->handle, CL_MEM_READ_WRITE, bytes, NULL, &result);
+    cl_int result = CL_SUCCESS;
+    if (!array->memory)
+        array->memory = clCreateBuffer(context->handle, CL_MEM_READ_WRITE, bytes, NULL, &result);
     if (result)
         return error_from_opencl(error, "clCreateBuffer", result);
     if (checker_is_on()) /* its buffers start as zeros, and its fills are slow */
@@ -68,7 +69,9 @@ enum step array_allocate(struct command *command, struct array *array) {
     /* Padding would hide from the checker an access just past the end. */
     uint64_t unit = checker_is_on() ? 1 : ALLOCATION_STEP;
     uint64_t bytes = (array->type.bytes + unit - 1) / unit * unit;
-    enum step step = memory_reserve(command, &array->object, bytes);
+    enum step step = pool_take(session, array, bytes)
+                         ? STEP_DONE
+                         : memory_reserve(command, &array->object, bytes);
     if (step == STEP_PARKED || command->failure || !bytes)
         return step;
     struct error error;
@@ -79,6 +82,8 @@ enum step array_allocate(struct command *command, struct array *array) {
         return STEP_DONE;
 
     memory_unreserve(session, &array->object);
+    if (status == CLS_E_MEMORY && memory_await_disposal(command) == STEP_PARKED)
+        return STEP_PARKED;
     const struct msg_device *device = &array->object.context->devices[0]->about;
     if (error.opencl == CL_INVALID_BUFFER_SIZE)
         error_format(&error, CLS_E_MEMORY, error.opencl,

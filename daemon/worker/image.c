@@ -48,7 +48,11 @@ static cls_status open_image(const struct image_creation *creation, struct error
                                 NULL, NULL);
     if (!result)
         result = clFinish(context->service);
-    return result ? error_from_opencl(error, "clEnqueueFillImage", result) : CLS_OK;
+    if (!result)
+        return CLS_OK;
+    clReleaseMemObject(image->array.memory);
+    image->array.memory = NULL;
+    return error_from_opencl(error, "clEnqueueFillImage", result);
 }
 
 static enum step create_image(struct command *command) {
@@ -68,6 +72,8 @@ static enum step create_image(struct command *command) {
     if (!status)
         return STEP_DONE;
     memory_unreserve(command->session, &image->object);
+    if (status == CLS_E_MEMORY && memory_await_disposal(command) == STEP_PARKED)
+        return STEP_PARKED;
     return command_fail(command, &error);
 }
 

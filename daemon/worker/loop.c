@@ -82,7 +82,7 @@ static void attend(struct session *session) {
             return;
         if (!idle_since)
             idle_since = clock_now();
-        if (!spin(session, idle_since) && !queues_drain(session))
+        if (!spin(session, idle_since) && !queues_drain(session) && !pool_empty(session))
             return;
     }
 }

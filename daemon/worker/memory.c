@@ -37,6 +37,11 @@ static uint64_t held_by_others(const struct quota *quota, bool shared) {
     return total;
 }
 
+static enum step park(struct command *command) {
+    command->queue->awaits_memory = command->session->queues.memory_awaited = true;
+    return STEP_PARKED;
+}
+
 enum step memory_reserve(struct command *command, struct object *object, uint64_t bytes) {
     struct session *session = command->session;
     const struct quota *quota = &session->quota;
@@ -51,10 +56,9 @@ enum step memory_reserve(struct command *command, struct object *object, uint64_
         return STEP_DONE;
     }
     quota->line->device_bytes = session->memory_used;
-    if (bytes - available <= session->objects.released_bytes && queues_are_working(session)) {
-        command->queue->awaits_memory = session->queues.memory_awaited = true;
-        return STEP_PARKED;
-    }
+    if (bytes - available <= session->objects.released_bytes &&
+        (pool_empty(session) || queues_are_working(session)))
+        return park(command);
     struct error error;
     error_format(
         &error, CLS_E_MEMORY, CL_MEM_OBJECT_ALLOCATION_FAILURE,
@@ -63,6 +67,12 @@ enum step memory_reserve(struct command *command, struct object *object, uint64_
         text_size(bytes).text, text_size(available).text, text_size(limit).text,
         text_size(context->devices[0]->about.memory).text, text_size(others).text);
     return command_fail(command, &error);
+}
+
+enum step memory_await_disposal(struct command *command) {
+    struct session *session = command->session;
+    pool_empty(session);
+    return list_empty(&session->queues.disposer->pending) ? STEP_DONE : park(command);
 }
 
 void memory_unreserve(struct session *session, struct object *object) {

@@ -17,7 +17,9 @@ cls_status memory_init(struct session *session, struct error *error);
  * command failed if they do not fit, or STEP_PARKED while memory that the client has released is
  * still in use. */
 enum step memory_reserve(struct command *command, struct object *object, uint64_t bytes);
-/* Takes that back, if the allocation then fails. Disposing of an object does it too. */
+/* After the driver has refused memory: STEP_PARKED if the session is still freeing some. */
+enum step memory_await_disposal(struct command *command);
+/* Takes a reservation back, if the allocation then fails. Disposing of an object does it too. */
 void memory_unreserve(struct session *session, struct object *object);
 
 /* The same for host memory that the client shares, which pinning takes from everyone else. */

@@ -168,11 +168,14 @@ static enum step dispose(struct command *command) {
     return STEP_DONE;
 }
 
-void object_drop(struct session *session, struct object *object) {
+void object_dispose(struct session *session, struct object *object) {
     static const struct command_type type = {.size = sizeof(struct disposal), .step = dispose};
-    if (!object || --object->references)
-        return;
     struct disposal *disposal = command_create(session, NULL, &type, 0, 0);
     disposal->object = object;
     command_enqueue_on(&disposal->command, session->queues.disposer);
+}
+
+void object_drop(struct session *session, struct object *object) {
+    if (object && !--object->references && !pool_keep(session, object))
+        object_dispose(session, object);
 }

@@ -72,3 +72,5 @@ static inline void *object_hold(struct object *object) {
 }
 /* Accepts NULL. */
 void object_drop(struct session *session, struct object *object);
+/* Frees an object that has no reference left. */
+void object_dispose(struct session *session, struct object *object);

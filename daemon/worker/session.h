@@ -9,6 +9,7 @@
 #include "loop.h"
 #include "memory.h"
 #include "platform.h"
+#include "pool.h"
 #include "print.h"
 #include "queue.h"
 #include "staging.h"
@@ -28,6 +29,7 @@ struct session {
     struct context *context; /* the default one */
     uint64_t memory_used;
     struct quota quota;
+    struct pool pool;
     struct attachment attachment;
 };
 
