@@ -13,6 +13,7 @@
 
 #define MAX_MESSAGE_BYTES (4 * MIB)
 #define MESSAGES_PER_TURN 16
+#define STARTS_PER_LIMIT 8
 
 static void destroy(struct worker *worker) {
     link_release(&worker->link);
@@ -164,10 +165,33 @@ static void on_process_exit(uv_process_t *process, int64_t status, int signal) {
 
 static void on_slow_start(uv_timer_t *timer) {
     struct worker *worker = timer->data;
+    if (++worker->limits_passed * STARTS_PER_LIMIT < worker->crowd)
+        return;
+    uv_timer_stop(timer);
     struct error error;
     error_format(&error, CLS_E_TIMEOUT, 0, "the driver did not answer within driver_seconds, %g s",
                  worker->supervisor->config.driver_seconds);
+    if (worker->limits_passed > 1)
+        error_format(&error, CLS_E_TIMEOUT, 0, "%s, times %zu for %zu workers that started at once",
+                     error.text, worker->limits_passed, worker->crowd);
     worker_kill(worker, &error);
+}
+
+static bool starts_beside(const struct worker *other, const struct worker *worker) {
+    return other->driver == worker->driver && !other->ready && !other->killed;
+}
+
+/* NVIDIA's driver serves starting processes in turn, so in a crowd each of them takes longer. */
+static void limit_start(struct worker *worker) {
+    struct supervisor *supervisor = worker->supervisor;
+    size_t crowd = 0;
+    LIST_EACH (struct worker, other, &supervisor->workers, node)
+        crowd += starts_beside(other, worker);
+    LIST_EACH (struct worker, other, &supervisor->workers, node)
+        if (starts_beside(other, worker))
+            other->crowd = GREATER(other->crowd, crowd);
+    uint64_t limit = milliseconds(supervisor->config.driver_seconds);
+    uv_timer_start(&worker->timer, on_slow_start, limit, limit);
 }
 
 static cls_status launch(struct worker *worker, struct error *error) {
@@ -228,9 +252,8 @@ cls_status worker_start(struct supervisor *supervisor, const struct driver *driv
         worker->timer.data = worker;
     uv_poll_start(&worker->control_poll, UV_READABLE, on_control);
     uv_poll_start(&worker->output_poll, UV_READABLE, on_output);
-    uv_timer_start(&worker->timer, on_slow_start, milliseconds(supervisor->config.driver_seconds),
-                   0);
     list_append(&supervisor->workers, &worker->node);
+    limit_start(worker);
     *started = worker;
     return CLS_OK;
 }

@@ -30,6 +30,8 @@ struct worker {
     int output; /* its stderr */
     uv_poll_t control_poll, output_poll;
     uv_timer_t timer; /* limits its start; afterwards the owner's to use */
+    size_t crowd;     /* the most workers of its driver that were starting while it was */
+    size_t limits_passed;
     int open_handles;
     bool ready, killed;
     struct error cause;

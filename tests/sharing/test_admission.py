@@ -66,7 +66,7 @@ def supervisor_peak_kib(daemon):
 
 
 def test_64_clients_at_once(start_daemon, cast):
-    daemon = start_daemon("driver_seconds=120")
+    daemon = start_daemon()
     actors = crowd(cast, daemon, 64)
     for actor in actors:
         cast.await_ready(actor)

@@ -11,7 +11,7 @@ foreach(source IN LISTS programs)
 endforeach()
 
 # Drivers that fail in ways that a real one will not on demand: bin/libfake-driver-FAULT.so.
-foreach(fault hangs crashes vanishes refuses)
+foreach(fault hangs crashes vanishes refuses stalls)
   add_library(fake-driver-${fault} MODULE fake_driver.c)
   target_compile_definitions(fake-driver-${fault} PRIVATE FAULT="${fault}")
   set_target_properties(fake-driver-${fault} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

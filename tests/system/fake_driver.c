@@ -1,5 +1,6 @@
 /* An OpenCL driver with one FAULT: it "hangs", "crashes" or "vanishes" when asked for its
- * platform, or lists a device and "refuses" a context on it with a code of its own. */
+ * platform, or lists a device and "stalls" over a context on it or "refuses" one with a code of its
+ * own. */
 #include <CL/cl_icd.h>
 #include <signal.h>
 #include <stdio.h>
@@ -49,6 +50,8 @@ static cl_context create_context(const cl_context_properties *properties, cl_uin
                                  const cl_device_id *ids,
                                  void (*notify)(const char *, const void *, size_t, void *),
                                  void *data, cl_int *result) {
+    if (!strcmp(FAULT, "stalls"))
+        sleep(120);
     *result = VENDOR_CODE;
     return NULL;
 }
