@@ -31,7 +31,7 @@ static cls_status mismatch(struct decoder *decoder, const struct field *field) {
 }
 
 /* A key that is no string reads as empty, which nothing is called. */
-static struct bytes take_key(struct cursor *cursor) {
+static inline struct bytes take_key(struct cursor *cursor) {
     struct token token = cursor_next(cursor);
     if (token.kind == TOKEN_STR)
         return (struct bytes){cursor_bytes(cursor, token), token.value};
@@ -39,8 +39,13 @@ static struct bytes take_key(struct cursor *cursor) {
     return (struct bytes){"", 0};
 }
 
+/* Keys are so short that a call of memcmp costs more than the comparison. */
 static bool is_key(struct bytes key, const char *name, size_t size) {
-    return key.size == size && *(const char *)key.data == *name && !memcmp(key.data, name, size);
+    if (key.size != size)
+        return false;
+    while (size && ((const char *)key.data)[size - 1] == name[size - 1])
+        size--;
+    return !size;
 }
 
 static cls_status take_text(struct decoder *decoder, const struct field *field, struct token token,
@@ -176,15 +181,17 @@ static cls_status take_fields(struct decoder *decoder, const struct schema *sche
     return status;
 }
 
-/* The op says which fields there are, so it is found first. Senders mostly put it there. */
+/* The op says which fields there are, so it is found first. Senders mostly put it there, and then
+ * it counts as seen. */
 static cls_status find_op(struct decoder *decoder, uint64_t count) {
     static const struct field_type text = {KIND_STR, NULL};
     static const struct field op_field = {"op", 2, 0, &text};
     struct message *message = decoder->message;
-    while (count-- && !decoder->cursor.bad) {
+    for (uint64_t i = 0; i < count && !decoder->cursor.bad; i++) {
         struct bytes key = take_key(&decoder->cursor);
         struct token token = cursor_next(&decoder->cursor);
         if (is_key(key, "op", 2) && token.kind == TOKEN_STR && token.value) {
+            decoder->op_seen = !i;
             message->op = op_parse(cursor_bytes(&decoder->cursor, token), token.value);
             message->name = op_name(message->op);
             return message->op || !take_text(decoder, &op_field, token, &message->name)
@@ -226,9 +233,10 @@ cls_status message_decode(struct bytes frame, msgpack_zone *zone, struct message
             ? find_op(&decoder, root.value)
             : error_set(error, CLS_E_PROTOCOL, "malformed frame: it must be a msgpack map");
     if (!status) {
-        decoder = start;
+        if (!decoder.op_seen)
+            decoder = start;
         status = take_fields(&decoder, message->op ? schema_of(message->op) : &no_fields,
-                             root.value, (char *)&message->as);
+                             root.value - decoder.op_seen, (char *)&message->as);
     }
     if (status == CLS_E_INVALID) { /* the refusal needs the tag, which may come later */
         error_prefix(error, "%s", message->name);

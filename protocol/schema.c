@@ -29,11 +29,10 @@ static const struct field_type type_uint = {KIND_UINT, NULL}, type_int = {KIND_I
 
 static const struct {
     const char *name;
-    size_t size;
     const struct schema *(*schema)(void);
 } ops[OP_COUNT] = {
-    [OP_UNKNOWN] = {"unknown", 0, NULL},
-#define MESSAGE(name, ...) [OP_##name] = {#name, sizeof #name - 1, schema_##name},
+    [OP_UNKNOWN] = {"unknown", NULL},
+#define MESSAGE(name, ...) [OP_##name] = {#name, schema_##name},
 #include "messages/table.def"
 };
 
@@ -46,26 +45,9 @@ const char *op_name(enum op op) {
 }
 
 enum op op_parse(const char *name, size_t size) {
-    for (int op = OP_UNKNOWN + 1; op < OP_COUNT; op++)
-        if (ops[op].size == size && ops[op].name[0] == name[0] && !memcmp(ops[op].name, name, size))
-            return (enum op)op;
+#define MESSAGE(op, ...)                                                                           \
+    if (size == sizeof #op - 1 && !memcmp(name, #op, sizeof #op - 1))                              \
+        return OP_##op;
+#include "messages/table.def"
     return OP_UNKNOWN;
-}
-
-bool field_is_set(const struct field *field, const void *value) {
-    switch (field->type->kind) {
-    case KIND_UINT:
-    case KIND_INT:
-        return *(const uint64_t *)value != 0;
-    case KIND_BOOL:
-        return *(const bool *)value;
-    case KIND_STR:
-        return *(const field_str *)value && **(const field_str *)value;
-    case KIND_NUMBER:
-        return ((const struct number *)value)->kind != NUMBER_NONE;
-    case KIND_RECORD:
-        return *(const void *const *)value != NULL;
-    default: /* a pointer and a count */
-        return ((const struct records *)value)->count != 0;
-    }
 }

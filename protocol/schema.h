@@ -42,4 +42,20 @@ struct records {
 const struct schema *schema_of(enum op op);
 enum op op_parse(const char *name, size_t size);
 /* Whether the field at `value` differs from what its absence means. */
-bool field_is_set(const struct field *field, const void *value);
+static inline bool field_is_set(const struct field *field, const void *value) {
+    switch (field->type->kind) {
+    case KIND_UINT:
+    case KIND_INT:
+        return *(const uint64_t *)value != 0;
+    case KIND_BOOL:
+        return *(const bool *)value;
+    case KIND_STR:
+        return *(const field_str *)value && **(const field_str *)value;
+    case KIND_NUMBER:
+        return ((const struct number *)value)->kind != NUMBER_NONE;
+    case KIND_RECORD:
+        return *(const void *const *)value != NULL;
+    default: /* a pointer and a count */
+        return ((const struct records *)value)->count != 0;
+    }
+}

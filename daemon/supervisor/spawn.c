@@ -69,6 +69,8 @@ static void fill(struct environment *environment, const struct config *config,
     }
     for (size_t i = 0; i < COUNT_OF(inherited); i++)
         inherit(environment, inherited[i]);
+    /* Commands are freed a hundred at a time, and malloc keeps only seven at hand by default. */
+    add(environment, "GLIBC_TUNABLES=glibc.malloc.tcache_count=256");
     add(environment, "PATH=/usr/bin:/bin"); /* PoCL runs ld */
 }
 

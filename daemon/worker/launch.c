@@ -97,6 +97,12 @@ static const size_t *as_sizes(struct uints list, size_t *sizes) {
     return list.count ? sizes : NULL;
 }
 
+/* `change` is 1 or -1. The loop's lock makes a costly atomic addition needless. */
+static void count_unfinished(struct report *report, uint64_t change) {
+    uint64_t count = atomic_load_explicit(&report->unfinished_launches, memory_order_relaxed);
+    atomic_store_explicit(&report->unfinished_launches, count + change, memory_order_relaxed);
+}
+
 static enum step step(struct command *command) {
     struct launch *launch = (struct launch *)command;
     const struct msg_launch *request = &launch->request;
@@ -117,7 +123,7 @@ static enum step step(struct command *command) {
     struct report *report = command->session->report;
     size_t size = strnlen(signature->name, sizeof report->kernel - 1);
     *(char *)mempcpy(report->kernel, signature->name, size) = '\0';
-    report->unfinished_launches++;
+    count_unfinished(report, 1);
     launch->counted = true;
     size_t offset[3], global[3], local[3];
     const size_t *offsets = as_sizes(request->offset, offset),
@@ -156,7 +162,7 @@ static void reply(struct command *command) {
 
 static void release(struct command *command) {
     if (((struct launch *)command)->counted)
-        command->session->report->unfinished_launches--;
+        count_unfinished(command->session->report, (uint64_t)-1);
 }
 
 /* A list that is too long keeps its count, so that the check refuses it before reading it. */
@@ -206,14 +212,13 @@ void handle_launch(struct session *session, const struct message *message) {
     for (size_t i = 0; i < count; i++) {
         const struct msg_arg *given = &request->args.items[i];
         struct launch_arg *arg = &launch->args[i];
-        *arg = (struct launch_arg){.given = *given};
+        arg->given = *given;
         arg->given.dtype = "";
         if (given->value.size) {
             arg->given.value.data = keep_bytes(&room, given->value.data, given->value.size);
             arg->given.dtype = keep_bytes(&room, given->dtype, strlen(given->dtype) + 1);
         }
-        if (use_object(command, given))
-            arg->use = &command->uses[command->use_count - 1];
+        arg->use = use_object(command, given) ? &command->uses[command->use_count - 1] : NULL;
     }
     command_enqueue(command, request->queue, request->after);
 }
