@@ -19,10 +19,15 @@ static enum step read_small(struct transfer *transfer) {
         return STEP_PARKED;
     }
     struct chunk *chunk = chunk_create(session, 0, transfer->span.size);
+    /* On NVIDIA, clFinish sees a read into pinned memory end sooner than a blocking read does. */
+    bool pinned = chunk->slot;
     loop_leave(session);
     cl_int result =
-        transfer_enqueue(transfer, 0, chunk->size, chunk->memory, true, command_event(command));
+        transfer_enqueue(transfer, 0, chunk->size, chunk->memory, !pinned, command_event(command));
+    cl_int finished = pinned && !result ? clFinish(command->queue->handle) : CL_SUCCESS;
     loop_return(session);
+    if (finished)
+        queue_lose_device(session, "clFinish", finished);
     if (!result)
         connection_send(session, OP_data, command->tag,
                         &(struct msg_data){.data = {chunk->memory, chunk->size}});
