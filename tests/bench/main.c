@@ -19,6 +19,7 @@ static const char usage[] =
     "Compares the daemon at CLSERVE_URL with native OpenCL on the same device.\n"
     "  --native LIBRARY  load only this driver for the native side\n"
     "  --icd LIBRARY     also measure this ICD, against native\n"
+    "  --local URL       also measure the daemon at this UNIX socket, against native\n"
     "  --remote URL      also measure this address, against a bare TCP socket on loopback,\n"
     "                    or for ssh:// against a bare ssh pipe to this program on that host\n"
     "  --env NAME=VALUE  set this for the latest --icd or --remote alone\n"
@@ -135,12 +136,17 @@ static _Noreturn void serve_echo(const char *sizes) {
 
 /* Returns the number of rounds. */
 static size_t parse(int argc, char **argv, struct plan *plan) {
-    static const struct option options[] = {
-        {"native", required_argument, NULL, 'n'}, {"icd", required_argument, NULL, 'i'},
-        {"remote", required_argument, NULL, 'r'}, {"rounds", required_argument, NULL, 'c'},
-        {"bulk", required_argument, NULL, 'b'},   {"echo", required_argument, NULL, 'e'},
-        {"env", required_argument, NULL, 'v'},    {"repeats", required_argument, NULL, 'p'},
-        {"quick", no_argument, NULL, 'q'},        {0}};
+    static const struct option options[] = {{"native", required_argument, NULL, 'n'},
+                                            {"icd", required_argument, NULL, 'i'},
+                                            {"remote", required_argument, NULL, 'r'},
+                                            {"rounds", required_argument, NULL, 'c'},
+                                            {"bulk", required_argument, NULL, 'b'},
+                                            {"echo", required_argument, NULL, 'e'},
+                                            {"env", required_argument, NULL, 'v'},
+                                            {"repeats", required_argument, NULL, 'p'},
+                                            {"quick", no_argument, NULL, 'q'},
+                                            {"local", required_argument, NULL, 'l'},
+                                            {0}};
     size_t rounds = 3;
     for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
         struct column *latest = &columns[column_count - 1];
@@ -158,9 +164,9 @@ static size_t parse(int argc, char **argv, struct plan *plan) {
             plan->bulk_bytes = strtoul(optarg, NULL, 10) << 20;
         else if (option == 'e')
             serve_echo(optarg);
-        else if (option == 'i' && column_count < MAX_COLUMNS)
-            columns[column_count++] =
-                (struct column){&opencl_side, optarg, optarg, &columns[NATIVE]};
+        else if ((option == 'i' || option == 'l') && column_count < MAX_COLUMNS)
+            columns[column_count++] = (struct column){option == 'i' ? &opencl_side : &clserve_side,
+                                                      optarg, optarg, &columns[NATIVE]};
         else if (option == 'r' && column_count + 1 < MAX_COLUMNS)
             add_remote(optarg);
         else

@@ -1,11 +1,12 @@
 """The benchmarks run, and their own checks of the results pass. No time is judged."""
 
 import os
+import re
 import sys
 from pathlib import Path
 
 import pytest
-from harness import BUILD, run
+from harness import BUILD, ROOT, run
 
 SCRIPT = Path(__file__).with_name("workloads.py")
 
@@ -13,6 +14,15 @@ SCRIPT = Path(__file__).with_name("workloads.py")
 def rows(*parts):
     command = (sys.executable, SCRIPT, "--quick", "--native", "libpocl.so.2", *parts)
     return run(*command, env={"CLSERVE_BUILD": str(BUILD)}, timeout=500).stdout.count("\n| ")
+
+
+def test_the_speed_table_and_its_chart():
+    options = ("--quick", "--rounds", 1, "--native", "libpocl.so.2", "--beside", "spares=0")
+    environment = {"CLSERVE_BUILD": str(BUILD), "CLSERVE_TEST_TRANSPORTS": "tcp"}
+    tables = run(sys.executable, ROOT / "tests/bench/remote.py", *options, env=environment).stdout
+    assert re.findall(r"^(clserve|unix|tcp)\S* on ", tables, re.M) == ["clserve", "unix", "tcp"]
+    chart = run(sys.executable, SCRIPT.with_name("chart.py"), input=tables).stdout
+    assert chart.count(" x</text>") == 9
 
 
 def test_runs_and_growth():
