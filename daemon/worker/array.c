@@ -42,9 +42,14 @@ static cl_int enqueue_fill(cl_command_queue queue, cl_mem memory, struct bytes p
     return result;
 }
 
+cl_int array_start_zeroing(const struct array *array) {
+    static const char zeros[ALLOCATION_STEP];
+    return enqueue_fill(array->object.context->service, array->memory,
+                        (struct bytes){zeros, sizeof zeros}, 0, array->object.device_bytes, NULL);
+}
+
 /* NVIDIA allocates lazily and PoCL hands out old bytes, so the fill both commits and cleans. */
 static cls_status create_zeroed(struct array *array, uint64_t bytes, struct error *error) {
-    static const char zeros[ALLOCATION_STEP];
     const struct context *context = array->object.context;
     cl_int result = CL_SUCCESS;
     if (!array->memory)
@@ -53,14 +58,15 @@ static cls_status create_zeroed(struct array *array, uint64_t bytes, struct erro
         return error_from_opencl(error, "clCreateBuffer", result);
     if (checker_is_on()) /* its buffers start as zeros, and its fills are slow */
         return CLS_OK;
-    result = enqueue_fill(context->service, array->memory, (struct bytes){zeros, sizeof zeros}, 0,
-                          bytes, NULL);
+    if (!array->zeroed_early)
+        result = array_start_zeroing(array);
     if (!result)
         result = clFinish(context->service);
     if (!result)
         return CLS_OK;
     clReleaseMemObject(array->memory);
     array->memory = NULL;
+    array->zeroed_early = false;
     return error_from_opencl(error, "clEnqueueFillBuffer", result);
 }
 

@@ -8,7 +8,9 @@
 struct array {
     struct object object;
     struct array_type type;
-    cl_mem memory; /* NULL for an empty array */
+    cl_mem memory;     /* NULL for an empty array */
+    bool reused;       /* its buffer came from the pool */
+    bool zeroed_early; /* the pool had already enqueued its fill */
 };
 
 extern const struct object_type array_object_type;
@@ -18,6 +20,8 @@ void array_release(struct session *session, struct object *object);
 
 /* For a command's step: reserves and allocates array->type.bytes, as zeros. Blocks. */
 enum step array_allocate(struct command *command, struct array *array);
+/* Enqueues the fill on its context's service queue. */
+cl_int array_start_zeroing(const struct array *array);
 
 /* The part of an array or image that a command works on. */
 struct span {

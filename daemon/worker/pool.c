@@ -1,6 +1,7 @@
 /* Keeps released arrays for reuse. */
 #include "array.h"
 #include "checker.h"
+#include "context.h"
 #include "session.h"
 
 #include <string.h>
@@ -31,11 +32,15 @@ bool pool_keep(struct session *session, struct object *object) {
     /* A pooled array would keep another context alive, and hide a stale use from the checker. */
     if (object->context != session->context || checker_is_on())
         return false;
+    /* What was reused once is likely in a loop, so zero it while the client prepares a request. */
+    struct array *array = (struct array *)object;
+    if (array->reused && (array_start_zeroing(array) || clFlush(session->context->service)))
+        return false;
     session->objects.released_bytes += object->device_bytes - object->released_bytes;
     object->released_bytes = object->device_bytes;
     while (pool->count == POOL_ARRAYS || pool->bytes + object->device_bytes > room)
         object_dispose(session, &remove_at(pool, 0)->object);
-    pool->arrays[pool->count++] = (struct array *)object;
+    pool->arrays[pool->count++] = array;
     pool->bytes += object->device_bytes;
     return true;
 }
@@ -49,6 +54,8 @@ bool pool_take(struct session *session, struct array *array, uint64_t bytes) {
         return false;
     struct array *old = remove_at(pool, after - 1);
     array->memory = old->memory;
+    array->reused = true;
+    array->zeroed_early = old->reused;
     array->object.device_bytes = bytes;
     session->objects.released_bytes -= old->object.released_bytes;
     old->memory = NULL;

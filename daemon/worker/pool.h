@@ -18,7 +18,7 @@ struct pool {
 
 /* Takes an object that has lost its last reference, if it is an array worth keeping. */
 bool pool_keep(struct session *session, struct object *object);
-/* Gives the array a pooled buffer of this size, already counted and with its old contents. */
+/* Gives the array a pooled buffer of this size, already counted but not yet zeros. */
 bool pool_take(struct session *session, struct array *array, uint64_t bytes);
 /* Hands every array to the disposer. False if there was none. */
 bool pool_empty(struct session *session);
