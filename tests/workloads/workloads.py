@@ -59,7 +59,7 @@ def gemm(daemon, native, quick):
     command = (BUILD / "bin/workload-gemm", 64 if quick else 2048)
     rates = [
         (native.run(*command).stdout, daemon.client().clserve("exec", "--", *command).stdout)
-        for _ in range(1 if quick else 3)
+        for _ in range(1 if quick else 7)
     ]
     direct, served = (statistics.median(map(float, side)) for side in zip(*rates, strict=True))
     print(
