@@ -105,6 +105,16 @@ void socket_tune(int fd) {
     set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, 3);
 }
 
+bool socket_is_distant(int fd) {
+    struct tcp_info info;
+    return !getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info}) &&
+           info.tcpi_rtt >= 1000;
+}
+
+void socket_gather(int fd, bool on) {
+    set_option(fd, IPPROTO_TCP, TCP_NODELAY, !on);
+}
+
 /* TCP_USER_TIMEOUT would also cut off a live peer that has merely stopped reading. */
 bool socket_is_silent(int fd) {
     struct tcp_info info;

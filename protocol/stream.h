@@ -34,6 +34,11 @@ void socket_stream_release(struct socket_stream *socket);
 
 /* Sets a connected socket up for small frames and large transfers. */
 void socket_tune(int fd);
+/* Whether a connected socket is TCP with a round trip of a millisecond or more. */
+bool socket_is_distant(int fd);
+/* While `on`, small TCP writes share a packet, which leaves once the one before is acknowledged.
+ * Turning it off sends them. */
+void socket_gather(int fd, bool on);
 /* Whether a TCP peer has acknowledged nothing for SILENCE_SECONDS, with bytes on their way to it.
  * An idle connection to such a peer fails by itself. */
 bool socket_is_silent(int fd);

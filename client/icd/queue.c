@@ -100,9 +100,13 @@ cl_int icd_GetCommandQueueInfo(cl_command_queue queue, cl_command_queue_info nam
     }
 }
 
-/* Every command is sent as it is enqueued. */
+/* Every command is written to the connection as it is enqueued. */
 cl_int icd_Flush(cl_command_queue queue) {
-    return is_a(queue, KIND_QUEUE) ? CL_SUCCESS : CL_INVALID_COMMAND_QUEUE;
+    if (!is_a(queue, KIND_QUEUE))
+        return CL_INVALID_COMMAND_QUEUE;
+    if (!session_is_inherited(queue->context->session))
+        session_gather(queue->context->session, false);
+    return CL_SUCCESS;
 }
 
 cl_int icd_Finish(cl_command_queue queue) {

@@ -146,6 +146,7 @@ static void wait_for_reader(cls_session *session, atomic_bool *flag, uint64_t de
 bool session_await(cls_session *session, atomic_bool *flag, uint64_t deadline) {
     if (*flag)
         return true;
+    session_gather(session, false);
     pthread_mutex_lock(&session->lock);
     do {
         if (session->reading)

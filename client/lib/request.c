@@ -71,6 +71,7 @@ cls_status request_send(cls_session *session, enum op op, const void *body, cls_
     if (status)
         return status;
     pthread_mutex_lock(&session->send_lock);
+    session_gather(session, op == OP_launch);
     uint64_t tag = event ? ++session->last_tag : 0;
     link_send(link, op, tag, body);
     size_t size = link_unsent(link);
@@ -92,6 +93,7 @@ cls_status request_send(cls_session *session, enum op op, const void *body, cls_
 bool request_send_part(cls_session *session, enum op op, uint64_t tag, const void *body) {
     struct link *link = &session->channel.link;
     pthread_mutex_lock(&session->send_lock);
+    session_gather(session, false);
     if (op == OP_data && ((const struct msg_data *)body)->data.size)
         link_lend(link, tag, body);
     else

@@ -66,6 +66,20 @@ int session_poll(cls_session *session, short events, uint64_t deadline) {
     return 0;
 }
 
+/* TCP counts its window in packets, ten when a connection is new or has been idle. With a packet
+ * for each launch, a run of them would wait a round trip for room. */
+void session_gather(cls_session *session, bool launch) {
+    if (!session->channel.transport.distant)
+        return;
+    pthread_mutex_lock(&session->lock);
+    const struct transport *transport = &session->resume.current->transport;
+    bool was_on = session->launch_run == 2;
+    session->launch_run = launch ? LESSER(session->launch_run + 1, 2) : 0;
+    if (transport->distant && was_on != (session->launch_run == 2))
+        socket_gather(transport->network, !was_on);
+    pthread_mutex_unlock(&session->lock);
+}
+
 /* A named session would carry on without its client. */
 static void end_at_daemon(cls_session *session) {
     struct error saved = *thread_error();

@@ -43,6 +43,7 @@ struct cls_session {
     uint64_t reader_turns;
     struct helper progress, notifier;
     bool closing;
+    unsigned launch_run; /* launches in a row on a distant link, counted up to 2 */
 
     atomic_bool failing;
     struct error failure;              /* why, once `failing` */
@@ -78,6 +79,9 @@ void session_fail(cls_session *session, const struct error *reason);
 void session_reject(cls_session *session, const struct message *message);
 /* Sleeps until the link is ready for `events`, or for a short while. Returns as poll(2) does. */
 int session_poll(cls_session *session, short events, uint64_t deadline);
+/* Call it before each request, and with false before each wait. On a distant link, the launches
+ * that follow another then share packets. */
+void session_gather(cls_session *session, bool launch);
 /* Ends the session for running past its timeout. */
 void session_time_out(cls_session *session);
 /* Waits until the session has ended, and makes its reason the thread's error. */

@@ -112,6 +112,8 @@ cls_status transport_open(struct transport *transport, const char *text, const c
     if (status)
         return status;
     socket_tune(fd);
+    transport->distant = socket_is_distant(fd);
+    transport->network = fd;
     if (url.scheme != URL_TLS)
         socket_stream_init(&transport->socket, fd, url.scheme == URL_UNIX);
     else if ((status = open_pair(transport, &end)))

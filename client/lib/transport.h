@@ -12,6 +12,8 @@ struct transport {
     bool needs_token;
     bool no_daemon;    /* it could not be opened, because the machine answered that none runs */
     uint64_t patience; /* nanoseconds to allow for the daemon's first answer */
+    bool distant;      /* tcp:// or tls:// with a long round trip */
+    int network;       /* if so, the TCP socket, borrowed */
     /* For tls:// and ssh://, `socket` leads to one of these. */
     struct tunnel *tunnel;
     pthread_t tunnel_thread;

@@ -1,6 +1,6 @@
 /* workload-library ARRAYS BYTES LAUNCHES REPEATS: uploads, launches on and downloads each of the
- * arrays. It checks the results, and prints the last repeat's seconds, and its own peak KiB beyond
- * the data. */
+ * arrays. It checks the results, and prints the seconds of the first and the last repeat, and its
+ * own peak KiB beyond the data. */
 #include "protocol/clock.h"
 
 #include <clserve.h>
@@ -52,17 +52,18 @@ int main(int argc, char **argv) {
     uint32_t *data = calloc(arrays * count, 4);
     for (size_t i = 0; i < arrays * count; i++)
         data[i] = (uint32_t)i;
-    uint64_t start = 0;
+    double first = 0, last = 0;
     for (size_t i = 0; i < repeats; i++) {
-        start = clock_now();
+        uint64_t start = clock_now();
         work(session, bump, data, arrays, count, launches);
+        last = (double)(clock_now() - start) / 1e9;
+        first = i ? first : last;
     }
-    double seconds = (double)(clock_now() - start) / 1e9;
     for (size_t i = 0; i < arrays * count; i++)
         wrong += data[i] != (uint32_t)(i + (i % count ? 0 : launches * repeats));
     struct rusage usage;
     getrusage(RUSAGE_SELF, &usage);
-    printf("%f %ld\n", seconds, usage.ru_maxrss - (long)(arrays * count / 256));
+    printf("%f %f %ld\n", first, last, usage.ru_maxrss - (long)(arrays * count / 256));
     fflush(stdout);
     getchar(); /* while the caller looks at the worker */
     free(data);

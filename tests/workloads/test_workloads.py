@@ -30,8 +30,11 @@ def test_runs_and_growth():
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="network namespaces need root")
-def test_a_slow_link():
-    assert rows("delay") >= 2
+def test_launches_share_packets_on_a_slow_link():
+    command = (sys.executable, SCRIPT.with_name("slow_link.py"), "--quick")
+    table = run(*command, env={"CLSERVE_BUILD": str(BUILD)}, timeout=500).stdout
+    packets = [int(count) for count in re.findall(r"\| (\d+) \|$", table, re.M)]
+    assert packets and max(packets) < 40, table  # for 100 launches
 
 
 @pytest.mark.slow

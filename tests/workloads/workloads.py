@@ -1,37 +1,27 @@
 """Benchmarks of whole workloads. Each prints rows of a table, and checks its results.
 
-    python tests/workloads/workloads.py --native LIBRARY [runs] [gemm] [growth] [delay]
+    python tests/workloads/workloads.py --native LIBRARY [runs] [gemm] [growth]
 
-LIBRARY is the driver of the daemon's default device. `delay` needs root and `ip`.
+LIBRARY is the driver of the daemon's default device.
 """
 
 import argparse
-import collections
-import ctypes
-import fcntl
 import json
-import os
 import re
-import select
-import socket
 import statistics
-import struct
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
-from harness import BUILD, CLSERVE, ROOT, Client, Daemon, run
+from harness import BUILD, CLSERVE, ROOT, Client, Daemon
 
 SCALE = ("run", ROOT / "client/examples/kernels/scale.cl", "scale", "a=[1,2]", "k=2", "--out", "a")
 LIBRARY = BUILD / "bin/workload-library"
 MIB = 1 << 20
-TCP = "/proc/sys/net/ipv4/tcp"
-DELAY, DELAY_REPEATS = 0.020, 8
 
 
 def timed(action):
@@ -80,7 +70,7 @@ def library_work(daemon, client, *numbers):
         worker = peak_mib(re.findall(r"on device \d+, worker (\d+)", daemon.log())[-1])
         program.communicate()
     assert program.returncode == 0, "wrong result"
-    return float(line.split()[0]), int(line.split()[1]) / 1024, worker
+    return float(line.split()[1]), int(line.split()[2]) / 1024, worker
 
 
 def growth(daemon, native, quick):
@@ -107,80 +97,8 @@ def growth(daemon, native, quick):
     )
 
 
-def enter_new_host(address, peer):
-    """Moves this thread to a network namespace of its own, and returns its link's descriptor."""
-    clone_newnet, tun_without_header, set_interface = 0x40000000, 0x1001, 0x400454CA
-    assert ctypes.CDLL(None).unshare(clone_newnet) == 0, "namespaces need root"
-    link = os.open("/dev/net/tun", os.O_RDWR)
-    fcntl.ioctl(link, set_interface, struct.pack("16sH", b"slow", tun_without_header))
-    run("ip", "address", "add", address, "peer", peer, "dev", "slow")
-    run("ip", "link", "set", "slow", "up", "mtu", 65000)
-    run("ip", "link", "set", "lo", "up")
-    return link
-
-
-def carry_late(links, stop):
-    line = collections.deque()
-    while not stop.is_set():
-        pause = max(0, line[0][0] - time.monotonic()) if line else 0.1
-        for link in select.select(links, [], [], pause)[0]:
-            line.append((time.monotonic() + DELAY, links[link == links[0]], os.read(link, 1 << 16)))
-        while line and line[0][0] <= time.monotonic():
-            os.write(*line.popleft()[1:])
-
-
-def echo(listener, size):
-    with listener, listener.accept()[0] as link:
-        link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        while data := link.recv(size, socket.MSG_WAITALL):
-            link.sendall(data)
-
-
-def bare_exchange(address, size):
-    """Seconds that the last of some round trips of `size` bytes takes."""
-    with socket.create_connection(address) as link:
-        link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        for _ in range(DELAY_REPEATS):
-            seconds = timed(
-                lambda: (link.sendall(bytes(size)), link.recv(size, socket.MSG_WAITALL))
-            )
-    return seconds
-
-
-def delay(daemon, native, quick):
-    settings = ("allow_remote_tcp=yes", "listen=tcp://10.78.0.1:7420")
-    with (
-        ThreadPoolExecutor(1) as server,
-        ThreadPoolExecutor(1) as laptop,
-        tempfile.TemporaryDirectory() as folder,
-    ):
-        links = [
-            server.submit(enter_new_host, "10.78.0.1", "10.78.0.2").result(),
-            laptop.submit(enter_new_host, "10.78.0.2", "10.78.0.1").result(),
-        ]
-        stop = threading.Event()
-        threading.Thread(target=carry_late, args=(links, stop), daemon=True).start()
-        with server.submit(Daemon, folder, *settings).result() as far:
-            client = Client({"CLSERVE_URL": "tcp://10.78.0.1:7420", "CLSERVE_TOKEN": far.token()})
-            for control in Path(f"{TCP}_allowed_congestion_control").read_text().split():
-                for host in (server, laptop):
-                    host.submit(Path(f"{TCP}_congestion_control").write_text, control).result()
-                for size in (4096, MIB):
-                    listener = server.submit(socket.create_server, ("10.78.0.1", 0)).result()
-                    server.submit(echo, listener, size)
-                    bare = laptop.submit(bare_exchange, listener.getsockname(), size).result()
-                    work = (library_work, far, client, 1, size, 100, DELAY_REPEATS)
-                    seconds = laptop.submit(*work).result()[0]
-                    trip = 2 * DELAY
-                    print(
-                        f"| Upload {size >> 10} KiB, 100 launches, download, with {control} "
-                        f"| {bare / trip:.2f} bare | {seconds / trip:.2f} round trips |"
-                    )
-        stop.set()
-
-
 def main():
-    parts = {part.__name__: part for part in (runs, gemm, growth, delay)}
+    parts = {part.__name__: part for part in (runs, gemm, growth)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--native", required=True)
     parser.add_argument("--quick", action="store_true", help="small sizes, to see that it works")
