@@ -6,7 +6,7 @@ from ops_cases import FAMILIES, check_family, fourier_case, product_case
 
 # Each dtype costs builds of its own, so the whole table is left to the slow sweep.
 SAMPLE = {
-    "fused": ["bool", "int8", "uint64", "float32", "complex64"],
+    "fused": ["bool", "uint64", "float32", "complex64"],
     "broadcast": ["float32"],
     "casts": ["float64"],
     "totals": ["float32", "int16"],
@@ -15,7 +15,7 @@ SAMPLE = {
     "sort": ["float32", "int64"],
     "histogram": ["float32", "int32"],
     "transpose": ["float32"],
-    "matmul": ["float32", "complex128", "float16", "int32"],
+    "matmul": ["float32", "float16", "int32"],
     "batches": ["int32"],
     "cdist": ["float64"],
     "convolution": ["float32", "complex128", "int16"],

@@ -52,6 +52,7 @@ def test_from_a_wheel(daemon, repository, tmp_path):
     assert {name for name in needed if "ld-" not in name} <= {"libc", "libm", "libssl", "libcrypto"}
 
 
+@pytest.mark.slow
 def test_from_a_git_url(daemon, repository, tmp_path, monkeypatch):
     monkeypatch.setitem(ENVIRONMENT, "SKBUILD_CMAKE_BUILD_TYPE", "Debug")  # builds sooner
     url = f"git+{repository.as_uri()}#subdirectory=client/python"
