@@ -40,20 +40,15 @@ def test_clinfo_describes_the_same_device(ways):
     assert served == direct
 
 
-def piglit_passes(way, programs):
-    return {path for path in programs if '"result": "pass"' in way(path, expect=None).stdout}
-
-
 @pytest.mark.parametrize("group", ["api", "custom"])
-@pytest.mark.parametrize("count", [False, pytest.param(True, marks=slow)])
-def test_piglit_passes_all_that_it_passes_directly(ways, group, count):
-    """Unless they are to be counted, programs that pass when served need no direct run."""
-    programs = set(Path("/usr/lib").glob(f"*/piglit/bin/cl-{group}-*"))
-    served = piglit_passes(ways.served, programs)
-    direct = piglit_passes(ways.direct, programs if count else programs - served)
-    if count:
-        print(f"cl-{group}: of {len(programs)}, {len(direct)} pass directly, {len(served)} served")
-    assert len(served) > len(programs) / 2
+def test_piglit_passes_all_that_it_passes_directly(ways, group):
+    programs = sorted(Path("/usr/lib").glob(f"*/piglit/bin/cl-{group}-*"))
+    direct, served = (
+        {path.name for path in programs if '"result": "pass"' in way(path, expect=None).stdout}
+        for way in (ways.direct, ways.served)
+    )
+    print(f"cl-{group}: {len(direct)} pass directly and {len(served)} served, of {len(programs)}")
+    assert len(direct) > len(programs) / 2
     assert direct <= served
 
 
@@ -69,13 +64,13 @@ def busy_cores():
             spinner.wait()
 
 
-def pyopencl_outcomes(way, folder, suite, *options):
+def pyopencl_outcomes(way, folder, suite):
     """Runs a copy of PyOpenCL from a private folder, so that the daemon cannot read its headers."""
     folder.mkdir(mode=0o700)
     shutil.copytree("/usr/lib/python3/dist-packages/pyopencl", folder / "pyopencl")
     shutil.copytree(PYOPENCL_TESTS, folder / "test")
     env = {"PYTHONPATH": folder, "XDG_CACHE_HOME": folder / "cache"}
-    words = ["-m", "pytest", "-q", "--junitxml=report.xml", f"test/{suite}.py", *options]
+    words = ["-m", "pytest", "-q", "--junitxml=report.xml", f"test/{suite}.py"]
     way("/usr/bin/python3", *words, cwd=folder, env=env, expect=None)
     outcomes = {}
     for case in ElementTree.parse(folder / "report.xml").iter("testcase"):
@@ -84,19 +79,17 @@ def pyopencl_outcomes(way, folder, suite, *options):
     return outcomes
 
 
-def test_pyopencl_misses_only_what_it_misses_directly(ways, tmp_path):
-    served = pyopencl_outcomes(ways.served, tmp_path / "served", "test_wrapper")
-    missed = {name for name in served if served[name] != "passed"}
-    assert len(served) - len(missed) > 20
-    again = " or ".join({name.partition("[")[0] for name in missed})
-    direct = pyopencl_outcomes(ways.direct, tmp_path / "direct", "test_wrapper", "-k", again)
-    lost = {name: served[name] for name in missed if direct[name] == "passed"}
-    assert all("svm" in name and outcome == "skipped" for name, outcome in lost.items()), lost
-
-
-@slow
-@pytest.mark.parametrize("suite", ["test_wrapper", "test_clmath", "test_array"])
-@pytest.mark.parametrize("loaded", [False, True])
+@pytest.mark.parametrize(
+    ("suite", "loaded"),
+    [
+        ("test_wrapper", False),
+        pytest.param("test_clmath", False, marks=slow),
+        pytest.param("test_array", False, marks=slow),
+        pytest.param("test_wrapper", True, marks=slow),
+        pytest.param("test_clmath", True, marks=slow),
+        pytest.param("test_array", True, marks=slow),
+    ],
+)
 def test_pyopencl_passes_all_that_it_passes_directly(ways, tmp_path, suite, loaded):
     direct = pyopencl_outcomes(ways.direct, tmp_path / "direct", suite)
     with busy_cores() if loaded else contextlib.nullcontext():
