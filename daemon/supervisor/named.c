@@ -46,6 +46,20 @@ static cls_status check_device(struct peer *peer, const struct session *session,
                      session->device->about.name, asked->about.name);
 }
 
+/* The worker reads the old socket until it hears of the new one. To dismiss a peer that it serves
+ * would discard input meanwhile, and leave holes in its requests. */
+static void displace(struct session *session) {
+    struct peer *former = session->peer;
+    struct error error;
+    error_format(&error, CLS_E_CANCELLED, 0, "another client has attached to the session \"%s\"",
+                 session->name);
+    former->session = NULL;
+    if (former->state == PEER_SERVED)
+        peer_close(former);
+    else
+        peer_dismiss(former, &error);
+}
+
 bool named_attach(struct peer *peer) {
     const struct msg_hello *hello = &peer->hello->message.as.hello;
     struct session *session = find(peer->supervisor, peer->user, hello->name);
@@ -60,13 +74,8 @@ bool named_attach(struct peer *peer) {
     }
     if (!session)
         return false;
-    struct peer *former = session->peer;
-    if (former) {
-        former->session = NULL;
-        error_format(&error, CLS_E_CANCELLED, 0,
-                     "another client has attached to the session \"%s\"", hello->name);
-        peer_dismiss(former, &error);
-    }
+    if (session->peer)
+        displace(session);
     session->peer = peer;
     peer->session = session;
     if (session->worker && session->worker->ready) {

@@ -42,7 +42,8 @@ void peer_send(struct peer *peer, enum op op, uint64_t tag, const void *body);
 void peer_refuse(struct peer *peer, uint64_t tag, const struct error *error);
 void peer_set_state(struct peer *peer, enum peer_state state);
 /* Ends the connection, with a fatal error unless `error` is NULL or a worker has had the socket.
- * The peer stays valid until the loop's next turn. */
+ * This discards its input, so it is not for a socket that a worker will go on reading. The peer
+ * stays valid until the loop's next turn. */
 void peer_dismiss(struct peer *peer, const struct error *error);
 void peer_close(struct peer *peer);
 /* Whether it may see and end other users' sessions. */

@@ -1,17 +1,22 @@
 """Sessions that outlive their connection, and links that drop."""
 
 import contextlib
+import fcntl
 import os
 import random
+import re
 import select
 import shutil
 import signal
 import socket
 import subprocess
+import termios
 import threading
+from pathlib import Path
 
 import pytest
 from harness import CACHE, CLSERVE, CLSERVED, ENVIRONMENT, ROOT, Client, run, wait_until
+from system.wire import Wire, frame
 
 SCALE = (ROOT / "client/examples/kernels/scale.cl", "scale")
 ACCOUNT = run("id", "-un").stdout.strip()
@@ -65,8 +70,8 @@ def test_an_idle_session_expires(start_daemon, cast):
 
 
 @pytest.mark.sanitize
-def test_a_second_client_takes_over_in_mid_transfer(start_daemon, cast):
-    client = start_daemon().client()
+def test_a_second_client_takes_over_in_mid_transfer(start_daemon, cast, transport):
+    client = start_daemon().client(transport)
     first = cast.start(client, "pump", 64, session="s")
     assert cast.play(client, "once", 5, session="s").stdout == "right\n"
     assert "another client has attached" in cast.finish(first, expect=1)
@@ -80,6 +85,35 @@ def test_a_crash_or_a_dead_daemon_is_reported_not_resumed(start_daemon, cast, tr
     daemon.kill()
     assert pumper.wait(60) == 1
     assert 'session "s"' in cast.finish(pumper, expect=1)
+
+
+def is_stopped(pid):
+    states = [path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/status")]
+    return all("T (stopped)" in state for state in states)
+
+
+@pytest.mark.sanitize
+def test_only_the_worker_reads_a_link_that_is_being_replaced(start_daemon, cast):
+    """Bytes that anyone else took would be a hole in the requests, which the worker cannot see."""
+    daemon = start_daemon()
+    with contextlib.closing(Wire(daemon)) as old, contextlib.closing(Wire(daemon)) as new:
+        old.greet(name="s")
+        cast.status(daemon.client())  # by now the worker is in the log
+        resuming = {key: old.welcome[key] for key in ("session", "attachment")}
+        requests = frame("array", id=1, dtype="uint8", shape=[4])
+        requests += frame("write", array=1, data=b"kept")
+        worker = int(re.search(r"on device \d+, worker (\d+)", daemon.log())[1])
+        os.kill(worker, signal.SIGSTOP)
+        wait_until(lambda: is_stopped(worker), "the worker to stop")
+        old.write(requests)
+        new.send("hello", version=1, name="s", received=0, **resuming)
+        wait_until(lambda: ": resumed" in daemon.log(), "the hand-over")
+        cast.status(daemon.client())  # the supervisor has now had its turn at the old link
+        unread = fcntl.ioctl(old.socket, termios.TIOCOUTQ, bytes(4))
+        os.kill(worker, signal.SIGCONT)
+        assert any(unread)
+        new.write(requests[new.receive()["received"] :])
+        assert new.call("read", array=1)["data"] == b"kept"
 
 
 class Scissors:
