@@ -112,7 +112,9 @@ def test_only_the_worker_reads_a_link_that_is_being_replaced(start_daemon, cast)
         unread = fcntl.ioctl(old.socket, termios.TIOCOUTQ, bytes(4))
         os.kill(worker, signal.SIGCONT)
         assert any(unread)
-        new.write(requests[new.receive()["received"] :])
+        welcome = new.receive()
+        assert welcome["op"] == "welcome", welcome
+        new.write(requests[welcome.get("received", 0) :])
         assert new.call("read", array=1)["data"] == b"kept"
 
 
