@@ -152,6 +152,10 @@ class Daemon:
         wait_until(lambda: "reloaded" in self.log()[before:], "the reload")
         return self.log()[before:]
 
+    def workers(self):
+        """The process of each session so far, oldest first."""
+        return [int(pid) for pid in re.findall(r"on device \d+, worker (\d+)", self.log())]
+
     def children(self):
         """Its child processes, apart from the TLS gateways."""
         pid = self.process.pid

@@ -31,10 +31,6 @@ def is_gone(pid):
     return True
 
 
-def worker_of(daemon):
-    return int(re.findall(r"on device \d+, worker (\d+)", daemon.log())[-1])
-
-
 @STEPS
 def test_each_allocation_of_the_command_may_fail(daemon, step):
     for at in itertools.count(1, step):
@@ -69,7 +65,7 @@ def test_a_worker_out_of_memory_says_so(start_daemon):
         link.sendall(frames[0])
         assert b"welcome" in link.recv(1 << 16)
         wait_until(lambda: "on device" in daemon.log(), "the session's line in the log")
-        resource.prlimit(worker_of(daemon), resource.RLIMIT_DATA, (1 << 20, 1 << 20))
+        resource.prlimit(daemon.workers()[-1], resource.RLIMIT_DATA, (1 << 20, 1 << 20))
         link.sendall(frames[1])
         last = b"".join(iter(lambda: link.recv(1 << 16), b""))
     # With no memory left for a frame, only the supervisor has the cause, for the client to ask.

@@ -94,7 +94,7 @@ def test_soak(start_daemon, cast):
     watched = {
         "supervisor": daemon.process.pid,
         "gateway": int(re.search(r"the gateway is process (\d+)", daemon.log())[1]),
-        "bystander's worker": int(re.search(r"on device \d+, worker (\d+)", daemon.log())[1]),
+        "bystander's worker": daemon.workers()[0],
     }
     memory, processes, before = at_rest()
     with ThreadPoolExecutor(3) as pool:

@@ -4,7 +4,6 @@ import contextlib
 import fcntl
 import os
 import random
-import re
 import select
 import shutil
 import signal
@@ -98,11 +97,10 @@ def test_only_the_worker_reads_a_link_that_is_being_replaced(start_daemon, cast)
     daemon = start_daemon()
     with contextlib.closing(Wire(daemon)) as old, contextlib.closing(Wire(daemon)) as new:
         old.greet(name="s")
-        cast.status(daemon.client())  # by now the worker is in the log
         resuming = {key: old.welcome[key] for key in ("session", "attachment")}
         requests = frame("array", id=1, dtype="uint8", shape=[4])
         requests += frame("write", array=1, data=b"kept")
-        worker = int(re.search(r"on device \d+, worker (\d+)", daemon.log())[1])
+        worker = wait_until(daemon.workers, "the session")[0]
         os.kill(worker, signal.SIGSTOP)
         wait_until(lambda: is_stopped(worker), "the worker to stop")
         old.write(requests)

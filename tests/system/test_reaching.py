@@ -138,7 +138,7 @@ def test_the_daemon_dies_in_mid_work(start_daemon, transport):
 def test_the_worker_dies_in_mid_work(start_daemon, transport):
     daemon = start_daemon("spares=0")
     process = start_working(daemon.client(transport))
-    os.kill(int(re.search(r"session \d+: .* worker (\d+)", daemon.log())[1]), signal.SIGKILL)
+    os.kill(daemon.workers()[0], signal.SIGKILL)
     assert "crashed: the worker was killed" in last_words(process)
     daemon.client(transport).run(FIRST)
 

@@ -67,7 +67,7 @@ def library_work(daemon, client, *numbers):
     with client.start(LIBRARY, *numbers, stdin=subprocess.PIPE) as program:
         line = program.stdout.readline()
         assert line, program.stderr.read()
-        worker = peak_mib(re.findall(r"on device \d+, worker (\d+)", daemon.log())[-1])
+        worker = peak_mib(daemon.workers()[-1])
         program.communicate()
     assert program.returncode == 0, "wrong result"
     return float(line.split()[1]), int(line.split()[2]) / 1024, worker
