@@ -41,6 +41,14 @@ def wait_until(condition, what, seconds=60):
     return value
 
 
+def is_running(pid):
+    """A zombie has ended, whether or not anyone collects it."""
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
 def run(*command, env=None, expect=0, timeout=240, **options):
     """Runs a program and checks its exit status, unless `expect` is None."""
     done = subprocess.run(

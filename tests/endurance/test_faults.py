@@ -11,7 +11,7 @@ from pathlib import Path
 
 import msgpack
 import pytest
-from harness import BUILD, CACHE, CLSERVE, CLSERVED, ROOT, run, wait_until
+from harness import BUILD, CACHE, CLSERVE, CLSERVED, ROOT, is_running, run, wait_until
 
 SCALE = ("run", ROOT / "client/examples/kernels/scale.cl", "scale", "a=[1,2]", "k=2", "--out", "a")
 FAILING = str(BUILD / "lib/libfailing-malloc.so")
@@ -23,12 +23,6 @@ def is_right_or_explained(done):
     if done.returncode == 0:
         return done.stdout == "[2, 4]\n"
     return done.returncode > 0 and not done.stdout and done.stderr.replace(MARK, "").strip()
-
-
-def is_gone(pid):
-    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] == "Z"
-    return True
 
 
 @STEPS
@@ -119,7 +113,7 @@ def test_a_killed_supervisor_leaves_no_process(start_daemon, cast):
     daemon.kill()
     for actor in actors:
         assert "lost the daemon" in cast.finish(actor, expect=1)
-    wait_until(lambda: all(map(is_gone, children)), "its children to end", seconds=20)
+    wait_until(lambda: not any(map(is_running, children)), "its children to end", seconds=20)
 
 
 def test_a_killed_gateway_is_replaced(start_daemon, cast):

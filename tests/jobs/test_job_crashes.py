@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import wait_until
+from harness import is_running, wait_until
 from system.wire import Wire
 
 WORDS = 1 << 20
@@ -27,17 +27,10 @@ def helpers(daemon, task):
     return found
 
 
-def has_gone(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[0] == "Z"
-    except OSError:
-        return True
-
-
 def kill_daemon(owner):
     children = owner.daemon.children()
     owner.daemon.kill()
-    wait_until(lambda: all(map(has_gone, children)), "the end of the daemon's children")
+    wait_until(lambda: not any(map(is_running, children)), "the end of the daemon's children")
     owner.daemon.start()
 
 

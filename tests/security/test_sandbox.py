@@ -17,7 +17,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import CLSERVED, Daemon, run, wait_until
+from harness import CLSERVED, Daemon, is_running, run, wait_until
 from security.tools import as_account, doubles, needs_root
 from sshd import ACCOUNTS
 
@@ -204,13 +204,6 @@ def test_signalling_and_inspecting(scene, whom):
         *[opening(f"/proc/{pid}/{name}") for name in ("environ", "maps", "cmdline", "fd")],
         given=1,
     )
-
-
-def is_running(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
-    except (FileNotFoundError, ProcessLookupError):
-        return False
 
 
 def start_child(daemon, *options):

@@ -8,7 +8,7 @@ import socket
 import tempfile
 
 import pytest
-from harness import BUILD, CLSERVE, TRANSPORTS, run, wait_until
+from harness import BUILD, CLSERVE, TRANSPORTS, is_running, wait_until
 from system.relay import Relay
 from system.wire import Wire
 
@@ -120,10 +120,6 @@ def last_words(process):
     out, err = process.communicate(timeout=60)
     assert process.returncode == 0, out + err
     return out
-
-
-def is_running(pid):
-    return run("cat", f"/proc/{pid}/stat", expect=None).stdout.rpartition(") ")[2][:1] not in "Z"
 
 
 def test_the_daemon_dies_in_mid_work(start_daemon, transport):
