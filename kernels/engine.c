@@ -16,8 +16,9 @@
 void built_destroy(struct built *built) {
     if (!built)
         return;
-    for (size_t i = 0; i < MAX_PROGRAM_KERNELS && built->kernels[i].name; i++)
+    for (size_t i = 0; i < built->kernel_count; i++)
         clReleaseKernel(built->kernels[i].handle);
+    free(built->kernels);
     if (built->program)
         clReleaseProgram(built->program);
     free(built->definitions);

@@ -7,18 +7,20 @@
 #include "protocol/bounds.h"
 
 #define MAX_PROGRAMS 256
-#define MAX_PROGRAM_KERNELS 3
 #define MAX_FFT_PLANS 32
 #define MAX_SCRATCH 16
+
+struct built_kernel {
+    const char *name;
+    cl_kernel handle;
+};
 
 struct built {
     const char *file;
     char *definitions;
     cl_program program;
-    struct {
-        const char *name;
-        cl_kernel handle;
-    } kernels[MAX_PROGRAM_KERNELS];
+    struct built_kernel *kernels; /* those that have been launched */
+    size_t kernel_count;
 };
 
 struct engine {

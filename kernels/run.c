@@ -121,17 +121,18 @@ struct tensor run_table(struct run *run, cls_dtype dtype, const double *values, 
 }
 
 static cl_kernel find_kernel(struct run *run, struct built *program, const char *name) {
-    size_t i = 0;
-    while (i + 1 < MAX_PROGRAM_KERNELS && program->kernels[i].name &&
-           strcmp(program->kernels[i].name, name) != 0)
-        i++;
-    if (!program->kernels[i].name) {
-        cl_int result;
-        program->kernels[i].handle = clCreateKernel(program->program, name, &result);
-        program->kernels[i].name = result ? NULL : name;
-        run_check(run, "clCreateKernel", result);
-    }
-    return program->kernels[i].handle;
+    for (size_t i = 0; i < program->kernel_count; i++)
+        if (!strcmp(program->kernels[i].name, name))
+            return program->kernels[i].handle;
+    cl_int result;
+    cl_kernel kernel = clCreateKernel(program->program, name, &result);
+    run_check(run, "clCreateKernel", result);
+    if (result)
+        return NULL;
+    program->kernels = allocated(
+        reallocarray(program->kernels, program->kernel_count + 1, sizeof *program->kernels));
+    program->kernels[program->kernel_count++] = (struct built_kernel){name, kernel};
+    return kernel;
 }
 
 void run_launch(struct run *run, struct built *program, const char *name, uint64_t groups,

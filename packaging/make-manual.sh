@@ -13,7 +13,7 @@ verbatim() {
 commands() {
     for command in $("$program" --help | sed -n 's/^  \([a-z][a-z]*\) .*/\1/p' | sort); do
         echo ".SS $command"
-        "$program" "$command" --help | sed '/^For every command/,$d' | verbatim
+        "$program" "$command" --help | sed '/^Common options/,$d' | verbatim
     done
 }
 

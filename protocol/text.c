@@ -2,6 +2,7 @@
 #include "text.h"
 
 #include <stdio.h>
+#include <time.h>
 
 /* The length of the UTF-8 sequence at `at`, or 0 if it is not valid. */
 static size_t sequence_length(const unsigned char *at, size_t left) {
@@ -55,4 +56,12 @@ struct size_text text_size(unsigned long long bytes) {
     else
         snprintf(out.text, sizeof out.text, "%llu bytes (%.1f %ciB)", bytes, scaled, units[unit]);
     return out;
+}
+
+struct date_text text_date(long long seconds) {
+    struct date_text date = {""};
+    struct tm parts;
+    if (gmtime_r(&(time_t){seconds}, &parts))
+        strftime(date.text, sizeof date.text, "%Y-%m-%d %H:%M:%S UTC", &parts);
+    return date;
 }

@@ -1,8 +1,8 @@
 /* Turns NAME=VALUE into a kernel's arguments. */
 #include "client/lib/handle.h"
+#include "npy_descr.h"
 #include "run.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -35,11 +35,12 @@ static cls_status refuse_name(const cls_kernel *kernel, const char *why, const c
     return CLS_E_INVALID;
 }
 
-cls_status bindings_match(struct binding *bindings, const cls_kernel *kernel,
+cls_status bindings_match(struct binding *bindings, cls_kernel *kernel,
                           const struct run_request *request) {
     size_t count = cls_kernel_param_count(kernel);
     for (size_t i = 0; i < count; i++)
-        bindings[i].param = cls_kernel_param(kernel, i);
+        bindings[i] =
+            (struct binding){.kernel = kernel, .index = i, .param = cls_kernel_param(kernel, i)};
     for (size_t i = 0; i < request->setting_count; i++) {
         const char *setting = request->settings[i];
         size_t size = strcspn(setting, "=");
@@ -70,22 +71,10 @@ cls_status bindings_match(struct binding *bindings, const cls_kernel *kernel,
     return CLS_OK;
 }
 
-size_t binding_parse_shape(const char *text, uint64_t shape[CLS_MAX_DIMS]) {
-    for (size_t ndim = 0; ndim < CLS_MAX_DIMS && *text >= '0' && *text <= '9'; text++) {
-        char *end;
-        errno = 0;
-        shape[ndim++] = strtoull(text, &end, 10);
-        text = end;
-        if (errno || *text != 'x')
-            return errno || *text ? 0 : ndim;
-    }
-    return 0;
-}
-
 /* For a pointer to vectors, the components are a last dimension, which may be left out. */
 static cls_status load_zeros(struct binding *binding, const char *text) {
     uint64_t shape[CLS_MAX_DIMS + 1];
-    size_t ndim = binding_parse_shape(text, shape),
+    size_t ndim = shape_parse(text, shape),
            lanes = binding->param->width == 3 ? 4 : binding->param->width;
     if (!ndim)
         return fail(CLS_E_INVALID, "zeros: takes up to 8 sizes, such as zeros:3x4, not \"%s\"",
@@ -98,8 +87,7 @@ static cls_status load_zeros(struct binding *binding, const char *text) {
 static cls_status load_local(struct binding *binding) {
     uint64_t shape[CLS_MAX_DIMS];
     struct array_type type;
-    size_t ndim =
-        strncmp(binding->text, "local:", 6) ? 0 : binding_parse_shape(binding->text + 6, shape);
+    size_t ndim = strncmp(binding->text, "local:", 6) ? 0 : shape_parse(binding->text + 6, shape);
     if (!ndim || array_type_init(&type, CLS_RAW, ndim, shape, thread_error()) || !type.count)
         return fail(CLS_E_INVALID,
                     "it is local memory, so give its number of elements, such as local:256");
@@ -159,17 +147,41 @@ cls_status binding_load(struct binding *binding, const struct run_request *reque
     if (!strncmp(text, "zeros:", 6))
         return load_zeros(binding, text + 6);
     bool is_list = text[strspn(text, " ")] == '[';
-    if (file_has_known_extension(text) ||
-        (!is_list && binding_is_array(binding) && !access(text, F_OK)))
+    if (file_is_named(text) || (!is_list && binding_is_array(binding) && !access(text, F_OK)))
         return load_file(binding, request->cast);
     if (!is_list && binding_is_array(binding))
         return fail(CLS_E_TYPE,
-                    "expects an array (%s): a list such as [1,2], zeros:N, or a file (.npy, .csv, "
-                    ".tsv, .txt, .png), not \"%s\"",
+                    "expects an array (%s): a list such as [1,2], zeros:N, or a file (" FILE_FORMATS
+                    "), not \"%s\"",
                     param->type, text);
     if (dtype_kind(param->dtype) == 'V')
         return fail(CLS_E_TYPE, "%s is no number type, so give it a .npy file", param->type);
     return literal_parse(text, param->dtype, &binding->data);
+}
+
+cls_status binding_check_fields(struct binding *binding) {
+    struct descr descr = {0};
+    if (!binding->data.fields)
+        return CLS_OK;
+    cls_status status = descr_take(&descr, &(struct python_text){binding->data.fields});
+    const cls_field *fields = (const void *)descr.fields.data;
+    size_t count = descr.fields.size / sizeof *fields;
+    if (!status && binding->array)
+        status = cls_array_set_fields(binding->array, fields, count);
+    else if (!status && descr.dtype == binding->param->dtype)
+        status = cls_kernel_check_fields(binding->kernel, binding->index, fields, count);
+    descr_release(&descr);
+    return status;
+}
+
+void binding_adopt_fields(struct binding *binding) {
+    cls_dtype dtype = binding->data.type.dtype;
+    if (binding->data.fields || !binding->array || !dtype_is_record(dtype))
+        return;
+    size_t count = 0;
+    const cls_field *fields = cls_array_fields(binding->array, &count);
+    if (fields || !cls_kernel_fields(binding->kernel, binding->index, &fields, &count))
+        binding->data.fields = descr_from_fields(fields, count, dtype_size(dtype));
 }
 
 cls_arg binding_arg(const struct binding *binding) {

@@ -16,7 +16,7 @@ void check_print_findings(cls_session *session);
 void debugger_listen(void);
 /* Gives a context whose launches stop in the debugger. */
 cls_status debugger_open(cls_session *session, cls_context **context);
-/* Call just before the launch, with the file that was built. */
-cls_status debugger_arm(cls_session *session, const char *file, const cls_build_options *build);
+/* Call just before the launch, with the source that was built. */
+cls_status debugger_arm(cls_session *session, const char *source, const cls_build_options *build);
 /* Passes commands from stdin until the launch is done, and returns its result. */
 cls_status debugger_follow(cls_session *session, cls_event *launch);

@@ -53,7 +53,8 @@ static int devices_main(int argc, char **argv) {
     return EXIT_OK;
 }
 
-CLI_COMMAND(devices, "list the daemon's devices",
-            "usage: clserve devices [--json]\n\n"
-            "Lists the daemon's devices. A * marks the one that other commands would use.\n",
-            devices_main);
+const struct cli_command command_devices = {
+    "devices", "list the daemon's devices",
+    "usage: clserve devices [--json]\n\n"
+    "Lists the daemon's devices. A * marks the one that other commands would use.\n",
+    devices_main, ASKS_DAEMON | TAKES_DEVICE};

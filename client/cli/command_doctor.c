@@ -174,7 +174,6 @@ static int doctor_main(int argc, char **argv) {
         return direct_main();
     if (optind < argc)
         cli_usage_error("doctor takes no arguments");
-    cli_connect_options.name = NULL;
     cli_connect_options.timeout = STEP_SECONDS;
     if (!cli_connect_options.wait)
         cli_connect_options.wait = TURN_SECONDS;
@@ -191,9 +190,10 @@ static int doctor_main(int argc, char **argv) {
     return serves ? EXIT_OK : EXIT_FAILED;
 }
 
-CLI_COMMAND(doctor, "find out why the daemon or its GPU cannot be used",
-            "usage: clserve doctor\n\n"
-            "Walks from this client to the device, runs a kernel there, and names the first thing\n"
-            "that is broken and its fix. Exits with 1 if the daemon cannot serve you; with\n"
-            "--device gpu, if it cannot serve you a GPU.\n",
-            doctor_main);
+const struct cli_command command_doctor = {
+    "doctor", "find out why the daemon or its GPU cannot be used",
+    "usage: clserve doctor\n\n"
+    "Walks from this client to the device, runs a kernel there, and names the first thing\n"
+    "that is broken and its fix. Exits with 1 if the daemon cannot serve you; with\n"
+    "--device gpu, if it cannot serve you a GPU.\n",
+    doctor_main, RUNS_KERNELS};

@@ -38,12 +38,13 @@ static cls_status set_environment(const char *icd) {
     const cls_connect_options *options = &cli_connect_options;
     char *url = transport_default_url(), wait[32];
     snprintf(wait, sizeof wait, "%g", options->wait);
-    bool failed = !url || setenv("OCL_ICD_VENDORS", icd, 1) ||
-                  setenv("OCL_ICD_FILENAMES", icd, 1) ||
-                  setenv("CLSERVE_URL", options->url ? options->url : url, 1) ||
-                  (options->device && setenv("CLSERVE_DEVICE", options->device, 1)) ||
-                  (options->token && setenv("CLSERVE_TOKEN", options->token, 1)) ||
-                  (options->wait && setenv("CLSERVE_WAIT", wait, 1));
+    bool failed =
+        !url || setenv("OCL_ICD_VENDORS", icd, 1) || setenv("OCL_ICD_FILENAMES", icd, 1) ||
+        setenv("CLSERVE_URL", options->url ? options->url : url, 1) ||
+        (options->device && setenv("CLSERVE_DEVICE", options->device, 1)) ||
+        (options->token && setenv("CLSERVE_TOKEN", options->token, 1)) ||
+        (options->flags & CLS_CONNECT_LOW_PRIORITY && setenv("CLSERVE_PRIORITY", "low", 1)) ||
+        (options->wait && setenv("CLSERVE_WAIT", wait, 1));
     free(url);
     return failed ? fail_no_memory() : CLS_OK;
 }
@@ -66,10 +67,10 @@ static int exec_main(int argc, char **argv) {
     return problem == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 }
 
-CLI_COMMAND(
-    exec, "run an unmodified OpenCL program on the daemon's devices",
+const struct cli_command command_exec = {
+    "exec", "run an unmodified OpenCL program on the daemon's devices",
     "usage: clserve exec [--check[=all]] -- PROGRAM [ARGUMENT]...\n\n"
     "Runs PROGRAM with the daemon's devices as its only OpenCL devices, and exits with its\n"
     "status. With --device, it sees only that device.\n\n"
     "  --check[=all]   run on the checker and report faults in kernels; all: never sample\n",
-    exec_main);
+    exec_main, RUNS_KERNELS};

@@ -21,6 +21,8 @@ static int wait_main(int argc, char **argv) {
     cls_job *job;
     cls_status status = job_open_argument(argc, argv, &job);
     if (!status) {
+        if (*cls_job_describe(job)->waiting)
+            cli_note("waiting: %s", cls_job_describe(job)->waiting);
         status = cls_job_wait(job, seconds);
         job_note_attempts(job);
     }
@@ -29,17 +31,19 @@ static int wait_main(int argc, char **argv) {
     return exit_status;
 }
 
-CLI_COMMAND(wait, "wait for a job to end",
-            "usage: clserve wait ID [--timeout SECONDS]\n\n"
-            "Waits for a job of `clserve run --detach`, and succeeds if the job does.\n\n"
-            "  --timeout SECONDS  fail if it has not ended by then; the job goes on\n",
-            wait_main);
+const struct cli_command command_wait = {
+    "wait", "wait for a job to end",
+    "usage: clserve wait ID [--timeout SECONDS]\n\n"
+    "Waits for a job of `clserve run --detach`, and succeeds if the job does.\n\n"
+    "  --timeout SECONDS  fail if it has not ended by then; the job goes on\n",
+    wait_main, ASKS_DAEMON};
 
 static int cancel_main(int argc, char **argv) {
     static const struct option options[] = {{"remove", no_argument, NULL, 'r'}, {0}};
     bool removes = false;
     while (cli_next_option(argc, argv, "", options) == 'r')
         removes = true;
+    cli_connect_options.flags |= CLS_CONNECT_ALL_USERS;
     cls_job *job;
     cls_status status = job_open_argument(argc, argv, &job);
     if (!status)
@@ -51,8 +55,9 @@ static int cancel_main(int argc, char **argv) {
     return exit_status;
 }
 
-CLI_COMMAND(cancel, "stop a job, or delete it",
-            "usage: clserve cancel ID [--remove]\n\n"
-            "Stops a queued or running job for good.\n\n"
-            "  --remove  delete the job too, even one that has ended, with its results\n",
-            cancel_main);
+const struct cli_command command_cancel = {
+    "cancel", "stop a job, or delete it",
+    "usage: clserve cancel ID [--remove]\n\n"
+    "Stops a queued or running job for good. An administrator may stop anyone's.\n\n"
+    "  --remove  delete the job too, even one that has ended, with its results\n",
+    cancel_main, ASKS_DAEMON};

@@ -11,7 +11,8 @@
 struct fetch {
     cls_job *job;
     const char *folder; /* NULL: the current one */
-    bool labels;        /* several arrays are printed */
+    bool overwrites;
+    bool labels; /* several arrays are printed */
 };
 
 static cls_status place(const struct fetch *fetch, const cls_job_output *output,
@@ -50,16 +51,27 @@ static cls_status prepare(struct fetch *fetch) {
     return CLS_OK;
 }
 
+/* Jobs keep no folders, so the file may be the only copy of another job's result. */
+static cls_status write_unless_taken(const struct fetch *fetch, const char *path,
+                                     const struct data *data) {
+    if (!fetch->overwrites && file_holds_other(path, data))
+        return fail(CLS_E_SYSTEM,
+                    "%s exists and holds something else; pass -C DIR for another folder, or "
+                    "--overwrite",
+                    path);
+    return file_write(path, data);
+}
+
 /* A job cannot be given another file name, so an array that its format cannot hold would be lost.
  */
-static cls_status save(const char *path, const struct data *data) {
-    cls_status status = file_write(path, data);
+static cls_status save(const struct fetch *fetch, const char *path, const struct data *data) {
+    cls_status status = write_unless_taken(fetch, path, data);
     if (!status || status == CLS_E_SYSTEM)
         return status;
     struct error refusal = *thread_error();
     char other[PATH_MAX + sizeof ".npy"];
     snprintf(other, sizeof other, "%s.npy", path);
-    if (file_write(other, data))
+    if (write_unless_taken(fetch, other, data))
         return thread_error()->code;
     return fail(status, "%s; it was saved as %s instead", refusal.text, other);
 }
@@ -67,8 +79,10 @@ static cls_status save(const char *path, const struct data *data) {
 static cls_status deliver(const struct fetch *fetch, const cls_job_output *output,
                           const struct data *data) {
     char path[PATH_MAX];
+    if (*output->file && file_is_standard(output->file))
+        return file_write(output->file, data);
     if (*output->file)
-        return place(fetch, output, path) ? CLS_E_INVALID : save(path, data);
+        return place(fetch, output, path) ? CLS_E_INVALID : save(fetch, path, data);
     if (fetch->labels) {
         cli_put_text(stdout, output->name, false);
         printf(" =%c", data->type.ndim > 1 ? '\n' : ' ');
@@ -100,11 +114,14 @@ static cls_status fetch_all(struct fetch *fetch) {
         return fail(status, "%s; `clserve wait` waits for it", thread_error()->text);
     if (status)
         return status;
+    const cls_job_output *output;
+    for (size_t i = 0; (output = cls_job_get_output(fetch->job, i)); i++)
+        if (file_is_standard(output->file))
+            cli_reserve_stdout();
     cli_connect_options.on_print(text, size, cli_connect_options.user_data);
     job_note_attempts(fetch->job);
     if (!(status = cls_job_wait(fetch->job, 0)))
         status = prepare(fetch);
-    const cls_job_output *output;
     size_t failures = 0;
     for (size_t i = 0; !status && (output = cls_job_get_output(fetch->job, i)); i++)
         failures += cli_report(fetch_output(fetch, output)) != EXIT_OK;
@@ -114,13 +131,15 @@ static cls_status fetch_all(struct fetch *fetch) {
 }
 
 static int fetch_main(int argc, char **argv) {
-    static const struct option options[] = {{"remove", no_argument, NULL, 'r'}, {0}};
+    static const struct option options[] = {
+        {"remove", no_argument, NULL, 'r'}, {"overwrite", no_argument, NULL, 'w'}, {0}};
     struct fetch fetch = {0};
     bool removes = false;
     for (int option; (option = cli_next_option(argc, argv, "C:", options)) != -1;) {
         if (option == 'C' && !*(fetch.folder = optarg))
             cli_usage_error("-C takes a folder, not an empty text");
         removes |= option == 'r';
+        fetch.overwrites |= option == 'w';
     }
     cls_status status = job_open_argument(argc, argv, &fetch.job);
     if (!status)
@@ -133,9 +152,11 @@ static int fetch_main(int argc, char **argv) {
     return exit_status;
 }
 
-CLI_COMMAND(fetch, "get the results of a job",
-            "usage: clserve fetch ID [-C DIR] [--remove]\n\n"
-            "Prints and saves what the job's `clserve run` would have without --detach.\n\n"
-            "  -C DIR    put the files here, creating it if need be; default: the current folder\n"
-            "  --remove  delete the job afterwards, if all went well\n",
-            fetch_main);
+const struct cli_command command_fetch = {
+    "fetch", "get the results of a job",
+    "usage: clserve fetch ID [-C DIR] [--overwrite] [--remove]\n\n"
+    "Prints and saves what the job's `clserve run` would have without --detach.\n\n"
+    "  -C DIR       put the files here, creating it if need be; default: the current folder\n"
+    "  --overwrite  replace files that hold something else\n"
+    "  --remove     delete the job afterwards, if all went well\n",
+    fetch_main, ASKS_DAEMON};

@@ -12,6 +12,8 @@ static void print_json(const cls_job_info *job) {
                  {"name", job->name},
                  {"state", cls_job_state_name(job->state)},
                  {"device", job->device},
+                 {"user", job->user},
+                 {"waiting", *job->waiting ? job->waiting : NULL},
                  {"code", job->status ? cls_status_name(job->status) : NULL},
                  {"error", job->status ? job->message : NULL}};
     const struct {
@@ -53,20 +55,35 @@ static void print_line(const cls_job_info *job) {
     print_time(job->submitted);
     print_time(job->expires);
     printf("%9.1f  ", (double)job->bytes / (1 << 20));
+    if (cli_connect_options.flags & CLS_CONNECT_ALL_USERS) {
+        cli_put_text(stdout, job->user, false);
+        fputs(": ", stdout);
+    }
     cli_put_text(stdout, job->name, false);
     if (job->attempts > 1)
         fputs(" (interrupted, and run again)", stdout);
     else if (job->attempts && job->state == CLS_JOB_QUEUED)
         fputs(" (interrupted, and will run again)", stdout);
-    if (job->state == CLS_JOB_FAILED) {
+    const char *reason = job->state == CLS_JOB_FAILED ? job->message : job->waiting;
+    if (*reason) {
         fputs(": ", stdout);
-        cli_put_text(stdout, job->message, false);
+        cli_put_text(stdout, reason, false);
     }
     putchar('\n');
 }
 
 static int jobs_main(int argc, char **argv) {
-    bool json = cli_wants_json(argc, argv);
+    static const struct option options[] = {
+        {"json", no_argument, NULL, 'j'}, {"all", no_argument, NULL, 'a'}, {0}};
+    bool json = false, all = false;
+    for (int option; (option = cli_next_option(argc, argv, "", options)) != -1;) {
+        json |= option == 'j';
+        all |= option == 'a';
+    }
+    if (optind < argc)
+        cli_usage_error("jobs takes no arguments");
+    if (all)
+        cli_connect_options.flags |= CLS_CONNECT_ALL_USERS;
     cls_jobs *jobs;
     cls_status status = cls_jobs_list(&cli_connect_options, &jobs);
     if (status)
@@ -76,9 +93,9 @@ static int jobs_main(int argc, char **argv) {
         fputs(count ? "[\n" : "[", stdout);
     else if (count)
         printf("%-12s%-11s%-18s%-18s%9s  %s\n", "ID", "STATE", "SUBMITTED", "EXPIRES", "SPOOL MiB",
-               "NAME");
+               all ? "USER: NAME" : "NAME");
     else
-        cli_note("you have no jobs");
+        cli_note(all ? "nobody has jobs" : "you have no jobs");
     for (size_t i = 0; i < count; i++) {
         (json ? print_json : print_line)(cls_jobs_get(jobs, i));
         if (json)
@@ -90,7 +107,9 @@ static int jobs_main(int argc, char **argv) {
     return EXIT_OK;
 }
 
-CLI_COMMAND(jobs, "list your detached jobs",
-            "usage: clserve jobs [--json]\n\n"
-            "Lists your jobs, oldest first. `clserve run --detach` submits one.\n",
-            jobs_main);
+const struct cli_command command_jobs = {
+    "jobs", "list your detached jobs",
+    "usage: clserve jobs [--all] [--json]\n\n"
+    "Lists your jobs, oldest first. `clserve run --detach` submits one.\n\n"
+    "  --all   everyone's, for an administrator\n",
+    jobs_main, ASKS_DAEMON};

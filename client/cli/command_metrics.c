@@ -98,7 +98,8 @@ static int metrics_main(int argc, char **argv) {
     return EXIT_OK;
 }
 
-CLI_COMMAND(metrics, "print the status for Prometheus",
-            "usage: clserve metrics\n\n"
-            "Prints the devices' and users' figures in Prometheus's text format.\n",
-            metrics_main);
+const struct cli_command command_metrics = {
+    "metrics", "print the status for Prometheus",
+    "usage: clserve metrics\n\n"
+    "Prints the devices' and users' figures in Prometheus's text format.\n",
+    metrics_main, ASKS_DAEMON};

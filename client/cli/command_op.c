@@ -6,13 +6,14 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-enum { OPTION_LIST = 256, OPTION_AS, OPTION_KEEP, OPTION_DECIMAL, OPTION_SETTING };
+enum { OPTION_LIST = 256, OPTION_AS, OPTION_KEEP, OPTION_SETTING };
 
 struct op_request {
     const char *name, *output, *keep;
     bool lists;
-    cls_dtype text_dtype; /* 0: int64 for whole literals, else float64 */
+    cls_dtype text_dtype; /* 0: the one that holds its numbers exactly */
     const char *words[MAX_OPERANDS + 1];
     size_t count;
     char *settings[SETTING_COUNT]; /* NAME=VALUE, at the first setting of that name */
@@ -70,14 +71,15 @@ static bool is_negative_value(const char *word) {
 }
 
 static void read_options(struct op_request *request, int argc, char **argv) {
-    struct option options[SETTING_COUNT + 6] = {
-        {"output", required_argument, NULL, 'o'},
-        {"list", no_argument, NULL, OPTION_LIST},
-        {"as", required_argument, NULL, OPTION_AS},
-        {"keep", required_argument, NULL, OPTION_KEEP},
-        {"decimal", required_argument, NULL, OPTION_DECIMAL}};
+    static const struct option own[] = {{"output", required_argument, NULL, 'o'},
+                                        {"list", no_argument, NULL, OPTION_LIST},
+                                        {"as", required_argument, NULL, OPTION_AS},
+                                        {"keep", required_argument, NULL, OPTION_KEEP},
+                                        TABLE_OPTIONS};
+    struct option options[COUNT_OF(own) + SETTING_COUNT + 1] = {0};
+    memcpy(options, own, sizeof own);
     for (int id = 0; id < SETTING_COUNT; id++)
-        options[5 + id] = (struct option){
+        options[COUNT_OF(own) + (size_t)id] = (struct option){
             settings[id].name, id == SETTING_KEEPDIMS ? optional_argument : required_argument, NULL,
             OPTION_SETTING + id};
     for (;;) {
@@ -94,8 +96,8 @@ static void read_options(struct op_request *request, int argc, char **argv) {
             request->lists = true;
         else if (option == OPTION_KEEP)
             request->keep = optarg;
-        else if (option == OPTION_DECIMAL)
-            table_set_decimal_mark(optarg);
+        else if (option >= OPTION_DECIMAL)
+            table_options_set(option, optarg);
         else if (option >= OPTION_SETTING)
             set(request, (enum setting_id)(option - OPTION_SETTING), optarg ? optarg : "true");
         else if (!strchr("biuf", dtype_kind(request->text_dtype = dtype_parse(optarg))))
@@ -126,22 +128,24 @@ static void read_expression(struct op_request *request) {
     buffer_release(&names);
 }
 
-static cls_dtype literal_dtype(const char *text) {
-    if (strcasestr(text, "true") || strcasestr(text, "false"))
-        return CLS_BOOL;
-    bool whole = strpbrk(text, "0123456789") && (!strpbrk(text, ".eEnN") || strpbrk(text, "xX"));
-    return whole ? CLS_INT64 : CLS_FLOAT64;
-}
-
 static cls_status read_input(struct op_request *request, size_t index) {
     const char *word = request->words[index];
     struct data *data = &request->data[index];
     cls_dtype dtype = request->text_dtype;
     if (*word == '@')
         return CLS_OK;
-    if (file_has_known_extension(word))
-        return file_read(word, dtype ? dtype : CLS_FLOAT64, data);
-    return literal_parse(word, dtype ? dtype : literal_dtype(word), data);
+    if (file_is_named(word))
+        return file_read(word, dtype, data);
+    cls_status status = literal_parse(word, dtype, data);
+    bool is_other_file = status == CLS_E_INVALID && !access(word, F_OK);
+    return is_other_file ? file_read(word, dtype, data) : status;
+}
+
+static cls_arg number_arg(struct number number) {
+    if (number.kind == NUMBER_REAL)
+        return cls_arg_real(number.real);
+    return number.kind == NUMBER_NEGATIVE ? cls_arg_int(number.negative)
+                                          : cls_arg_uint(number.natural);
 }
 
 static cls_status send_input(struct op_request *request, size_t index, bool may_be_number) {
@@ -151,11 +155,9 @@ static cls_status send_input(struct op_request *request, size_t index, bool may_
     cls_status status;
     if (*word == '@') {
         status = cls_array_recall(request->session, word + 1, &array);
-    } else if (may_be_number && !data->type.ndim && !file_has_known_extension(word) &&
-               !request->text_dtype && data->type.dtype != CLS_BOOL) {
-        struct number number = number_load(data->type.dtype, data->bytes);
-        request->inputs[index] =
-            number.kind == NUMBER_REAL ? cls_arg_real(number.real) : cls_arg_int(number.negative);
+    } else if (may_be_number && !data->type.ndim && !file_is_named(word) && !request->text_dtype &&
+               strchr("iuf", dtype_kind(data->type.dtype))) {
+        request->inputs[index] = number_arg(number_load(data->type.dtype, data->bytes));
         return CLS_OK;
     } else {
         cls_view view = data_view(data);
@@ -190,8 +192,8 @@ static cls_status compute(struct op_request *request, const struct operation *op
     for (size_t i = 0; i < request->count; i++)
         if (read_input(request, i))
             return error_prefix(thread_error(), "%s: input %zu", request->name, i + 1);
-    if ((request->output && file_check_writable(request->output)) ||
-        cls_connect(&cli_connect_options, &request->session))
+    if (table_options_check_used() || (request->output && file_check_writable(request->output)) ||
+        cli_connect(&request->session))
         return thread_error()->code;
     for (size_t i = 0; i < request->count; i++)
         if (send_input(request, i, operation_is_elementwise(operation)))
@@ -205,7 +207,7 @@ static cls_status compute(struct op_request *request, const struct operation *op
     cls_event *event;
     cls_status status = cls_enqueue_op(request->session, request->name, request->inputs,
                                        request->count, &options, result, NULL, &event);
-    return status ? status : cli_wait_for_kernel(event, CLS_FOREVER);
+    return status ? status : cli_wait_for_kernel(request->session, event, CLS_FOREVER);
 }
 
 static cls_status deliver(const struct op_request *request, cls_array *result) {
@@ -265,16 +267,17 @@ static int op_main(int argc, char **argv) {
     return exit_status;
 }
 
-CLI_COMMAND(
-    op, "run a built-in operation, such as sum, matmul or fft",
+const struct cli_command command_op = {
+    "op", "run a built-in operation, such as sum, matmul or fft",
     "usage: clserve op NAME INPUT... [--SETTING VALUE]... [OPTION]...\n"
     "       clserve op evaluate EXPRESSION NAME=INPUT... [OPTION]...\n"
     "       clserve op --list [NAME]\n\n"
-    "INPUT is a number, a list such as [[1,2],[3,4]], a file (.npy, .csv, .tsv, .txt, .png) or,\n"
-    "with --session, @NAME. Names, settings and result types follow NumPy and SciPy.\n\n"
+    "INPUT is a number, a list such as [[1,2],[3,4]], a file\n"
+    "(" FILE_FORMATS "), FILE.npz:NAME, - for the standard input\n"
+    "or, with --session, @NAME. Names, settings and result types follow NumPy and SciPy.\n\n"
     "  --list [NAME]         describe every operation, or one with its settings\n"
-    "  -o, --output FILE     save the result in place of printing it\n"
-    "  --as DTYPE            the dtype of text; default: int64 for whole literals, else float64\n"
-    "  --decimal point|comma the decimal mark in tables; default: tell from each table\n"
-    "  --keep NAME           with --session, leave the result on the device for @NAME\n",
-    op_main);
+    "  -o, --output FILE     save the result in place of printing it; - is stdout\n"
+    "  --as DTYPE            the dtype of text; default: int64 for whole numbers, else float64\n"
+    "  --keep NAME           with --session, leave the result on the device for "
+    "@NAME\n" TABLE_USAGE,
+    op_main, RUNS_KERNELS | TAKES_SESSION};

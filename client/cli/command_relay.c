@@ -104,9 +104,9 @@ static int relay_main(int argc, char **argv) {
     return EXIT_OK;
 }
 
-CLI_COMMAND(
-    relay, "join stdin and stdout to the daemon, for ssh://",
+const struct cli_command command_relay = {
+    "relay", "join stdin and stdout to the daemon, for ssh://",
     "usage: clserve relay\n\n"
     "Joins stdin and stdout to the daemon on this machine. A client with an ssh:// address\n"
     "starts it through ssh.\n",
-    relay_main);
+    relay_main, TAKES_URL};

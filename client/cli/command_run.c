@@ -18,6 +18,7 @@
 
 struct run {
     struct run_request request;
+    struct buffer source;
     cls_session *session;
     cls_kernel *kernel;
     cls_context *context; /* NULL unless debugging */
@@ -28,9 +29,19 @@ struct run {
     struct timeline timeline;
 };
 
+/* The source is read once, since it may be a pipe. */
+static cls_status read_source(struct run *run) {
+    const char *file = run->request.file;
+    int problem = buffer_read_file(&run->source, file_is_standard(file) ? "/dev/stdin" : file,
+                                   MAX_FRAME_BYTES);
+    if (problem)
+        return fail(CLS_E_NOT_FOUND, "cannot read %s: %s", file, strerror(problem));
+    if (strlen(buffer_text(&run->source)) < run->source.size)
+        return fail(CLS_E_INVALID, "%s has a NUL byte; save it as text in UTF-8", file);
+    return CLS_OK;
+}
+
 static cls_status check_files(const struct run_request *request) {
-    if (access(request->file, R_OK))
-        return fail(CLS_E_NOT_FOUND, "cannot read %s: %s", request->file, strerror(errno));
     for (size_t i = 0; i < request->output_count && !request->detach; i++)
         if (request->outputs[i].file && file_check_writable(request->outputs[i].file))
             return thread_error()->code;
@@ -39,8 +50,10 @@ static cls_status check_files(const struct run_request *request) {
 
 static cls_status open_session(struct run *run) {
     struct run_request *request = &run->request;
+    if (read_source(run) || check_files(request))
+        return thread_error()->code;
     if (request->detach)
-        return check_files(request) ? thread_error()->code : detach_begin(request, &run->session);
+        return detach_begin(request, &run->session);
     if (request->timeout && !request->debug)
         cli_connect_options.timeout = GREATER(request->timeout, LEAST_STEP_SECONDS);
     if (!cli_connect_options.wait)
@@ -49,7 +62,7 @@ static cls_status open_session(struct run *run) {
         cli_connect_options.flags |= CLS_CONNECT_CHECK;
     if (request->debug)
         debugger_listen();
-    if (check_files(request) || cls_connect(&cli_connect_options, &run->session) ||
+    if (cli_connect(&run->session) ||
         (request->check && !strcmp(request->check, "all") &&
          cls_check_sample_above(run->session, 0)) ||
         (request->debug && debugger_open(run->session, &run->context)))
@@ -66,7 +79,7 @@ static cls_status open_session(struct run *run) {
 static cls_status build(struct run *run) {
     const struct run_request *request = &run->request;
     cls_program *program;
-    if (cls_program_build_file(run->session, request->file, &request->build, &program))
+    if (cls_program_build(run->session, buffer_text(&run->source), &request->build, &program))
         return thread_error()->code;
     if (strstr(cls_program_log(program), "warning"))
         cli_put_text(stderr, cls_program_log(program), true);
@@ -89,39 +102,22 @@ static cls_status ask_for_range(struct run *run) {
     for (size_t i = run->count; i--;)
         if (run->bindings[i].data.type.ndim >= 2)
             type = &run->bindings[i].data.type;
-    char example[64] = "COLUMNS,ROWS";
-    if (type)
+    bool is_planar = strstr(cls_error(), "dimension");
+    char example[64];
+    snprintf(example, sizeof example, "%s", is_planar ? "COLUMNS,ROWS" : "N");
+    if (type && is_planar)
         snprintf(example, sizeof example, "%" PRIu64 ",%" PRIu64 " (columns, rows)", type->shape[1],
                  type->shape[0]);
-    return fail(CLS_E_INVALID,
-                "kernel %s uses a second dimension, so it needs --global, such as --global %s",
-                run->request.kernel, example);
-}
-
-static cls_status choose_range(struct run *run) {
-    cls_range *range = &run->request.range;
-    if (range->dims)
-        return CLS_OK;
-    const struct binding *first = run->bindings;
-    while (first < run->bindings + run->count && !binding_is_array(first))
-        first++;
-    if ((run->misused = kernel_may_use_more_dimensions(&run->request)))
-        return ask_for_range(run);
-    if ((run->misused = first == run->bindings + run->count))
-        return fail(CLS_E_INVALID,
-                    "kernel %s has no array to take its size from, so it needs --global N",
-                    run->request.kernel);
-    size_t width = dtype_kind(first->data.type.dtype) == 'c' ? 1 : first->param->width;
-    range->dims = 1;
-    range->global[0] = first->data.type.count / (width == 3 ? 4 : width);
-    return CLS_OK;
+    run->misused = true;
+    return fail(CLS_E_INVALID, "%s, so it needs --global, such as --global %s", cls_error(),
+                example);
 }
 
 static cls_status read_inputs(struct run *run) {
     for (size_t i = 0; i < run->count; i++)
         if (binding_load(&run->bindings[i], &run->request, run->session))
             return name_argument(run, i);
-    return choose_range(run);
+    return table_options_check_used();
 }
 
 static void record_transfer(struct run *run, const struct binding *binding, uint64_t start) {
@@ -159,6 +155,9 @@ static cls_status upload(struct run *run) {
             return name_argument(run, i);
         record_transfer(run, binding, start);
     }
+    for (size_t i = 0; i < run->count; i++)
+        if (binding_check_fields(&run->bindings[i]))
+            return name_argument(run, i);
     return CLS_OK;
 }
 
@@ -169,9 +168,9 @@ static struct binding *named(struct run *run, const char *name) {
 static cls_status await_kernel(struct run *run, cls_event *event) {
     const struct run_request *request = &run->request;
     cls_status status =
-        request->debug
-            ? debugger_follow(run->session, event)
-            : cli_wait_for_kernel(event, request->timeout ? request->timeout : CLS_FOREVER);
+        request->debug ? debugger_follow(run->session, event)
+                       : cli_wait_for_kernel(run->session, event,
+                                             request->timeout ? request->timeout : CLS_FOREVER);
     check_print_findings(run->session);
     if (status == CLS_E_TIMEOUT && request->timeout)
         return fail(status,
@@ -183,19 +182,27 @@ static cls_status await_kernel(struct run *run, cls_event *event) {
 }
 
 static cls_status launch(struct run *run) {
-    const struct run_request *request = &run->request;
-    if (request->debug && debugger_arm(run->session, request->file, &request->build))
+    struct run_request *request = &run->request;
+    for (size_t i = 0; i < request->output_count; i++)
+        binding_adopt_fields(named(run, request->outputs[i].name));
+    if (request->debug && debugger_arm(run->session, buffer_text(&run->source), &request->build))
         return thread_error()->code;
     cls_arg *args = calloc(run->count + 1, sizeof *args);
     if (!args)
         return fail_no_memory();
     for (size_t i = 0; i < run->count; i++)
         args[i] = binding_arg(&run->bindings[i]);
-    cls_event *event;
+    cls_status status = CLS_OK;
+    if (!request->range.dims)
+        status = cls_kernel_default_range(run->kernel, args, run->count, &request->range);
+    if (status == CLS_E_INVALID)
+        status = ask_for_range(run);
+    cls_event *event = NULL;
     run->timeline.kernel = request->kernel;
     run->timeline.launched = clock_now();
-    cls_status status = cls_enqueue_kernel(run->kernel, request->range, args, run->count,
-                                           CLS_OPTIONS(cls_order, .queue = run->queue), &event);
+    if (!status)
+        status = cls_enqueue_kernel(run->kernel, request->range, args, run->count,
+                                    CLS_OPTIONS(cls_order, .queue = run->queue), &event);
     free(args);
     if (status == CLS_E_TYPE && strstr(cls_error(), "convert it") && !request->cast)
         return fail(status, "%s, or pass --cast", cls_error());
@@ -292,29 +299,30 @@ static int run_main(int argc, char **argv) {
     for (size_t i = 0; run.bindings && i < run.count; i++)
         data_release(&run.bindings[i].data);
     free(run.bindings);
+    buffer_release(&run.source);
     timeline_release(&run.timeline);
     run_request_release(&run.request);
     return run.misused ? EXIT_USAGE : exit_status;
 }
 
-CLI_COMMAND(
-    run, "run a kernel from a file on arrays",
+const struct cli_command command_run = {
+    "run", "run a kernel from a file on arrays",
     "usage: clserve run FILE.cl KERNEL NAME=VALUE... [OPTION]...\n\n"
     "NAME is a parameter of the kernel. VALUE is a number, a list such as [[1,2],[3,4]],\n"
-    "a file (.npy, .csv, .tsv, .txt, .png), zeros:3x4, local:256 (elements), nearest or linear\n"
+    "a file (" FILE_FORMATS "), FILE.npz:NAME, - for the\n"
+    "standard input, zeros:3x4, local:256 (elements), nearest or linear\n"
     "for a sampler, or @NAME for a kept array. Text takes the parameter's type.\n\n"
-    "  --out NAME[=FILE]     print the array afterwards, or save it; may repeat\n"
-    "  --global N[,N[,N]]    work-items; default: the first array's element count\n"
+    "  --out NAME[=FILE]     print the array afterwards, or save it (- is stdout); may repeat\n"
+    "  --global N[,N[,N]]    work-items; default: one for each element, where that is certain\n"
     "  --local N[,N[,N]]     the work-group's size; default: the driver's choice\n"
     "  -D NAME[=VALUE]       define a macro\n"
     "  -I DIR                look here for #include files\n"
     "  --cast                convert files to their parameter's type, where every value fits\n"
-    "  --decimal point|comma the decimal mark of tables, where they do not show it\n"
     "  --keep NAME           with --session, leave the array on the device for @NAME\n"
     "  --timeout SECONDS     stop the kernel if it takes longer\n"
     "  --detach              print a job's id and leave; see `clserve wait` and `clserve fetch`\n"
     "  --profile             show where the time went\n"
     "  --trace FILE          write that as a timeline for ui.perfetto.dev\n"
     "  --check[=all]         run on a simulator that finds faults; all: never sample\n"
-    "  --debug               step through the kernel on that simulator\n",
-    run_main);
+    "  --debug               step through the kernel on that simulator\n" TABLE_USAGE,
+    run_main, RUNS_KERNELS | TAKES_SESSION};

@@ -49,11 +49,11 @@ static int status_main(int argc, char **argv) {
     return EXIT_OK;
 }
 
-CLI_COMMAND(
-    status, "show devices, users, sessions and the queue",
+const struct cli_command command_status = {
+    "status", "show devices, users, sessions and the queue",
     "usage: clserve status [--json]\n\n"
     "Shows every device, and your own use and sessions; an administrator sees everyone's.\n",
-    status_main);
+    status_main, ASKS_DAEMON};
 
 static int end_main(int argc, char **argv) {
     cli_next_option(argc, argv, "", NULL);
@@ -72,8 +72,8 @@ static int end_main(int argc, char **argv) {
     return cli_report(status);
 }
 
-CLI_COMMAND(
-    end, "end a session, with its kernels and arrays",
+const struct cli_command command_end = {
+    "end", "end a session, with its kernels and arrays",
     "usage: clserve end NAME|NUMBER\n\n"
     "Ends one of your sessions at once. An administrator may end anyone's, by its number.\n",
-    end_main);
+    end_main, ASKS_DAEMON};

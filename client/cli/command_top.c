@@ -71,11 +71,11 @@ static int top_main(int argc, char **argv) {
     return cli_report(status);
 }
 
-CLI_COMMAND(
-    top, "show the status live, with each user's share",
+const struct cli_command command_top = {
+    "top", "show the status live, with each user's share",
     "usage: clserve top [OPTION]...\n\n"
     "Shows the status again and again, until Ctrl-C. BUSY is the share of the device since\n"
     "the last time.\n\n"
     "  --interval SECONDS  between updates; default: 1\n"
     "  --count N           stop after this many\n",
-    top_main);
+    top_main, ASKS_DAEMON};

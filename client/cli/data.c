@@ -1,6 +1,7 @@
 /* Arrays in the command's own memory. */
 #include "data.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -47,6 +48,18 @@ struct type_text data_position(const struct data *data, uint64_t element) {
         at += sprintf(at, "%s%" PRIu64, i ? ", " : "", index[i]);
     stpcpy(at, "]");
     return out;
+}
+
+size_t shape_parse(const char *text, uint64_t shape[CLS_MAX_DIMS]) {
+    for (size_t ndim = 0; ndim < CLS_MAX_DIMS && *text >= '0' && *text <= '9'; text++) {
+        char *end;
+        errno = 0;
+        shape[ndim++] = strtoull(text, &end, 10);
+        text = end;
+        if (errno || *text != 'x')
+            return errno || *text ? 0 : ndim;
+    }
+    return 0;
 }
 
 cls_status data_cast(struct data *data, cls_dtype dtype) {

@@ -1,7 +1,8 @@
 /* Talks to Oclgrind's debugger, which runs in the daemon's worker. */
 #include "checking.h"
+#include "client/lib/build.h"
 #include "client/lib/request.h"
-#include "client/lib/sources.h"
+#include "client/lib/scan.h"
 #include "protocol/bounds.h"
 #include "protocol/checker.h"
 
@@ -103,11 +104,11 @@ cls_status debugger_open(cls_session *session, cls_context **context) {
                   : cls_context_create(session, &cls_session_device(session)->index, 1, context);
 }
 
-cls_status debugger_arm(cls_session *session, const char *file, const cls_build_options *build) {
-    if (buffer_read_file(&debugger.file, file, MAX_FRAME_BYTES))
-        return fail(CLS_E_SYSTEM, "cannot read %s again", file);
-    if (sources_collect(&debugger.sources, (struct bytes){debugger.file.data, debugger.file.size},
-                        build))
+cls_status debugger_arm(cls_session *session, const char *source, const cls_build_options *build) {
+    buffer_append(&debugger.file, source, strlen(source));
+    scan_normalise(&debugger.file);
+    struct source_options options = build_source_options(session, build);
+    if (sources_collect(&debugger.sources, source, strlen(source), &options, thread_error()))
         return thread_error()->code;
     cls_status status = type(session, "");
     debugger.armed = true;

@@ -1,4 +1,5 @@
-/* Chooses a file's format by its extension, and writes files whole or not at all. */
+/* Chooses a file's format by its name, or a stream's by its first bytes, and writes files whole or
+ * not at all. */
 #include "data.h"
 #include "protocol/bounds.h"
 
@@ -8,64 +9,152 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 static const struct format {
     const char *extension;
+    const char *signature; /* its first bytes; NULL for text */
     cls_status (*read)(FILE *in, const char *path, cls_dtype dtype, struct data *data);
     cls_status (*write)(FILE *out, const char *path, const struct data *data);
 } formats[] = {
-    {".npy", npy_read, npy_write},         {".csv", table_read, table_write},
-    {".tsv", table_read, table_write},     {".txt", table_read, table_write},
-    {".png", picture_read, picture_write},
+    {".npy", "\x93NUMPY", npy_read, npy_write},       {".npz", "PK\x03\x04", npz_read, NULL},
+    {".png", "\x89PNG", picture_read, picture_write}, {".jpg", "\xff\xd8\xff", jpeg_read, NULL},
+    {".jpeg", "\xff\xd8\xff", jpeg_read, NULL},       {".csv", NULL, table_read, table_write},
+    {".tsv", NULL, table_read, table_write},          {".txt", NULL, table_read, table_write},
+    {".dat", NULL, table_read, table_write},
 };
 
-/* NULL sets the thread's error. */
-static const struct format *format_of(const char *path) {
+static const struct {
+    const char *extensions, *advice;
+} conversions[] = {
+    {".xlsx.xls.ods.numbers.", "save the sheet as CSV"},
+    {".mat.", "convert it with numpy.save(\"a.npy\", scipy.io.loadmat(FILE)[NAME])"},
+    {".h5.hdf5.hdf.nc.", "convert it with numpy.save(\"a.npy\", h5py.File(FILE)[NAME])"},
+    {".parquet.feather.json.pkl.", "read it with pandas, then numpy.save(\"a.npy\", frame)"},
+    {".tif.tiff.bmp.gif.webp.heic.pgm.ppm.", "convert it with `magick FILE a.png`"},
+    {".gz.bz2.xz.zst.", "unpack it, or pipe it in, as in `zcat FILE | clserve op sum -`"},
+    {".pt.pth.", "convert it with numpy.save(\"a.npy\", torch.load(FILE).numpy())"},
+    {".wav.", "convert it with numpy.save(\"a.npy\", scipy.io.wavfile.read(FILE)[1])"},
+    {".bin.raw.", "convert it with numpy.save(\"a.npy\", numpy.fromfile(FILE, DTYPE))"},
+};
+
+static cls_status refuse_format(const char *path) {
     const char *dot = strrchr(path, '.');
+    const char *advice = "load it in Python and write it with numpy.save, or pipe text in as -";
+    char key[16];
+    snprintf(key, sizeof key, "%s.", dot ? dot : "?");
+    for (size_t i = 0; i < COUNT_OF(conversions); i++)
+        if (dot && strcasestr(conversions[i].extensions, key))
+            advice = conversions[i].advice;
     struct buffer known = {0};
     for (size_t i = 0; i < COUNT_OF(formats); i++)
-        if (dot && !strcasecmp(dot, formats[i].extension))
-            return &formats[i];
-    for (size_t i = 0; i < COUNT_OF(formats); i++)
         buffer_printf(&known, " %s", formats[i].extension);
-    (void)fail(CLS_E_UNSUPPORTED, "%s: the name must end in one of:%s", path, buffer_text(&known));
+    (void)fail(CLS_E_UNSUPPORTED, "%s: the name must end in one of:%s; %s", path,
+               buffer_text(&known), advice);
     buffer_release(&known);
+    return CLS_E_UNSUPPORTED;
+}
+
+static const struct format *format_by_name(const char *path) {
+    const char *extension = npz_member(path) ? ".npz" : strrchr(path, '.');
+    for (size_t i = 0; extension && i < COUNT_OF(formats); i++)
+        if (!strcasecmp(extension, formats[i].extension))
+            return &formats[i];
     return NULL;
 }
 
-bool file_has_known_extension(const char *path) {
-    return format_of(path);
+static const struct format *format_by_signature(FILE *in) {
+    char start[8] = {0};
+    (void)!pread(fileno(in), start, sizeof start - 1, 0);
+    const struct format *format = formats;
+    while (format->signature && strncmp(start, format->signature, strlen(format->signature)) != 0)
+        format++;
+    return format;
+}
+
+bool file_is_standard(const char *path) {
+    return !strcmp(path, "-");
+}
+
+bool file_is_archive(const char *path) {
+    const struct format *format = format_by_name(path);
+    return format && format->read == npz_read;
+}
+
+static bool is_stream(const char *path) {
+    struct stat file;
+    return file_is_standard(path) || !strcmp(path, "/dev/stdin") ||
+           (!stat(path, &file) && S_ISFIFO(file.st_mode));
+}
+
+bool file_is_named(const char *text) {
+    return format_by_name(text) || is_stream(text);
+}
+
+/* The readers look at the first bytes and at the size, which a pipe does not allow. */
+static FILE *copy_stream(const char *path) {
+    FILE *in = file_is_standard(path) ? stdin : fopen(path, "rbe");
+    FILE *copy = in ? fdopen(memfd_create("input", MFD_CLOEXEC), "w+") : NULL;
+    char block[BUFSIZ];
+    while (copy && !feof(in) && !ferror(in))
+        fwrite(block, 1, fread(block, 1, sizeof block, in), copy);
+    if (copy && (ferror(in) || ferror(copy) || fseek(copy, 0, SEEK_SET))) {
+        fclose(copy);
+        copy = NULL;
+    }
+    if (in && in != stdin)
+        fclose(in);
+    return copy;
 }
 
 cls_status file_read(const char *path, cls_dtype dtype, struct data *data) {
-    const struct format *format = format_of(path);
-    if (!format)
-        return CLS_E_UNSUPPORTED;
-    FILE *in = fopen(path, "rbe");
-    if (!in)
-        return fail(CLS_E_SYSTEM, "cannot read %s: %s", path, strerror(errno));
+    static bool has_read_stdin;
+    const struct format *format = format_by_name(path);
     *data = (struct data){0};
-    cls_status status = format->read(in, path, dtype, data);
+    if (!format && !is_stream(path))
+        return refuse_format(path);
+    if (file_is_standard(path) && has_read_stdin)
+        return fail(CLS_E_INVALID, "only one input can be -, the standard input");
+    has_read_stdin |= file_is_standard(path);
+    char file[PATH_MAX];
+    npz_archive_path(path, file);
+    FILE *in = is_stream(file) ? copy_stream(file) : fopen(file, "rbe");
+    if (!in)
+        return fail(CLS_E_SYSTEM, "cannot read %s: %s", file, strerror(errno));
+    const char *name = file_is_standard(path) ? "standard input" : path;
+    cls_status status = (format ? format : format_by_signature(in))->read(in, name, dtype, data);
     if (ferror(in))
         status = fail(CLS_E_SYSTEM, "%s", strerror(errno));
     fclose(in);
-    return status ? error_prefix(thread_error(), "%s", path) : CLS_OK;
+    return status ? error_prefix(thread_error(), "%s", name) : CLS_OK;
 }
 
 static cls_status refuse_write(const char *path) {
     return fail(CLS_E_SYSTEM, "cannot write %s: %s", path, strerror(errno));
 }
 
-cls_status file_check_writable(const char *path) {
-    return format_of(path) ? file_check_replaceable(path) : CLS_E_UNSUPPORTED;
+cls_status file_check_format(const char *path) {
+    const struct format *format = format_by_name(path);
+    if (!format)
+        return file_is_standard(path) ? CLS_OK : refuse_format(path);
+    if (format->read == jpeg_read)
+        return fail(CLS_E_UNSUPPORTED, "cannot write %s: JPEG would change the values; use .png",
+                    path);
+    return CLS_OK;
 }
 
-cls_status file_check_replaceable(const char *path) {
-    char copy[PATH_MAX];
+cls_status file_check_writable(const char *path) {
+    cls_status status = file_check_format(path);
+    return status || file_is_standard(path) ? status : file_check_replaceable(path);
+}
+
+cls_status file_check_replaceable(const char *name) {
+    char path[PATH_MAX], copy[PATH_MAX];
     struct stat old;
-    snprintf(copy, sizeof copy, "%s", path);
+    npz_archive_path(name, path);
+    npz_archive_path(name, copy);
     if (!stat(path, &old) && !S_ISREG(old.st_mode))
         return fail(CLS_E_INVALID, "cannot write %s: it is not a plain file", path);
     bool blocked = access(dirname(copy), W_OK | X_OK) || (access(path, W_OK) && errno != ENOENT);
@@ -73,15 +162,49 @@ cls_status file_check_replaceable(const char *path) {
 }
 
 static cls_status write_data(FILE *out, const char *path, const void *data) {
-    const struct format *format = format_of(path);
-    if (!format)
-        return CLS_E_UNSUPPORTED;
-    return format->write(out, path, data) ? error_prefix(thread_error(), "cannot write %s", path)
-                                          : CLS_OK;
+    if (format_by_name(path)->write(out, path, data))
+        return error_prefix(thread_error(), "cannot write %s", path);
+    return CLS_OK;
 }
 
 cls_status file_write(const char *path, const struct data *data) {
-    return file_replace(path, write_data, data);
+    if (file_check_writable(path))
+        return thread_error()->code;
+    if (file_is_archive(path))
+        return npz_write(path, data);
+    if (!file_is_standard(path))
+        return file_replace(path, write_data, data);
+    if (!isatty(STDOUT_FILENO))
+        return npy_write(stdout, path, data);
+    literal_print(stdout, data);
+    return CLS_OK;
+}
+
+static bool archive_holds_other(const char *path, const struct data *data) {
+    struct data old;
+    cls_status status = file_read(path, 0, &old);
+    bool is_same = !status && array_type_equal(&old.type, &data->type) && !old.column_major &&
+                   !memcmp(old.bytes, data->bytes, old.type.bytes);
+    data_release(&old);
+    return !is_same && status != CLS_E_NOT_FOUND;
+}
+
+bool file_holds_other(const char *path, const struct data *data) {
+    char file[PATH_MAX], *bytes = NULL;
+    npz_archive_path(path, file);
+    if (access(file, F_OK) || file_check_format(path))
+        return false;
+    if (file_is_archive(path))
+        return archive_holds_other(path, data);
+    size_t size = 0;
+    struct buffer old = {0};
+    FILE *out = open_memstream(&bytes, &size);
+    bool fits_format = !out || !write_data(out, path, data);
+    bool is_same = out && !fclose(out) && !buffer_read_file(&old, file, size) && old.size == size &&
+                   !memcmp(buffer_text(&old), bytes, size);
+    buffer_release(&old);
+    free(bytes);
+    return fits_format && !is_same;
 }
 
 cls_status file_replace(const char *path,

@@ -42,8 +42,9 @@ static cls_status load_sampler(struct binding *binding) {
 static bool is_saved_as_picture(const struct binding *binding, const struct run_request *request) {
     for (size_t i = 0; i < request->output_count; i++) {
         const struct output *output = &request->outputs[i];
-        if (output->file && !strcmp(output->name, binding->param->name) &&
-            !strcasecmp(strrchr(output->file, '.'), ".png"))
+        const char *extension = output->file ? strrchr(output->file, '.') : NULL;
+        if (extension && !strcasecmp(extension, ".png") &&
+            !strcmp(output->name, binding->param->name))
             return true;
     }
     return false;
@@ -54,11 +55,17 @@ static bool is_saved_as_picture(const struct binding *binding, const struct run_
 static cls_status load_image(struct binding *binding, const struct run_request *request) {
     const char *text = binding->text;
     struct data *data = &binding->data;
-    cls_dtype wanted = kernel_image_dtype(request, binding->param->name);
+    cls_dtype used = cls_kernel_pixel_dtype(binding->kernel, binding->index);
+    cls_dtype wanted = used && used != CLS_RAW ? used : CLS_FLOAT32;
     cls_status status;
+    bool is_typed = file_is_named(text) && (strcasestr(text, ".npy") || file_is_archive(text));
+    if (!used && !is_typed)
+        return fail(CLS_E_TYPE,
+                    "the kernel's text does not show whether it holds floats, signed or "
+                    "unsigned integers, so give it a .npy file of that dtype");
     if (!strncmp(text, "zeros:", 6)) {
         uint64_t shape[CLS_MAX_DIMS];
-        size_t ndim = binding_parse_shape(text + 6, shape);
+        size_t ndim = shape_parse(text + 6, shape);
         bool is_bytes = is_saved_as_picture(binding, request) && wanted != CLS_INT32;
         status = ndim ? array_type_init(&data->type, is_bytes ? CLS_UINT8 : wanted, ndim, shape,
                                         thread_error())
@@ -74,6 +81,8 @@ static cls_status load_image(struct binding *binding, const struct run_request *
         return status;
     char kind = dtype_kind(data->type.dtype);
     size_t size = dtype_size(data->type.dtype);
+    if (!used)
+        return CLS_OK;
     binding->normalized = wanted == CLS_FLOAT32 && strchr("iu", kind) && size <= 2;
     if (binding->normalized || (kind == dtype_kind(wanted) && size <= 4))
         return CLS_OK;

@@ -7,29 +7,45 @@
 static sigset_t interrupt;
 static atomic_bool waiting;
 
-static void *await_interrupt(void *unused) {
+static void *await_interrupt(void *session) {
     int signal_number;
     sigwait(&interrupt, &signal_number);
     if (!waiting)
         return NULL;
-    if (!cls_session_end(&cli_connect_options))
-        cli_note("interrupted, which ended the session \"%s\"", cli_connect_options.name);
+    cls_session_abort(session);
+    cli_note("interrupted, which ended the session \"%s\"", cli_connect_options.name);
     pthread_sigmask(SIG_UNBLOCK, &interrupt, NULL);
     (void)raise(SIGINT);
     return NULL;
 }
 
-cls_status cli_wait_for_kernel(cls_event *event, double seconds) {
+/* Time for which the daemon holds the session back is not the kernel's. */
+static cls_status wait_unheld(cls_session *session, cls_event *event, double seconds) {
+    double excused = 0;
+    for (;;) {
+        cls_status status = cls_event_wait(event, seconds);
+        if (status != CLS_E_TIMEOUT || cls_event_is_done(event))
+            return status;
+        struct error timeout = *thread_error();
+        seconds = cls_session_held_seconds(session) - excused;
+        excused += seconds;
+        *thread_error() = timeout;
+        if (seconds <= 0)
+            return status;
+    }
+}
+
+cls_status cli_wait_for_kernel(cls_session *session, cls_event *event, double seconds) {
     pthread_t thread;
     struct sigaction action;
     sigemptyset(&interrupt);
     sigaddset(&interrupt, SIGINT);
     waiting = true;
     bool watches = cli_connect_options.name && !sigaction(SIGINT, NULL, &action) &&
-                   action.sa_handler != SIG_IGN && !thread_start(&thread, await_interrupt, NULL);
+                   action.sa_handler != SIG_IGN && !thread_start(&thread, await_interrupt, session);
     if (watches)
         pthread_sigmask(SIG_BLOCK, &interrupt, NULL);
-    cls_status status = cls_event_wait(event, seconds);
+    cls_status status = wait_unheld(session, event, seconds);
     if (watches) {
         waiting = false;
         pthread_kill(thread, SIGINT);
@@ -38,7 +54,7 @@ cls_status cli_wait_for_kernel(cls_event *event, double seconds) {
     }
     struct error error = *thread_error();
     if (cli_connect_options.name && !cls_event_is_done(event))
-        cls_session_end(&cli_connect_options);
+        cls_session_abort(session);
     *thread_error() = error;
     return status;
 }

@@ -2,6 +2,7 @@
 #include "data.h"
 
 #include <errno.h>
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -35,19 +36,82 @@ static cls_status read_number(const char *text, cls_dtype dtype, struct number *
     return CLS_OK;
 }
 
-cls_status literal_store(const char *text, size_t size, cls_dtype dtype, void *element) {
-    char word[512];
+static cls_status store_real(const char *text, cls_dtype dtype, void *element) {
     struct number number;
-    if (size >= sizeof word)
-        return fail(CLS_E_INVALID, "\"%.20s...\" is too long for a number", text);
-    *(char *)mempcpy(word, text, size) = '\0';
-    cls_status status = read_number(word, dtype, &number);
+    cls_status status = read_number(text, dtype, &number);
     return status ? status : number_store(number, dtype, element, thread_error());
 }
 
+static bool is_complex(const char *text) {
+    const char *unit = strchr(text, 'j');
+    return unit && !strcmp(unit, *text == '(' ? "j)" : "j");
+}
+
+/* 1.5+2j or 2j, in parentheses as NumPy writes it or without. */
+static cls_status store_complex(const char *text, cls_dtype part, char *element) {
+    char *end;
+    const char *start = text + (*text == '(');
+    double real = strtod(start, &end), imaginary = real;
+    const char *last = start;
+    if (end != start && (*end == '+' || *end == '-'))
+        imaginary = strtod(last = end, &end);
+    else
+        real = 0;
+    if (end == last || *end != 'j')
+        return fail(CLS_E_INVALID, "\"%s\" is not a number", text);
+    cls_status status = number_store(number_from_real(real), part, element, thread_error());
+    return status ? status
+                  : number_store(number_from_real(imaginary), part, element + dtype_size(part),
+                                 thread_error());
+}
+
+cls_status literal_store(const char *text, cls_dtype dtype, void *element) {
+    cls_dtype part = dtype_component(dtype);
+    if (part != dtype && is_complex(text))
+        return store_complex(text, part, element);
+    memset(element, 0, dtype_size(dtype));
+    return store_real(text, part, element);
+}
+
+cls_status dtype_guess_add(struct dtype_guess *guess, const char *text) {
+    struct number number = {0};
+    double parts[2];
+    const char *digits = text + (*text == '-' || *text == '+');
+    bool is_bool = !strcasecmp(text, "true") || !strcasecmp(text, "false");
+    bool is_hex = !strncasecmp(digits, "0x", 2) && !strpbrk(digits, ".pP");
+    bool is_whole = *digits && (is_hex || !digits[strspn(digits, "0123456789")]);
+    if (is_whole ? read_number(text, CLS_INT64, &number)
+                 : literal_store(text, CLS_COMPLEX128, parts))
+        return thread_error()->code;
+    guess->has_bool |= is_bool;
+    guess->has_whole |= is_whole;
+    guess->has_complex |= is_complex(text);
+    guess->has_real |= !is_whole && !is_bool;
+    guess->has_negative |= number.kind == NUMBER_NEGATIVE;
+    guess->needs_uint64 |= number.kind == NUMBER_NATURAL && number.natural > INT64_MAX;
+    uint64_t magnitude = number.kind == NUMBER_NEGATIVE ? -number.natural : number.natural;
+    guess->needs_integers |= magnitude && magnitude >> __builtin_ctzll(magnitude) >> DBL_MANT_DIG;
+    if (guess->needs_integers && (guess->has_real || (guess->needs_uint64 && guess->has_negative)))
+        return fail(CLS_E_TYPE,
+                    "no dtype holds both %s and the numbers before it exactly; --as float64 rounds "
+                    "them",
+                    text);
+    return CLS_OK;
+}
+
+cls_dtype dtype_guess_result(const struct dtype_guess *guess) {
+    if (guess->has_complex)
+        return CLS_COMPLEX128;
+    if (guess->has_real || (guess->needs_uint64 && guess->has_negative))
+        return CLS_FLOAT64;
+    if (guess->has_whole)
+        return guess->needs_uint64 ? CLS_UINT64 : CLS_INT64;
+    return guess->has_bool ? CLS_BOOL : CLS_FLOAT64;
+}
 struct parser {
     const char *text, *at;
-    cls_dtype dtype;
+    cls_dtype dtype; /* 0 while it is being guessed */
+    struct dtype_guess guess;
     struct buffer bytes;
     size_t ndim; /* SIZE_MAX until the first number or empty list fixes it */
     bool known[CLS_MAX_DIMS];
@@ -77,14 +141,17 @@ static cls_status parse_number(struct parser *parser, size_t depth) {
     if (depth != parser->ndim)
         return refuse(parser, depth, "expected a list, as in the rows before");
     size_t size = strcspn(parser->at, BLANKS ",[]"), item = dtype_size(parser->dtype);
-    char *element = buffer_reserve(&parser->bytes, item);
+    char *element = buffer_reserve(&parser->bytes, item + 1);
     if (!element)
         return fail_no_memory();
     if (!size)
         return refuse(parser, depth, "expected a number");
-    /* For a complex dtype, the number is the real part. */
-    memset(element, 0, item);
-    if (literal_store(parser->at, size, dtype_component(parser->dtype), element))
+    char word[MAX_LITERAL_BYTES];
+    if (size >= sizeof word)
+        return refuse(parser, depth, "it is too long for a number");
+    *(char *)mempcpy(word, parser->at, size) = '\0';
+    if (parser->dtype ? literal_store(word, parser->dtype, element)
+                      : dtype_guess_add(&parser->guess, word))
         return locate(parser, depth);
     parser->bytes.size += item;
     parser->at += size;
@@ -131,7 +198,9 @@ cls_status literal_parse(const char *text, cls_dtype dtype, struct data *data) {
     if (!status && *(parser.at += strspn(parser.at, BLANKS)))
         status = refuse(&parser, 0,
                         "expected the end; put a list in brackets, as in [1,2] or [[1,2],[3,4]]");
-    if (!status)
+    if (!status && !dtype)
+        status = literal_parse(text, dtype_guess_result(&parser.guess), data);
+    else if (!status)
         status = data_init(data, dtype, parser.ndim, parser.shape);
     if (!status && parser.bytes.size)
         memcpy(data->bytes, parser.bytes.data, parser.bytes.size);
@@ -139,7 +208,8 @@ cls_status literal_parse(const char *text, cls_dtype dtype, struct data *data) {
     return status;
 }
 
-static void print_real(FILE *out, cls_dtype dtype, const void *element, bool with_sign) {
+static void print_real(FILE *out, cls_dtype dtype, const void *element, bool with_sign,
+                       bool with_point) {
     double value = number_load(dtype, element).real;
     char text[40], again[sizeof value];
     struct error ignored;
@@ -152,19 +222,20 @@ static void print_real(FILE *out, cls_dtype dtype, const void *element, bool wit
     }
     if (strstr(text, "e+") && fabs(value) < 1e16) /* 100, not 1e+02 */
         snprintf(text, sizeof text, "%.0f", value);
-    fprintf(out, "%s%s", with_sign && *text != '-' ? "+" : "", text);
+    fprintf(out, "%s%s%s", with_sign && *text != '-' ? "+" : "", text,
+            with_point && !strpbrk(text, ".en") ? ".0" : "");
 }
 
-void literal_print_element(FILE *out, cls_dtype dtype, const void *element) {
+void literal_print_element(FILE *out, cls_dtype dtype, const void *element, bool with_point) {
     const unsigned char *bytes = element;
     size_t size = dtype_size(dtype);
     switch (dtype_kind(dtype)) {
     case 'f':
-        print_real(out, dtype, element, false);
+        print_real(out, dtype, element, false, with_point);
         break;
     case 'c':
-        print_real(out, dtype_component(dtype), element, false);
-        print_real(out, dtype_component(dtype), bytes + size / 2, true);
+        print_real(out, dtype_component(dtype), element, false, false);
+        print_real(out, dtype_component(dtype), bytes + size / 2, true, false);
         fputc('j', out);
         break;
     case 'i':
@@ -182,7 +253,7 @@ void literal_print_element(FILE *out, cls_dtype dtype, const void *element) {
 static const char *print_level(FILE *out, const struct array_type *type, size_t depth,
                                const char *at) {
     if (depth == type->ndim) {
-        literal_print_element(out, type->dtype, at);
+        literal_print_element(out, type->dtype, at, false);
         return at + dtype_size(type->dtype);
     }
     fputc('[', out);

@@ -1,21 +1,22 @@
 /* clserve: finds the command and runs it. */
 #include "cli.h"
+#include "protocol/bounds.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* The linker provides these for the section that CLI_COMMAND fills. */
-extern const struct cli_command *const commands_start[] __asm__("__start_cli_commands");
-extern const struct cli_command *const commands_stop[] __asm__("__stop_cli_commands");
+static const struct cli_command *const commands[] = {
+    &command_run,  &command_op,      &command_exec,  &command_devices, &command_doctor,
+    &command_jobs, &command_wait,    &command_fetch, &command_cancel,  &command_status,
+    &command_top,  &command_metrics, &command_end,   &command_relay};
 
 const struct cli_command *cli_running;
 
 static void print_help(FILE *out) {
     fputs("usage: clserve COMMAND [OPTION]...\n\n", out);
-    for (const struct cli_command *const *command = commands_start; command != commands_stop;
-         command++)
-        fprintf(out, "  %-9s%s\n", (*command)->name, (*command)->summary);
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        fprintf(out, "  %-9s%s\n", commands[i]->name, commands[i]->summary);
     fputs("\n`clserve COMMAND --help` describes one.\n", out);
     cli_print_common_options(out);
 }
@@ -33,10 +34,9 @@ int main(int argc, char **argv) {
         print_help(asked ? stdout : stderr);
         return asked ? EXIT_OK : EXIT_USAGE;
     }
-    for (const struct cli_command *const *command = commands_start; command != commands_stop;
-         command++)
-        if (!strcmp((*command)->name, argv[optind]))
-            cli_running = *command;
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (!strcmp(commands[i]->name, argv[optind]))
+            cli_running = commands[i];
     if (!cli_running)
         cli_usage_error("unknown command \"%s\"", argv[optind]);
     int first = optind;

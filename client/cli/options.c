@@ -1,4 +1,4 @@
-/* The options that every command takes. */
+/* The options that several commands take. */
 #include "cli.h"
 #include "protocol/bounds.h"
 
@@ -13,42 +13,87 @@ enum {
     OPTION_TOKEN_FILE,
     OPTION_WAIT,
     OPTION_SESSION,
+    OPTION_TAKE_OVER,
     OPTION_LOW_PRIORITY,
     OPTION_HELP
 };
 
-static const struct option common[] = {{"url", required_argument, NULL, OPTION_URL},
-                                       {"device", required_argument, NULL, OPTION_DEVICE},
-                                       {"token-file", required_argument, NULL, OPTION_TOKEN_FILE},
-                                       {"wait", required_argument, NULL, OPTION_WAIT},
-                                       {"session", required_argument, NULL, OPTION_SESSION},
-                                       {"low-priority", no_argument, NULL, OPTION_LOW_PRIORITY},
-                                       {"help", no_argument, NULL, OPTION_HELP},
-                                       {0}};
+/* In the order of their values. */
+static const struct {
+    const char *name, *value;
+    unsigned taken_with;
+    const char *help;
+} common[] = {
+    {"url", "URL", TAKES_URL, "the daemon (CLSERVE_URL); default: your own, else the system's"},
+    {"device", "WHICH", TAKES_DEVICE, "an index, gpu, cpu or part of a name (CLSERVE_DEVICE)"},
+    {"token-file", "FILE", TAKES_TOKEN,
+     "holds the token for a network address (or set CLSERVE_TOKEN)"},
+    {"wait", "SECONDS", TAKES_WAIT,
+     "how long to wait for a turn on a busy daemon; default: no limit"},
+    {"session", "NAME", TAKES_SESSION, "use your session of this name, which outlives the command"},
+    {"take-over", NULL, TAKES_SESSION, "displace a client that is still working in that session"},
+    {"low-priority", NULL, TAKES_PRIORITY,
+     "yield the device to other users (CLSERVE_PRIORITY=low)"},
+    {"help", NULL, 0, NULL},
+};
+
+static bool is_given[COUNT_OF(common)];
+
+static bool is_taken(size_t option) {
+    return !cli_running || cli_running->takes & common[option].taken_with;
+}
 
 void cli_print_common_options(FILE *out) {
-    fputs("\nFor every command:\n"
-          "  --url URL          the daemon (CLSERVE_URL); default: your own, else the system's\n"
-          "  --device WHICH     an index, gpu, cpu or part of a name (CLSERVE_DEVICE)\n"
-          "  --token-file FILE  holds the token for a network address (or set CLSERVE_TOKEN)\n"
-          "  --wait SECONDS     how long to wait for a turn on a busy daemon; default: no limit\n"
-          "  --session NAME     use your session of this name, which outlives the command\n"
-          "  --low-priority     yield the device to other users (CLSERVE_PRIORITY=low)\n",
-          out);
+    fputs("\nCommon options:\n", out);
+    for (size_t i = 0; common[i].help; i++) {
+        char spelling[32];
+        snprintf(spelling, sizeof spelling, "--%s %s", common[i].name,
+                 common[i].value ? common[i].value : "");
+        if (is_taken(i))
+            fprintf(out, "  %-19s%s\n", spelling, common[i].help);
+    }
+}
+
+static void check_common_options(void) {
+    for (size_t i = 0; common[i].help; i++)
+        if (is_given[i] && !is_taken(i))
+            cli_usage_error("%s does not take --%s", cli_running->name, common[i].name);
+    if (cli_connect_options.flags & CLS_CONNECT_TAKE_OVER && !cli_connect_options.name)
+        cli_usage_error("--take-over needs --session NAME");
+}
+
+static void tell_delay(const char *reason, void *unused) {
+    cli_note("waiting: %s", reason);
 }
 
 static void tell_position(size_t position, void *unused) {
     cli_note("waiting for a turn: position %zu in the queue", position);
 }
 
-/* Kernels are the user's own, so what they print passes as it is. */
-static void show_print(const char *text, size_t size, void *unused) {
-    fwrite(text, 1, size, stdout);
-    fflush(stdout);
+static bool is_stdout_reserved;
+
+void cli_reserve_stdout(void) {
+    is_stdout_reserved = true;
 }
 
-cls_connect_options cli_connect_options = {
-    .size = sizeof cli_connect_options, .on_waiting = tell_position, .on_print = show_print};
+/* Kernels are the user's own, so what they print passes as it is. */
+static void show_print(const char *text, size_t size, void *unused) {
+    FILE *out = is_stdout_reserved ? stderr : stdout;
+    fwrite(text, 1, size, out);
+    fflush(out);
+}
+
+cls_connect_options cli_connect_options = {.size = sizeof cli_connect_options,
+                                           .on_waiting = tell_position,
+                                           .on_print = show_print,
+                                           .on_delay = tell_delay};
+
+cls_status cli_connect(cls_session **session) {
+    cls_status status = cls_connect(&cli_connect_options, session);
+    if (!status && cls_session_loss(*session))
+        cli_note("%s", cls_session_loss(*session));
+    return status;
+}
 
 static const char *read_token(const char *path) {
     static struct buffer token;
@@ -71,14 +116,21 @@ double cli_seconds(const char *option, const char *text) {
 }
 
 int cli_next_option(int argc, char **argv, const char *letters, const struct option *options) {
-    struct option all[MAX_OWN_OPTIONS + COUNT_OF(common)];
+    struct option all[MAX_OWN_OPTIONS + COUNT_OF(common) + 1] = {0};
     size_t count = 0;
     for (; options && options[count].name && count < MAX_OWN_OPTIONS; count++)
         all[count] = options[count];
-    memcpy(all + count, common, sizeof common);
+    for (size_t i = 0; i < COUNT_OF(common); i++)
+        all[count + i] =
+            (struct option){common[i].name, common[i].value ? required_argument : no_argument, NULL,
+                            OPTION_URL + (int)i};
     opterr = 0;
     for (;;) {
         int option = getopt_long(argc, argv, letters, all, NULL);
+        if (option >= OPTION_URL)
+            is_given[option - OPTION_URL] = true;
+        if (option == -1 && cli_running)
+            check_common_options();
         switch (option) {
         case OPTION_URL:
             cli_connect_options.url = optarg;
@@ -96,6 +148,9 @@ int cli_next_option(int argc, char **argv, const char *letters, const struct opt
             if (!*optarg)
                 cli_usage_error("--session takes a name");
             cli_connect_options.name = optarg;
+            break;
+        case OPTION_TAKE_OVER:
+            cli_connect_options.flags |= CLS_CONNECT_TAKE_OVER;
             break;
         case OPTION_LOW_PRIORITY:
             cli_connect_options.flags |= CLS_CONNECT_LOW_PRIORITY;

@@ -5,7 +5,7 @@
 
 struct output {
     const char *name;
-    const char *file; /* NULL: print it */
+    char *file; /* NULL: print it */
 };
 
 /* The command line. */
@@ -32,6 +32,8 @@ void run_request_release(struct run_request *request);
 
 /* One parameter's value. */
 struct binding {
+    cls_kernel *kernel;
+    size_t index;
     const cls_param *param;
     const char *text;
     struct data data; /* a value; or an array, whose `bytes` are NULL for zeros */
@@ -44,7 +46,7 @@ struct binding {
 };
 
 /* Gives each parameter its text. A failure is wrong usage. */
-cls_status bindings_match(struct binding *bindings, const cls_kernel *kernel,
+cls_status bindings_match(struct binding *bindings, cls_kernel *kernel,
                           const struct run_request *request);
 /* NULL if no parameter has this name. */
 struct binding *bindings_find(struct binding *bindings, size_t count, const char *name,
@@ -55,17 +57,14 @@ cls_status binding_load(struct binding *binding, const struct run_request *reque
 bool binding_is_array(const struct binding *binding);
 bool binding_is_image_or_sampler(const struct binding *binding);
 cls_arg binding_arg(const struct binding *binding);
-/* "3x4". Returns the number of sizes, or 0 if the text is anything else. */
-size_t binding_parse_shape(const char *text, uint64_t shape[CLS_MAX_DIMS]);
+/* Has the fields of a file's records checked against the kernel's struct. Call once an array is
+ * on the device. */
+cls_status binding_check_fields(struct binding *binding);
+/* Gives records that came from no file the fields of their kept array, or else the kernel's. */
+void binding_adopt_fields(struct binding *binding);
 
 /* In image_binding.c, for images and samplers. `context` and `queue` may be NULL. */
 cls_status image_binding_load(struct binding *binding, const struct run_request *request);
 cls_status image_binding_upload(struct binding *binding, cls_session *session, cls_context *context,
                                 cls_queue *queue);
 cls_status image_binding_download(struct binding *binding, cls_session *session, cls_queue *queue);
-
-/* In kernel_text.c. */
-/* Whether the kernel may ask for an id or size in a dimension other than 0. */
-bool kernel_may_use_more_dimensions(const struct run_request *request);
-/* float32, int32 or uint32, as the kernel reads or writes this image. */
-cls_dtype kernel_image_dtype(const struct run_request *request, const char *name);

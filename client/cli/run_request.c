@@ -22,15 +22,37 @@ static size_t parse_sizes(const char *option, const char *text, size_t sizes[3])
                     text);
 }
 
+/* An array in an archive is called as its parameter, unless the text names it. */
 static struct output parse_output(char *text) {
-    char *equals = strchr(text, '=');
-    if (equals)
-        *equals = '\0';
-    if (equals && !file_has_known_extension(equals + 1))
+    struct output output = {.name = strsep(&text, "=")};
+    if (!text)
+        return output;
+    if (file_check_format(text))
         cli_usage_error("%s", cls_error());
-    return (struct output){text, equals ? equals + 1 : NULL};
+    bool needs_name = file_is_archive(text) && !npz_member(text);
+    if (asprintf(&output.file, "%s%s%s", text, needs_name ? ":" : "",
+                 needs_name ? output.name : "") < 0)
+        exit(cli_report(fail_no_memory()));
+    return output;
 }
 
+static void check_outputs(const struct run_request *request) {
+    size_t printed = 0, piped = 0;
+    for (size_t i = 0; i < request->output_count; i++) {
+        const struct output *output = &request->outputs[i];
+        printed += !output->file;
+        piped += output->file && file_is_standard(output->file);
+        for (const struct output *other = request->outputs; output->file && other < output; other++)
+            if (other->file && !strcmp(other->file, output->file) &&
+                strcmp(other->name, output->name) != 0)
+                cli_usage_error("--out sends both %s and %s to %s", other->name, output->name,
+                                output->file);
+    }
+    if (piped && (printed || request->debug))
+        cli_usage_error("--out NAME=- needs the standard output for itself");
+    if (piped)
+        cli_reserve_stdout();
+}
 static void parse_options(struct run_request *request, int argc, char **argv, const char **defines,
                           const char **dirs) {
     static const struct option options[] = {{"out", required_argument, NULL, 'o'},
@@ -44,7 +66,7 @@ static void parse_options(struct run_request *request, int argc, char **argv, co
                                             {"check", optional_argument, NULL, 'C'},
                                             {"debug", no_argument, NULL, 'G'},
                                             {"keep", required_argument, NULL, 'k'},
-                                            {"decimal", required_argument, NULL, 'm'},
+                                            TABLE_OPTIONS,
                                             {0}};
     for (int option; (option = cli_next_option(argc, argv, "D:I:", options)) != -1;) {
         if (option == 'o')
@@ -65,8 +87,8 @@ static void parse_options(struct run_request *request, int argc, char **argv, co
             request->check = check_parse_mode(optarg);
         else if (option == 'k')
             request->kept[request->kept_count++] = optarg;
-        else if (option == 'm')
-            table_set_decimal_mark(optarg);
+        else
+            table_options_set(option, optarg);
         request->debug |= option == 'G';
         request->detach |= option == 'd';
         request->cast |= option == 'c';
@@ -113,9 +135,12 @@ void run_request_parse(struct run_request *request, int argc, char **argv) {
         cli_usage_error("--local has %zu dimensions, so --global needs as many",
                         request->local_dims);
     check_session_use(request);
+    check_outputs(request);
 }
 
 void run_request_release(struct run_request *request) {
+    for (size_t i = 0; i < request->output_count; i++)
+        free(request->outputs[i].file);
     free(request->outputs);
     free((void *)request->kept);
     free((void *)request->build.defines);

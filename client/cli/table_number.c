@@ -1,10 +1,13 @@
-/* Numbers as spreadsheets spell them: decimal commas, and digits in groups of three. */
+/* What a table's cell holds, and numbers as spreadsheets spell them: with decimal commas, and
+ * digits in groups of three. */
 #include "table.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define DIGITS "0123456789"
+#define CELL_ENDS " \t\r\n,;|\"]"
 #define MINUS_SIGN "\u2212"
 
 static size_t size_of_any(const char *at, const char *const *words, size_t count) {
@@ -19,17 +22,65 @@ static const char *skip_sign(const char *cell) {
     return cell + size_of_any(cell, signs, COUNT_OF(signs));
 }
 
-bool cell_is_value(const char *cell) {
-    static const char *const words[] = {"infinity", "inf",   "nan",     "true",   "false",
-                                        "null",     "none",  "n/a",     "na",     "#N/A",
-                                        "#DIV/0!",  "#NUM!", "#VALUE!", "#NAME?", "#REF!"};
-    const char *at = skip_sign(cell);
-    size_t size = size_of_any(at, words, COUNT_OF(words));
-    if (size)
-        return strchr(" \t\r\n,;|\"", at[size]);
-    return isdigit((unsigned char)at[*at == '.' || *at == ',']);
+/* The size of the word for a missing value at the start of the text, or 0. A spreadsheet's errors
+ * are such as #DIV/0!, #NAME? and #N/A, in any language. */
+static size_t missing_size(const char *text) {
+    static const char *const words[] = {"null", "none", "n/a", "nat", "na", "<na>", "missing"};
+    size_t size = strcspn(text, CELL_ENDS);
+    if (*text != '#')
+        return size_of_any(text, words, COUNT_OF(words)) == size ? size : 0;
+    bool is_error = size > 2 && strchr("!?", text[size - 1]);
+    bool is_not_available =
+        text[1] == 'N' && size <= 4 && size > 2 && isupper((unsigned char)text[size - 1]);
+    return is_error || is_not_available ? size : 0;
 }
 
+static size_t word_size(const char *text) {
+    static const char *const words[] = {"infinity", "inf", "nan", "true", "false"};
+    size_t size = size_of_any(text, words, COUNT_OF(words));
+    return strchr(CELL_ENDS, text[size]) ? size : 0;
+}
+
+bool cell_is_value(const char *text) {
+    const char *at = skip_sign(text);
+    return isdigit((unsigned char)at[*at == '.' || *at == ',']) || word_size(at) ||
+           missing_size(at);
+}
+
+bool cell_is_missing(const char *cell) {
+    return !isdigit((unsigned char)*cell) && !cell[missing_size(cell)];
+}
+
+bool cell_is_digits(const char *cell, int64_t *number) {
+    size_t size = strspn(cell, DIGITS);
+    *number = strtoll(cell, NULL, 10);
+    return size && !cell[size];
+}
+
+static bool is_number(const char *cell, char decimal_mark) {
+    char literal[MAX_LITERAL_BYTES];
+    double parts[2];
+    return !cell_to_literal(cell, decimal_mark, literal) &&
+           literal_store(literal, CLS_COMPLEX128, parts) != CLS_E_INVALID;
+}
+
+enum cell_kind cell_kind(const char *cell) {
+    const char *unsigned_part = skip_sign(cell);
+    if (!*cell)
+        return CELL_EMPTY;
+    if (cell_is_missing(cell))
+        return CELL_MISSING;
+    if (*unsigned_part && !unsigned_part[word_size(unsigned_part)])
+        return CELL_WORD;
+    if (is_number(cell, '.') || is_number(cell, ','))
+        return CELL_NUMBER;
+    /* A name has a letter before any digit. Other scripts' letters are two bytes from 0xc3 on, or
+     * longer from 0xe3 on; signs and currencies lie between. */
+    for (const unsigned char *at = (const unsigned char *)cell; *at && !isdigit(*at); at++)
+        if (isalpha(*at) || (*at >= 0xc3 && *at != 0xe2))
+            return CELL_NAME;
+    return CELL_DOUBTFUL;
+}
 /* The size of the mark at `at` if it parts one group of digits from three more, else 0. */
 static size_t group_mark_size(const char *at, char other_mark) {
     static const char *const marks[] = {" ", "'", "\u00a0", "\u202f", "\u2019"};
@@ -55,14 +106,14 @@ char cell_decimal_mark(const char *cell) {
     return (char)(may_group ? '?' : *first);
 }
 
-cls_status cell_store(const char *cell, char decimal_mark, cls_dtype dtype, void *element) {
-    char plain[512], other_mark = decimal_mark == ',' ? '.' : ',';
+cls_status cell_to_literal(const char *cell, char decimal_mark, char literal[MAX_LITERAL_BYTES]) {
+    char other_mark = decimal_mark == ',' ? '.' : ',';
     const char *at = skip_sign(cell);
     size_t size = 0, step;
-    if (strlen(cell) >= sizeof plain)
-        return literal_store(cell, strlen(cell), dtype, element);
-    if (at != cell && *cell != '+')
-        plain[size++] = '-';
+    if (strlen(cell) >= MAX_LITERAL_BYTES)
+        return fail(CLS_E_INVALID, "\"%.20s...\" is too long for a number", cell);
+    if (at != cell)
+        literal[size++] = *cell == '+' ? '+' : '-';
     for (bool grouped = may_start_groups(at); *at; at++) {
         if (grouped && (step = group_mark_size(at, other_mark)))
             at += step;
@@ -70,8 +121,12 @@ cls_status cell_store(const char *cell, char decimal_mark, cls_dtype dtype, void
         if (*at == other_mark && cell_is_value(cell))
             return fail(CLS_E_INVALID, "\"%s\" is not a number where '%c' is the decimal mark",
                         cell, decimal_mark);
-        plain[size++] = (char)(*at == decimal_mark ? '.' : *at);
+        bool is_fortran_exponent = *at == 'D' && (at[1] == '+' || at[1] == '-');
+        literal[size] = (char)(*at == decimal_mark ? '.' : *at);
+        if (is_fortran_exponent)
+            literal[size] = 'e';
+        size++;
     }
-    cls_status status = literal_store(plain, size, dtype, element);
-    return status == CLS_E_INVALID ? fail(status, "\"%.60s\" is not a number", cell) : status;
+    literal[size] = '\0';
+    return CLS_OK;
 }

@@ -21,11 +21,24 @@ static cl_int send_build(cl_program program, cl_uint index, struct msg_program r
     request.device = number_from_int((int64_t)program->devices[index]->about->index);
     request.binary = (struct bytes){build->given.data, build->given.size};
     cls_status status = options && !(build->options = strdup(options)) ? fail_no_memory() : CLS_OK;
+    struct buffer given = {0}, sent = {0};
+    for (size_t i = 0; i < headers.count; i++) {
+        const struct msg_header *header = &headers.items[i];
+        buffer_append(&given,
+                      &(struct source_header){header->name, header->text.data, header->text.size},
+                      sizeof(struct source_header));
+    }
+    struct source_options how =
+        build_source_options(context->session, &(cls_build_options){.options = options});
+    how.given = (const void *)given.data;
+    how.given_count = headers.count;
     /* Also without a source, this takes out the folders, which mean nothing to the daemon. */
     if (!status)
-        status = sources_collect_with(&sources,
-                                      (struct bytes){program->source.data, program->source.size},
-                                      &(cls_build_options){.options = options}, headers);
+        status = given.failed ? fail_no_memory()
+                              : sources_collect(&sources, program->source.data,
+                                                program->source.size, &how, thread_error());
+    if (!status && program->has_source)
+        status = build_describe(&sources, &request, &sent);
     if (!status &&
         !(build->remote = handle_create(context->session, sizeof *build->remote, context->remote)))
         status = thread_error()->code;
@@ -34,6 +47,8 @@ static cl_int send_build(cl_program program, cl_uint index, struct msg_program r
         status = build_send(build->remote, request, program->has_source ? &sources : NULL,
                             &build->log, &build->built);
     sources_release(&sources);
+    buffer_release(&given);
+    buffer_release(&sent);
     if (status) {
         handle_destroy(build->remote);
         build->remote = NULL;

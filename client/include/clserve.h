@@ -21,6 +21,7 @@
 #include <clserve/kernels.h>
 #include <clserve/ops.h>
 #include <clserve/queues.h>
+#include <clserve/records.h>
 #include <clserve/session.h>
 #include <clserve/sharing.h>
 

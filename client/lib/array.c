@@ -5,6 +5,32 @@
 
 #include <stdlib.h>
 
+static void release(struct handle *handle) {
+    fields_release(&((cls_array *)handle)->fields);
+}
+
+cls_status cls_array_set_fields(cls_array *array, const cls_field *given, size_t count) {
+    struct fields fields;
+    if (!array || !dtype_is_record(array->type.dtype))
+        return fail(CLS_E_TYPE, "only an array of records has fields");
+    if (fields_copy(&fields, given, count))
+        return thread_error()->code;
+    if (!array->fields.count) {
+        array->fields = fields;
+        array->handle.release = release;
+        return CLS_OK;
+    }
+    bool is_same = fields_equal(&fields, &array->fields);
+    fields_release(&fields);
+    return is_same ? CLS_OK
+                   : fail(CLS_E_TYPE, "the array's records were described with other fields");
+}
+
+const cls_field *cls_array_fields(const cls_array *array, size_t *count) {
+    *count = array->fields.count;
+    return array->fields.items;
+}
+
 cls_status cls_array_create(cls_session *session, cls_dtype dtype, size_t ndim, const size_t *shape,
                             const cls_array_options *given, cls_array **out) {
     cls_array_options options;

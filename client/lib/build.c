@@ -16,7 +16,7 @@ static const char *origin_of(const struct sources *sources, const char *word, si
         return sources->path;
     *added = 1;
     for (size_t i = 0; i < sources->file_count; i++) {
-        size_t own = strlen(sources->files[i].name);
+        size_t own = sources->files[i].name ? strlen(sources->files[i].name) : size;
         if (size > own && word[size - own - 1] == '/' &&
             !memcmp(word + size - own, sources->files[i].name, own))
             return sources->files[i].path;
@@ -42,15 +42,39 @@ static void translate(const struct sources *sources, const char *at, struct buff
     }
 }
 
-cls_status build_send(struct handle *handle, struct msg_program request, struct sources *sources,
-                      struct buffer *log, struct kept_message **built) {
+/* PoCL puts `-I.` before the caller's options. */
+struct source_options build_source_options(const cls_session *session,
+                                           const cls_build_options *options) {
+    return (struct source_options){
+        .path = options->file,
+        .compiler = options->options,
+        .dirs = options->include_dirs,
+        .dir_count = options->include_dir_count,
+        .defines = options->defines,
+        .define_count = options->define_count,
+        .here_first = !strcmp(session->device.platform, "Portable Computing Language")};
+}
+
+cls_status build_describe(struct sources *sources, struct msg_program *request,
+                          struct buffer *headers) {
+    for (size_t i = 0; i < sources->file_count; i++) {
+        const struct source_file *file = &sources->files[i];
+        struct msg_header header = {file->name, {file->text.data, file->text.size}};
+        if (file->name)
+            buffer_append(headers, &header, sizeof header);
+    }
+    request->source = (struct bytes){sources->main.data, sources->main.size};
+    request->options = buffer_text(&sources->options);
+    request->headers =
+        (field_list_header){(const void *)headers->data, headers->size / sizeof(struct msg_header)};
+    return headers->failed ? fail_no_memory() : CLS_OK;
+}
+
+cls_status build_send(struct handle *handle, struct msg_program request,
+                      const struct sources *sources, struct buffer *log,
+                      struct kept_message **built) {
     request.id = handle->id;
     request.context = context_id(handle->context);
-    if (sources) {
-        request.source = (struct bytes){sources->main.data, sources->main.size};
-        request.options = buffer_text(&sources->options);
-        request.headers = (field_list_header){sources->headers, sources->file_count};
-    }
     cls_event *event = event_create(handle->session, 0);
     if (!event)
         return CLS_E_MEMORY;

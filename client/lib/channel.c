@@ -23,7 +23,7 @@ cls_status settings_init(struct settings *settings, const cls_connect_options *g
     const char *ring = getenv("CLSERVE_RING");
     if (ring && !strcmp(ring, "0"))
         options->flags |= CLS_CONNECT_NO_RING;
-    if (status || (status = flags_check(options->flags, CLS_CONNECT_JOB)))
+    if (status || (status = flags_check(options->flags, CLS_CONNECT_ALL_USERS)))
         return status;
     if (!(options->timeout >= 0 && options->wait >= 0))
         return fail(CLS_E_INVALID, "`timeout` and `wait` must be 0 or a number of seconds");
@@ -65,7 +65,9 @@ static cls_status await_welcome(struct channel *channel, const struct settings *
         limit = deadline;
         if (message.op == OP_waiting && message.as.waiting.position) {
             limit = deadline = NEVER; /* the daemon keeps to options->wait */
-            if (options->on_waiting)
+            if (*message.as.waiting.reason && options->on_delay)
+                options->on_delay(message.as.waiting.reason, options->user_data);
+            else if (options->on_waiting)
                 options->on_waiting(message.as.waiting.position, options->user_data);
         }
     }

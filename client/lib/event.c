@@ -173,9 +173,22 @@ cls_status event_result(cls_event *event) {
     return event->status;
 }
 
+cls_event *events_hold_open_pull(cls_session *session) {
+    const unsigned pull = ROLE_UPLOAD | ROLE_STREAM;
+    cls_event *found = NULL;
+    pthread_mutex_lock(&session->lock);
+    LIST_EACH (cls_event, event, &session->events, node)
+        if (!event->done && (event->roles & pull) == pull)
+            found = event;
+    if (found)
+        found->references++;
+    pthread_mutex_unlock(&session->lock);
+    return found;
+}
+
 cls_status event_await(cls_event *event, atomic_bool *flag) {
     cls_session *session = event->session;
-    if (!*flag && !session_await(session, flag, settings_deadline(&session->settings))) {
+    if (!*flag && !session_await_in_time(session, flag)) {
         session_time_out(session);
         session_await(session, flag, NEVER);
     }

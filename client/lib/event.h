@@ -47,6 +47,9 @@ cls_status event_await(cls_event *event, atomic_bool *flag);
 /* Makes a finished event's failure the thread's error. */
 cls_status event_result(cls_event *event);
 
+/* A new reference to an upload whose bytes the worker has still to ask for, or NULL. */
+cls_event *events_hold_open_pull(cls_session *session);
+
 /* For the reader. An event that it finds stays valid until the reader itself completes it. */
 cls_event *event_find(cls_session *session, uint64_t tag);
 void event_receive(cls_session *session, const struct message *reply);

@@ -1,6 +1,7 @@
 /* The library's side of the objects that a worker holds. */
 #pragma once
 
+#include "fields.h"
 #include "protocol/signature.h"
 #include "session.h"
 
@@ -28,11 +29,13 @@ struct cls_array {
     struct handle handle;
     struct array_type type;
     size_t shape[CLS_MAX_DIMS];
+    struct fields fields; /* of its records, if they are described */
 };
 
 struct cls_image {
     struct cls_array array; /* as the host sees it */
     struct image_type type;
+    unsigned pixels; /* PIXELS_*, as kernels must use it */
 };
 
 struct cls_sampler {
@@ -43,6 +46,7 @@ struct cls_program {
     struct handle handle;
     struct kept_message *built;
     struct buffer log;
+    struct program_text *text;
 };
 
 struct cls_kernel {
@@ -50,6 +54,8 @@ struct cls_kernel {
     struct kept_message *described;
     struct signature signature;
     cls_param *params;
+    struct program_text *text;
+    struct kernel_facts *facts;
 };
 
 /* A zeroed struct of `size` that starts with a handle, which has an id. NULL sets the thread's
@@ -75,6 +81,9 @@ static inline uint64_t context_id(const cls_context *context) {
 static inline cls_session *session_of(const void *handle) {
     return handle ? ((const struct handle *)handle)->session : NULL;
 }
+
+/* The kinds of a cls_arg. */
+enum { ARG_ARRAY = 1, ARG_INT, ARG_UINT, ARG_REAL, ARG_VALUE, ARG_LOCAL, ARG_IMAGE, ARG_SAMPLER };
 
 /* In launch.c. `name` gets the text that the result points to. */
 struct msg_arg arg_to_message(const cls_arg *arg, struct dtype_text *name);

@@ -1,6 +1,7 @@
 /* Images and samplers. */
 #include "handle.h"
 #include "transfer.h"
+#include "usage.h"
 
 static uint64_t channel_of(cls_dtype dtype, bool normalized) {
     static const struct {
@@ -47,6 +48,12 @@ static cls_status describe(struct msg_image *request, uint64_t size[3], size_t d
     return CLS_OK;
 }
 
+static unsigned pixels_of(cls_dtype dtype, bool normalized) {
+    if (normalized || dtype_kind(dtype) == 'f')
+        return PIXELS_FLOAT;
+    return dtype_kind(dtype) == 'i' ? PIXELS_INT : PIXELS_UINT;
+}
+
 cls_status cls_image_create(cls_session *session, size_t dims, cls_dtype dtype, size_t ndim,
                             const size_t *shape, const cls_image_options *given, cls_image **out) {
     cls_image_options options;
@@ -65,6 +72,7 @@ cls_status cls_image_create(cls_session *session, size_t dims, cls_dtype dtype, 
     if (!image)
         return thread_error()->code;
     image->type = pixels;
+    image->pixels = pixels_of(dtype, options.flags & CLS_IMAGE_NORMALIZED);
     image->array.type = type;
     for (size_t i = 0; i < ndim; i++)
         image->array.shape[i] = shape[i];

@@ -3,9 +3,18 @@
 
 #include "protocol/clock.h"
 
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#define MAX_ABSENCE_SECONDS 600
+#define FIRST_RETRY_MS 100
+#define LONGEST_RETRY_MS 2000
+
+static bool reaches_all(const cls_job *job) {
+    return job->settings.options.flags & CLS_CONNECT_ALL_USERS;
+}
 
 /* Asks something that the job's state answers. */
 static cls_status refresh(cls_job *job, enum op op, const void *body, uint64_t deadline) {
@@ -26,7 +35,8 @@ static cls_status refresh(cls_job *job, enum op op, const void *body, uint64_t d
 }
 
 static cls_status look(cls_job *job) {
-    return refresh(job, OP_job, &(struct msg_job){job->id}, settings_deadline(&job->settings));
+    return refresh(job, OP_job, &(struct msg_job){job->id, false, reaches_all(job)},
+                   settings_deadline(&job->settings));
 }
 
 static cls_status read_outputs(cls_job *job) {
@@ -90,17 +100,28 @@ const cls_job_output *cls_job_get_output(const cls_job *job, size_t index) {
     return index < job->output_count ? &job->outputs[index] : NULL;
 }
 
+static bool is_absence(cls_status status) {
+    return status == CLS_E_DISCONNECTED || status == CLS_E_UNREACHABLE || status == CLS_E_ADDRESS;
+}
+
 static cls_status await_end(cls_job *job, double seconds) {
-    uint64_t deadline = clock_after(seconds);
-    cls_status status =
-        seconds ? refresh(job, OP_job, &(struct msg_job){job->id, true}, deadline) : CLS_OK;
-    /* Running out of time while connecting shows as other failures too. */
-    if (!seconds || (status && clock_now() >= deadline))
-        return look(job);
-    if (status == CLS_E_DISCONNECTED)
-        return fail(status, "%s. Job %s stays on the daemon's disk; wait for it again",
-                    thread_error()->text, job->id);
-    return status;
+    uint64_t deadline = clock_after(seconds), give_up_at = NEVER;
+    struct msg_job query = {job->id, true, reaches_all(job)};
+    for (int pause = FIRST_RETRY_MS; clock_now() < deadline;
+         pause = LESSER(2 * pause, LONGEST_RETRY_MS)) {
+        cls_status status = refresh(job, OP_job, &query, deadline);
+        /* Running out of time while connecting shows as other failures too. */
+        if (!status || (!is_absence(status) && clock_now() < deadline))
+            return status;
+        /* A disconnection shows that the daemon was there. */
+        if (status == CLS_E_DISCONNECTED || give_up_at == NEVER)
+            give_up_at = clock_after(MAX_ABSENCE_SECONDS);
+        if (clock_now() >= give_up_at)
+            return fail(status, "%s. Job %s stays on the daemon's disk; wait for it again",
+                        thread_error()->text, job->id);
+        poll(NULL, 0, clock_poll_timeout(LESSER(deadline, clock_now() + pause * MILLISECOND)));
+    }
+    return look(job);
 }
 
 cls_status cls_job_wait(cls_job *job, double seconds) {
@@ -114,14 +135,16 @@ cls_status cls_job_wait(cls_job *job, double seconds) {
         return fail(CLS_E_CANCELLED, "job %s was cancelled", job->id);
     if (info->state == CLS_JOB_FAILED)
         return fail(info->status, "job %s failed: %s", job->id, info->message);
-    return fail(CLS_E_BUSY, "job %s is still %s", job->id, cls_job_state_name(info->state));
+    return fail(CLS_E_BUSY, "job %s is still %s%s%s", job->id, cls_job_state_name(info->state),
+                *info->waiting ? ": " : "", info->waiting);
 }
 
 cls_status cls_job_cancel(cls_job *job) {
     if (!job)
         return fail_null("the job");
-    cls_status status = refresh(job, OP_job_cancel, &(struct msg_job_cancel){job->id},
-                                settings_deadline(&job->settings));
+    cls_status status =
+        refresh(job, OP_job_cancel, &(struct msg_job_cancel){job->id, reaches_all(job)},
+                settings_deadline(&job->settings));
     if (status || job->info.state == CLS_JOB_CANCELLED)
         return status;
     return fail(CLS_E_INVALID, "it is too late to cancel job %s: it %s", job->id,
@@ -131,6 +154,7 @@ cls_status cls_job_cancel(cls_job *job) {
 cls_status cls_job_remove(cls_job *job) {
     if (!job)
         return fail_null("the job");
-    return supervisor_ask(&job->settings, OP_job_remove, &(struct msg_job_remove){job->id}, OP_done,
+    return supervisor_ask(&job->settings, OP_job_remove,
+                          &(struct msg_job_remove){job->id, reaches_all(job)}, OP_done,
                           settings_deadline(&job->settings), NULL);
 }

@@ -31,11 +31,13 @@ cls_job_info job_info_from_message(const struct msg_job_about *about) {
                           .started = (double)about->started / 1e6,
                           .ended = (double)about->ended / 1e6,
                           .expires = (double)about->expires / 1e6,
-                          .bytes = about->bytes};
+                          .bytes = about->bytes,
+                          .user = about->user,
+                          .waiting = about->waiting};
 }
 
 static cls_status add_pages(cls_jobs *jobs, const struct settings *settings) {
-    struct msg_jobs query = {0};
+    struct msg_jobs query = {.all = settings->options.flags & CLS_CONNECT_ALL_USERS};
     for (;;) {
         struct page page;
         cls_status status = supervisor_ask(settings, OP_jobs, &query, OP_job_list,

@@ -1,5 +1,6 @@
 /* Kernels and their parameters. */
-#include "handle.h"
+#include "kernel_facts.h"
+#include "program_text.h"
 
 #include <stdlib.h>
 
@@ -12,6 +13,8 @@ static void release(struct handle *handle) {
     const char *name = kernel->signature.name;
     atomic_compare_exchange_strong(&session->last_kernel, &name, NULL);
     pthread_mutex_unlock(&session->lock);
+    kernel_facts_release(kernel);
+    program_text_drop(kernel->text);
     signature_release(&kernel->signature);
     message_destroy(kernel->described);
     free(kernel->params);
@@ -34,7 +37,7 @@ static cls_status read_signature(cls_kernel *kernel) {
                                         .width = param->width,
                                         .read_only = param->read_only};
     }
-    return CLS_OK;
+    return kernel_facts_init(kernel);
 }
 
 cls_status cls_kernel_create(cls_program *program, const char *name, cls_kernel **out) {
@@ -46,6 +49,7 @@ cls_status cls_kernel_create(cls_program *program, const char *name, cls_kernel 
         return thread_error()->code;
     kernel->handle.context = program->handle.context;
     kernel->handle.release = release;
+    kernel->text = program_text_hold(program->text);
     struct msg_kernel request = {
         .id = kernel->handle.id, .program = program->handle.id, .name = name};
     cls_status status =

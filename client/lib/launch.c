@@ -1,13 +1,11 @@
 /* Kernel arguments and launches. */
-#include "handle.h"
+#include "kernel_facts.h"
 #include "request.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #define FEW_ARGS 16
-
-enum { ARG_ARRAY = 1, ARG_INT, ARG_UINT, ARG_REAL, ARG_VALUE, ARG_LOCAL, ARG_IMAGE, ARG_SAMPLER };
 
 cls_arg cls_arg_array(cls_array *array) {
     return (cls_arg){.kind = ARG_ARRAY, .pointer = array};
@@ -82,7 +80,7 @@ static struct uints widen(const size_t sizes[3], size_t dims, bool optional, uin
     return (struct uints){room, any || !optional ? dims : 0};
 }
 
-static cls_status check(const struct order *order, const cls_kernel *kernel,
+static cls_status check(const struct order *order, cls_kernel *kernel,
                         const struct msg_launch *request, const cls_arg *args) {
     struct launch_check state;
     struct bound_arg bound;
@@ -100,9 +98,15 @@ static cls_status check(const struct order *order, const cls_kernel *kernel,
                          : image ? "image"
                                  : "sampler"))
             return error_prefix(error, "kernel %s, argument %zu", kernel->signature.name, i + 1);
+        /* A record's fields come first, since they explain a wrong size too. */
+        if (array && array->fields.count && dtype_is_record(kernel->params[i].dtype) &&
+            kernel_check_records(kernel, i, &array->fields))
+            return error->code;
         if (image || arg->sampler
                 ? launch_check_image(&state, i, image ? &image->type : NULL, error)
                 : launch_check_arg(&state, i, arg, array ? &array->type : NULL, &bound, error))
+            return error->code;
+        if (image && kernel_check_pixels(kernel, i, image))
             return error->code;
     }
     return CLS_OK;

@@ -1,8 +1,7 @@
-/* Expands the macros of an #include directive. */
+/* Defines and expands macros. */
 #include "macros.h"
 
 #include "protocol/bounds.h"
-#include "scan.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -14,11 +13,6 @@
 #define MAX_PARAMS 32
 #define MAX_TEXT_BYTES (64 * KIB)
 
-struct piece {
-    const char *at;
-    size_t size;
-};
-
 struct macro {
     char *text;
     size_t name_size;
@@ -28,21 +22,31 @@ struct macro {
 struct run {
     const struct macros *macros;
     struct {
-        struct piece name;
+        struct token name;
         size_t chosen, count;
     } choices[MAX_DEPTH];
     size_t choice_count;
     /* A macro is not expanded inside its own replacement, which ends `rest` bytes from the end. */
     struct {
-        struct piece name;
+        struct token name;
         size_t rest;
     } active[MAX_DEPTH];
     size_t depth, steps;
     bool failed;
 };
 
+static const struct macro *definitions(const struct macros *macros, size_t *count) {
+    *count = macros->definitions.size / sizeof(struct macro);
+    return (const struct macro *)(const void *)macros->definitions.data;
+}
+
 bool macros_define(struct macros *macros, const char *text) {
     text += strspn(text, " \t");
+    size_t count;
+    const struct macro *all = definitions(macros, &count);
+    for (size_t i = 0; i < count; i++)
+        if (!strcmp(all[i].text, text))
+            return true;
     struct macro macro = {strdup(text), strspn(text, WORD)};
     if (macro.text)
         buffer_append(&macros->definitions, &macro, sizeof macro);
@@ -52,9 +56,63 @@ bool macros_define(struct macros *macros, const char *text) {
     return false;
 }
 
-static const struct macro *definitions(const struct macros *macros, size_t *count) {
-    *count = macros->definitions.size / sizeof(struct macro);
-    return (const struct macro *)(const void *)macros->definitions.data;
+static bool has_name(const struct macro *macro, struct token name) {
+    return token_equal((struct token){macro->text, macro->name_size}, name);
+}
+
+void macros_undefine(struct macros *macros, const char *name) {
+    struct macro *all = (struct macro *)(void *)macros->definitions.data;
+    size_t count = macros->definitions.size / sizeof *all, kept = 0;
+    struct token wanted = token_first(name);
+    for (size_t i = 0; i < count; i++) {
+        if (has_name(&all[i], wanted))
+            free(all[i].text);
+        else
+            all[kept++] = all[i];
+    }
+    macros->definitions.size = kept * sizeof *all;
+}
+
+bool macros_has(const struct macros *macros, struct token name) {
+    size_t count;
+    const struct macro *all = definitions(macros, &count);
+    for (size_t i = 0; i < count; i++)
+        if (has_name(&all[i], name))
+            return true;
+    return false;
+}
+
+size_t option_word_size(const char *text) {
+    size_t size = 0;
+    for (bool quoted = false; text[size] && (quoted || !strchr(BLANKS, text[size])); size++)
+        quoted ^= text[size] == '"';
+    return size;
+}
+
+static bool define_option(struct macros *macros, const char *word) {
+    struct buffer text = {0};
+    size_t quoted = *word == '"', size = option_word_size(word);
+    bool has_value = false;
+    for (size_t i = quoted; i + quoted < size; i++) {
+        i += word[i] == '\\' && word[i + 1] == '"';
+        buffer_append(&text, word[i] == '=' && !has_value ? " " : word + i, 1);
+        has_value |= word[i] == '=';
+    }
+    buffer_printf(&text, has_value ? " " : " 1");
+    bool defined = !text.failed && macros_define(macros, buffer_text(&text));
+    buffer_release(&text);
+    return defined;
+}
+
+bool macros_define_options(struct macros *macros, const char *options) {
+    for (const char *at = options; *(at += strspn(at, BLANKS)); at += option_word_size(at)) {
+        if (strncmp(at, "-D", 2) != 0)
+            continue;
+        at += 2 + strspn(at + 2, BLANKS);
+        if (!define_option(macros, at))
+            return false;
+    }
+    return true;
 }
 
 void macros_release(struct macros *macros) {
@@ -65,40 +123,36 @@ void macros_release(struct macros *macros) {
     buffer_release(&macros->definitions);
 }
 
-static bool same(struct piece a, struct piece b) {
-    return a.size == b.size && !memcmp(a.at, b.at, a.size);
-}
-
-static struct piece token_at(const char *at) {
+static struct token token_at(const char *at) {
     size_t size = strspn(at, WORD);
-    return (struct piece){at, size || !*at ? size : (size_t)(scan_token(at) - at)};
+    return (struct token){at, size || !*at ? size : (size_t)(scan_piece(at) - at)};
 }
 
-static struct piece trimmed(const char *at, const char *end) {
+static struct token trimmed(const char *at, const char *end) {
     while (at < end && (*at == ' ' || *at == '\t'))
         at++;
     while (at < end && (end[-1] == ' ' || end[-1] == '\t'))
         end--;
-    return (struct piece){at, (size_t)(end - at)};
+    return (struct token){at, (size_t)(end - at)};
 }
 
-static const struct macro *choose(struct run *run, struct piece name) {
+static const struct macro *choose(struct run *run, struct token name) {
     for (size_t i = 0; i < run->depth; i++)
-        if (same(run->active[i].name, name))
+        if (token_equal(run->active[i].name, name))
             return NULL;
     size_t slot = 0, total, count = 0;
-    while (slot < run->choice_count && !same(run->choices[slot].name, name))
+    while (slot < run->choice_count && !token_equal(run->choices[slot].name, name))
         slot++;
     size_t wanted = slot < run->choice_count ? run->choices[slot].chosen : 0;
     const struct macro *all = definitions(run->macros, &total), *found = NULL;
     for (size_t i = 0; i < total; i++)
-        if (same((struct piece){all[i].text, all[i].name_size}, name) && count++ == wanted)
+        if (has_name(&all[i], name) && count++ == wanted)
             found = &all[i];
     if (count < 2 || slot < run->choice_count)
         return found;
     if ((run->failed |= slot == MAX_DEPTH))
         return NULL;
-    run->choices[slot].name = (struct piece){found->text, name.size};
+    run->choices[slot].name = (struct token){found->text, name.size};
     run->choices[slot].chosen = 0;
     run->choices[slot].count = count;
     run->choice_count++;
@@ -106,7 +160,7 @@ static const struct macro *choose(struct run *run, struct piece name) {
 }
 
 /* Splits the list that opens at `at` into at most `limit` items. Returns its end, or NULL. */
-static const char *split(const char *at, struct piece *items, size_t limit, size_t *count) {
+static const char *split(const char *at, struct token *items, size_t limit, size_t *count) {
     *count = 0;
     if (*at != '(')
         return NULL;
@@ -124,35 +178,35 @@ static const char *split(const char *at, struct piece *items, size_t limit, size
 }
 
 struct call {
-    struct piece params[MAX_PARAMS], args[MAX_PARAMS];
+    struct token params[MAX_PARAMS], args[MAX_PARAMS];
     size_t count;
 };
 
-static const struct piece *argument(const struct call *call, struct piece name) {
-    static const struct piece dots = {"...", 3}, rest = {"__VA_ARGS__", 11};
+static const struct token *argument(const struct call *call, struct token name) {
+    static const struct token dots = {"...", 3}, rest = {"__VA_ARGS__", 11};
     for (size_t i = 0; i < call->count && name.size; i++)
-        if (same(call->params[i], same(name, rest) ? dots : name))
+        if (token_equal(call->params[i], token_equal(name, rest) ? dots : name))
             return &call->args[i];
     return NULL;
 }
 
-static void expand(struct run *run, struct piece input, struct buffer *out);
+static void expand(struct run *run, struct token input, struct buffer *out);
 
 static void substitute(struct run *run, const char *body, const struct call *call,
                        struct buffer *out) {
     bool pasted = false;
     for (const char *at = body; *at;) {
-        struct piece token = token_at(at);
+        struct token token = token_at(at);
         const char *end = at + token.size, *next = end + strspn(end, " \t");
-        const struct piece *arg = argument(call, token), *quoted = argument(call, token_at(next));
+        const struct token *arg = argument(call, token), *quoted = argument(call, token_at(next));
         bool pastes = !strncmp(next, "##", 2);
         if (*at == '#' && quoted) {
-            buffer_printf(out, "\"%.*s\"", (int)quoted->size, quoted->at);
+            buffer_printf(out, "\"%.*s\"", (int)quoted->size, quoted->text);
             end = next + token_at(next).size;
         } else if (arg && !pasted && !pastes) {
             expand(run, *arg, out);
         } else {
-            buffer_append(out, arg ? arg->at : at, arg ? arg->size : token.size);
+            buffer_append(out, arg ? arg->text : at, arg ? arg->size : token.size);
         }
         at = pastes ? next + 2 + strspn(next + 2, " \t") : end;
         pasted = pastes;
@@ -174,17 +228,17 @@ static const char *replace(struct run *run, const struct macro *macro, const cha
     return at;
 }
 
-static void expand(struct run *run, struct piece input, struct buffer *out) {
+static void expand(struct run *run, struct token input, struct buffer *out) {
     struct buffer text = {0};
     size_t outer = run->depth;
-    buffer_append(&text, input.at, input.size);
+    buffer_append(&text, input.text, input.size);
     run->failed |= ++run->steps > MAX_STEPS;
     for (const char *at = buffer_text(&text); *at && !run->failed;) {
         while (run->depth > outer && strlen(at) <= run->active[run->depth - 1].rest)
             run->depth--;
-        struct piece token = token_at(at);
+        struct token token = token_at(at);
         struct buffer next = {0};
-        const struct macro *macro = choose(run, token);
+        const struct macro *macro = token_is_name(token) ? choose(run, token) : NULL;
         const char *end = macro ? replace(run, macro, at + token.size, &next) : NULL;
         if (!end) {
             buffer_append(out, at, token.size);
@@ -194,7 +248,7 @@ static void expand(struct run *run, struct piece input, struct buffer *out) {
         run->failed |= run->depth == MAX_DEPTH || ++run->steps > MAX_STEPS ||
                        next.size > MAX_TEXT_BYTES || next.failed;
         if (!run->failed) {
-            run->active[run->depth].name = (struct piece){macro->text, macro->name_size};
+            run->active[run->depth].name = (struct token){macro->text, macro->name_size};
             run->active[run->depth++].rest = strlen(end);
         }
         buffer_printf(&next, "%s", end);
@@ -222,14 +276,14 @@ size_t macros_expand(const struct macros *macros, const char *text, struct buffe
     do {
         struct buffer result = {0};
         run.steps = 0;
-        expand(&run, (struct piece){text, strlen(text)}, &result);
+        expand(&run, (struct token){text, strlen(text)}, &result);
         const char *whole = buffer_text(&result), *known = out->data;
-        struct piece found = trimmed(whole, strchr(whole, '\0'));
+        struct token found = trimmed(whole, strchr(whole, '\0'));
         size_t i = 0;
-        for (; i < count && !same((struct piece){known, strlen(known)}, found); i++)
+        for (; i < count && !token_equal((struct token){known, strlen(known)}, found); i++)
             known += strlen(known) + 1;
         if (i == count) {
-            buffer_append(out, found.at, found.size);
+            buffer_append(out, found.text, found.size);
             buffer_append(out, "", 1);
             count++;
         }

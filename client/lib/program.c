@@ -1,5 +1,6 @@
 /* Programs. */
 #include "build.h"
+#include "program_text.h"
 
 #include <errno.h>
 #include <string.h>
@@ -8,6 +9,7 @@ static void release(struct handle *handle) {
     cls_program *program = (cls_program *)handle;
     message_destroy(program->built);
     buffer_release(&program->log);
+    program_text_drop(program->text);
 }
 
 cls_program *program_create(cls_session *session, cls_context *context) {
@@ -22,8 +24,15 @@ static cls_status send_sources(cls_session *session, struct sources *sources, cl
     cls_program *program = program_create(session, context);
     if (!program)
         return thread_error()->code;
-    cls_status status = build_send(&program->handle, (struct msg_program){0}, sources,
-                                   &program->log, &program->built);
+    struct msg_program request = {0};
+    struct buffer headers = {0};
+    cls_status status = build_describe(sources, &request, &headers);
+    if (!status &&
+        !(program->text = program_text_create(request.source, request.options, request.headers)))
+        status = CLS_E_MEMORY;
+    if (!status)
+        status = build_send(&program->handle, request, sources, &program->log, &program->built);
+    buffer_release(&headers);
     if (status)
         handle_destroy(&program->handle);
     else
@@ -36,12 +45,12 @@ static cls_status build(cls_session *session, struct bytes source, const char *p
                         const cls_build_options *given, cls_program **out) {
     cls_build_options options;
     cls_status status = options_read(&options, sizeof options, given);
-    if (status)
+    if (status || (status = session_check(session)))
         return status;
-    if (!options.file)
-        options.file = path;
     struct sources sources;
-    status = sources_collect(&sources, source, &options);
+    struct source_options how = build_source_options(session, &options);
+    how.path = options.file ? options.file : path;
+    status = sources_collect(&sources, source.data, source.size, &how, thread_error());
     if (!status)
         status = send_sources(session, &sources, options.context, out);
     sources_release(&sources);

@@ -60,6 +60,8 @@ static bool step(cls_session *session) {
     }
     size_t filled = link->placed.filled;
     cls_status status = link_receive(link, &message, &error);
+    if (status == CLS_E_BUSY && session->send_failed)
+        status = error_set(&error, CLS_E_DISCONNECTED, "a request could not be sent");
     if (status == CLS_E_BUSY)
         return transfer_send_pulled(session) || filled != link->placed.filled || session->failing;
     if (status) {

@@ -15,12 +15,11 @@
 
 /* Waits for room. Nothing signals room in a ring, but a full one holds many milliseconds of work.
  */
-static bool await_room(cls_session *session, uint64_t *since) {
+static bool await_room(cls_session *session, uint64_t *since, struct time_limit *limit) {
     uint64_t now = clock_now();
     if (!*since)
         *since = now;
-    double timeout = session->settings.options.timeout;
-    if (timeout && (double)(now - *since) > timeout * 1e9)
+    if (!session_has_time(session, limit))
         session_time_out(session);
     if (session->memory && now - *since < session->spin)
         clock_relax(now - *since, session->spin);
@@ -36,14 +35,19 @@ static bool flush(cls_session *session) {
     struct link *link = &session->channel.link;
     struct error error;
     uint64_t since = 0;
-    cls_status status;
-    while ((status = link_flush(link, &error)) == CLS_E_BUSY && await_room(session, &since))
-        continue;
+    struct time_limit limit = {0};
+    /* Once bytes have been dropped, nothing may follow them. */
+    cls_status status = session->send_failed ? CLS_E_DISCONNECTED : link_flush(link, &error);
+    while (status == CLS_E_BUSY && await_room(session, &since, &limit))
+        status = link_flush(link, &error);
+    if (!status)
+        return true;
     if (status == CLS_E_MEMORY)
         session_fail(session, &error);
-    if (status) /* the connection is lost, and the link must not keep the caller's memory */
-        link->lent.size = link->out.size = link->out_sent = 0;
-    return !status;
+    session->send_failed = true;
+    link->lent.size = link->out.size = link->out_sent =
+        0; /* it must not keep the caller's memory */
+    return false;
 }
 
 /* On a ring, a descriptor goes ahead with a doorbell. */
@@ -54,11 +58,13 @@ static bool send_descriptor(cls_session *session, int fd) {
         poll(&(struct pollfd){.fd = socket->stream.fd, .events = POLLOUT}, 1, -1);
     bool sent = socket->attached < 0;
     socket->attached = -1;
+    if (!sent)
+        session->send_failed = true;
     return sent;
 }
 
 static cls_status throttle(cls_session *session) {
-    if (session_await(session, &session->unthrottled, settings_deadline(&session->settings)))
+    if (session_await_in_time(session, &session->unthrottled))
         return CLS_OK;
     session_time_out(session);
     return session_failure(session);

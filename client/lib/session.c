@@ -83,7 +83,8 @@ void session_gather(cls_session *session, bool launch) {
 /* A named session would carry on without its client. */
 static void end_at_daemon(cls_session *session) {
     struct error saved = *thread_error();
-    struct msg_end query = {.session = session->channel.welcome->message.as.welcome.session};
+    const struct msg_welcome *welcome = &session->channel.welcome->message.as.welcome;
+    struct msg_end query = {.session = welcome->session, .attachment = welcome->attachment};
     supervisor_ask(&session->settings, OP_end, &query, OP_done, clock_after(FAREWELL_SECONDS),
                    NULL);
     *thread_error() = saved;
@@ -106,6 +107,39 @@ void session_reject(cls_session *session, const struct message *message) {
     session_fail(session, &error);
 }
 
+double cls_session_held_seconds(cls_session *session) {
+    struct error saved = *thread_error();
+    struct msg_held query = {session->channel.welcome->message.as.welcome.session};
+    struct kept_message *reply = NULL;
+    supervisor_ask(&session->settings, OP_held, &query, OP_held_time, clock_after(FAREWELL_SECONDS),
+                   &reply);
+    double seconds = reply ? (double)reply->message.as.held_time.microseconds / 1e6 : 0;
+    message_destroy(reply);
+    *thread_error() = saved;
+    return seconds;
+}
+
+/* Holds from before this wait cannot be told apart, so they count once, up to one more timeout. */
+bool session_has_time(cls_session *session, struct time_limit *limit) {
+    if (!limit->deadline)
+        limit->deadline = settings_deadline(&session->settings);
+    if (limit->deadline == NEVER || clock_now() < limit->deadline)
+        return true;
+    double held = cls_session_held_seconds(session), more = held - limit->held_seen;
+    limit->held_seen = held;
+    if (more > 0)
+        limit->deadline = clock_after(LESSER(more, session->settings.options.timeout));
+    return more > 0;
+}
+
+bool session_await_in_time(cls_session *session, atomic_bool *flag) {
+    struct time_limit limit = {settings_deadline(&session->settings)};
+    while (!session_await(session, flag, limit.deadline))
+        if (!session_has_time(session, &limit))
+            return false;
+    return true;
+}
+
 void session_time_out(cls_session *session) {
     struct error error;
     pthread_mutex_lock(&session->lock);
@@ -119,6 +153,7 @@ void session_time_out(cls_session *session) {
 
 cls_status session_failure(cls_session *session) {
     session_await(session, &session->ended, NEVER);
+    session->failure_told = true;
     *thread_error() = session->failure;
     return session->failure.code;
 }
@@ -151,6 +186,7 @@ static cls_status open_session(cls_session *session) {
                               .job = options->flags & CLS_CONNECT_JOB,
                               .low_priority = options->flags & CLS_CONNECT_LOW_PRIORITY ||
                                               (priority && !strcmp(priority, "low")),
+                              .take_over = options->flags & CLS_CONNECT_TAKE_OVER,
                               .name = session->name};
     cls_status status = channel_open(&session->channel, &session->settings, hello,
                                      settings_deadline(&session->settings));
@@ -208,18 +244,10 @@ static struct error own_ending(void) {
 
 void cls_session_abort(cls_session *session) {
     struct error error = own_ending();
-    if (session && !session_is_inherited(session))
-        give_up(session, &error);
-}
-
-/* Makes sure that what was sent has arrived, since a named session goes on to run it. */
-static void take_leave(cls_session *session) {
-    struct error saved = *thread_error();
-    cls_event *event = event_create(session, 0);
-    if (event && !request_send(session, OP_ping, &(struct msg_ping){0}, event, -1))
-        session_await(session, &event->done, clock_after(FAREWELL_SECONDS));
-    cls_event_destroy(event);
-    *thread_error() = saved;
+    if (!session || session_is_inherited(session))
+        return;
+    session->failure_told = true;
+    give_up(session, &error);
 }
 
 static void stop_helper(cls_session *session, struct helper *helper) {
@@ -239,8 +267,10 @@ void cls_disconnect(cls_session *session) {
         socket_stream_release(&session->channel.transport.socket);
         return;
     }
-    if (session->name && !session->ended)
-        take_leave(session);
+    struct error saved = *thread_error();
+    if (!session->ended)
+        cls_session_leave(session);
+    *thread_error() = saved;
     struct error ending = own_ending();
     session_fail(session, &ending);
     session_await(session, &session->ended, NEVER);

@@ -45,6 +45,9 @@ struct cls_session {
     bool closing;
     unsigned launch_run; /* launches in a row on a distant link, counted up to 2 */
 
+    atomic_bool has_left;    /* see cls_session_leave */
+    atomic_bool send_failed; /* the reader is to end the session, with the daemon's reason if any */
+    atomic_bool failure_told; /* a call has returned it */
     atomic_bool failing;
     struct error failure;              /* why, once `failing` */
     atomic_bool ended;                 /* every event has been failed */
@@ -82,6 +85,17 @@ int session_poll(cls_session *session, short events, uint64_t deadline);
 /* Call it before each request, and with false before each wait. On a distant link, the launches
  * that follow another then share packets. */
 void session_gather(cls_session *session, bool launch);
+/* The session's timeout, for one wait. Start it zeroed. */
+struct time_limit {
+    uint64_t deadline;
+    double held_seen;
+};
+
+/* Starts the limit at its first call, and then says whether time is left. The time for which the
+ * daemon has held the session is added. */
+bool session_has_time(cls_session *session, struct time_limit *limit);
+/* session_await within the session's timeout. False: that has run out. */
+bool session_await_in_time(cls_session *session, atomic_bool *flag);
 /* Ends the session for running past its timeout. */
 void session_time_out(cls_session *session);
 /* Waits until the session has ended, and makes its reason the thread's error. */

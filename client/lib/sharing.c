@@ -1,20 +1,50 @@
-/* What a named session keeps, and ending one. */
+/* What a named session keeps, leaving one, and ending one. */
 #include "handle.h"
+#include "program_text.h"
 #include "request.h"
 
-static cls_status keep(const struct handle *handle, const char *name) {
+#include <stdlib.h>
+
+static cls_status keep(const struct handle *handle, const char *name, field_list_member fields) {
     if (!handle || !name)
         return fail(CLS_E_INVALID, "the thing to keep, or its name, is NULL");
-    return request_call(handle->session, OP_keep, &(struct msg_keep){handle->id, name}, OP_done,
-                        NULL);
+    return request_call(handle->session, OP_keep, &(struct msg_keep){handle->id, name, fields},
+                        OP_done, NULL);
 }
 
 cls_status cls_array_keep(cls_array *array, const char *name) {
-    return keep((struct handle *)array, name);
+    size_t count = array ? array->fields.count : 0;
+    struct msg_member *members = calloc(count + 1, sizeof *members);
+    struct dtype_text *dtypes = calloc(count + 1, sizeof *dtypes);
+    for (size_t i = 0; members && dtypes && i < count; i++) {
+        const cls_field *field = &array->fields.items[i];
+        dtypes[i] = dtype_name(field->dtype);
+        members[i] =
+            (struct msg_member){field->name, dtypes[i].text, 0, field->offset, field->size};
+    }
+    cls_status status =
+        members && dtypes ? keep((struct handle *)array, name, (field_list_member){members, count})
+                          : fail_no_memory();
+    free(members);
+    free(dtypes);
+    return status;
 }
 
 cls_status cls_program_keep(cls_program *program, const char *name) {
-    return keep((struct handle *)program, name);
+    return keep((struct handle *)program, name, (field_list_member){0});
+}
+
+static cls_status recall_fields(cls_array *array, field_list_member members) {
+    cls_field *fields = calloc(members.count, sizeof *fields);
+    for (size_t i = 0; fields && i < members.count; i++) {
+        const struct msg_member *member = &members.items[i];
+        fields[i] =
+            (cls_field){member->name, dtype_parse(member->dtype), member->offset, member->size};
+    }
+    cls_status status =
+        fields ? cls_array_set_fields(array, fields, members.count) : fail_no_memory();
+    free(fields);
+    return status;
 }
 
 cls_status cls_array_recall(cls_session *session, const char *name, cls_array **out) {
@@ -28,6 +58,8 @@ cls_status cls_array_recall(cls_session *session, const char *name, cls_array **
     const struct msg_recalled *about = &reply->message.as.recalled;
     cls_status status = array_type_parse(&array->type, about->dtype, about->shape.count,
                                          about->shape.items, thread_error());
+    if (!status && about->fields.count)
+        status = recall_fields(array, about->fields);
     message_destroy(reply);
     for (size_t i = 0; !status && i < array->type.ndim; i++)
         array->shape[i] = array->type.shape[i];
@@ -47,12 +79,68 @@ cls_status cls_program_recall(cls_session *session, const char *name, cls_progra
     cls_status status = handle_establish(&program->handle, OP_recall,
                                          &(struct msg_recall){program->handle.id, name, "program"},
                                          OP_built, &program->built);
-    *out = status ? NULL : program;
-    return status;
+    if (status)
+        return status;
+    const struct msg_built *built = &program->built->message.as.built;
+    if (!(program->text = program_text_create(built->source, built->options, built->headers))) {
+        cls_program_destroy(program);
+        return CLS_E_MEMORY;
+    }
+    *out = program;
+    return CLS_OK;
 }
 
 cls_status cls_forget(cls_session *session, const char *name) {
     return request_call(session, OP_forget, &(struct msg_forget){name}, OP_done, NULL);
+}
+
+const char *cls_session_loss(const cls_session *session) {
+    const char *loss = session->channel.welcome->message.as.welcome.loss;
+    return *loss ? loss : NULL;
+}
+
+static cls_status await_arrival(cls_event *event) {
+    cls_session *session = event->session;
+    if (!session_await_in_time(session, &event->done))
+        return fail(CLS_E_TIMEOUT,
+                    "after %g s the daemon had not taken all the work for the session \"%s\", so "
+                    "the last of it will not run",
+                    session->settings.options.timeout, session->name);
+    return session->ended && event->status ? session_failure(session) : CLS_OK;
+}
+
+/* A large write's bytes are sent only when the worker is ready for them. */
+static cls_status finish_uploads(cls_session *session) {
+    cls_status status = CLS_OK;
+    for (cls_event *upload;
+         !status && !session->open_user_events && (upload = events_hold_open_pull(session));) {
+        status = await_arrival(upload);
+        cls_event_destroy(upload);
+    }
+    return status;
+}
+
+static cls_status say_goodbye(cls_session *session) {
+    cls_event *event = event_create(session, 0);
+    if (!event)
+        return CLS_E_MEMORY;
+    cls_status status = request_send(session, OP_leave, &(struct msg_leave){}, event, -1);
+    if (!status)
+        status = await_arrival(event);
+    cls_event_destroy(event);
+    return status;
+}
+
+cls_status cls_session_leave(cls_session *session) {
+    if (!session || !session->name || session_is_inherited(session) || session->failure_told ||
+        atomic_exchange(&session->has_left, true))
+        return CLS_OK;
+    if (finish_uploads(session) || say_goodbye(session))
+        return thread_error()->code;
+    if (session->open_pulls)
+        return fail(CLS_E_CANCELLED, "a write waits for an event that was never signalled, so it "
+                                     "will not run, and its array is poisoned");
+    return CLS_OK;
 }
 
 cls_status cls_session_end(const cls_connect_options *options) {

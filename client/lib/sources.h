@@ -2,40 +2,59 @@
  * are read: the daemon never asks for one. */
 #pragma once
 
-#include "base.h"
 #include "macros.h"
+#include "protocol/error.h"
 
 #define MAX_INCLUDED_FILES 4096
+#define MAX_SOURCE_BYTES ((size_t)64 << 20)
+
+/* A header in memory. */
+struct source_header {
+    const char *name, *text;
+    size_t size;
+};
+
+struct source_options {
+    const char *path;     /* of the main source, or NULL */
+    const char *compiler; /* its options, or NULL */
+    const char *const *dirs, *const *defines;
+    size_t dir_count, define_count;
+    const struct source_header *given; /* these come before any file of their name */
+    size_t given_count;
+    bool here_first; /* the driver looks in the current folder before the -I folders, not after */
+};
+
+/* How the search came to a file: an index of `dirs`, or this. */
+#define FOUND_BESIDE SIZE_MAX
 
 struct source_file {
     char *path;     /* as the #include led to it, for the log */
     char *identity; /* its real path */
-    char *name;     /* what the daemon calls it */
-    bool loaded;    /* `original` is filled */
-    bool alias;     /* it stands under a name that only the compiler can choose, for another file */
+    char *name;     /* what the daemon calls it; NULL for an alias of a file that does not exist */
+    size_t found_in;
+    bool alias; /* it stands under a name that only the compiler can choose, for another file */
     struct buffer original, text;
 };
 
 struct sources {
     struct buffer main;
     struct buffer options; /* without the -I options */
-    char **dirs;
-    size_t dir_count;
     struct source_file *files;
     size_t file_count;
-    struct msg_header *headers; /* one for each file */
-    const char *path;           /* of the main source, for the log */
-    size_t added_lines;         /* before the main source's own first line */
-    field_list_header given;
+    const char *path;   /* of the main source, for the log */
+    size_t added_lines; /* before the main source's own first line */
+
+    /* For the collection itself. */
+    const struct source_options *given;
+    struct error *error;
+    char **dirs;
+    size_t dir_count, bytes_left;
     struct macros macros;
-    bool computed; /* some #include names its file through a macro */
+    bool needs_macros; /* some directive may name its file through one */
 };
 
-/* Each #include is rewritten to name its file as the daemon will have it. Release `sources` whether
- * or not this succeeds. */
-cls_status sources_collect(struct sources *sources, struct bytes source,
-                           const cls_build_options *options);
-/* The same, with headers in memory that come before any file of their name. */
-cls_status sources_collect_with(struct sources *sources, struct bytes source,
-                                const cls_build_options *options, field_list_header given);
+/* Each directive is rewritten to name its file as the daemon will have it. Release `sources`
+ * whether or not this succeeds. */
+cls_status sources_collect(struct sources *sources, const char *source, size_t size,
+                           const struct source_options *options, struct error *error);
 void sources_release(struct sources *sources);

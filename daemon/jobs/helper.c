@@ -28,11 +28,11 @@ cls_status connection_send_file(struct connection *connection, uint64_t tag, int
 
 cls_status supervisor_call(struct helper *helper, enum op op, const void *body,
                            struct error *error) {
-    struct message reply;
+    struct message *reply = &helper->answer;
     cls_status status = connection_send(&helper->supervisor, op, 0, body, error);
     if (!status)
-        status = link_receive_until(&helper->supervisor.link, &reply, NEVER, error);
-    return !status && reply.op == OP_error ? error_from_message(error, &reply.as.error) : status;
+        status = link_receive_until(&helper->supervisor.link, reply, NEVER, error);
+    return !status && reply->op == OP_error ? error_from_message(error, &reply->as.error) : status;
 }
 
 cls_status worker_open(struct helper *helper, struct msg_hello hello, bool tell_client,

@@ -1,10 +1,13 @@
 /* clserve-job: one process that stores a job, runs it, or serves its results, so that the
- * supervisor neither carries array bytes nor waits for the disk. It may be killed at any moment. */
+ * supervisor neither carries array bytes nor waits for the disk. It may be killed at any moment.
+ *
+ * It parses what clients and workers send, so it is confined to its connections and to three open
+ * files of its one job. */
 #pragma once
 
+#include "files.h"
 #include "protocol/clock.h"
 #include "protocol/link.h"
-#include "spool.h"
 
 #define CHUNK_BYTES MIB
 
@@ -16,7 +19,10 @@ struct connection {
 struct helper {
     struct connection supervisor, client, worker;
     const struct msg_job_setup *setup;
-    struct kept_message *welcome; /* the worker's */
+    const struct msg_job_stored *stored; /* NULL while the job is recorded */
+    int requests, results, printed;      /* -1 for one that the job no longer has */
+    struct message answer;               /* the supervisor's latest */
+    struct kept_message *welcome;        /* the worker's */
 };
 
 /* Each of these is a whole process's work. The first and last leave a failure to be sent to the
@@ -31,7 +37,7 @@ cls_status connection_send(struct connection *connection, enum op op, uint64_t t
 /* Sends `size` bytes of a file as the `data` of a transfer. */
 cls_status connection_send_file(struct connection *connection, uint64_t tag, int fd,
                                 uint64_t offset, uint64_t size, struct error *error);
-/* An `error` in reply is a failure. */
+/* An `error` in reply is a failure. Any other reply is in helper->answer. */
 cls_status supervisor_call(struct helper *helper, enum op op, const void *body,
                            struct error *error);
 

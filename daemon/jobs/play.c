@@ -1,12 +1,13 @@
 /* Runs a stored job, as one more client of its owner's, and stores how it ended. */
 #include "helper.h"
 #include "protocol/list.h"
+#include "protocol/text.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* Requests in a row on the default queue keep their order, so this many may be unanswered. */
@@ -22,8 +23,6 @@ struct kernel_name {
 
 struct player {
     struct helper *helper;
-    struct kept_message *stored;
-    int folder, results;
     struct stream file; /* the requests */
     struct link reader;
     uint64_t position;
@@ -35,12 +34,14 @@ struct player {
         uint64_t start, size, moved;
     } transfer;
     size_t outputs_kept;
+    struct buffer crcs; /* of the results so far; the last is still open */
+    uint64_t held_seen; /* microseconds that the timeout has already allowed for */
     struct buffer printed, kernels;
     bool overflowed;
 };
 
 static const struct msg_job_stored *stored_of(const struct player *player) {
-    return &player->stored->message.as.job_stored;
+    return player->helper->stored;
 }
 
 static ssize_t read_requests(struct stream *stream, void *bytes, size_t size) {
@@ -71,6 +72,27 @@ static bool waited_for_room(void) {
     return full;
 }
 
+/* Results come in the file's order. */
+static void add_to_crcs(struct buffer *crcs, uint64_t offset, struct bytes data) {
+    for (size_t done = 0, piece; done < data.size; done += piece, offset += piece) {
+        piece = LESSER(data.size - done, SPOOL_BLOCK_BYTES - offset % SPOOL_BLOCK_BYTES);
+        if (offset % SPOOL_BLOCK_BYTES == 0)
+            buffer_append(crcs, &(uint32_t){0}, sizeof(uint32_t));
+        if (crcs->failed)
+            return;
+        uint32_t *last = (uint32_t *)(void *)(crcs->data + crcs->size) - 1;
+        *last = spool_crc(*last, (const char *)data.data + done, piece);
+    }
+}
+
+static cls_status write_results(struct player *player, uint64_t offset, struct bytes data,
+                                struct error *error) {
+    while (!spool_write_at(player->helper->results, data.data, data.size, offset))
+        if (!waited_for_room())
+            return spool_fail(error, "store the job's results");
+    return CLS_OK;
+}
+
 static cls_status take_data(struct player *player, const struct message *message,
                             struct error *error) {
     struct bytes data = message->as.data.data;
@@ -78,12 +100,10 @@ static cls_status take_data(struct player *player, const struct message *message
         message->as.data.offset != player->transfer.moved ||
         data.size > player->transfer.size - player->transfer.moved)
         return error_set(error, CLS_E_PROTOCOL, "the worker sent bytes that were not asked for");
-    while (!spool_write_at(player->results, data.data, data.size,
-                           player->transfer.start + player->transfer.moved))
-        if (!waited_for_room())
-            return spool_fail(error, "store the job's results");
+    uint64_t offset = player->transfer.start + player->transfer.moved;
+    add_to_crcs(&player->crcs, offset, data);
     player->transfer.moved += data.size;
-    return CLS_OK;
+    return write_results(player, offset, data, error);
 }
 
 static cls_status give_data(struct player *player, struct error *error) {
@@ -182,6 +202,26 @@ static cls_status explain_timeout(const struct player *player, const struct mess
                      (double)stored_of(player)->timeout_ms / 1000);
 }
 
+/* Waits for a request within the job's timeout, and for as long again as the daemon holds it. */
+static cls_status await_timed(struct player *player, const struct message *request,
+                              struct error *error) {
+    struct helper *helper = player->helper;
+    struct msg_held query = {helper->welcome->message.as.welcome.session};
+    uint64_t timeout = stored_of(player)->timeout_ms * 1000;
+    for (uint64_t allowed = timeout; allowed;) {
+        uint64_t deadline = clock_after((double)allowed / 1e6);
+        cls_status status = await_answers(player, 0, deadline, error);
+        if (status != CLS_E_TIMEOUT || clock_now() < deadline)
+            return status;
+        if (supervisor_call(helper, OP_held, &query, error))
+            return error->code;
+        uint64_t held = GREATER(helper->answer.as.held_time.microseconds, player->held_seen);
+        allowed = LESSER(held - player->held_seen, timeout);
+        player->held_seen = held;
+    }
+    return explain_timeout(player, request, error);
+}
+
 static cls_status play_request(struct player *player, struct message *request,
                                struct error *error) {
     uint64_t queue = 0, timeout_ms = stored_of(player)->timeout_ms;
@@ -211,11 +251,7 @@ static cls_status play_request(struct player *player, struct message *request,
         buffer_append(&player->kernels, &name, sizeof name);
     }
     send_request(player, request->op, &request->as);
-    uint64_t deadline = timed ? clock_after((double)timeout_ms / 1000) : NEVER;
-    cls_status status = timed ? await_answers(player, 0, deadline, error) : CLS_OK;
-    return status == CLS_E_TIMEOUT && clock_now() >= deadline
-               ? explain_timeout(player, request, error)
-               : status;
+    return timed ? await_timed(player, request, error) : CLS_OK;
 }
 
 static cls_status play_requests(struct player *player, struct error *error) {
@@ -233,21 +269,53 @@ static cls_status play_requests(struct player *player, struct error *error) {
         return error->code;
     if (player->outputs_kept != stored->job->outputs.count)
         return damaged(error);
-    return fsync(player->results) ? spool_fail(error, "store the job's results") : CLS_OK;
+    uint64_t size = spool_output_offset(stored->job, stored->job->outputs.count);
+    if (player->crcs.failed)
+        return error_no_memory(error);
+    if (write_results(player, size, (struct bytes){player->crcs.data, player->crcs.size}, error))
+        return error->code;
+    return fsync(player->helper->results) ? spool_fail(error, "store the job's results") : CLS_OK;
 }
 
-static cls_status take_turn(struct player *player, struct error *error) {
+static cls_status check_files(const struct helper *helper, struct error *error) {
+    const struct number *wanted = &helper->stored->requests_crc;
+    uint32_t crc = 0;
+    if (helper->requests < 0 || helper->results < 0 || helper->printed < 0)
+        return error_set(error, CLS_E_SYSTEM, "one of its stored files is missing");
+    if (wanted->kind && !spool_file_crc(helper->requests, helper->stored->request_bytes, &crc))
+        return errno == ENODATA ? damaged(error) : spool_fail(error, "read the job's inputs");
+    return wanted->kind && crc != wanted->natural ? damaged(error) : CLS_OK;
+}
+
+/* Usually the recorder has done this. */
+static cls_status reserve_results(const struct helper *helper, struct error *error) {
+    const struct msg_job_about *job = helper->stored->job;
+    uint64_t outputs = spool_output_offset(job, job->outputs.count);
+    uint64_t size = spool_results_size(outputs);
+    struct stat file;
+    if (fstat(helper->results, &file))
+        return spool_fail(error, "open the job's results");
+    uint64_t has = LESSER((uint64_t)file.st_size, size);
+    if ((has >= outputs || spool_has_room(helper->results, size - has, helper->setup->keep_free)) &&
+        spool_reserve(helper->results, has, size - has))
+        return CLS_OK;
+    return error_set(error, CLS_E_LIMIT,
+                     "the disk has no room for its %s of results, beside what compiler caches need",
+                     text_size(outputs).text);
+}
+
+/* Sets `*early` for a failure that came from waiting for a turn, and says nothing of the job. */
+static cls_status take_turn(struct player *player, bool *early, struct error *error) {
+    struct helper *helper = player->helper;
     struct message hello;
-    if ((player->file.fd = openat(player->folder, SPOOL_REQUESTS, O_RDONLY | O_CLOEXEC)) < 0 ||
-        (player->results = openat(player->folder, SPOOL_RESULTS, O_WRONLY | O_CLOEXEC)) < 0)
-        return spool_fail(error, "open the job's files");
-    if (next_request(player, &hello, error))
+    if (check_files(helper, error) || next_request(player, &hello, error))
         return error->code;
     if (hello.op != OP_hello)
         return damaged(error);
-    if (worker_open(player->helper, hello.as.hello, false, error))
+    if ((*early =
+             reserve_results(helper, error) || worker_open(helper, hello.as.hello, false, error)))
         return error->code;
-    const struct msg_device *device = player->helper->welcome->message.as.welcome.device;
+    const struct msg_device *device = helper->welcome->message.as.welcome.device;
     const char *wanted = stored_of(player)->job->device;
     if (strcmp(device->name, wanted) != 0)
         return error_set(error, CLS_E_NO_DEVICE,
@@ -256,86 +324,78 @@ static cls_status take_turn(struct player *player, struct error *error) {
     return CLS_OK;
 }
 
-static cls_status update(struct player *player, struct msg_job_about job, struct error *error) {
+/* Has the supervisor change the job's state, for which a disk that copies on write needs room. */
+static cls_status update(struct player *player, enum op op, const void *body, struct error *error) {
     cls_status status;
-    while ((status = spool_update(player->folder, &player->stored, job, error)) == CLS_E_LIMIT)
+    while ((status = supervisor_call(player->helper, op, body, error)) == CLS_E_LIMIT)
         sleep(FULL_DISK_PAUSE_SECONDS);
     return status;
 }
 
-static cls_status count_attempt(struct player *player, struct error *error) {
-    struct msg_job_about job = *stored_of(player)->job;
-    job.state = job_state_name(JOB_RUNNING);
-    job.started = spool_now();
-    job.attempts++;
-    cls_status status = update(player, job, error);
-    return status ? status
-                  : supervisor_call(player->helper, OP_job_stored, stored_of(player), error);
-}
-
-/* Stores as much of the text as `room` allows, and its size. */
-static bool write_printed(struct player *player, int fd, size_t room, uint64_t *size) {
+/* Stores as much of the text as `room` allows, and describes it in `end`. */
+static bool write_printed(struct player *player, size_t room, struct msg_job_ended *end) {
     const struct buffer *text = &player->printed;
+    int fd = player->helper->printed;
     bool cut = player->overflowed || text->failed || text->size > room;
     size_t note = cut ? strlen(dropped_note) : 0, kept = LESSER(text->size, room - note);
-    *size = kept + note;
+    end->printed = kept + note;
+    end->printed_crc = spool_crc(spool_crc(0, text->data, kept), dropped_note, note);
     return spool_write_at(fd, text->data, kept, 0) &&
-           spool_write_at(fd, dropped_note, note, kept) && !ftruncate(fd, (off_t)*size) &&
+           spool_write_at(fd, dropped_note, note, kept) && !ftruncate(fd, (off_t)end->printed) &&
            !fsync(fd);
 }
 
-static cls_status store_printed(struct player *player, uint64_t *size, struct error *error) {
-    *size = 0;
-    if (!player->printed.size)
+static cls_status store_printed(struct player *player, struct msg_job_ended *end,
+                                struct error *error) {
+    const struct helper *helper = player->helper;
+    size_t room = LESSER(SPOOL_PRINTED_ROOM + helper->setup->room, MAX_JOB_PRINTED_BYTES);
+    bool may_grow = spool_has_room(helper->printed, player->printed.size, helper->setup->keep_free);
+    if (!player->printed.size || (may_grow && write_printed(player, room, end)))
         return CLS_OK;
-    int fd = openat(player->folder, SPOOL_PRINTED, O_WRONLY | O_CLOEXEC);
-    size_t room = LESSER(SPOOL_PRINTED_ROOM + player->helper->setup->room, MAX_JOB_PRINTED_BYTES);
-    bool stored = fd >= 0 && write_printed(player, fd, room, size);
-    while (!stored && fd >= 0 && !(stored = write_printed(player, fd, SPOOL_PRINTED_ROOM, size)))
-        if (!waited_for_room())
-            break;
-    if (stored)
-        return CLS_OK;
-    *size = 0;
-    return spool_fail(error, "store what the job printed");
+    while (!write_printed(player, SPOOL_PRINTED_ROOM, end)) {
+        if (!waited_for_room()) {
+            end->printed = 0;
+            return spool_fail(error, "store what the job printed");
+        }
+    }
+    return CLS_OK;
 }
 
-/* Whether a failure is the daemon's passing trouble, and says nothing of the job. */
-static bool is_interruption(cls_status status, bool started) {
-    return status == CLS_E_DISCONNECTED || status == CLS_E_UNREACHABLE ||
-           (!started && (status == CLS_E_BUSY || status == CLS_E_LIMIT));
+/* Fails if the supervisor finds that the trouble will pass. */
+static cls_status confirm_failure(struct helper *helper, const struct error *failure, bool early,
+                                  struct error *error) {
+    uint64_t session = helper->welcome ? helper->welcome->message.as.welcome.session : 0;
+    struct msg_job_failing failing = {status_name(failure->code), failure->text, session, early};
+    return supervisor_call(helper, OP_job_failing, &failing, error);
 }
 
 cls_status play_job(struct helper *helper, struct error *error) {
     static struct player player;
     player.helper = helper;
-    player.file.read = read_requests;
+    player.file = (struct stream){.read = read_requests, .fd = helper->requests};
     if (!link_init(&player.reader, &player.file, MAX_FRAME_BYTES))
         return error_no_memory(error);
     player.reader.exact = true; /* a write's bytes follow its frame */
-    if (spool_load(JOB_SPOOL_FD, helper->setup->id, &player.stored, error))
-        return error->code;
-    if ((player.folder = spool_open_job(JOB_SPOOL_FD, helper->setup->id, false)) < 0)
-        return spool_fail(error, "open the job's folder");
 
-    cls_status status = take_turn(&player, error);
-    bool started = !status;
-    if (started && count_attempt(&player, error))
+    struct error failure;
+    bool early = false;
+    cls_status status = take_turn(&player, &early, &failure);
+    if (!status && update(&player, OP_job_started, &(struct msg_job_started){}, error))
         return error->code;
-    if (started)
-        status = play_requests(&player, error);
-    if (is_interruption(status, started))
-        return status;
+    if (!status)
+        status = play_requests(&player, &failure);
+    if (status && confirm_failure(helper, &failure, early, error))
+        return CLS_OK;
     /* Closing stops a kernel. After success the session stays, so that a daemon that is stopping
      * waits for the job's end to be stored. */
     if (status)
         socket_stream_release(&helper->worker.socket);
-    struct error failure;
-    uint64_t printed;
-    if (status)
-        failure = *error;
-    if (store_printed(&player, &printed, error) && !status)
+    struct msg_job_ended end = {0};
+    if (store_printed(&player, &end, error) && !status)
         status = (failure = *error).code;
-    return update(&player, spool_ended(stored_of(&player), status ? &failure : NULL, printed),
-                  error);
+    if (status) {
+        end.code = status_name(status);
+        end.message = failure.text;
+    }
+    return update(&player, OP_job_ended, &end, error);
 }

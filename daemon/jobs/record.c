@@ -4,7 +4,6 @@
 #include "protocol/list.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <stdlib.h>
@@ -26,7 +25,7 @@ struct open_write {
 
 struct recorder {
     struct helper *helper;
-    int folder, requests, results;
+    bool results_wait; /* for room, which is not set aside for them */
     uint64_t request_bytes, result_bytes, described, claimed;
     struct list writes;
     size_t write_count;
@@ -65,6 +64,29 @@ static cls_status claim(struct recorder *recorder, bool always, struct error *er
                            &(struct msg_job_claim){recorder->claimed, recorder->described}, error);
 }
 
+static cls_status check_room(const struct recorder *recorder, uint64_t bytes, struct error *error) {
+    if (spool_has_room(recorder->helper->requests, bytes, recorder->helper->setup->keep_free))
+        return CLS_OK;
+    return error_set(error, CLS_E_LIMIT,
+                     "the disk is full, apart from the room that compiler caches need, so the "
+                     "daemon cannot store the job");
+}
+
+/* Results that would fit only by taking the caches' room get none, and the job waits for more. */
+static cls_status reserve_results(struct recorder *recorder, uint64_t before, struct error *error) {
+    int results = recorder->helper->results;
+    uint64_t size = spool_results_size(recorder->result_bytes);
+    uint64_t start = recorder->results_wait ? 0 : spool_results_size(before);
+    errno = ENOSPC;
+    bool fits = spool_has_room(results, size - start, 0);
+    if (fits && !spool_has_room(results, size - start, recorder->helper->setup->keep_free))
+        recorder->results_wait = true;
+    if (fits && (recorder->results_wait ? !ftruncate(results, 0)
+                                        : spool_reserve(results, start, size - start)))
+        return CLS_OK;
+    return spool_fail(error, "set room aside for the job's results");
+}
+
 /* Appends a frame, and room for `extra` bytes after it. */
 static cls_status store(struct recorder *recorder, enum op op, const void *body, uint64_t extra,
                         struct error *error) {
@@ -73,11 +95,13 @@ static cls_status store(struct recorder *recorder, enum op op, const void *body,
     message_encode(frame, op, 0, body, false);
     if (frame->failed)
         return error_no_memory(error);
-    uint64_t start = recorder->request_bytes;
+    uint64_t start = recorder->request_bytes, claimed = recorder->claimed;
     recorder->request_bytes += frame->size + LESSER(extra, MAX_PART_BYTES);
     cls_status status = claim(recorder, false, error);
-    if (!status && (!spool_write_at(recorder->requests, frame->data, frame->size, start) ||
-                    !spool_reserve(recorder->requests, start + frame->size, extra)))
+    if (!status && recorder->claimed != claimed)
+        status = check_room(recorder, recorder->request_bytes - start, error);
+    if (!status && (!spool_write_at(recorder->helper->requests, frame->data, frame->size, start) ||
+                    !spool_reserve(recorder->helper->requests, start + frame->size, extra)))
         status = spool_fail(error, "store the job's inputs");
     return status;
 }
@@ -106,7 +130,8 @@ static cls_status try_on_worker(struct recorder *recorder, const struct message 
     if (answer.op == OP_error && !request->tag)
         return error_from_message(error, &answer.as.error);
     reply(recorder, answer.op, request->tag, &answer.as);
-    return answer.op == OP_error ? CLS_OK : store(recorder, request->op, &request->as, 0, error);
+    bool makes_nothing = answer.op == OP_error || request->op == OP_measure;
+    return makes_nothing ? CLS_OK : store(recorder, request->op, &request->as, 0, error);
 }
 
 static cls_status open_write(struct recorder *recorder, const struct message *message,
@@ -148,7 +173,7 @@ static cls_status take_data(struct recorder *recorder, const struct message *mes
         return error_set(error, CLS_E_PROTOCOL,
                          "data for tag %" PRIu64 ": no write is waiting for these bytes",
                          message->tag);
-    if (!spool_write_at(recorder->requests, part->data.data, part->data.size,
+    if (!spool_write_at(recorder->helper->requests, part->data.data, part->data.size,
                         write->start + write->received))
         return spool_fail(error, "store the job's inputs");
     write->received += part->data.size;
@@ -208,10 +233,8 @@ static cls_status keep(struct recorder *recorder, const struct message *message,
     recorder->described += message->frame.size;
     uint64_t start = recorder->result_bytes;
     recorder->result_bytes += LESSER(type.bytes, MAX_PART_BYTES);
-    if (claim(recorder, true, error))
+    if (claim(recorder, true, error) || reserve_results(recorder, start, error))
         return error->code;
-    if (!spool_reserve(recorder->results, start, type.bytes))
-        return spool_fail(error, "set room aside for the job's results");
     return store_and_confirm(recorder, message, false, error);
 }
 
@@ -244,6 +267,7 @@ static cls_status handle(struct recorder *recorder, struct message *request, str
     case OP_program:
     case OP_kernel:
     case OP_sampler:
+    case OP_measure:
         return try_on_worker(recorder, request, error);
     case OP_release:
         connection_send(&recorder->helper->worker, OP_release, 0, &request->as, error);
@@ -290,21 +314,11 @@ static cls_status receive(struct link *link, struct message *request, struct err
     }
 }
 
-static int create_file(const struct recorder *recorder, const char *name) {
-    return openat(recorder->folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-}
-
-static cls_status create_files(struct recorder *recorder, struct error *error) {
-    int printed = -1;
-    if (claim(recorder, true, error))
+static cls_status reserve_printed(struct recorder *recorder, struct error *error) {
+    if (claim(recorder, true, error) || check_room(recorder, SPOOL_PRINTED_ROOM, error))
         return error->code;
-    if ((recorder->folder = spool_open_job(JOB_SPOOL_FD, recorder->helper->setup->id, true)) < 0 ||
-        (recorder->requests = create_file(recorder, SPOOL_REQUESTS)) < 0 ||
-        (recorder->results = create_file(recorder, SPOOL_RESULTS)) < 0 ||
-        (printed = create_file(recorder, SPOOL_PRINTED)) < 0 ||
-        !spool_reserve(printed, 0, SPOOL_PRINTED_ROOM))
+    if (!spool_reserve(recorder->helper->printed, 0, SPOOL_PRINTED_ROOM))
         return spool_fail(error, "store a job");
-    close(printed);
     return CLS_OK;
 }
 
@@ -315,7 +329,7 @@ static cls_status greet(struct recorder *recorder, struct msg_hello hello, struc
     if (hello.check || *hello.name || hello.session)
         return error_set(error, CLS_E_UNSUPPORTED, "a job cannot use %s",
                          hello.check ? "the checker" : "a named session");
-    if (create_files(recorder, error) ||
+    if (reserve_printed(recorder, error) ||
         worker_open(helper, hello, strs_contain(hello.features, "waiting"), error))
         return error->code;
     struct msg_welcome welcome = helper->welcome->message.as.welcome;
@@ -338,26 +352,24 @@ static cls_status commit(struct recorder *recorder, struct error *error) {
     struct helper *helper = recorder->helper;
     const struct message *submit = &recorder->submit->message;
     const struct msg_device *device = helper->welcome->message.as.welcome.device;
-    struct msg_job_about job = {.id = helper->setup->id,
-                                .name = submit->as.job_submit.name,
-                                .device = device->name,
-                                .state = job_state_name(JOB_QUEUED),
-                                .outputs = {recorder->outputs, recorder->output_count}};
-    struct msg_job_stored stored = {.user = helper->setup->user,
-                                    .device_index = device->index,
-                                    .timeout_ms = submit->as.job_submit.timeout_ms,
-                                    .request_bytes = recorder->request_bytes,
-                                    .job = &job};
+    uint32_t crc;
     if (strlen(device->name) > MAX_JOB_NAME_BYTES)
         return error_set(error, CLS_E_PROTOCOL, "the worker gave its device an absurd name");
-    if (fsync(recorder->requests) || fsync(recorder->results))
+    if (!spool_file_crc(helper->requests, recorder->request_bytes, &crc) ||
+        fsync(helper->requests) || fsync(helper->results))
         return spool_fail(error, "store the job's inputs");
-    job.submitted = spool_now();
-    if (spool_commit(JOB_SPOOL_FD, recorder->folder, &stored, &job, error) ||
-        supervisor_call(helper, OP_job_stored, &stored, error))
+    struct msg_job_about job = {.name = submit->as.job_submit.name,
+                                .device = device->name,
+                                .outputs = {recorder->outputs, recorder->output_count}};
+    struct msg_job_stored stored = {.device_index = device->index,
+                                    .timeout_ms = submit->as.job_submit.timeout_ms,
+                                    .request_bytes = recorder->request_bytes,
+                                    .requests_crc = number_from_int(crc),
+                                    .job = &job};
+    if (supervisor_call(helper, OP_job_stored, &stored, error))
         return error->code;
-    return connection_send(&helper->client, OP_job_state, submit->tag,
-                           &(struct msg_job_state){&job}, error);
+    return connection_send(&helper->client, OP_job_state, submit->tag, &helper->answer.as.job_state,
+                           error);
 }
 
 cls_status record_job(struct helper *helper, struct error *error) {

@@ -1,7 +1,6 @@
 /* Sends a client the results of one job that has ended. */
 #include "helper.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -12,14 +11,21 @@
 
 /* An output, or the printed text. */
 struct part {
-    const char *file;
-    uint64_t start, size, file_size;
+    int fd;
+    uint64_t start, size;
+    uint64_t content, file_size; /* of the whole file, without and with its checksums */
 };
 
-static cls_status find_part(const struct msg_job_about *job, const char *name, struct part *part,
+static cls_status damaged(const struct helper *helper, struct error *error) {
+    return error_set(error, CLS_E_SYSTEM, "the stored results of job %s are damaged",
+                     helper->setup->id);
+}
+
+static cls_status find_part(const struct helper *helper, const char *name, struct part *part,
                             struct error *error) {
+    const struct msg_job_about *job = helper->stored->job;
     if (!*name) {
-        *part = (struct part){SPOOL_PRINTED, 0, job->printed, job->printed};
+        *part = (struct part){helper->printed, 0, job->printed, job->printed, job->printed};
         return CLS_OK;
     }
     if (job_state_parse(job->state) != JOB_DONE)
@@ -29,21 +35,60 @@ static cls_status find_part(const struct msg_job_about *job, const char *name, s
         if (strcmp(job->outputs.items[i].name, name) != 0)
             continue;
         uint64_t start = spool_output_offset(job, i);
-        *part = (struct part){SPOOL_RESULTS, start, spool_output_offset(job, i + 1) - start,
-                              spool_output_offset(job, job->outputs.count)};
+        uint64_t content = spool_output_offset(job, job->outputs.count);
+        *part =
+            (struct part){helper->results, start, spool_output_offset(job, i + 1) - start, content,
+                          helper->stored->results_crcs ? spool_results_size(content) : content};
         return CLS_OK;
     }
     return error_set(error, CLS_E_NOT_FOUND, "job %s has no output named \"%.200s\"", job->id,
                      name);
 }
 
-static cls_status send_part(struct helper *helper, int folder, const struct msg_job_about *job,
-                            const struct message *message, struct error *error) {
+static bool printed_is_intact(const struct helper *helper) {
+    const struct number *wanted = &helper->stored->printed_crc;
+    uint32_t crc;
+    return !wanted->kind || (spool_file_crc(helper->printed, helper->stored->job->printed, &crc) &&
+                             crc == wanted->natural);
+}
+
+/* Reads the block with this number, and checks it if the file has checksums. */
+static cls_status read_block(const struct helper *helper, const struct part *part, uint64_t number,
+                             char *block, struct error *error) {
+    uint64_t start = number * SPOOL_BLOCK_BYTES;
+    size_t size = LESSER(part->content - start, SPOOL_BLOCK_BYTES);
+    bool has_crc = part->file_size > part->content;
+    uint32_t crc;
+    if (!spool_read_at(part->fd, block, size, start) ||
+        (has_crc &&
+         !spool_read_at(part->fd, &crc, sizeof crc, part->content + number * sizeof crc)))
+        return spool_fail(error, "read the job's results");
+    return has_crc && crc != spool_crc(0, block, size) ? damaged(helper, error) : CLS_OK;
+}
+
+static cls_status send_range(struct helper *helper, uint64_t tag, const struct part *part,
+                             uint64_t start, uint64_t size, struct error *error) {
+    static char block[SPOOL_BLOCK_BYTES];
+    for (uint64_t sent = 0, piece; sent < size; sent += piece) {
+        uint64_t skipped = (start + sent) % sizeof block;
+        piece = LESSER(size - sent, sizeof block - skipped);
+        if (read_block(helper, part, (start + sent) / sizeof block, block, error))
+            return error->code;
+        link_lend(&helper->client.link, tag,
+                  &(struct msg_data){.offset = sent, .data = {block + skipped, piece}});
+        if (link_flush_until(&helper->client.link, NEVER, error))
+            return error->code;
+    }
+    return CLS_OK;
+}
+
+static cls_status send_part(struct helper *helper, const struct message *message,
+                            struct error *error) {
     const struct msg_job_read *request = &message->as.job_read;
     struct part part;
     if (message->op != OP_job_read)
         return error_set(error, CLS_E_UNSUPPORTED, "after job_fetch, only job_read is served");
-    if (find_part(job, request->output, &part, error))
+    if (find_part(helper, request->output, &part, error))
         return error->code;
     if (request->offset > part.size || request->size > part.size - request->offset)
         return error_set(error, CLS_E_INVALID,
@@ -53,29 +98,14 @@ static cls_status send_part(struct helper *helper, int folder, const struct msg_
     if (!size)
         return CLS_OK;
     struct stat about;
-    int fd = openat(folder, part.file, O_RDONLY | O_CLOEXEC);
-    cls_status status;
-    if (fd < 0 || fstat(fd, &about))
-        status = spool_fail(error, "open the job's results");
-    else if ((uint64_t)about.st_size != part.file_size)
-        status =
-            error_set(error, CLS_E_SYSTEM, "the stored results of job %s are damaged", job->id);
-    else
-        status = connection_send_file(&helper->client, message->tag, fd,
-                                      part.start + request->offset, size, error);
-    if (fd >= 0)
-        close(fd);
-    return status;
+    if (fstat(part.fd, &about) || (uint64_t)about.st_size != part.file_size ||
+        (part.fd == helper->printed && !printed_is_intact(helper)))
+        return damaged(helper, error);
+    return send_range(helper, message->tag, &part, part.start + request->offset, size, error);
 }
 
 cls_status serve_results(struct helper *helper, struct error *error) {
-    static struct kept_message *stored;
     struct connection *client = &helper->client;
-    if (spool_load(JOB_SPOOL_FD, helper->setup->id, &stored, error))
-        return error_prefix(error, "job %s", helper->setup->id);
-    int folder = spool_open_job(JOB_SPOOL_FD, helper->setup->id, false);
-    if (folder < 0)
-        return spool_fail(error, "open the job's folder");
     client->link.max_frame = MAX_REQUEST_BYTES;
     cls_status status =
         connection_send(client, OP_done, helper->setup->query, &(struct msg_done){0}, error);
@@ -86,8 +116,7 @@ cls_status serve_results(struct helper *helper, struct error *error) {
             return CLS_OK;
         if (status && status != CLS_E_INVALID)
             break;
-        if (status ||
-            send_part(helper, folder, stored->message.as.job_stored.job, &message, error)) {
+        if (status || send_part(helper, &message, error)) {
             struct msg_error refusal = error_to_message(error, false);
             struct error problem;
             if ((status = connection_send(client, OP_error, message.tag, &refusal, &problem)))

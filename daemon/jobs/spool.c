@@ -11,13 +11,9 @@
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #define MAGIC "clsv-job"
-#define BLOCK_BYTES (4 * KIB)
-/* What a state can gain after it is first stored: an error's text, times and counts. */
-#define GROWTH_BYTES (sizeof(((struct error *)0)->text) + 512)
-#define MAX_STATE_BYTES (2 * (MAX_STORED_BYTES + 2 * BLOCK_BYTES))
+#define MAX_STATE_BYTES (2 * (MAX_STORED_BYTES + 8 * KIB))
 
 /* The start of a half. A frame follows. */
 struct head {
@@ -48,49 +44,6 @@ uint64_t spool_now(void) {
     return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
 }
 
-cls_status spool_fail(struct error *error, const char *what) {
-    bool full = errno == ENOSPC || errno == EDQUOT || errno == EFBIG;
-    return error_set(error, full ? CLS_E_LIMIT : CLS_E_SYSTEM, "%sthe daemon cannot %s: %s",
-                     full ? "the disk is full, so " : "", what, strerror(errno));
-}
-
-bool spool_read_at(int fd, void *bytes, size_t size, uint64_t offset) {
-    for (size_t done = 0; done < size;) {
-        ssize_t got = pread(fd, (char *)bytes + done, size - done, (off_t)(offset + done));
-        if (got == 0)
-            errno = ENODATA;
-        if (got <= 0)
-            return false;
-        done += (size_t)got;
-    }
-    return true;
-}
-
-bool spool_write_at(int fd, const void *bytes, size_t size, uint64_t offset) {
-    for (size_t done = 0; done < size;) {
-        ssize_t put = pwrite(fd, (const char *)bytes + done, size - done, (off_t)(offset + done));
-        if (put < 0)
-            return false;
-        done += (size_t)put;
-    }
-    return true;
-}
-
-bool spool_reserve(int fd, uint64_t offset, uint64_t size) {
-    return !size || !(errno = posix_fallocate(fd, (off_t)offset, (off_t)size));
-}
-
-int spool_open_job(int spool, const char *id, bool partial) {
-    struct job_path name = job_path(id, partial ? SPOOL_PARTIAL : "");
-    if (partial && mkdirat(spool, name.text, 0700))
-        return -1;
-    return openat(spool, name.text, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-}
-
-static uint32_t checksum(const char *bytes, size_t size) {
-    return (uint32_t)crc32_z(0, (const unsigned char *)bytes, size);
-}
-
 static void encode_half(struct buffer *out, uint64_t sequence,
                         const struct msg_job_stored *stored) {
     struct head head = {.version = SPOOL_VERSION, .sequence = sequence};
@@ -100,7 +53,7 @@ static void encode_half(struct buffer *out, uint64_t sequence,
     if (out->failed)
         return;
     size_t from = offsetof(struct head, sequence);
-    head.checksum = checksum(out->data + from, out->size - from);
+    head.checksum = spool_crc(0, out->data + from, out->size - from);
     memcpy(out->data, &head, sizeof head);
 }
 
@@ -121,7 +74,7 @@ static cls_status find_latest(struct bytes file, struct half *latest, struct err
                              "it is stored in format %u, and this daemon reads up to format %d",
                              head.version, SPOOL_VERSION);
         if (length <= size - before_map && head.sequence % 2 == i &&
-            head.checksum == checksum(half + from, before_map - from + length) &&
+            head.checksum == spool_crc(0, half + from, before_map - from + length) &&
             (!latest->map.data || head.sequence > latest->sequence))
             *latest = (struct half){head.sequence, {half + before_map, length}};
     }
@@ -213,64 +166,59 @@ static cls_status write_half(int fd, uint64_t half_size, uint64_t sequence,
     return status;
 }
 
-cls_status spool_update(int folder, struct kept_message **stored, struct msg_job_about job,
-                        struct error *error) {
-    struct msg_job_stored changed = (*stored)->message.as.job_stored;
-    changed.job = &job;
-    struct kept_message *kept = message_create(OP_job_stored, &changed);
+cls_status spool_update(int spool, const struct msg_job_stored *stored, struct error *error) {
     struct buffer file = {0};
     struct half latest;
-    int fd = openat(folder, SPOOL_STATE, O_RDWR | O_CLOEXEC);
-    cls_status status = kept ? read_state(fd, &file, error) : error_no_memory(error);
+    int fd = openat(spool, job_path(stored->job->id, "/" SPOOL_STATE).text, O_RDWR | O_CLOEXEC);
+    cls_status status = read_state(fd, &file, error);
     if (!status)
         status = find_latest((struct bytes){file.data, file.size}, &latest, error);
     if (!status)
-        status = write_half(fd, file.size / 2, latest.sequence + 1, &changed, error);
+        status = write_half(fd, file.size / 2, latest.sequence + 1, stored, error);
     close_if_open(fd);
     buffer_release(&file);
-    message_destroy(status ? kept : *stored);
-    if (!status)
-        *stored = kept;
     return status;
 }
 
-static uint64_t half_size_for(uint64_t described) {
-    return (described + GROWTH_BYTES + BLOCK_BYTES - 1) / BLOCK_BYTES * BLOCK_BYTES;
+static cls_status change_job(struct kept_message **stored, struct msg_job_about job,
+                             struct error *error) {
+    struct msg_job_stored changed = (*stored)->message.as.job_stored;
+    changed.job = &job;
+    struct kept_message *kept = message_create(OP_job_stored, &changed);
+    if (!kept)
+        return error_no_memory(error);
+    message_destroy(*stored);
+    *stored = kept;
+    return CLS_OK;
 }
 
-uint64_t spool_bytes_needed(uint64_t described, uint64_t requests, uint64_t results) {
-    return 2 * half_size_for(described) + requests + results + SPOOL_PRINTED_ROOM;
-}
-
-uint64_t spool_output_offset(const struct msg_job_about *job, size_t index) {
-    uint64_t offset = 0;
-    for (size_t i = 0; i < index; i++) {
-        struct array_type type;
-        struct error ignored;
-        if (!job_output_check(&job->outputs.items[i], &type, &ignored))
-            offset += type.bytes;
-    }
-    return offset;
-}
-
-cls_status spool_commit(int spool, int folder, const struct msg_job_stored *stored,
-                        struct msg_job_about *job, struct error *error) {
-    struct buffer trial = {0};
-    encode_half(&trial, 0, stored);
-    uint64_t half_size = half_size_for(trial.size);
-    job->bytes = spool_bytes_needed(trial.size, stored->request_bytes,
-                                    spool_output_offset(job, job->outputs.count));
-    buffer_release(&trial);
+static cls_status publish(int spool, const struct msg_job_stored *stored, uint64_t half_size,
+                          struct error *error) {
+    const char *id = stored->job->id;
+    int folder = spool_open_job(spool, id, true);
     int fd = openat(folder, SPOOL_STATE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     cls_status status = fd < 0 || !spool_reserve(fd, 0, 2 * half_size)
                             ? spool_fail(error, "store the job")
                             : write_half(fd, half_size, 0, stored, error);
-    close_if_open(fd);
-    if (!status &&
-        (fsync(folder) || renameat(spool, job_path(job->id, SPOOL_PARTIAL).text, spool, job->id) ||
-         fsync(spool)))
+    if (!status && (fsync(folder) || renameat(spool, job_path(id, SPOOL_PARTIAL).text, spool, id) ||
+                    fsync(spool)))
         status = spool_fail(error, "store the job");
+    close_if_open(fd);
+    close_if_open(folder);
     return status;
+}
+
+cls_status spool_commit(int spool, struct kept_message **stored, struct error *error) {
+    const struct message *offered = &(*stored)->message;
+    uint64_t described = sizeof(struct head) + FRAME_HEADER_BYTES + offered->frame.size;
+    if (!makes_sense(offered) || spool_half_size(described) > MAX_STATE_BYTES / 2)
+        return error_set(error, CLS_E_PROTOCOL, "the job's description makes no sense");
+    struct msg_job_about job = *offered->as.job_stored.job;
+    job.bytes = spool_bytes_needed(described, offered->as.job_stored.request_bytes,
+                                   spool_output_offset(&job, job.outputs.count));
+    if (change_job(stored, job, error))
+        return error->code;
+    return publish(spool, &(*stored)->message.as.job_stored, spool_half_size(described), error);
 }
 
 struct msg_job_about spool_ended(const struct msg_job_stored *stored, const struct error *failure,
@@ -307,26 +255,31 @@ static cls_status trim(int folder, const struct msg_job_about *job, struct error
     return status;
 }
 
-static cls_status stop(int folder, bool cancel, struct kept_message **stored, struct error *error) {
+static cls_status record_stop(int spool, enum job_stop stop, struct kept_message **stored,
+                              struct error *error) {
     const struct msg_job_stored *before = &(*stored)->message.as.job_stored;
     struct msg_job_about job = *before->job;
     struct error why;
-    if (cancel) {
-        error_format(&why, CLS_E_CANCELLED, 0, "its owner cancelled it");
+    if (stop >= STOP_CANCELLED_BY_OWNER) {
+        error_format(&why, CLS_E_CANCELLED, 0, "%s cancelled it",
+                     stop == STOP_CANCELLED_BY_OWNER ? "its owner" : "an administrator");
         job = spool_ended(before, &why, 0);
         job.state = job_state_name(JOB_CANCELLED);
-    } else if (job.attempts >= MAX_JOB_ATTEMPTS) {
+    } else if (stop == STOP_INTERRUPTED && job.attempts >= MAX_JOB_ATTEMPTS) {
         error_format(&why, CLS_E_CRASHED, 0,
-                     "it was interrupted both times that it ran, as by a stop or crash of the "
-                     "daemon, and is not run a third time; submit it again");
+                     "it was interrupted both times that it ran, as by a crash of the daemon or a "
+                     "kill of its worker, and is not run a third time; submit it again");
         job = spool_ended(before, &why, 0);
     } else {
         job.state = job_state_name(JOB_QUEUED);
+        job.attempts -= stop == STOP_POSTPONED && job.attempts;
     }
-    return spool_update(folder, stored, job, error);
+    if (change_job(stored, job, error))
+        return error->code;
+    return spool_update(spool, &(*stored)->message.as.job_stored, error);
 }
 
-cls_status spool_settle(int spool, const char *id, bool cancel, struct kept_message **stored,
+cls_status spool_settle(int spool, const char *id, enum job_stop stop, struct kept_message **stored,
                         struct error *error) {
     cls_status status = spool_load(spool, id, stored, error);
     if (status)
@@ -335,8 +288,8 @@ cls_status spool_settle(int spool, const char *id, bool cancel, struct kept_mess
     int folder = spool_open_job(spool, id, false);
     if (folder < 0)
         status = spool_fail(error, "open a job's folder");
-    else if (state == JOB_RUNNING || (state == JOB_QUEUED && cancel))
-        status = stop(folder, cancel, stored, error);
+    else if (state == JOB_RUNNING || (state == JOB_QUEUED && stop >= STOP_CANCELLED_BY_OWNER))
+        status = record_stop(spool, stop, stored, error);
     const struct msg_job_about *job = (*stored)->message.as.job_stored.job;
     if (!status && job_has_ended(job))
         status = trim(folder, job, error);

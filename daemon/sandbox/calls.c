@@ -55,6 +55,7 @@ static const char *const hints[] = {"sched_setaffinity", "sched_setscheduler", "
 #define NEW_NAMESPACES                                                                             \
     (CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER | CLONE_NEWPID |  \
      CLONE_NEWNET)
+#define PRCTL_SET_VMA 0x53564d41 /* newer than Ubuntu 22.04's header */
 #define SOCKET_TYPE_MASK 0xf
 #define IOCTL_FAMILY_MASK 0xff00
 
@@ -106,7 +107,7 @@ static void add_allowed(struct filter *filter, struct strs extra) {
                                    F_ADD_SEALS, F_GETPIPE_SZ,    F_SETPIPE_SZ};
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         ALLOW_IF(filter, "fcntl", ARGUMENT_IS(1, commands[i]));
-    static const int settings[] = {PR_SET_NAME,       PR_GET_NAME,       PR_SET_VMA,
+    static const int settings[] = {PR_SET_NAME,       PR_GET_NAME,       PRCTL_SET_VMA,
                                    PR_SET_TIMERSLACK, PR_GET_TIMERSLACK, PR_GET_DUMPABLE,
                                    PR_CAPBSET_READ};
     for (size_t i = 0; i < COUNT_OF(settings); i++)

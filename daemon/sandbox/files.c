@@ -10,7 +10,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* Newer than Debian 12's header. */
+/* Newer than Ubuntu 22.04's header. */
+#define ACCESS_REFER (UINT64_C(1) << 13)    /* ABI 2 */
 #define ACCESS_TRUNCATE (UINT64_C(1) << 14) /* ABI 3 */
 #define ACCESS_TCP_BIND_CONNECT UINT64_C(3) /* ABI 4 */
 #define SCOPE_SOCKETS_SIGNALS UINT64_C(3)   /* ABI 6 */
@@ -18,13 +19,13 @@ struct ruleset {
     uint64_t files, network, scopes;
 };
 
-#define ACCESS_OF_ABI_2 ((LANDLOCK_ACCESS_FS_REFER << 1) - 1)
+#define ACCESS_OF_ABI_2 ((ACCESS_REFER << 1) - 1)
 #define READ                                                                                       \
     (LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_READ_DIR | LANDLOCK_ACCESS_FS_EXECUTE)
 #define USE (READ | LANDLOCK_ACCESS_FS_WRITE_FILE | ACCESS_TRUNCATE)
 /* No symbolic links, pipes or sockets, so the supervisor finds only files and folders there. */
 #define OWN                                                                                        \
-    (USE | LANDLOCK_ACCESS_FS_MAKE_REG | LANDLOCK_ACCESS_FS_MAKE_DIR | LANDLOCK_ACCESS_FS_REFER |  \
+    (USE | LANDLOCK_ACCESS_FS_MAKE_REG | LANDLOCK_ACCESS_FS_MAKE_DIR | ACCESS_REFER |              \
      LANDLOCK_ACCESS_FS_REMOVE_FILE | LANDLOCK_ACCESS_FS_REMOVE_DIR)
 #define OF_A_FILE (USE & ~LANDLOCK_ACCESS_FS_READ_DIR)
 

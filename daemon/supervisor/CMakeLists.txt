@@ -1,4 +1,4 @@
-pkg_check_modules(SUPERVISOR REQUIRED IMPORTED_TARGET GLOBAL libuv inih libcrypto libsystemd)
+pkg_check_modules(SUPERVISOR REQUIRED IMPORTED_TARGET GLOBAL libuv libcrypto libsystemd)
 
 clserve_sources(sources)
 list(FILTER sources EXCLUDE REGEX "/main\\.c$")

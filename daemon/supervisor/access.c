@@ -1,15 +1,16 @@
-/* Who a peer is, and whether it may come in. */
+/* Who is at the other end of a connection, and whether a user may have work done. */
 #include "access.h"
 
 #include "confinement.h"
 #include "protocol/url.h"
 
-#include <grp.h>
-#include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
+
+#define TOKEN_STANDING_MS 500
+#define ACCOUNT_STANDING_MS 60000
 
 static bool came_to_system_socket(int fd) {
     struct sockaddr_un address = {0};
@@ -17,28 +18,20 @@ static bool came_to_system_socket(int fd) {
            !strcmp(address.sun_path, SYSTEM_SOCKET);
 }
 
-static bool lists_account(const option_list *names, uid_t uid) {
-    for (size_t i = 0; i < names->count; i++) {
-        const struct passwd *account = getpwnam(names->items[i]);
-        if (account ? account->pw_uid == uid : !strcmp(names->items[i], "*"))
-            return true;
-    }
-    return false;
-}
-
 /* The groups are those of the process that connected, as for a file's permissions. */
-static bool lists_a_group(const option_list *names, int fd, gid_t primary) {
+static bool is_in_a_group(int fd, const struct buffer *allowed) {
+    struct ucred credentials;
     socklen_t size = 0;
     getsockopt(fd, SOL_SOCKET, SO_PEERGROUPS, NULL, &size);
     gid_t *groups = malloc(size + sizeof *groups);
     bool found = false;
-    if (groups && !getsockopt(fd, SOL_SOCKET, SO_PEERGROUPS, groups + 1, &size)) {
-        groups[0] = primary;
-        for (size_t i = 0; i < names->count && !found; i++) {
-            const struct group *group = getgrnam(names->items[i]);
-            for (size_t j = 0; group && j <= size / sizeof *groups; j++)
-                found |= groups[j] == group->gr_gid;
-        }
+    if (groups && !getsockopt(fd, SOL_SOCKET, SO_PEERGROUPS, groups + 1, &size) &&
+        !getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &credentials, &(socklen_t){sizeof credentials})) {
+        const gid_t *wanted = (const void *)allowed->data;
+        groups[0] = credentials.gid;
+        for (size_t i = 0; i < allowed->size / sizeof *wanted; i++)
+            for (size_t j = 0; j <= size / sizeof *groups; j++)
+                found |= groups[j] == wanted[i];
     }
     free(groups);
     return found;
@@ -54,65 +47,183 @@ static cls_status check_sandbox(const struct config *config, struct error *error
                      shortfall);
 }
 
-static cls_status check_account(const struct peer *peer, uid_t *uid, struct error *error) {
-    const struct config *config = &peer->supervisor->config;
-    int fd = peer->socket.stream.fd;
-    struct ucred credentials;
-    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &credentials, &(socklen_t){sizeof credentials}))
-        return error_set(error, CLS_E_DENIED, "the daemon cannot tell who you are");
-    *uid = credentials.uid;
-    if (!*uid || *uid == geteuid())
-        return CLS_OK;
+static cls_status check_account(const struct config *config, const struct directory_entry *entry,
+                                bool in_group, bool on_system_socket, struct error *error) {
     bool has_lists = config->allow_user.count || config->allow_group.count;
-    if (!has_lists && !came_to_system_socket(fd))
+    if (!entry->uid)
+        return CLS_OK;
+    if (!has_lists && !on_system_socket)
         return error_set(error, CLS_E_DENIED,
                          "this daemon serves only the user who started it; they can admit others "
                          "with allow_user or allow_group");
-    if (has_lists && !lists_account(&config->allow_user, *uid) &&
-        !lists_a_group(&config->allow_group, fd, credentials.gid))
+    if (has_lists && !entry->in_allow_user && !in_group)
         return error_set(
             error, CLS_E_DENIED,
             "your account (uid %u) is in neither this daemon's allow_user nor its "
             "allow_group; ask its administrator, and log in again after joining a group",
-            (unsigned)*uid);
+            (unsigned)entry->uid);
     return check_sandbox(config, error);
 }
 
-cls_status access_identify(struct peer *peer, const struct msg_hello *hello, struct error *error) {
-    struct supervisor *supervisor = peer->supervisor;
-    if (peer->local ? check_account(peer, &peer->uid, error)
-                    : token_check(&supervisor->config, hello->token, &peer->proof, error))
-        return error->code;
-    struct user *user = peer->local ? user_by_uid(supervisor, peer->uid)
-                                    : user_by_name(supervisor, peer->proof.name);
-    if (!user)
-        return error_no_memory(error);
-    if (!peer->local && check_sandbox(&supervisor->config, error) &&
-        user != user_by_uid(supervisor, geteuid()))
-        return error->code;
-    peer->user = user;
-    return CLS_OK;
-}
-
-cls_status access_recheck(const struct peer *peer, struct error *error) {
-    uid_t uid;
-    if (peer->local)
-        return peer->acts_for ? CLS_OK : check_account(peer, &uid, error);
-    if (token_is_revoked(&peer->supervisor->config, &peer->proof))
-        return error_set(error, CLS_E_DENIED, "the token of %s has been revoked", peer->proof.name);
-    return CLS_OK;
-}
-
-void access_warn(const struct config *config) {
-    for (size_t i = 0; i < config->allow_user.count; i++)
-        if (strcmp(config->allow_user.items[i], "*") != 0 && !getpwnam(config->allow_user.items[i]))
-            log_line(LEVEL_WARNING, "allow_user names \"%s\", which is no account; give one a line",
-                     config->allow_user.items[i]);
-    for (size_t i = 0; i < config->allow_group.count; i++)
-        if (!getgrnam(config->allow_group.items[i]))
-            log_line(LEVEL_WARNING, "allow_group names \"%s\", which is no group; give one a line",
-                     config->allow_group.items[i]);
+static void admit(struct identity *identity, const char *id) {
     struct error error;
+    struct user *user = user_by_id(identity->supervisor, id);
+    if (!user) {
+        (void)error_no_memory(&error);
+        identity->decided(identity, NULL, &error);
+        return;
+    }
+    user->standing.overall_until = 0;
+    /* A process can have groups that the directory does not list, so this outranks a look-up. */
+    if (identity->local) {
+        directory_cancel(&user->standing.query);
+        user->standing.as_account = STANDING_ADMITTED;
+        user->standing.as_account_until = UINT64_MAX;
+    }
+    identity->decided(identity, user, NULL);
+}
+
+static void on_account(struct directory_query *query, const struct directory_entry *entry) {
+    struct identity *identity = CONTAINER_OF(query, struct identity, query);
+    struct error error;
+    cls_status status =
+        entry->problem ? error_set(&error, CLS_E_BUSY, "the daemon cannot look up your account: %s",
+                                   strerror(entry->problem))
+                       : check_account(&identity->supervisor->config, entry,
+                                       is_in_a_group(identity->fd, &entry->allowed_groups),
+                                       came_to_system_socket(identity->fd), &error);
+    if (status)
+        identity->decided(identity, NULL, &error);
+    else
+        admit(identity, entry->name);
+}
+
+static void judge_account(struct identity *identity) {
+    identity->query.done = on_account;
+    if (identity->uid == geteuid())
+        admit(identity, identity->supervisor->own_user->id);
+    else
+        directory_ask(&identity->query, NULL, identity->uid);
+}
+
+static void judge_token(struct identity *identity) {
+    const struct supervisor *supervisor = identity->supervisor;
+    struct error error;
+    bool is_own = !strcmp(identity->proof.user, supervisor->own_user->id);
+    if (!is_own && check_sandbox(&supervisor->config, &error))
+        identity->decided(identity, NULL, &error);
+    else
+        admit(identity, identity->proof.user);
+}
+
+static cls_status read_uid(struct identity *identity, struct error *error) {
+    struct ucred credentials;
+    if (getsockopt(identity->fd, SOL_SOCKET, SO_PEERCRED, &credentials,
+                   &(socklen_t){sizeof credentials}))
+        return error_set(error, CLS_E_DENIED, "the daemon cannot tell who you are");
+    identity->uid = credentials.uid;
+    return CLS_OK;
+}
+
+void access_identify(struct identity *identity, const char *token) {
+    struct error error;
+    cls_status status = identity->local ? read_uid(identity, &error)
+                                        : token_check(&identity->supervisor->config, token,
+                                                      &identity->proof, &error);
+    if (status)
+        identity->decided(identity, NULL, &error);
+    else if (identity->local)
+        judge_account(identity);
+    else
+        judge_token(identity);
+}
+
+void access_recheck(struct identity *identity) {
+    struct error error;
+    if (identity->local) {
+        judge_account(identity);
+    } else if (token_is_revoked(&identity->supervisor->config, &identity->proof)) {
+        error_format(&error, CLS_E_DENIED, 0, "the token of %s has been revoked",
+                     identity->proof.name);
+        identity->decided(identity, NULL, &error);
+    } else {
+        judge_token(identity);
+    }
+}
+
+void access_forget(struct identity *identity) {
+    directory_cancel(&identity->query);
+}
+
+static void on_standing(struct directory_query *query, const struct directory_entry *entry) {
+    struct user *user = CONTAINER_OF(query, struct user, standing.query);
+    const struct supervisor *supervisor = user->supervisor;
+    struct error error;
+    if (entry->problem)
+        return;
+    bool admitted =
+        entry->found && !check_account(&supervisor->config, entry, entry->in_allow_group,
+                                       supervisor->has_system_socket, &error);
+    user->standing.as_account = admitted ? STANDING_ADMITTED : STANDING_BARRED;
+    user->standing.as_account_until = uv_now(supervisor->loop) + ACCOUNT_STANDING_MS;
+    user->standing.overall_until = 0;
+}
+
+static enum standing account_standing(struct user *user) {
+    struct standing_cache *cache = &user->standing;
+    bool is_nameless = *user->id == '#';
+    if (strchr(user->id, ':'))
+        return STANDING_BARRED;
+    cache->query.done = on_standing;
+    if (uv_now(user->supervisor->loop) >= cache->as_account_until)
+        directory_ask(&cache->query, is_nameless ? NULL : user->id,
+                      is_nameless ? (uid_t)strtoul(user->id + 1, NULL, 10) : 0);
+    return cache->as_account;
+}
+
+enum standing access_standing(struct user *user) {
+    const struct supervisor *supervisor = user->supervisor;
+    struct standing_cache *cache = &user->standing;
+    struct error error;
+    if (user == supervisor->own_user)
+        return STANDING_ADMITTED;
+    if (uv_now(supervisor->loop) >= cache->overall_until) {
+        bool has_token = token_is_held_by(&supervisor->config, user->name, user->id) &&
+                         !check_sandbox(&supervisor->config, &error);
+        cache->overall = has_token ? STANDING_ADMITTED : account_standing(user);
+        cache->overall_until = uv_now(supervisor->loop) + TOKEN_STANDING_MS;
+    }
+    return cache->overall;
+}
+
+static void on_warnings(struct directory_query *query, const struct directory_entry *entry) {
+    const struct buffer *lines = &entry->warnings;
+    for (size_t at = 0, size; at < lines->size; at += size + 1) {
+        size = strcspn(lines->data + at, "\n");
+        log_line(LEVEL_WARNING, "%.*s", (int)size, lines->data + at);
+    }
+}
+
+void access_configure(struct supervisor *supervisor) {
+    static struct directory_query warnings = {.done = on_warnings};
+    const struct config *config = &supervisor->config;
+    struct error error;
+    directory_invalidate();
+    LIST_EACH (struct user, user, &supervisor->users, node)
+        user->standing.overall_until = user->standing.as_account_until = 0;
+    if (config->allow_user.count || config->allow_group.count)
+        directory_ask(&warnings, NULL, geteuid());
     if (check_sandbox(config, &error))
         log_line(LEVEL_WARNING, "%s", error.text);
+}
+
+cls_status access_init(struct supervisor *supervisor, struct error *error) {
+    struct directory_entry own;
+    directory_init(supervisor->loop, &supervisor->config);
+    directory_find_now(geteuid(), &own);
+    if (own.problem)
+        return error_set(error, CLS_E_SYSTEM, "cannot look up the daemon's own account: %s",
+                         strerror(own.problem));
+    supervisor->own_user = user_by_id(supervisor, own.name);
+    return supervisor->own_user ? CLS_OK : error_no_memory(error);
 }

@@ -37,10 +37,8 @@ static void tell_positions(struct supervisor *supervisor) {
         size_t nth = ++session->user->counted, position = 0;
         LIST_EACH (struct user, user, &supervisor->users, node)
             position += LESSER(user->waiting, nth - (user->counted < nth));
-        struct peer *peer = session->peer;
-        if (position != session->position && peer && !link_unsent(&peer->link) &&
-            strs_contain(peer->hello->message.as.hello.features, "waiting"))
-            peer_send(peer, OP_waiting, 0, &(struct msg_waiting){position});
+        if (position != session->position)
+            peer_tell_waiting(session->peer, position, NULL);
         session->position = position;
     }
 }
@@ -49,7 +47,8 @@ static void on_tick(uv_timer_t *timer) {
     struct supervisor *supervisor = timer->data;
     tell_positions(supervisor);
     LIST_EACH (struct session, session, &supervisor->sessions.waiting, node) {
-        if (!session->wait_until || uv_now(supervisor->loop) < session->wait_until)
+        uint64_t limit = peer_wait_limit(session->peer);
+        if (!limit || uv_now(supervisor->loop) < limit)
             continue;
         struct error error;
         error_format(&error, CLS_E_BUSY, 0,

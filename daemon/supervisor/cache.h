@@ -8,3 +8,7 @@
  * watches the caches for as long as there are workers. */
 cls_status cache_prepare(struct supervisor *supervisor, const struct user *user, uid_t owner,
                          struct path *folder, struct error *error);
+/* Measures the caches again, against a new cache_size. */
+void cache_configure(void);
+/* Whether their disk has too little room for a build. */
+bool cache_disk_is_full(const struct config *config);

@@ -1,22 +1,33 @@
 /* Reads the daemon's configuration. */
 #include "config.h"
 
+#include "config_file.h"
 #include "paths.h"
 #include "protocol/bounds.h"
+#include "protocol/text.h"
 
-#include <errno.h>
-#include <ini.h>
+#include <ctype.h>
 #include <math.h>
 #include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <unistd.h>
+
+union value {
+    option_number number;
+    option_seconds seconds;
+    option_size size;
+    option_flag flag;
+    option_text text;
+    option_level level;
+    option_list list;
+};
 
 struct option {
     const char *name, *initial, *description;
     double lowest, highest;
-    size_t offset;
+    enum { AT_RELOAD, AT_RESTART } applies;
+    size_t offset, size;
     cls_status (*parse)(const struct option *, const char *text, void *value, struct error *);
 };
 
@@ -54,8 +65,10 @@ static cls_status parse_size(const struct option *option, const char *text, void
     double size = strtod(text, &end);
     bool valid = end != text;
     end += strspn(end, " ");
-    const char *unit = *end ? strchr(units, *end) : NULL;
-    if (!valid || (*end && (!unit || (end[1] && strcmp(end + 1, "iB") != 0))))
+    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    const char *rest = unit ? end + 1 : end;
+    bool means_bytes = !*rest || !strcasecmp(rest, "B") || !strcasecmp(rest, "iB");
+    if (!valid || !means_bytes)
         return error_set(error, CLS_E_INVALID, "must be a size, such as 4096, 512M or 1.5G");
     size = ldexp(size, unit ? 10 * (int)(unit - units + 1) : 0);
     if (check_range(option, size, error))
@@ -79,7 +92,7 @@ static cls_status parse_flag(const struct option *option, const char *text, void
 static cls_status parse_level(const struct option *option, const char *text, void *value,
                               struct error *error) {
     for (enum log_level level = LEVEL_ERROR; level <= LEVEL_TRACE; level++) {
-        if (!strcmp(text, log_level_name(level))) {
+        if (!strcasecmp(text, log_level_name(level))) {
             *(option_level *)value = level;
             return CLS_OK;
         }
@@ -87,11 +100,24 @@ static cls_status parse_level(const struct option *option, const char *text, voi
     return error_set(error, CLS_E_INVALID, "must be error, warning, info, debug or trace");
 }
 
+/* A copy with the home folder in place of a leading ~. NULL sets `error`. */
+static char *expand(const char *text, struct error *error) {
+    bool in_home = !strcmp(text, "~") || text_starts_with(text, "~/");
+    if (!in_home && (*text == '~' || *text == '$' || *text == '%' || strstr(text, "/$"))) {
+        error_format(error, CLS_E_INVALID, 0, "must be spelt out, since only ~/ is expanded");
+        return NULL;
+    }
+    char *copy = strdup(in_home ? path_format("%s%s", paths_home().text, text + 1).text : text);
+    if (!copy)
+        (void)error_no_memory(error);
+    return copy;
+}
+
 static cls_status parse_text(const struct option *option, const char *text, void *value,
                              struct error *error) {
     free(*(option_text *)value);
-    *(option_text *)value = strdup(text);
-    return *(option_text *)value ? CLS_OK : error_no_memory(error);
+    *(option_text *)value = expand(text, error);
+    return *(option_text *)value ? CLS_OK : error->code;
 }
 
 static void clear_list(option_list *list) {
@@ -110,101 +136,88 @@ static cls_status parse_list(const struct option *option, const char *text, void
         return CLS_OK;
     }
     char **items = reallocarray(list->items, list->count + 1, sizeof *items);
-    if (items)
-        list->items = items;
-    if (!items || !(items[list->count] = strdup(text)))
+    if (!items)
         return error_no_memory(error);
+    list->items = items;
+    if (!(items[list->count] = expand(text, error)))
+        return error->code;
     list->count++;
     return CLS_OK;
 }
 
+static cls_status parse_words(const struct option *option, const char *text, void *value,
+                              struct error *error) {
+    static const char between[] = ", \t";
+    cls_status status = *text ? CLS_OK : parse_list(option, text, value, error);
+    while (!status && *(text += strspn(text, between))) {
+        int size = (int)strcspn(text, between);
+        status = parse_list(option, path_format("%.*s", size, text).text, value, error);
+        text += size;
+    }
+    return status;
+}
+
 static const struct option options[] = {
-#define OPTION(type, name, initial, lowest, highest, description)                                  \
-    {#name, initial, description, lowest, highest, offsetof(struct config, name), parse_##type},
+#define OPTION(type, name, initial, lowest, highest, applies, description)                         \
+    {#name,                                                                                        \
+     initial,                                                                                      \
+     description,                                                                                  \
+     lowest,                                                                                       \
+     highest,                                                                                      \
+     applies,                                                                                      \
+     offsetof(struct config, name),                                                                \
+     sizeof(option_##type),                                                                        \
+     parse_##type},
 #include "options/table.def"
 };
+
+static bool is_list(const struct option *option) {
+    return option->parse == parse_list || option->parse == parse_words;
+}
+
+static void *value_in(struct config *config, const struct option *option) {
+    return (char *)config + option->offset;
+}
 
 /* One source of settings: a file, or the command line. */
 struct layer {
     struct config *config;
+    bool is_file;
     bool seen[COUNT_OF(options)];
-    FILE *file;
-    int line;
-    int failed_line;
-    struct error *error;
 };
 
-static cls_status set_option(struct layer *layer, const char *name, size_t name_size,
-                             const char *text) {
+static cls_status set_option(void *context, const char *name, const char *text,
+                             struct error *error) {
+    struct layer *layer = context;
     for (size_t i = 0; i < COUNT_OF(options); i++) {
         const struct option *option = &options[i];
-        if (strlen(option->name) != name_size || strncmp(option->name, name, name_size) != 0)
+        if (strcmp(option->name, name) != 0)
             continue;
-        void *value = (char *)layer->config + option->offset;
-        if (option->parse == parse_list && !layer->seen[i])
+        void *value = value_in(layer->config, option);
+        if (is_list(option) && !layer->seen[i])
             clear_list(value);
-        else if (option->parse != parse_list && layer->seen[i] && layer->file)
-            return error_set(layer->error, CLS_E_INVALID, "%s is set twice", option->name);
+        else if (!is_list(option) && layer->seen[i] && layer->is_file)
+            return error_set(error, CLS_E_INVALID, "%s is set twice", name);
         layer->seen[i] = true;
-        if (!option->parse(option, text, value, layer->error))
+        if (!option->parse(option, text, value, error))
             return CLS_OK;
-        return error_set(layer->error, CLS_E_INVALID, "%s %s, not \"%s\"", option->name,
-                         layer->error->text, text);
+        return error_set(error, CLS_E_INVALID, "%s %s, not \"%s\"", name, error->text, text);
     }
-    return error_set(layer->error, CLS_E_INVALID,
-                     "unknown option \"%.*s\"; `clserved --print-config` lists them",
-                     (int)name_size, name);
-}
-
-/* inih would take an indented line as more of the value above, and split a long line in two. */
-static char *read_line(char *line, int room, void *context) {
-    struct layer *layer = context;
-    if (layer->failed_line || !fgets(line, room, layer->file))
-        return NULL;
-    layer->line++;
-    if (!strchr(line, '\n') && !feof(layer->file)) {
-        error_format(layer->error, CLS_E_INVALID, 0, "the line is longer than %d bytes", room - 2);
-        layer->failed_line = layer->line;
-        return NULL;
-    }
-    size_t indent = strspn(line, " \t");
-    return memmove(line, line + indent, strlen(line + indent) + 1);
-}
-
-static int take_setting(void *context, const char *section, const char *name, const char *value) {
-    struct layer *layer = context;
-    if (*section && strcmp(section, "clserved") != 0
-            ? error_set(layer->error, CLS_E_INVALID, "the only section is [clserved], not [%s]",
-                        section)
-            : set_option(layer, name, strlen(name), value))
-        layer->failed_line = layer->line;
-    return !layer->failed_line;
+    return error_set(error, CLS_E_INVALID,
+                     "unknown option \"%s\"; `clserved --print-config` lists them", name);
 }
 
 static cls_status load_file(struct config *config, const char *path, bool required,
                             struct error *error) {
-    struct layer layer = {.config = config, .file = fopen(path, "re"), .error = error};
-    if (!layer.file && !required && errno == ENOENT)
-        return CLS_OK;
-    int bad_line = layer.file ? ini_parse_stream(read_line, &layer, take_setting, &layer) : 0;
-    cls_status status = CLS_OK;
-    if (!layer.file || ferror(layer.file))
-        status = error_set(error, CLS_E_SYSTEM, "cannot read %s: %s", path, strerror(errno));
-    else if (bad_line && bad_line != layer.failed_line)
-        status = error_set(error, CLS_E_INVALID, "%s:%d: expected KEY = VALUE", path, bad_line);
-    else if (layer.failed_line)
-        status = error_prefix(error, "%s:%d", path, layer.failed_line);
-    if (layer.file)
-        fclose(layer.file);
-    return status;
+    struct layer layer = {.config = config, .is_file = true};
+    return config_file_read(path, required, set_option, &layer, error);
 }
 
 cls_status config_load(struct config *config, const struct config_source *source,
                        struct error *error) {
     *config = (struct config){0};
     for (size_t i = 0; i < COUNT_OF(options); i++)
-        if (options[i].parse(&options[i], options[i].initial, (char *)config + options[i].offset,
-                             error))
+        if (options[i].parse(&options[i], options[i].initial, value_in(config, &options[i]), error))
             return error->code;
     if (source->private_daemon)
         config->log_level = LEVEL_WARNING;
@@ -213,12 +226,13 @@ cls_status config_load(struct config *config, const struct config_source *source
     if (source->file ? load_file(config, source->file, true, error)
                      : !source->private_daemon && load_file(config, standard.text, false, error))
         return error->code;
-    struct layer layer = {.config = config, .error = error};
+    struct layer layer = {.config = config};
     for (size_t i = 0; i < source->setting_count; i++) {
         const char *setting = source->settings[i], *equals = strchr(setting, '=');
         if (!equals)
             return error_set(error, CLS_E_INVALID, "--set takes KEY=VALUE, not \"%s\"", setting);
-        if (set_option(&layer, setting, (size_t)(equals - setting), equals + 1))
+        struct path name = path_format("%.*s", (int)(equals - setting), setting);
+        if (set_option(&layer, name.text, equals + 1, error))
             return error->code;
     }
     return CLS_OK;
@@ -231,28 +245,33 @@ static bool lists_differ(const option_list *a, const option_list *b) {
     return a->count != b->count;
 }
 
+static bool values_differ(const struct option *option, const void *a, const void *b) {
+    if (is_list(option))
+        return lists_differ(a, b);
+    if (option->parse == parse_text)
+        return strcmp(*(const option_text *)a, *(const option_text *)b) != 0;
+    return memcmp(a, b, option->size) != 0;
+}
+
 void config_keep_fixed(struct config *fresh, struct config *running) {
-#define KEEP(name, differs)                                                                        \
-    if (differs) {                                                                                 \
-        log_line(LEVEL_WARNING, "the change to " #name " needs a restart");                        \
-        __typeof__(fresh->name) unused = fresh->name;                                              \
-        fresh->name = running->name;                                                               \
-        running->name = unused;                                                                    \
+    for (size_t i = 0; i < COUNT_OF(options); i++) {
+        const struct option *option = &options[i];
+        if (option->applies != AT_RESTART)
+            continue;
+        void *wanted = value_in(fresh, option), *kept = value_in(running, option);
+        if (values_differ(option, wanted, kept))
+            log_line(LEVEL_WARNING, "the change to %s needs a restart", option->name);
+        union value unused;
+        memcpy(&unused, wanted, option->size);
+        memcpy(wanted, kept, option->size);
+        memcpy(kept, &unused, option->size);
     }
-    KEEP(listen, lists_differ(&fresh->listen, &running->listen))
-    KEEP(driver, lists_differ(&fresh->driver, &running->driver))
-    KEEP(state_dir, strcmp(fresh->state_dir, running->state_dir) != 0)
-    KEEP(cache_dir, strcmp(fresh->cache_dir, running->cache_dir) != 0)
-    KEEP(sandbox_user, strcmp(fresh->sandbox_user, running->sandbox_user) != 0)
-    KEEP(sandbox, fresh->sandbox != running->sandbox)
-    KEEP(allow_remote_tcp, fresh->allow_remote_tcp != running->allow_remote_tcp)
-#undef KEEP
 }
 
 void config_release(struct config *config) {
     for (size_t i = 0; i < COUNT_OF(options); i++) {
-        void *value = (char *)config + options[i].offset;
-        if (options[i].parse == parse_list)
+        void *value = value_in(config, &options[i]);
+        if (is_list(&options[i]))
             clear_list(value);
         else if (options[i].parse == parse_text)
             free(*(option_text *)value);
@@ -268,6 +287,8 @@ void config_print_reference(FILE *out) {
             fprintf(out, "# %.*s\n", (int)(end - rest), rest);
             rest = end;
         }
+        if (options[i].applies == AT_RESTART)
+            fputs("# A change needs a restart.\n", out);
         fprintf(out, "#%s =%s%s\n%s", options[i].name, *options[i].initial ? " " : "",
                 options[i].initial, i + 1 < COUNT_OF(options) ? "\n" : "");
     }

@@ -17,7 +17,7 @@ typedef enum log_level option_level;
 typedef struct {
     char **items;
     size_t count;
-} option_list;
+} option_list, option_words;
 
 struct config {
 #define OPTION(type, name, ...) option_##type name;
@@ -35,8 +35,8 @@ struct config_source {
 /* Release the configuration whether or not this succeeds. */
 cls_status config_load(struct config *config, const struct config_source *source,
                        struct error *error);
-/* Swaps into `fresh` the running values of the options that only a restart can change, and warns
- * of each that differs. */
+/* Moves into `fresh` the running values of the options that only a restart can change, so pointers
+ * to them stay valid, and warns of each that differs. */
 void config_keep_fixed(struct config *fresh, struct config *running);
 void config_release(struct config *config);
 /* Writes every option with its description and default, as a file that config_load accepts. */

@@ -73,17 +73,21 @@ static struct strs list_writable(const struct config *config) {
     return (struct strs){names.items, names.count};
 }
 
-static cls_status choose_account(const struct config *config, struct msg_confinement *policy,
-                                 struct error *error) {
+/* Who root's children become. */
+static struct msg_confinement sandbox_account;
+
+cls_status confinement_init(const struct config *config, struct error *error) {
     static uint64_t numbers[MAX_GROUPS];
     static const char *const device_groups[] = {"render", "video"};
+    if (!config->sandbox || geteuid())
+        return CLS_OK;
     const struct passwd *account = getpwnam(config->sandbox_user);
     if (!account || !account->pw_uid)
         return error_set(error, CLS_E_INVALID,
                          "sandbox_user must name an account other than root, not \"%s\"",
                          config->sandbox_user);
-    policy->uid = account->pw_uid;
-    policy->gid = account->pw_gid;
+    sandbox_account.uid = account->pw_uid;
+    sandbox_account.gid = account->pw_gid;
     gid_t groups[MAX_GROUPS - COUNT_OF(device_groups)];
     int found = COUNT_OF(groups);
     getgrouplist(config->sandbox_user, account->pw_gid, groups, &found);
@@ -95,19 +99,18 @@ static cls_status choose_account(const struct config *config, struct msg_confine
         if (group)
             numbers[count++] = group->gr_gid;
     }
-    policy->groups = (struct uints){numbers, count};
+    sandbox_account.groups = (struct uints){numbers, count};
     return CLS_OK;
 }
 
-cls_status confinement_policy(const struct config *config, const char *library,
-                              const struct msg_confinement **out, struct error *error) {
+struct msg_confinement *confinement_policy(const struct config *config, const char *library) {
     static struct msg_confinement policy;
-    *out = config->sandbox ? &policy : NULL;
     if (!config->sandbox)
-        return CLS_OK;
-    policy = (struct msg_confinement){.landlock = sandbox_landlock_abi(),
-                                      .seccomp = sandbox_has_seccomp(),
-                                      .max_file_bytes = UINT64_MAX};
+        return NULL;
+    policy = sandbox_account;
+    policy.landlock = sandbox_landlock_abi();
+    policy.seccomp = sandbox_has_seccomp();
+    policy.max_file_bytes = UINT64_MAX;
     if (library) {
         policy.readable = list_readable(config, library);
         policy.writable = list_writable(config);
@@ -116,7 +119,7 @@ cls_status confinement_policy(const struct config *config, const char *library,
         policy.calls = (struct strs){(const char *const *)config->sandbox_call.items,
                                      config->sandbox_call.count};
     }
-    return geteuid() ? CLS_OK : choose_account(config, &policy, error);
+    return &policy;
 }
 
 static cls_status check_paths(const char *option, const option_list *paths, struct error *error) {
@@ -135,11 +138,10 @@ cls_status confinement_check(const struct config *config, struct error *error) {
             return error_set(error, CLS_E_INVALID,
                              "sandbox_call must name a system call, not \"%s\"",
                              config->sandbox_call.items[i]);
-    const struct msg_confinement *policy;
     if (check_paths("sandbox_read", &config->sandbox_read, error) ||
         check_paths("sandbox_write", &config->sandbox_write, error))
         return error->code;
-    return confinement_policy(config, NULL, &policy, error);
+    return CLS_OK;
 }
 
 const char *confinement_describe(const struct config *config) {

@@ -11,7 +11,7 @@ struct supervisor;
 
 struct driver {
     const char *library;
-    size_t index, first_index;
+    size_t index, first_index, device_count;
     struct kept_message *found; /* its `device_list`, or NULL */
     struct surveyed_driver *surveyed;
 };

@@ -22,6 +22,7 @@ static const struct msg_device *enter_device(struct devices *devices, size_t ind
     struct device *device = &devices->items[index];
     *device = (struct device){driver, driver->surveyed->devices.items[nth]};
     device->about.index = index;
+    devices->drivers[driver->index].device_count++;
     return &device->about;
 }
 
@@ -32,6 +33,7 @@ static void number_devices(struct devices *devices) {
         if (!found.count || repeats_earlier(devices, &found.items[0]))
             continue;
         driver->first_index = devices->count;
+        found.count = LESSER(found.count, MAX_PLATFORM_DEVICES);
         for (size_t j = 0; j < found.count && devices->count < CHECKER_DEVICE; j++) {
             const struct msg_device *about = enter_device(devices, devices->count++, driver, j);
             log_line(LEVEL_INFO, "device %zu: %s (%s, %s)", devices->count - 1, about->name,

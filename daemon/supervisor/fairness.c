@@ -54,26 +54,43 @@ static uint64_t growth(uint64_t *seen, uint64_t value, uint64_t most) {
     return grown;
 }
 
-static void sample(struct session *session, uint64_t now, uint64_t elapsed) {
-    struct usage *usage = &session->usage;
-    const struct report *report = session->worker->report;
-    uint64_t before = report->busy_before, since = report->busy_since;
-    usage->busy =
-        growth(&usage->busy_seen, before + (since && since < now ? now - since : 0), elapsed);
-    usage->cpu = 0;
-    /* A kernel on a CPU device can rewrite the report, but not the kernel's own clock. */
+static struct device_report *report_of(const struct session *session, const struct share *share) {
+    return &session->worker->report->devices[share - session->usage.shares];
+}
+
+/* A kernel on a CPU device can rewrite the report, but not the kernel's own clock. */
+static uint64_t sample_cpu(struct session *session) {
     clockid_t clock;
     struct timespec time;
-    if (session_is_on_cpu(session) && !clock_getcpuclockid(session->worker->process.pid, &clock) &&
-        !clock_gettime(clock, &time))
-        usage->cpu = growth(&usage->cpu_seen,
-                            (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec, NEVER) /
-                     GREATER(session->device->about.compute_units, 1);
-    bool stopped = usage->held_since && session_is_on_cpu(session);
-    usage->account->demanding |=
-        2 * usage->busy > elapsed || (usage->held_since && report->wanting);
-    if (stopped)
-        usage->busy = 0;
+    if (!session_is_on_cpu(session) || clock_getcpuclockid(session->worker->process.pid, &clock) ||
+        clock_gettime(clock, &time))
+        return 0;
+    uint64_t used = (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
+    return growth(&session->usage.cpu_seen, used, NEVER);
+}
+
+static void sample(struct session *session, uint64_t now, uint64_t elapsed) {
+    struct usage *usage = &session->usage;
+    usage->cpu = sample_cpu(session);
+    usage->busy = 0;
+    usage->is_held_back = false;
+    SHARES_EACH (share, session) {
+        const struct device_report *report = report_of(session, share);
+        uint64_t before = report->busy_before, since = report->busy_since;
+        uint64_t total = before + (since && since < now ? now - since : 0);
+        share->busy = growth(&share->busy_seen, total, elapsed);
+        bool waits = share->held && report->wanting;
+        share->account->demanding |= waits || 2 * share->busy > elapsed;
+        usage->is_held_back |= waits || (usage->is_stopped && share->busy);
+        if (usage->is_stopped)
+            share->busy = 0;
+        usage->busy += share->busy;
+    }
+    /* A stopped worker cannot even read the requests that would make it busy. */
+    if (usage->is_held_back || usage->is_stopped)
+        usage->held_time += elapsed;
+    if (usage->is_stopped)
+        usage->stopped_while_stuck += elapsed;
 }
 
 /* The part of the machine's CPU time that nobody has used lately. */
@@ -107,76 +124,108 @@ static uint64_t cpu_charge(uint64_t cpu, uint64_t share, uint64_t now) {
     return GREATER(LESSER(with_idle, share), share / 8);
 }
 
+/* One process does the work of all its CPU devices, so its clock is divided by how busy each was.
+ */
+static uint64_t cpu_time_of(struct session *session, const struct share *share) {
+    const struct usage *usage = &session->usage;
+    const struct device *device = &session->supervisor->devices.items[share->account->device];
+    double part = usage->busy ? (double)share->busy / (double)usage->busy : 1;
+    return (uint64_t)((double)usage->cpu * part) / GREATER(device->about.compute_units, 1);
+}
+
 /* Sessions that are busy at the same time each have a part of the device. */
-static void charge(struct session *session, uint64_t now, uint64_t elapsed, uint64_t all_busy) {
+static void charge(struct session *session, const struct share *share, uint64_t now,
+                   uint64_t elapsed, uint64_t all_busy) {
     struct supervisor *supervisor = session->supervisor;
-    struct usage *usage = &session->usage;
     double part = all_busy > elapsed ? (double)elapsed / (double)all_busy : 1;
-    uint64_t time = (uint64_t)((double)usage->busy * part);
+    uint64_t time = (uint64_t)((double)share->busy * part);
     if (session_is_on_cpu(session))
-        time = cpu_charge(usage->cpu, time, now);
-    usage->device_time += time;
+        time = cpu_charge(cpu_time_of(session, share), time, now);
+    session->usage.device_time += time;
     session->user->device_time += time;
-    supervisor->sessions.device_time[session->device->about.index] += time;
+    supervisor->sessions.device_time[share->account->device] += time;
     if (!time)
         return;
     double weight = fairness_weight(supervisor, session->user) *
                     (session->low_priority ? LOW_PRIORITY_WEIGHT : 1);
     /* Competition is noticed at the end of a long tick. A small weight would turn that tick into
      * seconds of debt. */
-    usage->account->used +=
+    share->account->used +=
         (double)time / (supervisor->sessions.contended ? weight : fmax(weight, 1));
 }
 
-/* On a GPU the worker holds its own launches back. On a CPU device it is stopped from outside. */
-static void set_held(struct session *session, bool held, uint64_t now) {
+/* On a GPU the worker holds its own launches back. */
+static void set_held(struct session *session, struct share *share, bool held) {
     struct worker *worker = session->worker;
-    if (held == (session->usage.held_since != 0) || !worker->ready || worker->killed)
+    if (held == share->held || !worker->ready || worker->killed)
         return;
-    session->usage.held_since = held ? now : 0;
-    if (session_is_on_cpu(session)) {
-        uv_kill(-worker->process.pid, held ? SIGSTOP : SIGCONT);
+    share->held = held;
+    if (session_is_on_cpu(session))
         return;
-    }
-    worker->report->wanting = false;
-    worker->report->held = held;
+    report_of(session, share)->wanting = false;
+    report_of(session, share)->held = held;
     if (!held)
         worker_send(worker, OP_resume, &(struct msg_resume){}, -1);
 }
 
+/* On a CPU device it is stopped from outside. */
+static void stop_if_held(struct session *session) {
+    bool held = false;
+    SHARES_EACH (share, session)
+        held |= share->held && session_is_on_cpu(session);
+    if (held != session->usage.is_stopped && !session->worker->killed)
+        uv_kill(-session->worker->process.pid, held ? SIGSTOP : SIGCONT);
+    session->usage.is_stopped = held;
+}
+
+/* What one tick finds on one device. */
+struct load {
+    uint64_t busy;
+    double least; /* used by a demanding account */
+};
+
+static void hold_if_ahead(struct session *session, const struct load *loads) {
+    struct sessions *sessions = &session->supervisor->sessions;
+    SHARES_EACH (share, session) {
+        const struct account *account = share->account;
+        double least = loads[account->device].least, *pace = &sessions->pace[account->device];
+        /* Time that nobody else wanted is no debt. */
+        *pace = fmax(*pace, isinf(least) ? account->used : least);
+        set_held(session, share, account->used > least + LEAD);
+        sessions->contended |= share->held || (account->demanding && account->used != least);
+    }
+    stop_if_held(session);
+}
+
 void fairness_tick(struct supervisor *supervisor, uint64_t now, uint64_t elapsed) {
     struct sessions *sessions = &supervisor->sessions;
-    static struct {
-        uint64_t busy;
-        double least; /* used by a demanding account */
-    } devices[MAX_DEVICES];
+    static struct load loads[MAX_DEVICES];
     LIST_EACH (struct session, session, &sessions->admitted, node) {
-        devices[session->device->about.index].busy = 0;
-        devices[session->device->about.index].least = INFINITY;
-        session->usage.account->demanding = false;
+        SHARES_EACH (share, session) {
+            loads[share->account->device] = (struct load){0, INFINITY};
+            share->account->demanding = false;
+        }
     }
     LIST_EACH (struct session, session, &sessions->admitted, node) {
         sample(session, now, elapsed);
-        devices[session->device->about.index].busy += session->usage.busy;
+        SHARES_EACH (share, session)
+            loads[share->account->device].busy += share->busy;
     }
     LIST_EACH (struct session, session, &sessions->admitted, node) {
-        struct account *account = session->usage.account;
-        account->used = fmax(account->used, sessions->pace[account->device] - CREDIT);
-        charge(session, now, elapsed, devices[account->device].busy);
+        SHARES_EACH (share, session) {
+            struct account *account = share->account;
+            account->used = fmax(account->used, sessions->pace[account->device] - CREDIT);
+            charge(session, share, now, elapsed, loads[account->device].busy);
+        }
     }
     LIST_EACH (struct session, session, &sessions->admitted, node) {
-        const struct account *account = session->usage.account;
-        if (account->demanding)
-            devices[account->device].least = fmin(devices[account->device].least, account->used);
+        SHARES_EACH (share, session) {
+            struct load *load = &loads[share->account->device];
+            if (share->account->demanding)
+                load->least = fmin(load->least, share->account->used);
+        }
     }
     sessions->contended = false;
-    LIST_EACH (struct session, session, &sessions->admitted, node) {
-        struct account *account = session->usage.account;
-        double least = devices[account->device].least, *pace = &sessions->pace[account->device];
-        /* Time that nobody else wanted is no debt. */
-        *pace = fmax(*pace, isinf(least) ? account->used : least);
-        set_held(session, account->used > least + LEAD, now);
-        sessions->contended |=
-            session->usage.held_since || (account->demanding && account->used != least);
-    }
+    LIST_EACH (struct session, session, &sessions->admitted, node)
+        hold_if_ahead(session, loads);
 }

@@ -69,8 +69,8 @@ static cls_status start(struct supervisor *supervisor, struct error *error) {
     struct certificate files = certificate_files(&supervisor->config);
     struct msg_gateway_setup setup = {.certificate = files.chain.text, .key = files.key.text};
     int ends[2];
-    if (confinement_policy(&supervisor->config, NULL, &setup.confinement, error) ||
-        make_pair(ends, error))
+    setup.confinement = confinement_policy(&supervisor->config, NULL);
+    if (make_pair(ends, error))
         return error->code;
     struct gateway *gateway = aligned_alloc(_Alignof(struct gateway), sizeof *gateway);
     if (!gateway || !link_init(&gateway->link, &gateway->control.stream, 0)) {

@@ -16,10 +16,15 @@ struct job {
     enum job_state state;
     uint64_t bytes, described;
     enum job_wish wish;
+    enum job_stop stop;        /* to record, if it is unsettled or to be cancelled */
     struct job_helper *helper; /* that records or plays it */
     bool unsettled;            /* a helper has changed it on disk, or was interrupted */
     bool in_pool;
-    uint64_t not_before; /* on the loop's clock */
+    bool is_new;     /* this daemon took it in */
+    bool is_shelved; /* a private daemon leaves it alone until someone waits for it */
+    char *delay;     /* why it did not run when it last had its turn, or NULL */
+    unsigned delays; /* so far */
+    uint64_t not_before, tidy_after; /* on the loop's clock */
 };
 
 enum job_task { TASK_RECORD, TASK_PLAY, TASK_SERVE };
@@ -40,8 +45,8 @@ struct job_helper {
 
 struct jobs {
     struct supervisor *supervisor; /* NULL until jobs are first needed */
-    bool standing;                 /* not a private daemon */
     bool open, closing;
+    bool lacks_cache_room; /* as of the last look at the jobs */
     int spool, lock;
     struct list all, helpers, waiters;
     size_t in_pool;
@@ -59,6 +64,8 @@ static inline const struct msg_job_about *job_about(const struct job *job) {
 cls_status jobs_open(struct supervisor *supervisor, bool create, struct error *error);
 /* Brings the disk in line with the job's `wish` and `unsettled`, in the thread pool. */
 void job_tidy(struct job *job);
+/* Writes the job's first or next state in the thread pool, and then calls job_helper_stored. */
+cls_status job_store(struct job *job, const struct msg_job_stored *stored, struct error *error);
 
 /* In jobs.c. */
 void jobs_init(struct supervisor *supervisor);
@@ -70,11 +77,10 @@ void job_set_stored(struct job *job, struct kept_message *stored);
 /* Moves a job that has just been submitted to its place in the order. */
 void job_enter(struct job *job);
 uint64_t job_expiry(const struct job *job);
-/* Makes the job wait a little before anything is tried again. */
-void job_set_back(struct job *job, const char *why);
-/* For a job that is new to a private daemon: the command may be about to end, and the daemon with
- * it, which would waste one of the job's attempts. */
-void job_hold_back(struct job *job);
+/* Makes the job wait before it is run again: longer each time. */
+void job_delay(struct job *job, const char *why);
+/* Why a queued job does not start, beyond the jobs ahead of it; or NULL. */
+const char *job_obstacle(const struct job *job);
 /* Checks a recording's size against the limits, and counts it. */
 cls_status job_claim(struct job *job, const struct msg_job_claim *claim, struct error *error);
 /* Starts whatever is due, on the loop's next turn. */
@@ -84,7 +90,13 @@ void jobs_wake(void);
 cls_status job_helper_start(enum job_task task, struct job *job, struct peer *peer,
                             struct msg_job_setup setup, struct error *error);
 void job_helper_kill(struct job_helper *helper);
+/* Answers the helper that asked for job_store. `problem` is NULL after success. */
+void job_helper_stored(struct job *job, bool is_first, const struct error *problem);
+
+/* In job_failure.c. Whether a failure ends the job. If not, the job is set to run again. */
+bool job_failure_is_final(struct job *job, const struct msg_job_failing *failing);
 
 /* In job_queries.c. Answers those who wait for the job and need wait no longer. `problem`, if not
  * NULL, is why the job could not be cancelled or removed. */
 void job_tell_waiters(const struct job *job, bool gone, const struct error *problem);
+bool job_is_awaited(const struct job *job);

@@ -1,4 +1,5 @@
 /* A job's helper process, as the supervisor sees it: its start, its questions and its end. */
+#include "confinement.h"
 #include "job.h"
 #include "paths.h"
 
@@ -32,44 +33,120 @@ static void tell(struct job_helper *helper, enum op op, const void *body) {
         job_helper_kill(helper);
 }
 
-static cls_status take_stored(struct job_helper *helper, const struct message *message,
-                              struct error *error) {
-    struct job *job = helper->job;
-    struct kept_message *stored = message_keep(message);
-    if (!stored)
-        return error_no_memory(error);
-    job_set_stored(job, stored);
-    if (helper->task == TASK_PLAY) {
-        log_line(LEVEL_INFO, "job %s: running, attempt %" PRIu64, job->id,
-                 job_about(job)->attempts);
-        return CLS_OK;
-    }
+static void refuse(struct job_helper *helper, const struct error *error) {
+    struct msg_error refusal = error_to_message(error, false);
+    tell(helper, OP_error, &refusal);
+}
+
+static void confirm(struct job_helper *helper) {
+    tell(helper, OP_done, &(struct msg_done){0});
+}
+
+static void take_in(struct job *job) {
+    struct job_helper *helper = job->helper;
     log_line(LEVEL_INFO, "job %s: submitted by %s (%s)", job->id, job->user->name,
              *job_about(job)->name ? job_about(job)->name : "unnamed");
+    job->is_new = true;
     job->helper = NULL;
-    helper->job = NULL;
     job_enter(job);
-    job_hold_back(job);
-    jobs_wake();
+    if (!helper)
+        return;
+    helper->job = NULL;
+    tell(helper, OP_job_state, &(struct msg_job_state){job_about(job)});
+}
+
+void job_helper_stored(struct job *job, bool is_first, const struct error *problem) {
+    if (is_first && !problem)
+        take_in(job);
+    else if (job->helper && problem)
+        refuse(job->helper, problem);
+    else if (job->helper)
+        confirm(job->helper);
+}
+
+/* A helper is not trusted to say whose job it has, or how much of the spool that takes. */
+static cls_status submit(struct job *job, const struct msg_job_stored *offered,
+                         struct error *error) {
+    if (!offered->job || offered->request_bytes > job->bytes)
+        return error_set(error, CLS_E_PROTOCOL, "the job's description makes no sense");
+    struct msg_job_about about = {.id = job->id,
+                                  .name = offered->job->name,
+                                  .device = offered->job->device,
+                                  .state = job_state_name(JOB_QUEUED),
+                                  .submitted = spool_now(),
+                                  .outputs = offered->job->outputs};
+    struct msg_job_stored stored = *offered;
+    stored.user = job->user->id;
+    stored.job = &about;
+    return job_store(job, &stored, error);
+}
+
+static cls_status count_attempt(struct job *job, struct error *error) {
+    struct msg_job_stored stored = job->stored->message.as.job_stored;
+    struct msg_job_about about = *stored.job;
+    about.state = job_state_name(JOB_RUNNING);
+    about.started = spool_now();
+    about.attempts++;
+    stored.job = &about;
+    log_line(LEVEL_INFO, "job %s: running, attempt %" PRIu64, job->id, about.attempts);
+    return job_store(job, &stored, error);
+}
+
+static cls_status store_end(struct job *job, const struct msg_job_ended *end, struct error *error) {
+    struct msg_job_stored stored = job->stored->message.as.job_stored;
+    struct error failure;
+    error_format(&failure, status_parse(end->code), 0, "%s", end->message);
+    struct msg_job_about about = spool_ended(&stored, *end->code ? &failure : NULL,
+                                             LESSER(end->printed, MAX_JOB_PRINTED_BYTES));
+    stored.job = &about;
+    stored.printed_crc = number_from_int((uint32_t)end->printed_crc);
+    stored.results_crcs = true;
+    return job_store(job, &stored, error);
+}
+
+/* Sets `*stores` if the answer is to come from job_helper_stored. */
+static cls_status serve(struct job_helper *helper, const struct message *message, bool *stores,
+                        struct error *error) {
+    struct job *job = helper->job;
+    *stores = true;
+    if (helper->task == TASK_RECORD && message->op == OP_job_stored)
+        return submit(job, &message->as.job_stored, error);
+    if (helper->task == TASK_PLAY && message->op == OP_job_started && job->state == JOB_QUEUED)
+        return count_attempt(job, error);
+    if (helper->task == TASK_PLAY && message->op == OP_job_ended)
+        return store_end(job, &message->as.job_ended, error);
+    *stores = false;
+    if (helper->task == TASK_RECORD && message->op == OP_job_claim)
+        return job_claim(job, &message->as.job_claim, error);
+    if (helper->task == TASK_PLAY && message->op == OP_job_failing &&
+        !job_failure_is_final(job, &message->as.job_failing))
+        return error_set(error, CLS_E_BUSY, "the job will run again");
     return CLS_OK;
 }
 
-static cls_status answer(struct job_helper *helper, const struct message *message,
-                         struct error *error) {
-    if (message->op == OP_job_claim && helper->job)
-        return job_claim(helper->job, &message->as.job_claim, error);
-    if (message->op == OP_job_stored && helper->job && message->as.job_stored.job)
-        return take_stored(helper, message, error);
-    const struct msg_error *cause =
-        message->op == OP_cause
-            ? causes_find(&jobs.supervisor->sessions, message->as.cause.session, helper->user)
-            : NULL;
-    return cause ? error_from_message(error, cause) : CLS_OK;
+static void answer(struct job_helper *helper, const struct message *message) {
+    struct error error;
+    bool answered_later = false;
+    cls_status status = CLS_OK;
+    if (message->op == OP_held) {
+        uint64_t time = usage_held_microseconds(helper->user, message->as.held.session);
+        tell(helper, OP_held_time, &(struct msg_held_time){time});
+        return;
+    }
+    if (message->op == OP_cause)
+        status = causes_recall(&jobs.supervisor->sessions, message->as.cause.session, helper->user,
+                               &error);
+    else if (helper->job)
+        status = serve(helper, message, &answered_later, &error);
+    if (status)
+        refuse(helper, &error);
+    else if (!answered_later)
+        confirm(helper);
 }
 
 static void take_last_words(struct job_helper *helper, const char *words) {
     if (helper->task == TASK_PLAY && helper->job)
-        job_set_back(helper->job, words);
+        job_delay(helper->job, words);
     else
         log_line(LEVEL_INFO, "refused %s: %s", helper->user->name, words);
 }
@@ -87,14 +164,10 @@ static void on_control(uv_poll_t *poll, int result, int events) {
         }
         if (status)
             return;
-        if (message.op == OP_error) {
+        if (message.op == OP_error)
             take_last_words(helper, message.as.error.message);
-        } else if (answer(helper, &message, &error)) {
-            struct msg_error refusal = error_to_message(&error, false);
-            tell(helper, OP_error, &refusal);
-        } else {
-            tell(helper, OP_done, &(struct msg_done){0});
-        }
+        else
+            answer(helper, &message);
     }
 }
 
@@ -110,7 +183,9 @@ static void on_helper_exit(uv_process_t *process, int64_t status, int signal) {
             job->wish = WISH_REMOVE;
         else if ((signal || status) && !helper->killed &&
                  job->not_before <= uv_now(jobs.supervisor->loop))
-            job_set_back(job, "its helper crashed or was killed");
+            job_delay(job, "its helper crashed or was killed");
+        if (jobs.supervisor->stopping && !job->wish)
+            job->stop = STOP_POSTPONED;
         jobs_wake();
     }
     if (helper->peer)
@@ -158,6 +233,14 @@ static void abandon(struct job_helper *helper) {
     free(helper);
 }
 
+static const struct msg_confinement *policy_for_helpers(void) {
+    static const char *const calls[] = {"fallocate"};
+    struct msg_confinement *policy = confinement_policy(&jobs.supervisor->config, NULL);
+    if (policy)
+        policy->calls = (struct strs){calls, COUNT_OF(calls)};
+    return policy;
+}
+
 cls_status job_helper_start(enum job_task task, struct job *job, struct peer *peer,
                             struct msg_job_setup setup, struct error *error) {
     /* The helper's first frame must not land inside one of the supervisor's. */
@@ -177,6 +260,8 @@ cls_status job_helper_start(enum job_task task, struct job *job, struct peer *pe
         (task != TASK_SERVE && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, worker)))
         status = spool_fail(error, "start a job's helper");
     socket_stream_init(&helper->control, control[0], false);
+    if (!status)
+        socket_tune(control[0]);
     if (!status && worker[1] >= 0)
         socket_tune(worker[1]);
     if (!status)
@@ -199,7 +284,9 @@ cls_status job_helper_start(enum job_task task, struct job *job, struct peer *pe
     if (peer)
         peer_set_state(peer, PEER_SERVED);
     setup.id = job->id;
-    setup.user = job->user->name;
+    setup.stored = job->stored ? job->stored->message.frame : (struct bytes){0};
+    setup.keep_free = 2 * jobs.supervisor->config.cache_size;
+    setup.confinement = policy_for_helpers();
     tell(helper, OP_job_setup, &setup);
     if (worker[0] >= 0)
         peer_adopt(jobs.supervisor, worker[0], job->user);

@@ -81,9 +81,10 @@ void jobs_lose_peer(struct peer *peer) {
     }
 }
 
-static bool is_visible(const struct job *job, const struct peer *peer, uint64_t date) {
-    return job->user == peer->user && job->stored && job->wish != WISH_REMOVE &&
-           (job->state < JOB_DONE || job_expiry(job) > date);
+static bool is_visible(const struct job *job, const struct peer *peer, bool all, uint64_t date) {
+    bool has_expired = job->stored && job_expiry(job) && job_expiry(job) <= date;
+    return (all || job->user == peer->user) && job->stored && job->wish != WISH_REMOVE &&
+           !has_expired;
 }
 
 static void refuse_missing(struct peer *peer, uint64_t tag, const char *id) {
@@ -104,25 +105,40 @@ static bool open_for(struct peer *peer, uint64_t tag) {
 }
 
 /* NULL refuses the query. */
-static struct job *find(struct peer *peer, uint64_t tag, const char *id) {
+static struct job *find(struct peer *peer, uint64_t tag, const char *id, bool all) {
     if (!open_for(peer, tag))
         return NULL;
     LIST_EACH (struct job, job, &jobs.all, node)
-        if (!strcmp(job->id, id) && is_visible(job, peer, spool_now()))
+        if (!strcmp(job->id, id) &&
+            is_visible(job, peer, all && peer_is_administrator(peer), spool_now()))
             return job;
     refuse_missing(peer, tag, id);
     return NULL;
 }
 
-static struct msg_job_about describe(const struct job *job) {
+/* An administrator learns nothing of what another user's job has made. */
+static struct msg_job_about describe(const struct job *job, const struct peer *peer) {
     struct msg_job_about about = *job_about(job);
     about.expires = job_expiry(job);
+    about.user = user_label(job->user);
+    about.waiting = job_obstacle(job);
+    if (job->user != peer->user) {
+        about.outputs.count = 0;
+        about.printed = 0;
+    }
     return about;
 }
 
 static void send_state(struct peer *peer, uint64_t tag, const struct job *job) {
-    struct msg_job_about about = describe(job);
+    struct msg_job_about about = describe(job, peer);
     peer_send(peer, OP_job_state, tag, &(struct msg_job_state){&about});
+}
+
+bool job_is_awaited(const struct job *job) {
+    LIST_EACH (struct waiter, waiter, &jobs.waiters, node)
+        if (waiter->job->user == job->user && !waiter->wish)
+            return true;
+    return false;
 }
 
 void job_tell_waiters(const struct job *job, bool gone, const struct error *problem) {
@@ -157,13 +173,21 @@ static void answer_later(struct peer *peer, uint64_t tag, struct job *job, enum 
     }
     *waiter = (struct waiter){.peer = peer, .tag = tag, .job = job, .wish = wish};
     list_append(&jobs.waiters, &waiter->node);
+    if (wish == WISH_CANCEL)
+        job->stop =
+            job->user == peer->user ? STOP_CANCELLED_BY_OWNER : STOP_CANCELLED_BY_ADMINISTRATOR;
+    if (wish && job->user != peer->user)
+        log_line(LEVEL_INFO, "job %s of %s: %s by %s", job->id, job->user->name,
+                 wish == WISH_CANCEL ? "cancelled" : "removed", peer->user->name);
     job->wish = GREATER(job->wish, wish);
-    job->not_before = 0;
+    job->not_before = job->tidy_after = 0;
+    LIST_EACH (struct job, other, &jobs.all, node)
+        other->is_shelved &= other->user != peer->user;
     jobs_wake();
 }
 
 void query_job(struct peer *peer, const struct message *message) {
-    struct job *job = find(peer, message->tag, message->as.job.id);
+    struct job *job = find(peer, message->tag, message->as.job.id, message->as.job.all);
     if (job && message->as.job.wait && job->state < JOB_DONE)
         answer_later(peer, message->tag, job, WISH_NONE);
     else if (job)
@@ -171,7 +195,8 @@ void query_job(struct peer *peer, const struct message *message) {
 }
 
 void query_job_cancel(struct peer *peer, const struct message *message) {
-    struct job *job = find(peer, message->tag, message->as.job_cancel.id);
+    struct job *job =
+        find(peer, message->tag, message->as.job_cancel.id, message->as.job_cancel.all);
     if (job && job->state < JOB_DONE)
         answer_later(peer, message->tag, job, WISH_CANCEL);
     else if (job)
@@ -179,7 +204,8 @@ void query_job_cancel(struct peer *peer, const struct message *message) {
 }
 
 void query_job_remove(struct peer *peer, const struct message *message) {
-    struct job *job = find(peer, message->tag, message->as.job_remove.id);
+    struct job *job =
+        find(peer, message->tag, message->as.job_remove.id, message->as.job_remove.all);
     if (job)
         answer_later(peer, message->tag, job, WISH_REMOVE);
 }
@@ -189,10 +215,17 @@ void query_jobs(struct peer *peer, const struct message *message) {
     static struct msg_job_about page[2 * JOBS_PER_PAGE];
     struct msg_job_list list = {.jobs.items = page};
     uint64_t date = spool_now();
+    if (message->as.jobs.all && !peer_is_administrator(peer)) {
+        struct error error;
+        error_format(&error, CLS_E_DENIED, 0, "only an administrator sees other users' jobs");
+        peer_refuse(peer, message->tag, &error);
+        return;
+    }
     if (!open_for(peer, message->tag))
         return;
     LIST_EACH (struct job, job, &jobs.all, node) {
-        if (!is_visible(job, peer, date) || job_about(job)->submitted <= message->as.jobs.after)
+        if (!is_visible(job, peer, message->as.jobs.all, date) ||
+            job_about(job)->submitted <= message->as.jobs.after)
             continue;
         size_t count = list.jobs.count;
         list.more =
@@ -200,7 +233,7 @@ void query_jobs(struct peer *peer, const struct message *message) {
             (count >= JOBS_PER_PAGE && job_about(job)->submitted > page[count - 1].submitted);
         if (list.more)
             break;
-        page[count] = describe(job);
+        page[count] = describe(job, peer);
         page[list.jobs.count++].outputs.count = 0;
     }
     peer_send(peer, OP_job_list, message->tag, &list);
@@ -224,7 +257,7 @@ static cls_status check_fetch(const struct peer *peer, const struct job *job, st
 
 void query_job_fetch(struct peer *peer, const struct message *message) {
     struct error error;
-    struct job *job = find(peer, message->tag, message->as.job_fetch.id);
+    struct job *job = find(peer, message->tag, message->as.job_fetch.id, false);
     if (job && (check_fetch(peer, job, &error) ||
                 job_helper_start(TASK_SERVE, job, peer,
                                  (struct msg_job_setup){.query = message->tag}, &error)))

@@ -16,10 +16,14 @@
 #define HELPERS_GRACE_MS 3000
 #define HELPERS_POLL_MS 5
 
+#define RETRY_MS 2000
+
 struct chore {
     uv_work_t work;
     struct job *job;
     enum job_wish wish;
+    enum job_stop stop;
+    bool is_first; /* the job has no state yet */
     cls_status status;
     struct kept_message *stored;
     struct error error;
@@ -39,7 +43,7 @@ static cls_status load_job(const char *name, struct error *error) {
         return status == CLS_E_MEMORY ? status : CLS_OK;
     }
     struct user *user =
-        stored ? user_by_name(jobs.supervisor, stored->message.as.job_stored.user) : NULL;
+        stored ? user_by_id(jobs.supervisor, stored->message.as.job_stored.user) : NULL;
     struct job *job = user || partial ? job_create(id, user) : NULL;
     if (!job) {
         message_destroy(stored);
@@ -50,7 +54,6 @@ static cls_status load_job(const char *name, struct error *error) {
         return CLS_OK;
     }
     job_set_stored(job, stored);
-    job_hold_back(job);
     job->unsettled = spool_is_unsettled(jobs.spool, job_about(job));
     return CLS_OK;
 }
@@ -161,8 +164,7 @@ static void do_chore(uv_work_t *work) {
     const char *id = chore->job->id;
     chore->status = chore->wish == WISH_REMOVE
                         ? spool_remove(jobs.spool, id, &chore->error)
-                        : spool_settle(jobs.spool, id, chore->wish == WISH_CANCEL, &chore->stored,
-                                       &chore->error);
+                        : spool_settle(jobs.spool, id, chore->stop, &chore->stored, &chore->error);
 }
 
 static void take_settled(struct job *job, struct kept_message *stored) {
@@ -171,13 +173,20 @@ static void take_settled(struct job *job, struct kept_message *stored) {
     job->unsettled = false;
     if (job->wish == WISH_CANCEL && job->state >= JOB_DONE)
         job->wish = WISH_NONE;
+    if (!job->wish)
+        job->stop = STOP_INTERRUPTED;
     const char *message = job_about(job)->message;
     if (job->state != before)
         log_line(LEVEL_INFO, "job %s: %s%s%s", job->id,
-                 job->state == JOB_QUEUED ? "interrupted; it will run once more"
+                 job->state == JOB_QUEUED ? "interrupted; it will run again"
                                           : job_state_name(job->state),
                  *message ? ": " : "", message);
     job_tell_waiters(job, false, NULL);
+}
+
+static void retry_later(struct job *job, const char *why) {
+    log_line(LEVEL_WARNING, "job %s: %s", job->id, why);
+    job->tidy_after = uv_now(jobs.supervisor->loop) + RETRY_MS;
 }
 
 static void on_chore_done(uv_work_t *work, int unused) {
@@ -194,21 +203,63 @@ static void on_chore_done(uv_work_t *work, int unused) {
         log_line(LEVEL_WARNING, "job %s is left as it is: %s", job->id, chore->error.text);
         job_destroy(job);
     } else {
-        job_set_back(job, chore->error.text);
+        retry_later(job, chore->error.text);
         job_tell_waiters(job, false, &chore->error);
     }
     free(chore);
     jobs_wake();
 }
 
-void job_tidy(struct job *job) {
+static bool start_chore(struct job *job, struct chore model, uv_work_cb work,
+                        uv_after_work_cb after) {
     struct chore *chore = malloc(sizeof *chore);
-    if (!chore) {
-        job_set_back(job, "out of memory");
-        return;
-    }
-    *chore = (struct chore){.work.data = chore, .job = job, .wish = job->wish};
+    if (!chore)
+        return false;
+    *chore = model;
+    chore->work.data = chore;
+    chore->job = job;
     job->in_pool = true;
     jobs.in_pool++;
-    uv_queue_work(jobs.supervisor->loop, &chore->work, do_chore, on_chore_done);
+    uv_queue_work(jobs.supervisor->loop, &chore->work, work, after);
+    return true;
+}
+
+void job_tidy(struct job *job) {
+    if (!start_chore(job, (struct chore){.wish = job->wish, .stop = job->stop}, do_chore,
+                     on_chore_done))
+        retry_later(job, "out of memory");
+}
+
+static void do_store(uv_work_t *work) {
+    struct chore *chore = work->data;
+    chore->status =
+        chore->is_first
+            ? spool_commit(jobs.spool, &chore->stored, &chore->error)
+            : spool_update(jobs.spool, &chore->stored->message.as.job_stored, &chore->error);
+}
+
+static void on_stored(uv_work_t *work, int unused) {
+    struct chore *chore = work->data;
+    struct job *job = chore->job;
+    job->in_pool = false;
+    jobs.in_pool--;
+    /* An end is taken from the disk once the job's inputs are gone, so that nobody sees both. */
+    if (chore->status || job_has_ended(chore->stored->message.as.job_stored.job))
+        message_destroy(chore->stored);
+    else
+        job_set_stored(job, chore->stored);
+    job_helper_stored(job, chore->is_first, chore->status ? &chore->error : NULL);
+    free(chore);
+    jobs_wake();
+}
+
+cls_status job_store(struct job *job, const struct msg_job_stored *stored, struct error *error) {
+    if (job->in_pool)
+        return error_set(error, CLS_E_BUSY, "the job's state is being written");
+    struct chore model = {.is_first = !job->stored,
+                          .stored = message_create(OP_job_stored, stored)};
+    if (model.stored && start_chore(job, model, do_store, on_stored))
+        return CLS_OK;
+    message_destroy(model.stored);
+    return error_no_memory(error);
 }

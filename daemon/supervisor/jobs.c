@@ -1,4 +1,5 @@
 /* The table of jobs: its limits, whose turn it is, and expiry. */
+#include "cache.h"
 #include "job.h"
 #include "protocol/text.h"
 
@@ -6,8 +7,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#define SETBACK_MS 2000
-#define HOLD_BACK_MS 500
+#define FIRST_DELAY_MS 1000
+#define LONGEST_DELAY_MS 16000
+/* How often unfinished jobs are checked against revoked tokens and a full disk. */
+#define WATCH_MS 500
 /* The loop's clock ignores a change of the date, and stands still in a suspended machine. */
 #define LONGEST_SLEEP_MS 60000
 #define MAX_DESCRIBED_BYTES_PER_USER (64 * MIB)
@@ -41,6 +44,7 @@ void job_destroy(struct job *job) {
     }
     list_remove(&job->node);
     message_destroy(job->stored);
+    free(job->delay);
     free(job);
 }
 
@@ -64,20 +68,31 @@ void job_enter(struct job *job) {
     list_append(next, &job->node);
 }
 
+/* A private daemon does not know how long the usual one keeps jobs. */
 uint64_t job_expiry(const struct job *job) {
     uint64_t kept = (uint64_t)(jobs.supervisor->config.job_expiry_seconds * 1e6);
-    return job->state >= JOB_DONE ? job_about(job)->ended + kept : 0;
+    return job->state >= JOB_DONE && !jobs.supervisor->is_private ? job_about(job)->ended + kept
+                                                                  : 0;
 }
 
-void job_set_back(struct job *job, const char *why) {
-    if (!jobs.supervisor->stopping)
+void job_delay(struct job *job, const char *why) {
+    if (!jobs.supervisor->stopping && (!job->delay || strcmp(job->delay, why) != 0))
         log_line(LEVEL_WARNING, "job %s: %s", job->id, why);
-    job->not_before = uv_now(jobs.supervisor->loop) + SETBACK_MS;
+    free(job->delay);
+    job->delay = strdup(why);
+    uint64_t wait = (uint64_t)FIRST_DELAY_MS << LESSER(job->delays, 16);
+    job->not_before = uv_now(jobs.supervisor->loop) + LESSER(wait, LONGEST_DELAY_MS);
+    job->delays++;
 }
 
-void job_hold_back(struct job *job) {
-    if (!jobs.standing)
-        job->not_before = uv_now(jobs.supervisor->loop) + HOLD_BACK_MS;
+const char *job_obstacle(const struct job *job) {
+    if (job->state != JOB_QUEUED)
+        return NULL;
+    if (access_standing(job->user) == STANDING_BARRED)
+        return "its owner has neither a token nor an admitted account";
+    if (!jobs.supervisor->config.running_jobs)
+        return "all jobs are held, since running_jobs is 0";
+    return jobs.lacks_cache_room ? "the disk of the compiler caches is full" : job->delay;
 }
 
 struct job_counts jobs_count(const struct user *user) {
@@ -150,31 +165,44 @@ static void play(struct job *job) {
     struct error error;
     if (job_helper_start(TASK_PLAY, job, NULL, (struct msg_job_setup){.room = LESSER(own, all)},
                          &error))
-        job_set_back(job, error.text);
+        job_delay(job, error.text);
+}
+
+static void stop_if_unwanted(struct job *job) {
+    bool is_barred =
+        job->helper->task == TASK_PLAY && access_standing(job->user) == STANDING_BARRED;
+    if (is_barred && !job->wish)
+        job->stop = STOP_POSTPONED;
+    if (is_barred || job->wish)
+        job_helper_kill(job->helper);
+}
+
+static bool may_start(struct job *job) {
+    return !jobs.supervisor->stopping && !jobs.lacks_cache_room && !job->is_shelved &&
+           job->not_before <= uv_now(jobs.supervisor->loop) &&
+           access_standing(job->user) == STANDING_ADMITTED;
 }
 
 /* Starts what is due for one job. Returns the milliseconds until more may be. */
 static uint64_t advance(struct job *job, struct buffer *lanes, uint64_t date) {
-    uint64_t now = uv_now(jobs.supervisor->loop), expiry = job_expiry(job);
+    uint64_t expiry = job_expiry(job);
     if (expiry && expiry <= date && job->wish != WISH_REMOVE) {
         log_line(LEVEL_INFO, "job %s: expired", job->id);
         job->wish = WISH_REMOVE;
     }
     if (job->helper) {
-        if (job->wish)
-            job_helper_kill(job->helper);
-        return UINT64_MAX;
+        stop_if_unwanted(job);
+        return WATCH_MS;
     }
     /* A job that is about to run again keeps its place. */
     bool has_turn = job->stored && job->state < JOB_DONE && !job->wish && take_lane(lanes, job);
-    if (job->in_pool)
-        return UINT64_MAX;
-    if (job->not_before <= now && (job->wish || job->unsettled))
+    bool is_untidy = job->wish || job->unsettled;
+    if (!job->in_pool && is_untidy && job->tidy_after <= uv_now(jobs.supervisor->loop))
         job_tidy(job);
-    else if (job->not_before <= now && has_turn && !jobs.supervisor->stopping)
+    else if (!job->in_pool && !is_untidy && has_turn && may_start(job))
         play(job);
-    if (job->not_before > now)
-        return job->not_before - now;
+    if (is_untidy || has_turn)
+        return WATCH_MS;
     return expiry > date ? (expiry - date) / 1000 + 1 : UINT64_MAX;
 }
 
@@ -182,11 +210,12 @@ static void on_timer(uv_timer_t *timer) {
     struct error error;
     if (!jobs.open) { /* the spool was another daemon's */
         if (!jobs.supervisor->stopping && jobs_open(jobs.supervisor, false, &error))
-            uv_timer_start(timer, on_timer, SETBACK_MS, 0);
+            uv_timer_start(timer, on_timer, 2 * FIRST_DELAY_MS, 0);
         return;
     }
     struct buffer lanes = {0};
     uint64_t sleep = UINT64_MAX, date = spool_now();
+    jobs.lacks_cache_room = cache_disk_is_full(&jobs.supervisor->config);
     LIST_EACH (struct job_helper, helper, &jobs.helpers, node)
         if (helper->task == TASK_PLAY && helper->job)
             take_lane(&lanes, helper->job);
@@ -212,11 +241,17 @@ void jobs_init(struct supervisor *supervisor) {
 
 void jobs_start(struct supervisor *supervisor) {
     struct error error;
-    jobs.standing = true;
     if (!jobs_open(supervisor, false, &error))
         return;
     log_line(LEVEL_WARNING, "no jobs for now: %s", error.text);
     jobs_wake();
+}
+
+void jobs_configure(void) {
+    LIST_EACH (struct job, job, &jobs.all, node)
+        job->not_before = job->delays = 0;
+    if (jobs.open)
+        jobs_wake();
 }
 
 static void await_quiet(void) {

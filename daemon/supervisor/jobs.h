@@ -11,6 +11,8 @@ struct user;
 /* Takes up the spool's jobs, if there is a spool. Without this call, as in a private daemon, the
  * first job command does. */
 void jobs_start(struct supervisor *supervisor);
+/* Call after a reload. */
+void jobs_configure(void);
 /* Ends the helpers and frees everything. Call it while the loop can still run. */
 void jobs_release(struct supervisor *supervisor);
 

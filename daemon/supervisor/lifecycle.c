@@ -2,8 +2,10 @@
 #include "lifecycle.h"
 
 #include "access.h"
+#include "cache.h"
 #include "certificate.h"
 #include "confinement.h"
+#include "endings.h"
 #include "gateway.h"
 #include "jobs.h"
 #include "listener.h"
@@ -24,10 +26,8 @@ void supervisor_check_stopped(struct supervisor *supervisor) {
 
 static void on_drain_over(uv_timer_t *timer) {
     struct supervisor *supervisor = timer->data;
-    struct error error;
-    error_format(&error, CLS_E_DISCONNECTED, 0, "the daemon was stopped");
     LIST_EACH (struct worker, worker, &supervisor->workers, node)
-        worker_kill(worker, &error);
+        worker_kill(worker, &daemon_stopped);
     supervisor_check_stopped(supervisor);
 }
 
@@ -50,15 +50,19 @@ static void adopt(struct supervisor *supervisor, struct config *fresh) {
     supervisor->config = *fresh;
     *fresh = old;
     log_set_level(supervisor->config.log_level);
-    access_warn(&supervisor->config);
+    access_configure(supervisor);
     gateway_retire();
-    if (!supervisor->devices.probing)
+    if (!supervisor->devices.probing) {
         spares_stop(supervisor); /* they were started under the old options */
-    struct error error;
+        sessions_warm_up(supervisor);
+    }
     LIST_EACH (struct peer, peer, &supervisor->peers, node)
-        if (access_recheck(peer, &error))
-            peer_dismiss(peer, &error);
+        peer_recheck(peer);
+    LIST_EACH (struct session, session, &supervisor->sessions.admitted, node)
+        usage_update_limits(session);
     admission_run(supervisor);
+    jobs_configure();
+    cache_configure();
 }
 
 static void reload(struct supervisor *supervisor) {
@@ -113,14 +117,24 @@ static void release(struct supervisor *supervisor) {
     LIST_EACH (struct peer, peer, &supervisor->peers, node)
         peer_close(peer);
     gateways_close();
+    directory_release();
     uv_walk(supervisor->loop, close_handle, NULL);
     uv_run(supervisor->loop, UV_RUN_DEFAULT);
     uv_loop_close(supervisor->loop);
     private_release();
+    endings_release();
     sessions_release(supervisor);
     devices_release(&supervisor->devices);
     users_release(supervisor);
     config_release(&supervisor->config);
+}
+
+static cls_status prepare(struct supervisor *supervisor, char **command, struct error *error) {
+    const struct config *config = &supervisor->config;
+    if (check_options(config, error) || confinement_init(config, error) ||
+        access_init(supervisor, error))
+        return error->code;
+    return command ? private_start(supervisor, command, error) : listeners_open(supervisor, error);
 }
 
 int supervisor_run(struct config *config, const struct config_source *source, char **command) {
@@ -133,6 +147,7 @@ int supervisor_run(struct config *config, const struct config_source *source, ch
         return 1;
     }
     supervisor.config = *config;
+    supervisor.is_private = command;
     config_source = source;
     signal(SIGPIPE, SIG_IGN);
     for (size_t i = 0; i < COUNT_OF(signals); i++) {
@@ -145,17 +160,17 @@ int supervisor_run(struct config *config, const struct config_source *source, ch
     sessions_init(&supervisor);
 
     struct error error;
-    if (check_options(config, &error) || (command ? private_start(&supervisor, command, &error)
-                                                  : listeners_open(&supervisor, &error))) {
+    if (prepare(&supervisor, command, &error)) {
         log_line(LEVEL_ERROR, "%s", error.text);
         supervisor.exit_status += !supervisor.exit_status;
         supervisor_stop(&supervisor, 0);
     } else {
         raise_descriptor_limit(); /* after the command has inherited the usual one */
         log_line(LEVEL_INFO, "sandbox: %s", confinement_describe(config));
-        access_warn(config);
+        access_configure(&supervisor);
         devices_probe(&supervisor);
         if (!command) {
+            endings_load(&supervisor);
             jobs_start(&supervisor);
             service_start(supervisor.loop);
         }

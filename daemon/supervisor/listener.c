@@ -96,6 +96,7 @@ static struct listener *start_listening(struct supervisor *supervisor, int fd,
     listener->open_handles = 2;
     listener->scheme = scheme;
     name_listener(listener);
+    supervisor->has_system_socket |= !strcmp(listener->url, "unix://" SYSTEM_SOCKET);
     list_append(&supervisor->listeners, &listener->node);
     uv_poll_start(&listener->poll, UV_READABLE, on_readable);
     return listener;

@@ -9,7 +9,7 @@
 
 static const char usage[] =
     "usage: clserved [OPTION]... [-- COMMAND...]\n"
-    "       clserved token add [NAME] | list | revoke NAME  [OPTION]...\n"
+    "       clserved token add [NAME] [--same-user] | list | revoke NAME  [OPTION]...\n"
     "\n"
     "Serves this machine's OpenCL devices. With a COMMAND, serves only for as long as\n"
     "COMMAND runs, passes it CLSERVE_URL, and exits with its status.\n"
@@ -19,8 +19,12 @@ static const char usage[] =
     "  --state-dir DIR    where tokens are kept\n"
     "  --set KEY=VALUE    set an option; may repeat\n"
     "  --system           use the system's socket and folders, as root does\n"
+    "  --same-user        the new token is the account, or the earlier token's user, of\n"
+    "                     that name, and opens their jobs, sessions and cache\n"
     "  --print-config     describe every option\n"
     "  --help, --version\n";
+
+static bool same_user;
 
 static int out_of_memory(void) {
     log_line(LEVEL_ERROR, "out of memory");
@@ -29,15 +33,12 @@ static int out_of_memory(void) {
 
 /* Returns an exit status, or -1 to go on. The words that are no options start at `optind`. */
 static int parse(int count, char **words, struct config_source *source) {
-    static const struct option options[] = {{"config", required_argument, NULL, 'c'},
-                                            {"listen", required_argument, NULL, 'l'},
-                                            {"state-dir", required_argument, NULL, 'd'},
-                                            {"set", required_argument, NULL, 's'},
-                                            {"print-config", no_argument, NULL, 'p'},
-                                            {"help", no_argument, NULL, 'h'},
-                                            {"system", no_argument, NULL, 'y'},
-                                            {"version", no_argument, NULL, 'v'},
-                                            {0}};
+    static const struct option options[] = {
+        {"config", required_argument, NULL, 'c'},    {"listen", required_argument, NULL, 'l'},
+        {"state-dir", required_argument, NULL, 'd'}, {"set", required_argument, NULL, 's'},
+        {"print-config", no_argument, NULL, 'p'},    {"help", no_argument, NULL, 'h'},
+        {"system", no_argument, NULL, 'y'},          {"version", no_argument, NULL, 'v'},
+        {"same-user", no_argument, NULL, 'u'},       {0}};
     for (int option; (option = getopt_long(count, words, "h", options, NULL)) != -1;) {
         const char *key = option == 'l' ? "listen=" : option == 'd' ? "state_dir=" : "";
         switch (option) {
@@ -53,6 +54,9 @@ static int parse(int count, char **words, struct config_source *source) {
             break;
         case 'y':
             paths_use_system();
+            break;
+        case 'u':
+            same_user = true;
             break;
         case 'p':
             config_print_reference(stdout);
@@ -73,7 +77,8 @@ static int parse(int count, char **words, struct config_source *source) {
 
 static int run(const struct config_source *source, int count, char **words, char **command) {
     bool manages_tokens = count && !strcmp(words[0], "token");
-    if (command ? count || !*command : count && !manages_tokens) {
+    bool serves = !count && !same_user && (!command || *command);
+    if (!serves && (!manages_tokens || command)) {
         fputs(usage, stderr);
         return 2;
     }
@@ -83,7 +88,7 @@ static int run(const struct config_source *source, int count, char **words, char
     if (config_load(&config, source, &error)) {
         log_line(LEVEL_ERROR, "%s", error.text);
     } else if (manages_tokens) {
-        status = token_command(&config, count - 1, words + 1);
+        status = token_command(&config, count - 1, words + 1, same_user);
     } else {
         log_set_level(config.log_level);
         return supervisor_run(&config, source, command);

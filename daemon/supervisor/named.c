@@ -1,130 +1,249 @@
-/* Named sessions: finding one for a client, keeping one that has none, and ending one on request.
- */
+/* Named sessions: who gets one next, keeping one that has no client, and ending one on request. */
+#include "endings.h"
 #include "peer.h"
 #include "worker.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-static struct session *find(struct supervisor *supervisor, const struct user *user,
-                            const char *name) {
-    struct list *lists[] = {&supervisor->sessions.admitted, &supervisor->sessions.waiting};
+#define CONTENDER_TICK_MS 100
+/* Most waits are for a client that is just closing, and not worth a message. */
+#define QUIET_WAIT_MS 300
+/* How long a client whose link has dropped goes ahead of one that was already waiting. */
+#define RESUME_GRACE_MS 10000
+
+static const struct msg_hello *hello_of(const struct peer *peer) {
+    return &peer->hello->message.as.hello;
+}
+
+static struct session *find(const struct user *user, const char *name) {
+    struct sessions *sessions = &user->supervisor->sessions;
+    struct list *lists[] = {&sessions->admitted, &sessions->waiting};
     for (size_t i = 0; i < COUNT_OF(lists) && *name; i++)
         LIST_EACH (struct session, session, lists[i], node)
-            if (session->user == user && !strcmp(session->name, name) &&
-                !(session->worker && (session->worker->killed || session->worker->cause.code)))
+            if (session->user == user && !strcmp(session->name, name))
                 return session;
     return NULL;
 }
 
-static cls_status check_resumption(const struct peer *peer, const struct session *session,
-                                   const struct msg_hello *hello, struct error *error) {
-    if (session && session->id == hello->session && session->attachment == hello->attachment)
-        return CLS_OK;
-    if (session && session->id == hello->session)
-        return error_set(error, CLS_E_CANCELLED,
-                         "another client has attached to the session \"%s\"", hello->name);
-    const struct msg_error *cause =
-        causes_find(&peer->supervisor->sessions, hello->session, peer->user);
-    if (cause)
-        return error_from_message(error, cause);
-    return error_set(
-        error, CLS_E_DISCONNECTED,
-        "the daemon no longer has the session \"%s\", as after a restart; its arrays, programs "
-        "and unfinished work are lost",
-        hello->name);
+static bool is_ending(const struct session *session) {
+    return session->worker && (session->worker->killed || session->worker->cause.code);
 }
 
-static cls_status check_device(struct peer *peer, const struct session *session,
-                               const struct msg_hello *hello, struct error *error) {
-    const struct device *asked = *hello->device || hello->check
-                                     ? devices_choose(peer->supervisor, hello, error)
-                                     : session->device;
-    if (!asked || asked == session->device)
-        return asked ? CLS_OK : CLS_E_NO_DEVICE;
-    return error_set(error, CLS_E_INVALID, "the session \"%s\" is on %s, not on %s", session->name,
-                     session->device->about.name, asked->about.name);
+static bool client_has_left(const struct session *session) {
+    return session->attachment && session->worker->report->client_left;
 }
 
-/* The worker reads the old socket until it hears of the new one. To dismiss a peer that it serves
- * would discard input meanwhile, and leave holes in its requests. */
+static cls_status tell_displaced(const char *name, struct error *error) {
+    return error_set(error, CLS_E_CANCELLED, "another client has attached to the session \"%s\"",
+                     name);
+}
+
 static void displace(struct session *session) {
     struct peer *former = session->peer;
     struct error error;
-    error_format(&error, CLS_E_CANCELLED, 0, "another client has attached to the session \"%s\"",
-                 session->name);
     former->session = NULL;
+    session->peer = NULL;
+    (void)tell_displaced(session->name, &error);
+    /* The worker reads the old socket until it hears of the new one. To dismiss a peer that it
+     * serves would discard input meanwhile, and leave holes in its requests. */
     if (former->state == PEER_SERVED)
         peer_close(former);
     else
         peer_dismiss(former, &error);
 }
 
-bool named_attach(struct peer *peer) {
-    const struct msg_hello *hello = &peer->hello->message.as.hello;
-    struct session *session = find(peer->supervisor, peer->user, hello->name);
-    struct error error;
-    if (strlen(hello->name) > MAX_SESSION_NAME
-            ? error_set(&error, CLS_E_LIMIT, "a session's name has at most %d bytes",
-                        MAX_SESSION_NAME)
-        : hello->session ? check_resumption(peer, session, hello, &error)
-                         : session && check_device(peer, session, hello, &error)) {
-        peer_dismiss(peer, &error);
-        return true;
-    }
-    if (!session)
-        return false;
-    if (session->peer)
-        displace(session);
+static void attach(struct session *session, struct peer *peer) {
     session->peer = peer;
     peer->session = session;
-    if (session->worker && session->worker->ready) {
-        uv_timer_stop(&session->worker->timer);
+    if (session->worker && session->worker->ready)
         session_hand_over(session);
-    }
-    return true;
 }
 
-static void on_idle(uv_timer_t *timer) {
-    struct worker *worker = timer->data;
-    const struct session *session = worker->owner;
+static cls_status check_resumption(const struct peer *peer, const struct session *session,
+                                   struct error *error) {
+    const struct msg_hello *hello = hello_of(peer);
+    bool is_same = session && session->id == hello->session && session->attachment;
+    if (is_same && session->attachment != hello->attachment)
+        return tell_displaced(hello->name, error);
+    if (is_same && !is_ending(session))
+        return CLS_OK;
+    if (is_same && session->worker->cause.code)
+        return (*error = session->worker->cause).code;
+    if (causes_recall(&peer->supervisor->sessions, hello->session, peer->user, error))
+        return error->code;
+    const struct msg_ending *ending = session ? NULL : endings_find(peer->user, hello->name);
+    return error_set(error, CLS_E_DISCONNECTED,
+                     "the daemon no longer has the session \"%s\", so its arrays, programs and "
+                     "unfinished work are lost: %s",
+                     hello->name, ending ? ending->text : "it ended, as at a restart");
+}
+
+static void resume(struct peer *peer) {
+    struct session *session = find(peer->user, hello_of(peer)->name);
     struct error error;
-    error_format(
-        &error, CLS_E_TIMEOUT, 0,
-        "the session \"%s\" had no client for session_idle_seconds, %g s, so its arrays, programs "
-        "and unfinished work are gone",
-        session->name, session->supervisor->config.session_idle_seconds);
-    worker_kill(worker, &error);
+    if (check_resumption(peer, session, &error)) {
+        peer_dismiss(peer, &error);
+        return;
+    }
+    if (session->peer)
+        displace(session);
+    if (session->usage.is_stopped)
+        peer_tell_waiting(peer, 0, NULL);
+    attach(session, peer);
 }
 
-void named_detach(struct session *session) {
-    log_line(LEVEL_INFO, "session %" PRIu64 ": \"%s\" is kept with no client", session->id,
-             session->name);
-    uv_timer_start(&session->worker->timer, on_idle,
-                   milliseconds(session->supervisor->config.session_idle_seconds), 0);
+static cls_status check_device(struct peer *peer, const struct session *session,
+                               struct error *error) {
+    const struct msg_hello *hello = hello_of(peer);
+    if (!*hello->device && !hello->check)
+        return CLS_OK;
+    const struct device *asked = devices_choose(peer->supervisor, hello, error);
+    if (!asked || asked == session->device)
+        return asked ? CLS_OK : CLS_E_NO_DEVICE;
+    return error_set(error, CLS_E_INVALID, "the session \"%s\" is on %s, not on %s", session->name,
+                     session->device->about.name, asked->about.name);
 }
 
-static struct session *find_by_id(struct peer *peer, uint64_t id) {
-    struct list *lists[] = {&peer->supervisor->sessions.admitted,
-                            &peer->supervisor->sessions.waiting};
-    for (size_t i = 0; i < COUNT_OF(lists); i++)
-        LIST_EACH (struct session, session, lists[i], node)
-            if (session->id == id && (session->user == peer->user || peer_is_administrator(peer)))
-                return session;
+/* Takes the session as far towards a new client as it can go. Returns what is in the way, or NULL.
+ */
+static const char *vacate(struct session *session, bool take_over) {
+    if (is_ending(session))
+        return "the last session of that name is still ending";
+    bool may_displace = take_over || client_has_left(session);
+    if (session->peer && !may_displace)
+        return "another client is working in it; --take-over, or take_over, displaces that client";
+    if (session->peer)
+        displace(session);
+    if (session->tenancy == TENANCY_OCCUPIED) {
+        if (!may_displace && uv_now(session->supervisor->loop) < session->resumable_until)
+            return "its client has lost its link, and may come back";
+        session->attachment++;
+        session->tenancy = TENANCY_CLEARING;
+        worker_send(session->worker, OP_clear, &(struct msg_clear){}, -1);
+    }
+    if (session->tenancy == TENANCY_CLEARING)
+        return "the work that its last client left is still running; `clserve end` stops it";
     return NULL;
 }
 
-void query_end(struct peer *peer, const struct message *message) {
-    const struct msg_end *request = &message->as.end;
-    struct session *session = find(peer->supervisor, peer->user, request->name);
+static void keep_waiting(struct peer *peer, const char *obstacle) {
+    uint64_t now = uv_now(peer->supervisor->loop), limit = peer_wait_limit(peer);
     struct error error;
-    if (!session && !(session = find_by_id(peer, request->session))) {
-        error_format(&error, CLS_E_NOT_FOUND, 0,
-                     "you have no such session; `clserve status` lists them");
+    error_format(&error, CLS_E_BUSY, 0, "the session \"%s\" is not free: %s", hello_of(peer)->name,
+                 obstacle);
+    if (limit && now >= limit) {
+        peer_dismiss(peer, &error);
+    } else if (obstacle != peer->told_reason && now - peer->greeted_at >= QUIET_WAIT_MS) {
+        peer->told_reason = obstacle;
+        peer_tell_waiting(peer, 1, error.text);
+    }
+}
+
+static void contend(struct peer *peer) {
+    struct session *session = find(peer->user, hello_of(peer)->name);
+    struct error error;
+    if (session && !is_ending(session) && check_device(peer, session, &error)) {
+        peer_dismiss(peer, &error);
+        return;
+    }
+    const char *obstacle = session ? vacate(session, hello_of(peer)->take_over) : NULL;
+    if (obstacle) {
+        keep_waiting(peer, obstacle);
+        return;
+    }
+    list_remove(&peer->in_contenders);
+    if (session)
+        attach(session, peer);
+    else
+        session_create(peer);
+}
+
+static void on_tick(uv_timer_t *timer) {
+    named_advance(timer->data);
+}
+
+void named_advance(struct supervisor *supervisor) {
+    struct sessions *sessions = &supervisor->sessions;
+    LIST_EACH (struct peer, peer, &sessions->contenders, in_contenders)
+        contend(peer);
+    if (!list_empty(&sessions->contenders))
+        uv_timer_start(&sessions->contender_timer, on_tick, CONTENDER_TICK_MS, 0);
+}
+
+void named_request(struct peer *peer) {
+    struct list *contenders = &peer->supervisor->sessions.contenders;
+    const struct msg_hello *hello = hello_of(peer);
+    struct error error;
+    if (strlen(hello->name) > MAX_SESSION_NAME) {
+        error_format(&error, CLS_E_LIMIT, 0, "a session's name has at most %d bytes",
+                     MAX_SESSION_NAME);
+        peer_dismiss(peer, &error);
+    } else if (hello->session) {
+        resume(peer);
+    } else {
+        bool goes_first = hello->take_over && !list_empty(contenders);
+        list_append(goes_first ? contenders->next : contenders, &peer->in_contenders);
+        named_advance(peer->supervisor);
+    }
+}
+
+void named_detach(struct session *session) {
+    struct supervisor *supervisor = session->supervisor;
+    log_line(LEVEL_INFO, "session %" PRIu64 ": \"%s\" is kept with no client", session->id,
+             session->name);
+    session->idle_since = uv_now(supervisor->loop);
+    LIST_EACH (struct peer, peer, &supervisor->sessions.contenders, in_contenders)
+        if (peer->told_reason && find(peer->user, hello_of(peer)->name) == session)
+            session->resumable_until = session->idle_since + RESUME_GRACE_MS;
+}
+
+void named_check(struct session *session, bool working) {
+    double limit = session->supervisor->config.session_idle_seconds;
+    uint64_t now = uv_now(session->supervisor->loop);
+    struct error error;
+    if (working)
+        session->idle_since = now;
+    if (access_standing(session->user) == STANDING_BARRED)
+        error_format(&error, CLS_E_DENIED, 0,
+                     "the token of %s has been revoked, or the account is no longer admitted",
+                     session->user->name);
+    else if (now - session->idle_since >= milliseconds(limit))
+        error_format(&error, CLS_E_TIMEOUT, 0,
+                     "the session \"%s\" had no client and no work for session_idle_seconds, %g s, "
+                     "so its arrays and programs are gone",
+                     session->name, limit);
+    else
+        return;
+    worker_kill(session->worker, &error);
+}
+
+static cls_status find_to_end(struct peer *peer, const struct msg_end *request,
+                              struct session **found, struct error *error) {
+    struct session *named = find(peer->user, request->name);
+    struct session *session =
+        named && !is_ending(named) ? named : session_find(peer->supervisor, request->session);
+    if (!session || (session->user != peer->user && !peer_is_administrator(peer))) {
+        const struct msg_ending *ending = named ? NULL : endings_find(peer->user, request->name);
+        return error_set(error, CLS_E_NOT_FOUND, "you have no such session; %s",
+                         ending ? ending->text : "`clserve status` lists them");
+    }
+    *found = session;
+    if (request->attachment && request->attachment != session->attachment)
+        return tell_displaced(session->name, error);
+    return CLS_OK;
+}
+
+void query_end(struct peer *peer, const struct message *message) {
+    struct session *session;
+    struct error error;
+    if (find_to_end(peer, &message->as.end, &session, &error)) {
         peer_refuse(peer, message->tag, &error);
         return;
     }
     error_format(&error, CLS_E_CANCELLED, 0, "the session was ended by %s", peer->user->name);
+    /* With an attachment, this is a client that gives up, as at a timeout. */
+    session->ended_by_owner = session->user == peer->user && !message->as.end.attachment;
     if (session->worker) {
         causes_record(session, &error);
         worker_kill(session->worker, &error);

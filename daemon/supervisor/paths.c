@@ -22,14 +22,20 @@ struct path path_format(const char *format, ...) {
     return path;
 }
 
+/* Without HOME this asks the directory service, so it is asked once. */
+struct path paths_home(void) {
+    static struct path home;
+    if (!*home.text)
+        uv_os_homedir(home.text, &(size_t){sizeof home.text});
+    return home;
+}
+
 /* clserve's folder under an XDG base directory. */
 static struct path user_dir(const char *variable, const char *under_home) {
     const char *base = getenv(variable);
     if (base && *base == '/')
         return path_format("%s/clserve", base);
-    char home[PATH_MAX] = "";
-    uv_os_homedir(home, &(size_t){sizeof home});
-    return path_format("%s/%s/clserve", home, under_home);
+    return path_format("%s/%s/clserve", paths_home().text, under_home);
 }
 
 /* Workers have their own current folder. */
@@ -95,7 +101,9 @@ cls_status paths_make_dir(const char *path, mode_t mode, struct error *error) {
     return CLS_OK;
 }
 
-int paths_create_file(const char *path, const void *bytes, size_t size) {
+/* `publish` gives the finished file its name. */
+static int store_file(const char *path, const void *bytes, size_t size,
+                      int (*publish)(const char *, const char *)) {
     const char *slash = strrchr(path, '/');
     if (!slash)
         return ENAMETOOLONG;
@@ -107,9 +115,17 @@ int paths_create_file(const char *path, const void *bytes, size_t size) {
         return errno;
     errno = ENOSPC; /* what a short write means */
     bool stored =
-        write(fd, bytes, size) == (ssize_t)size && !fsync(fd) && !link(temporary.text, path);
+        write(fd, bytes, size) == (ssize_t)size && !fsync(fd) && !publish(temporary.text, path);
     int problem = stored ? 0 : errno;
     close(fd);
     unlink(temporary.text);
     return problem;
+}
+
+int paths_create_file(const char *path, const void *bytes, size_t size) {
+    return store_file(path, bytes, size, link);
+}
+
+int paths_replace_file(const char *path, const void *bytes, size_t size) {
+    return store_file(path, bytes, size, rename);
 }

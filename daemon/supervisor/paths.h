@@ -20,6 +20,7 @@ struct path path_format(const char *format, ...) __attribute__((format(printf, 1
 /* Whether the defaults are the system's places, as for root, or the user's own. */
 bool paths_are_system(void);
 void paths_use_system(void);
+struct path paths_home(void);
 struct path paths_config_file(void);
 struct path paths_state_dir(const struct config *config);
 struct path paths_cache_dir(const struct config *config);
@@ -31,3 +32,5 @@ cls_status paths_make_dir(const char *path, mode_t mode, struct error *error);
 /* Makes a private file, and its folder. It appears whole or not at all, and replaces nothing.
  * Returns 0 or an errno value. */
 int paths_create_file(const char *path, const void *bytes, size_t size);
+/* The same, in place of any file of that name. */
+int paths_replace_file(const char *path, const void *bytes, size_t size);

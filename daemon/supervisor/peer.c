@@ -1,7 +1,6 @@
 /* A client's connection: the greeting, queries, and a clean end. */
 #include "peer.h"
 
-#include "access.h"
 #include "jobs.h"
 
 #include <errno.h>
@@ -15,6 +14,7 @@
 #define LEAVING_IDLE_MS 2000
 #define LEAVING_MS 60000
 #define RECHECK_MS 1000
+#define IDENTIFYING_SECONDS 60
 
 static void (*const queries[OP_COUNT])(struct peer *, const struct message *) = {
 #define QUERY(name, ...) [OP_##name] = query_##name,
@@ -28,7 +28,7 @@ static void watch(struct peer *peer) {
         return;
     size_t unsent = link_unsent(&peer->link);
     bool reads =
-        peer->state != PEER_WAITING && peer->state != PEER_SERVED && unsent < MAX_UNSENT_BYTES;
+        (peer->state <= PEER_CONTROL || peer->state == PEER_LEAVING) && unsent < MAX_UNSENT_BYTES;
     uv_poll_start(&peer->poll, (reads ? UV_READABLE : UV_DISCONNECT) | (unsent ? UV_WRITABLE : 0),
                   on_ready);
 }
@@ -54,8 +54,14 @@ void peer_close(struct peer *peer) {
     uv_close((uv_handle_t *)&peer->poll, on_closed);
     uv_close((uv_handle_t *)&peer->timer, on_closed);
     socket_stream_release(&peer->socket);
+    access_forget(&peer->identity);
     session_lose_peer(peer, NULL);
     jobs_lose_peer(peer);
+}
+
+void peer_cut_off(struct peer *peer) {
+    shutdown(peer->socket.stream.fd, SHUT_RDWR);
+    peer_close(peer);
 }
 
 void peer_set_state(struct peer *peer, enum peer_state state) {
@@ -81,6 +87,22 @@ void peer_refuse(struct peer *peer, uint64_t tag, const struct error *error) {
     peer_send(peer, OP_error, tag, &reply);
 }
 
+void peer_tell_waiting(struct peer *peer, size_t position, const char *reason) {
+    if (!link_unsent(&peer->link) &&
+        strs_contain(peer->hello->message.as.hello.features, "waiting"))
+        peer_send(peer, OP_waiting, 0, &(struct msg_waiting){position, reason});
+}
+
+uint64_t peer_wait_limit(const struct peer *peer) {
+    uint64_t wait_ms = peer->hello->message.as.hello.wait_ms;
+    return wait_ms ? peer->greeted_at + LESSER(wait_ms, UINT32_MAX) : 0;
+}
+
+void peer_recheck(struct peer *peer) {
+    if (!peer->acts_for && peer->state < PEER_LEAVING)
+        access_recheck(&peer->identity);
+}
+
 static void on_timer(uv_timer_t *timer) {
     struct peer *peer = timer->data;
     struct error error;
@@ -90,8 +112,13 @@ static void on_timer(uv_timer_t *timer) {
         error_format(&error, CLS_E_TIMEOUT, 0, "no whole greeting came within %g s",
                      peer->supervisor->config.greeting_seconds);
         peer_dismiss(peer, &error);
-    } else if (access_recheck(peer, &error)) {
+    } else if (peer->state == PEER_IDENTIFYING) {
+        error_format(&error, CLS_E_BUSY, 0,
+                     "the machine's directory of accounts has not answered for %d s",
+                     IDENTIFYING_SECONDS);
         peer_dismiss(peer, &error);
+    } else {
+        peer_recheck(peer);
     }
 }
 
@@ -107,6 +134,7 @@ void peer_dismiss(struct peer *peer, const struct error *error) {
     peer->state = PEER_LEAVING;
     peer->leave_by = uv_now(peer->supervisor->loop) + (peer->user ? LEAVING_MS : 0);
     uv_timer_start(&peer->timer, on_timer, LEAVING_IDLE_MS, 0);
+    access_forget(&peer->identity);
     session_lose_peer(peer, error);
     jobs_lose_peer(peer);
     flush(peer);
@@ -144,34 +172,63 @@ void peers_resume(struct supervisor *supervisor) {
             proceed(peer);
 }
 
-static cls_status greet(struct peer *peer, const struct message *message, struct error *error) {
+static void let_in(struct peer *peer, struct user *user) {
     struct supervisor *supervisor = peer->supervisor;
-    if (message->op != OP_hello || !message->as.hello.version)
-        return error_set(error, CLS_E_PROTOCOL,
-                         "the first frame must be {\"op\": \"hello\", \"version\": %d}",
-                         PROTOCOL_VERSION);
-    peer->user = peer->acts_for;
-    if (!peer->user && access_identify(peer, &message->as.hello, error))
-        return error->code;
+    struct error error;
+    peer->user = user;
     supervisor->greeting_count--;
     list_remove(&peer->node);
     list_append(&supervisor->peers, &peer->node);
-    if (++peer->user->connections > (size_t)supervisor->config.connections_per_user)
-        return error_set(error, CLS_E_LIMIT, "%s has reached connections_per_user, which is %lld",
-                         peer->user->name, supervisor->config.connections_per_user);
-    peer->hello = message_keep(message);
-    if (!peer->hello)
-        return error_no_memory(error);
-    if (peer->local)
+    if (++user->connections > (size_t)supervisor->config.connections_per_user) {
+        error_format(&error, CLS_E_LIMIT, 0, "%s has reached connections_per_user, which is %lld",
+                     user->name, supervisor->config.connections_per_user);
+        peer_dismiss(peer, &error);
+        return;
+    }
+    if (peer->identity.local)
         uv_timer_stop(&peer->timer);
     else
         uv_timer_start(&peer->timer, on_timer, RECHECK_MS, RECHECK_MS);
     peer_set_state(peer, PEER_WAITING);
     if (!supervisor->devices.probing)
         proceed(peer);
-    /* A quick sign of life lets the client tell a slow driver from a wrong address. */
-    if (peer->state == PEER_WAITING && strs_contain(message->as.hello.features, "waiting"))
-        peer_send(peer, OP_waiting, 0, &(struct msg_waiting){0});
+}
+
+static void on_decided(struct identity *identity, struct user *user, const struct error *refusal) {
+    struct peer *peer = CONTAINER_OF(identity, struct peer, identity);
+    bool is_new = peer->state == PEER_IDENTIFYING;
+    if (user && is_new)
+        let_in(peer, user);
+    if (user || (!is_new && refusal->code != CLS_E_DENIED))
+        return;
+    /* A named session stays if its user has another way in. The client hears why when it resumes.
+     */
+    if (peer->state == PEER_SERVED && peer->session && *peer->session->name)
+        peer_cut_off(peer);
+    else
+        peer_dismiss(peer, refusal);
+}
+
+static cls_status greet(struct peer *peer, const struct message *message, struct error *error) {
+    if (message->op != OP_hello || !message->as.hello.version)
+        return error_set(error, CLS_E_PROTOCOL,
+                         "the first frame must be {\"op\": \"hello\", \"version\": %d}",
+                         PROTOCOL_VERSION);
+    if (!(peer->hello = message_keep(message)))
+        return error_no_memory(error);
+    peer->greeted_at = uv_now(peer->supervisor->loop);
+    peer->state = PEER_IDENTIFYING;
+    if (peer->acts_for)
+        let_in(peer, peer->acts_for);
+    else
+        access_identify(&peer->identity, message->as.hello.token);
+    if (peer->state == PEER_IDENTIFYING) {
+        uv_timer_start(&peer->timer, on_timer, milliseconds(IDENTIFYING_SECONDS), 0);
+        watch(peer);
+    }
+    /* A quick sign of life lets the client tell a slow daemon from a wrong address. */
+    if (peer->state == PEER_IDENTIFYING || peer->state == PEER_WAITING)
+        peer_tell_waiting(peer, 0, NULL);
     return CLS_OK;
 }
 
@@ -225,7 +282,10 @@ static void create(struct supervisor *supervisor, int fd, bool local, struct use
     struct peer *peer = aligned_alloc(_Alignof(struct peer), sizeof *peer);
     if (peer)
         *peer = (struct peer){
-            .supervisor = supervisor, .local = local, .acts_for = acts_for, .open_handles = 2};
+            .supervisor = supervisor,
+            .identity = {.supervisor = supervisor, .fd = fd, .local = local, .decided = on_decided},
+            .acts_for = acts_for,
+            .open_handles = 2};
     if (!peer || !link_init(&peer->link, &peer->socket.stream, MAX_GREETING_BYTES)) {
         log_line(LEVEL_ERROR, "out of memory for a new connection");
         free(peer);
@@ -257,5 +317,6 @@ bool peer_is_administrator(const struct peer *peer) {
     for (size_t i = 0; i < names->count; i++)
         if (!strcmp(names->items[i], peer->user->name))
             return true;
-    return peer->local && !peer->acts_for && (!peer->uid || peer->uid == geteuid());
+    const struct identity *identity = &peer->identity;
+    return identity->local && !peer->acts_for && (!identity->uid || identity->uid == geteuid());
 }

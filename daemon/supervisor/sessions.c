@@ -1,21 +1,25 @@
 /* A session's life: its request, its worker, the hand-over of its socket, and its end. */
+#include "endings.h"
 #include "peer.h"
 #include "worker.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 /* A driver that starts holds locks that slow a session's first steps, so a spare starts later. */
 #define SPARE_DELAY_MS 100
 #define MUCH_MEMORY (16 * MIB)
+
+const struct error daemon_stopped = {CLS_E_DISCONNECTED, .text = "the daemon was stopped"};
 
 void sessions_init(struct supervisor *supervisor) {
     struct sessions *sessions = &supervisor->sessions;
     uv_timer_init(supervisor->loop, &sessions->queue_timer);
     uv_timer_init(supervisor->loop, &sessions->spare_timer);
     uv_timer_init(supervisor->loop, &sessions->usage_timer);
+    uv_timer_init(supervisor->loop, &sessions->contender_timer);
+    sessions->contender_timer.data = supervisor;
     sessions->started_at = uv_now(supervisor->loop);
     sessions->usage_timer.data = sessions->queue_timer.data = sessions->spare_timer.data =
         supervisor;
@@ -27,7 +31,7 @@ void sessions_warm_up(struct supervisor *supervisor) {
     struct error error;
     const struct device *device =
         devices_choose(supervisor, &(struct msg_hello){.device = ""}, &error);
-    struct user *user = user_by_uid(supervisor, geteuid());
+    struct user *user = supervisor->own_user;
     if (device && user && !user->sessions)
         spares_wish(supervisor, user, device, 0);
 }
@@ -43,10 +47,16 @@ static void destroy(struct session *session, const struct error *cause) {
 }
 
 void session_request(struct peer *peer) {
+    const struct msg_hello *hello = &peer->hello->message.as.hello;
+    if (*hello->name || hello->session)
+        named_request(peer);
+    else
+        session_create(peer);
+}
+
+void session_create(struct peer *peer) {
     struct supervisor *supervisor = peer->supervisor;
     const struct msg_hello *hello = &peer->hello->message.as.hello;
-    if (named_attach(peer))
-        return;
     struct error error;
     const struct device *device = devices_choose(supervisor, hello, &error);
     struct session *session = NULL;
@@ -58,22 +68,38 @@ void session_request(struct peer *peer) {
         peer_dismiss(peer, &error);
         return;
     }
-    uint64_t now = uv_now(supervisor->loop);
     *session = (struct session){.supervisor = supervisor,
                                 .id = ++supervisor->sessions.last_id,
                                 .user = peer->user,
                                 .device = device,
                                 .peer = peer,
-                                .since = now,
-                                .low_priority = hello->low_priority,
-                                .wait_until =
-                                    hello->wait_ms ? now + LESSER(hello->wait_ms, UINT32_MAX) : 0};
+                                .since = uv_now(supervisor->loop),
+                                .low_priority = hello->low_priority};
     snprintf(session->name, sizeof session->name, "%s", hello->name);
     snprintf(session->client, sizeof session->client, "%s",
              *hello->client ? hello->client : "unnamed client");
     peer->session = session;
     list_append(&supervisor->sessions.waiting, &session->node);
     admission_run(supervisor);
+}
+
+struct session *session_find(struct supervisor *supervisor, uint64_t id) {
+    struct list *lists[] = {&supervisor->sessions.admitted, &supervisor->sessions.waiting};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        LIST_EACH (struct session, session, lists[i], node)
+            if (session->id == id)
+                return session;
+    return NULL;
+}
+
+enum blame session_blame(struct user *user, uint64_t id, cls_status code) {
+    const struct cause *cause = causes_find(&user->supervisor->sessions, id, user);
+    const struct session *session = session_find(user->supervisor, id);
+    if (cause)
+        return cause->blame;
+    bool was_crowded_out =
+        session && session->user == user && session->worker && session->worker->report->crowded_out;
+    return code == CLS_E_MEMORY && was_crowded_out ? BLAME_OTHERS : BLAME_SESSION;
 }
 
 bool session_is_on_cpu(const struct session *session) {
@@ -89,23 +115,27 @@ void session_hand_over(struct session *session) {
         return;
     }
     bool first = !session->attachment, resumes = hello->session;
-    session->attachment += *session->name && !resumes;
-    worker_send(session->worker, OP_attach,
-                &(struct msg_attach){.session = session->id,
-                                     .user = session->user->name,
-                                     .local = peer->local,
-                                     .features = hello->features,
-                                     .attachment = session->attachment,
-                                     .resume = resumes,
-                                     .received = hello->received},
-                peer->socket.stream.fd);
-    session->proof = peer->proof;
+    session->attachment += *session->name && first;
+    session->tenancy = TENANCY_OCCUPIED;
+    session->worker->report->client_left = false;
+    worker_send(
+        session->worker, OP_attach,
+        &(struct msg_attach){.session = session->id,
+                             .user = session->user->name,
+                             .local = peer->identity.local,
+                             .features = hello->features,
+                             .attachment = session->attachment,
+                             .resume = resumes,
+                             .received = hello->received,
+                             .former = first ? endings_find(session->user, session->name) : NULL},
+        peer->socket.stream.fd);
     peer_set_state(peer, PEER_SERVED);
     if (!first) {
         log_line(LEVEL_INFO, "session %" PRIu64 ": %s", session->id,
                  resumes ? "resumed" : "attached again");
         return;
     }
+    endings_open(session->user, session->name);
     usage_send_limits(session);
     log_line(LEVEL_INFO, "session %" PRIu64 ": %s (%s) on device %" PRIu64 ", worker %d",
              session->id, session->user->name, session->client, session->device->about.index,
@@ -114,8 +144,13 @@ void session_hand_over(struct session *session) {
 }
 
 static void on_message(struct worker *worker, const struct message *message) {
-    if (!worker->ready)
-        session_hand_over(worker->owner);
+    struct session *session = worker->owner;
+    if (!worker->ready) {
+        session_hand_over(session);
+    } else if (session->tenancy == TENANCY_CLEARING) {
+        session->tenancy = TENANCY_VACANT;
+        named_advance(session->supervisor);
+    }
 }
 
 static void on_gone(struct worker *worker) {
@@ -128,11 +163,13 @@ static void on_gone(struct worker *worker) {
              cause ? cause->text : "");
     if (cause)
         causes_record(session, cause);
+    if (session->attachment)
+        endings_close(session->user, session->name, cause, !session->ended_by_owner);
     usage_end(session);
     session->user->sessions--;
     session->user->freeing -= session->freeing;
-    supervisor->sessions.on_device[session->device->about.index]--;
     destroy(session, cause);
+    named_advance(supervisor);
     admission_run(supervisor);
 }
 
@@ -157,7 +194,6 @@ void session_admit(struct session *session) {
     session->worker = worker;
     session->since = uv_now(supervisor->loop);
     session->user->sessions++;
-    supervisor->sessions.on_device[session->device->about.index]++;
     list_remove(&session->node);
     list_append(&supervisor->sessions.admitted, &session->node);
     if (worker->ready)
@@ -166,6 +202,7 @@ void session_admit(struct session *session) {
 
 void session_lose_peer(struct peer *peer, const struct error *cause) {
     struct session *session = peer->session;
+    list_remove(&peer->in_contenders);
     if (!session)
         return;
     peer->session = NULL;
@@ -178,6 +215,8 @@ void session_lose_peer(struct peer *peer, const struct error *cause) {
         named_detach(session);
         return;
     }
+    if (session->attachment && !cause)
+        cause = &daemon_stopped;
     if (cause)
         causes_record(session, cause);
     /* Otherwise the same user's next session could be refused the memory that this one is leaving.
@@ -198,7 +237,7 @@ void sessions_stop(struct supervisor *supervisor) {
     /* No client can come back to these. */
     LIST_EACH (struct session, session, &supervisor->sessions.admitted, node)
         if (!session->peer)
-            worker_kill(session->worker, NULL);
+            worker_kill(session->worker, session->attachment ? &daemon_stopped : NULL);
     spares_stop(supervisor);
 }
 

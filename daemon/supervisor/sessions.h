@@ -14,21 +14,33 @@ struct peer;
 struct supervisor;
 struct user;
 
+/* Whose fault a session's end was. */
+enum blame { BLAME_SESSION, BLAME_UNKNOWN, BLAME_OTHERS };
+
+/* How far a named session is from taking a new client. */
+enum tenancy {
+    TENANCY_VACANT,
+    TENANCY_OCCUPIED, /* its latest client is connected, or may resume */
+    TENANCY_CLEARING  /* the work that client left is ending */
+};
+
 struct session {
     struct list node; /* in `waiting` or `admitted` */
     struct supervisor *supervisor;
     uint64_t id;
     struct user *user;
     const struct device *device;
-    struct peer *peer;          /* NULL once the client has gone */
-    struct worker *worker;      /* NULL while it waits */
-    uint64_t since, wait_until; /* on the loop's clock; 0: no limit */
-    size_t position;            /* as last told to the client */
+    struct peer *peer;     /* NULL once the client has gone */
+    struct worker *worker; /* NULL while it waits */
+    uint64_t since;        /* on the loop's clock */
+    size_t position;       /* as last told to the client */
     bool low_priority, freeing;
     char client[64];
     char name[MAX_SESSION_NAME + 1]; /* may be empty */
     uint64_t attachment;             /* counts a named session's clients */
-    struct token_proof proof;        /* of its latest client; with no name if that was local */
+    enum tenancy tenancy;
+    uint64_t idle_since, resumable_until; /* on the loop's clock */
+    bool ended_by_owner;
     struct usage usage;
 };
 
@@ -37,10 +49,12 @@ struct cause {
     uint64_t session;
     const struct user *user;
     struct kept_message *error;
+    enum blame blame;
 };
 
 struct sessions {
     struct list waiting, admitted;
+    struct list contenders; /* peers that wait for a named session, in their order */
     size_t on_device[MAX_DEVICES];
     uint64_t last_id, turns;
     struct cause causes[REMEMBERED_CAUSES];
@@ -49,9 +63,11 @@ struct sessions {
     double pace[MAX_DEVICES];          /* what the slowest busy account has used */
     bool contended;                    /* users compete, so the next tick must come soon */
     uint64_t started_at, last_tick;
-    uv_timer_t queue_timer, spare_timer, usage_timer;
+    uv_timer_t queue_timer, contender_timer, spare_timer, usage_timer;
     struct list wishes; /* for spares */
 };
+
+extern const struct error daemon_stopped;
 
 void sessions_init(struct supervisor *supervisor);
 /* Call once the devices are known. */
@@ -60,8 +76,12 @@ void sessions_warm_up(struct supervisor *supervisor);
 void sessions_stop(struct supervisor *supervisor);
 void sessions_release(struct supervisor *supervisor);
 
-/* Queues a peer that has greeted. */
+/* Finds a session for a peer that has greeted. */
 void session_request(struct peer *peer);
+/* Queues a new session for it. */
+void session_create(struct peer *peer);
+/* NULL if none has this id. */
+struct session *session_find(struct supervisor *supervisor, uint64_t id);
 /* The peer, which need not have a session, has gone or is being sent away for `cause`. */
 void session_lose_peer(struct peer *peer, const struct error *cause);
 /* Gives a waiting session its worker. */
@@ -70,12 +90,18 @@ void session_admit(struct session *session);
 /* Gives the session's peer to its worker, which is ready. */
 void session_hand_over(struct session *session);
 bool session_is_on_cpu(const struct session *session);
+/* Whether a failure with this code in one of the user's sessions, live or recent, was its own. */
+enum blame session_blame(struct user *user, uint64_t id, cls_status code);
 
 /* In named.c. */
-/* Attaches the peer to the session that it names, or refuses it. False: it needs a new session. */
-bool named_attach(struct peer *peer);
+/* Gives the peer the session that it names, once that is free, or refuses it. */
+void named_request(struct peer *peer);
 /* Keeps a session whose client has gone. */
 void named_detach(struct session *session);
+/* Lets in the contenders whose session has become free. */
+void named_advance(struct supervisor *supervisor);
+/* Ends a session with no client that has been idle for too long, or whose user is barred. */
+void named_check(struct session *session, bool working);
 
 /* In admission.c: admits the waiting sessions that there is room for, fairly among users. */
 void admission_run(struct supervisor *supervisor);
@@ -91,6 +117,9 @@ void spares_stop(struct supervisor *supervisor);
 /* In causes.c. */
 void causes_record(const struct session *session, const struct error *error);
 /* NULL if none is remembered. */
-const struct msg_error *causes_find(const struct sessions *sessions, uint64_t session,
-                                    const struct user *user);
+const struct cause *causes_find(const struct sessions *sessions, uint64_t session,
+                                const struct user *user);
+/* CLS_OK if none is remembered. */
+cls_status causes_recall(const struct sessions *sessions, uint64_t session, const struct user *user,
+                         struct error *error);
 void causes_release(struct sessions *sessions);

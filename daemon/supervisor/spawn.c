@@ -78,8 +78,7 @@ cls_status worker_spawn(struct worker *worker, int control, int output, uv_exit_
                         struct msg_setup *setup, struct error *error) {
     static struct path cache;
     const struct config *config = &worker->supervisor->config;
-    if (confinement_policy(config, worker->driver->library, &setup->confinement, error))
-        return error->code;
+    setup->confinement = confinement_policy(config, worker->driver->library);
     uid_t owner = setup->confinement ? (uid_t)setup->confinement->uid : 0;
     if (cache_prepare(worker->supervisor, worker->user, owner ? owner : geteuid(), &cache, error))
         return error->code;

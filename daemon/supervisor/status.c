@@ -22,18 +22,34 @@ static const char *state_of(const struct session *session) {
         return "waiting";
     if (session->worker->killed || !session->worker->ready)
         return session->worker->killed ? "ending" : "starting";
-    if (session->usage.held_since && session->usage.account->demanding)
+    if (session->usage.is_held_back)
         return "held";
-    if (session->worker->report->busy_since || session->usage.busy)
+    if (session->worker->report->stuck_since || session->usage.busy)
         return "running";
     return session->peer ? "idle" : "detached";
 }
 
-static void list_session(struct listing *listing, const struct session *session, bool visible) {
-    struct msg_device_status *device = &listing->devices[session->device->about.index];
-    uint64_t memory = session->worker ? usage_device_bytes(session) : 0;
-    device->memory_used += memory;
-    *(session->worker ? &device->sessions : &device->waiting) += 1;
+/* Adds the session to its devices' totals. Returns the one that it asked for or, if it uses only
+ * others, the first of those. */
+static size_t count_session(struct listing *listing, struct session *session) {
+    size_t asked = session->device->about.index, shown = MAX_DEVICES;
+    if (!session->worker) {
+        listing->devices[asked].waiting++;
+        return asked;
+    }
+    usage_place(session);
+    SHARES_EACH (share, session) {
+        size_t index = share->account->device;
+        listing->devices[index].sessions++;
+        listing->devices[index].memory_used += usage_share_bytes(session, share);
+        if (shown == MAX_DEVICES || index == asked)
+            shown = index;
+    }
+    return shown;
+}
+
+static void list_session(struct listing *listing, struct session *session, bool visible) {
+    size_t device = count_session(listing, session);
     if (!visible || listing->session_count == MAX_LISTED_SESSIONS)
         return;
     struct kernel_name *kernel = &listing->kernels[listing->session_count];
@@ -41,16 +57,16 @@ static void list_session(struct listing *listing, const struct session *session,
         *kernel = worker_kernel(session->worker);
     listing->sessions[listing->session_count++] = (struct msg_session_status){
         .id = session->id,
-        .user = session->user->name,
+        .user = user_label(session->user),
         .name = session->name,
         .client = session->client,
         .state = state_of(session),
         .kernel = kernel->text,
         .low_priority = session->low_priority,
-        .device = session->device->about.index,
+        .device = device,
         .position = session->worker ? 0 : session->position,
         .age_ms = uv_now(session->supervisor->loop) - session->since,
-        .memory_used = memory,
+        .memory_used = session->worker ? usage_device_bytes(session) : 0,
         .launches = session->worker ? session->worker->report->computed : 0,
         .device_us = session->usage.device_time / MICROSECOND};
 }
@@ -58,7 +74,7 @@ static void list_session(struct listing *listing, const struct session *session,
 static struct msg_user_status describe_user(struct supervisor *supervisor,
                                             const struct user *user) {
     struct job_counts jobs = jobs_count(user);
-    struct msg_user_status status = {.name = user->name,
+    struct msg_user_status status = {.name = user_label(user),
                                      .jobs = jobs.queued + jobs.running,
                                      .weight = number_from_real(fairness_weight(supervisor, user)),
                                      .sessions = user->sessions,

@@ -12,11 +12,14 @@
 struct supervisor {
     uv_loop_t *loop;
     struct config config;
+    bool is_private; /* it lives as long as one command */
     struct list listeners;
+    bool has_system_socket;
     struct list greeting; /* peers that have not greeted, oldest first */
     size_t greeting_count;
     struct list peers; /* the others */
     struct list users;
+    struct user *own_user;
     struct list workers;
     struct devices devices;
     struct sessions sessions;

@@ -11,6 +11,7 @@
 #include <openssl/crypto.h>
 #include <openssl/rand.h>
 #include <openssl/sha.h>
+#include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -18,7 +19,7 @@
 
 #define PREFIX "cls1."
 #define SECRET_BYTES 24
-#define LINE_START "1 sha256 "
+#define USER_NUMBER_BYTES 8
 
 static size_t name_length(const char *text) {
     size_t size = strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-");
@@ -36,27 +37,38 @@ static char *put_hex(char *out, const unsigned char *bytes, size_t size) {
 }
 
 /* The secret is random, so a plain hash is as strong as a slow one. */
-static void make_line(struct token_proof *proof, const char *secret, size_t size) {
+static void hash_secret(struct token_proof *proof, const char *secret, size_t size) {
     unsigned char hash[SHA256_DIGEST_LENGTH];
     SHA256((const unsigned char *)secret, size, hash);
-    stpcpy(put_hex(stpcpy(proof->line, LINE_START), hash, sizeof hash), "\n");
+    put_hex(proof->hash, hash, sizeof hash);
 }
 
-static struct path revoked_path(const struct config *config, const char *line) {
-    const char *hash =
-        strncmp(line, LINE_START, strlen(LINE_START)) ? "" : line + strlen(LINE_START);
-    return token_path(
-        config, path_format(".revoked-%.*s", (int)strspn(hash, "0123456789abcdef"), hash).text);
+static struct path revoked_path(const struct config *config, const char *hash) {
+    return token_path(config, path_format(".revoked-%s", hash).text);
 }
 
-/* 0 if the store holds this proof, ENOENT if it does not, else why it cannot be read. */
-static int look_up(const struct config *config, const struct token_proof *proof) {
-    struct buffer stored = {0};
-    int problem = buffer_read_file(&stored, token_path(config, proof->name).text, 4096);
-    size_t size = strlen(proof->line);
-    if (!problem && (stored.size < size || CRYPTO_memcmp(stored.data, proof->line, size)))
-        problem = ENOENT;
-    buffer_release(&stored);
+/* Reads the name's token. Returns 0, ENOENT if it has none that is valid, or why it cannot. */
+static int load(const struct config *config, const char *name, struct token_proof *stored) {
+    _Static_assert(MAX_USER_ID == 81, "the format below has this width");
+    struct buffer line = {0};
+    char version = 0;
+    *stored = (struct token_proof){0};
+    int problem = buffer_read_file(&line, token_path(config, name).text, 4096);
+    int fields = sscanf(buffer_text(&line), "%c sha256 %64[0-9a-f] %81[^/ \r\n]", &version,
+                        stored->hash, stored->user);
+    buffer_release(&line);
+    if (version == '1')
+        snprintf(stored->user, sizeof stored->user, "%s", name);
+    bool valid = (version == '1' && fields >= 2) || (version == '2' && fields == 3);
+    return problem || valid ? problem : ENOENT;
+}
+
+/* The same for one secret: ENOENT if the name's token is another. */
+static int look_up(const struct config *config, const struct token_proof *proof,
+                   struct token_proof *stored) {
+    int problem = load(config, proof->name, stored);
+    if (!problem && CRYPTO_memcmp(stored->hash, proof->hash, sizeof proof->hash))
+        return ENOENT;
     return problem;
 }
 
@@ -71,22 +83,31 @@ cls_status token_check(const struct config *config, const char *token, struct to
                          "the token was refused: it does not have the form " PREFIX "NAME.SECRET");
     *proof = (struct token_proof){0};
     memcpy(proof->name, name, size);
-    make_line(proof, name + size + 1, strcspn(name + size + 1, "."));
-    int problem = look_up(config, proof);
+    hash_secret(proof, name + size + 1, strcspn(name + size + 1, "."));
+    struct token_proof stored;
+    int problem = look_up(config, proof, &stored);
     if (problem && problem != ENOENT)
         log_line(LEVEL_ERROR, "cannot read %s: %s", token_path(config, proof->name).text,
                  strerror(problem));
-    if (problem && !access(revoked_path(config, proof->line).text, F_OK))
+    if (problem && !access(revoked_path(config, proof->hash).text, F_OK))
         return error_set(error, CLS_E_DENIED,
                          "the token was refused: it has been revoked; ask for a new one");
     if (problem)
         return error_set(error, CLS_E_DENIED,
                          "the token was refused: it is wrong, or for another daemon");
+    memcpy(proof->user, stored.user, sizeof proof->user);
     return CLS_OK;
 }
 
 bool token_is_revoked(const struct config *config, const struct token_proof *proof) {
-    return look_up(config, proof) == ENOENT;
+    struct token_proof stored;
+    return look_up(config, proof, &stored) == ENOENT;
+}
+
+bool token_is_held_by(const struct config *config, const char *name, const char *user) {
+    struct token_proof stored;
+    int problem = name_length(name) == strlen(name) ? load(config, name, &stored) : ENOENT;
+    return problem ? problem != ENOENT : !strcmp(stored.user, user);
 }
 
 /* Root manages the tokens of a daemon that runs as someone else by becoming them. So what it makes
@@ -102,40 +123,85 @@ static cls_status become_owner(const struct config *config, struct error *error)
                      paths_state_dir(config).text, strerror(errno));
 }
 
-static cls_status add(const struct config *config, const char *name, struct error *error) {
+static cls_status make_random_hex(char *text, size_t bytes, struct error *error) {
     unsigned char random[SECRET_BYTES];
+    if (RAND_bytes(random, (int)bytes) != 1)
+        return error_set(error, CLS_E_SYSTEM, "no random numbers are available");
+    put_hex(text, random, bytes);
+    return CLS_OK;
+}
+
+static struct path holder_path(const struct config *config, const char *name) {
+    return token_path(config, path_format(".user-%s", name).text);
+}
+
+static cls_status fail_to_store(const struct config *config, const char *name, int problem,
+                                struct error *error) {
+    if (problem == EEXIST)
+        return error_set(error, CLS_E_INVALID, "%s has a token already; revoke it first", name);
+    return error_set(error, CLS_E_SYSTEM, "cannot store a token in %s: %s",
+                     token_path(config, "").text, strerror(problem));
+}
+
+/* Whoever last had a token of this name, or else the account. */
+static cls_status find_same_user(const struct config *config, const char *name, char *user,
+                                 struct error *error) {
+    struct buffer holder = {0};
+    int problem = buffer_read_file(&holder, holder_path(config, name).text, MAX_USER_ID);
+    snprintf(user, MAX_USER_ID + 1, "%s", problem ? name : buffer_text(&holder));
+    buffer_release(&holder);
+    return problem && problem != ENOENT ? fail_to_store(config, name, problem, error) : CLS_OK;
+}
+
+static cls_status make_new_user(const struct config *config, const char *name, char *user,
+                                struct error *error) {
+    char number[2 * USER_NUMBER_BYTES + 1];
+    /* The options `administrator` and `weight` could not tell the two apart. */
+    if (getpwnam(name))
+        return error_set(error, CLS_E_INVALID,
+                         "%s is an account on this machine. If the token is for that person, pass "
+                         "--same-user; if not, choose another name",
+                         name);
+    if (make_random_hex(number, USER_NUMBER_BYTES, error))
+        return error->code;
+    if (!access(holder_path(config, name).text, F_OK))
+        log_line(LEVEL_INFO, "this %s is a new user; the jobs of the earlier one stay closed",
+                 name);
+    snprintf(user, MAX_USER_ID + 1, "%s:%s", name, number);
+    int problem = paths_replace_file(holder_path(config, name).text, user, strlen(user));
+    return problem ? fail_to_store(config, name, problem, error) : CLS_OK;
+}
+
+static cls_status add(const struct config *config, const char *name, bool same_user,
+                      struct error *error) {
     char secret[2 * SECRET_BYTES + 1];
     struct token_proof proof;
-    if (RAND_bytes(random, sizeof random) != 1)
-        return error_set(error, CLS_E_SYSTEM, "no random numbers are available");
-    put_hex(secret, random, sizeof random);
-    make_line(&proof, secret, strlen(secret));
-
+    if (!access(token_path(config, name).text, F_OK))
+        return fail_to_store(config, name, EEXIST, error);
     /* A site's certificate is renewed, so clients check that one through its CA. */
     struct fingerprint fingerprint = {""};
     if (certificate_files(config).own && certificate_prepare(config, &fingerprint, error))
         return error->code;
-    int problem = paths_create_file(token_path(config, name).text, proof.line, strlen(proof.line));
-    if (problem == EEXIST)
-        return error_set(error, CLS_E_INVALID, "%s has a token already; revoke it first", name);
+    if (make_random_hex(secret, SECRET_BYTES, error) ||
+        (same_user ? find_same_user : make_new_user)(config, name, proof.user, error))
+        return error->code;
+    hash_secret(&proof, secret, strlen(secret));
+    struct path line = path_format("2 sha256 %s %s\n", proof.hash, proof.user);
+    int problem = paths_create_file(token_path(config, name).text, line.text, strlen(line.text));
     if (problem)
-        return error_set(error, CLS_E_SYSTEM, "cannot store a token in %s: %s",
-                         token_path(config, "").text, strerror(problem));
+        return fail_to_store(config, name, problem, error);
     printf(PREFIX "%s.%s%s%s\n", name, secret, *fingerprint.text ? "." : "", fingerprint.text);
     return CLS_OK;
 }
 
 static cls_status revoke_name(const struct config *config, const char *name, struct error *error) {
-    struct path path = token_path(config, name);
-    struct buffer line = {0};
-    buffer_read_file(&line, path.text, 4096);
-    int problem = rename(path.text, revoked_path(config, buffer_text(&line)).text) ? errno : 0;
-    buffer_release(&line);
-    if (!problem)
+    struct token_proof stored;
+    load(config, name, &stored);
+    if (!rename(token_path(config, name).text, revoked_path(config, stored.hash).text))
         return CLS_OK;
+    const char *why = errno == ENOENT ? "there is none" : strerror(errno);
     return error_set(error, CLS_E_NOT_FOUND, "cannot revoke %s's token in %s: %s", name,
-                     token_path(config, "").text,
-                     problem == ENOENT ? "there is none" : strerror(problem));
+                     token_path(config, "").text, why);
 }
 
 static cls_status list(const struct config *config, struct error *error) {
@@ -153,12 +219,14 @@ static cls_status list(const struct config *config, struct error *error) {
     return CLS_OK;
 }
 
-int token_command(const struct config *config, int count, char **words) {
+int token_command(const struct config *config, int count, char **words, bool same_user) {
     bool adds = count && !strcmp(words[0], "add"), revokes = count && !strcmp(words[0], "revoke");
     bool lists = count == 1 && !strcmp(words[0], "list");
     const char *name = count == 2 ? words[1] : adds && count == 1 ? "default" : "";
-    if (!lists && !((adds || revokes) && *name)) {
-        log_line(LEVEL_ERROR, "usage: clserved token add [NAME] | list | revoke NAME");
+    bool is_complete = lists || ((adds || revokes) && *name);
+    if (!is_complete || (same_user && !adds)) {
+        log_line(LEVEL_ERROR,
+                 "usage: clserved token add [NAME] [--same-user] | list | revoke NAME");
         return 2;
     }
     if (name_length(name) != strlen(name)) {
@@ -169,8 +237,10 @@ int token_command(const struct config *config, int count, char **words) {
     }
     struct error error;
     cls_status status = become_owner(config, &error);
-    if (!status)
-        status = lists ? list(config, &error) : (adds ? add : revoke_name)(config, name, &error);
+    if (!status && adds)
+        status = add(config, name, same_user, &error);
+    else if (!status)
+        status = lists ? list(config, &error) : revoke_name(config, name, &error);
     if (!status && fflush(stdout))
         status = error_set(&error, CLS_E_SYSTEM, "cannot write to stdout: %s", strerror(errno));
     if (status)

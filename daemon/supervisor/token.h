@@ -1,16 +1,21 @@
 /* Tokens, which name a user on TCP and TLS. A token is "cls1.NAME.SECRET". After a further '.' may
- * come the fingerprint of the daemon's key, which is for the client alone. The store has one file
- * for each name, state_dir/tokens/NAME, with the line "1 sha256 HEX": the format's version, and the
- * hash of the secret. Revoking renames it to .revoked-HEX, so that its holder can be told. */
+ * come the fingerprint of the daemon's key, which is for the client alone.
+ *
+ * The store is state_dir/tokens. The file NAME has the line "2 sha256 HEX USER": the format's
+ * version, the hash of the secret, and the user's id. Format 1 has no USER, which is then NAME.
+ * Revoking renames the file to .revoked-HEX, so that its holder can be told. .user-NAME keeps the
+ * id that the name was last given to. */
 #pragma once
 
 #include "config.h"
 
 #define MAX_USER_NAME 64
+#define MAX_USER_ID (MAX_USER_NAME + 17)
 
 struct token_proof {
     char name[MAX_USER_NAME + 1];
-    char line[80]; /* what the name's file must hold */
+    char hash[65];
+    char user[MAX_USER_ID + 1];
 };
 
 /* Fails with CLS_E_DENIED. */
@@ -18,6 +23,8 @@ cls_status token_check(const struct config *config, const char *token, struct to
                        struct error *error);
 /* Whether a token that passed has been taken out of the store since. */
 bool token_is_revoked(const struct config *config, const struct token_proof *proof);
+/* False only if the store certainly has no token of this name for this user. */
+bool token_is_held_by(const struct config *config, const char *name, const char *user);
 
 /* `clserved token ...`. Returns the exit status. */
-int token_command(const struct config *config, int count, char **words);
+int token_command(const struct config *config, int count, char **words, bool same_user);

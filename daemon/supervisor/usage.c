@@ -15,20 +15,60 @@
 #define IDLE_TICK_MS 250
 #define SLOW_CHECKS SECOND
 
-static uint64_t device_limit(const struct session *session) {
+/* On all the devices that the session uses. */
+static uint64_t device_limit(struct session *session) {
     const struct config *config = &session->supervisor->config;
-    uint64_t memory = session->device->about.memory;
-    return config->device_memory_per_user ? LESSER(config->device_memory_per_user, memory)
-                                          : memory / 100 * (uint64_t)config->device_memory_percent;
+    uint64_t total = 0;
+    SHARES_EACH (share, session)
+        total += device_memory_limit(
+            session->supervisor->devices.items[share->account->device].about.memory,
+            (uint64_t)config->device_memory_percent, config->device_memory_per_user);
+    return total;
 }
 
 static uint64_t host_limit(const struct config *config) {
     return config->host_memory_per_user ? config->host_memory_per_user : uv_get_total_memory() / 2;
 }
 
+uint64_t usage_share_bytes(const struct session *session, const struct share *share) {
+    const struct ledger_line *line = &session->user->ledger->lines[session->usage.line];
+    uint64_t claimed = line->device_bytes[share - session->usage.shares];
+    return LESSER(claimed, session->supervisor->devices.items[share->account->device].about.memory);
+}
+
 uint64_t usage_device_bytes(const struct session *session) {
-    uint64_t claimed = session->user->ledger->lines[session->usage.line].device_bytes;
-    return LESSER(claimed, session->device->about.memory);
+    uint64_t total = 0;
+    for (size_t i = 0; i < session->usage.share_count; i++)
+        total += usage_share_bytes(session, &session->usage.shares[i]);
+    return total;
+}
+
+bool usage_is_working(const struct session *session) {
+    const struct report *report = session->worker->report;
+    return session->usage.busy || session->usage.is_held_back || report->stuck_since ||
+           report->builds_running;
+}
+
+static void count_share(struct session *session, struct share *share, bool counts) {
+    session->supervisor->sessions.on_device[share->account->device] += counts - share->counts;
+    share->counts = counts;
+}
+
+void usage_place(struct session *session) {
+    struct usage *usage = &session->usage;
+    bool any = false;
+    for (size_t i = 0; i < usage->share_count && session->worker; i++) {
+        const struct device_report *report = &session->worker->report->devices[i];
+        struct share *share = &usage->shares[i];
+        share->touched |= report->busy_before || report->busy_since || report->wanting ||
+                          usage_share_bytes(session, share);
+        any |= share->touched;
+    }
+    for (size_t i = 0; i < usage->share_count; i++) {
+        struct share *share = &usage->shares[i];
+        bool was_asked_for = share->account->device == session->device->about.index;
+        count_share(session, share, any ? share->touched : was_asked_for);
+    }
 }
 
 static uint64_t resident_bytes(int pid) {
@@ -73,31 +113,34 @@ static void check_host_memory(struct supervisor *supervisor) {
                      "session, the largest with %s, was ended",
                      text_size(user->host_bytes).text, text_size(limit).text,
                      text_size(largest->usage.host_bytes).text);
+        if (largest->usage.host_bytes <= limit)
+            largest->worker->blame = BLAME_OTHERS;
         worker_kill(largest->worker, &error);
     }
 }
 
+/* How long the session's oldest kernel has run. A hold does not stop one on a GPU. */
+static uint64_t time_in_kernel(struct session *session, uint64_t now) {
+    struct usage *usage = &session->usage;
+    uint64_t since = session->worker->report->stuck_since;
+    if (since != usage->stuck_seen)
+        usage->stopped_while_stuck = 0;
+    usage->stuck_seen = since;
+    uint64_t start = since + usage->stopped_while_stuck;
+    return since && start < now ? now - start : 0;
+}
+
 static void check_kernel_time(struct session *session, uint64_t now) {
     double limit = session->supervisor->config.kernel_seconds;
-    uint64_t since = session->worker->report->stuck_since;
-    if (!limit || !since || since >= now || (double)(now - since) < limit * 1e9)
+    double seconds = (double)time_in_kernel(session, now) / 1e9;
+    if (!limit || seconds < limit)
         return;
     struct error error;
     error_format(
         &error, CLS_E_TIMEOUT, 0,
         "kernel %s, or one launched shortly before it, ran for %.1f s, and kernel_seconds is "
         "%g; it may be in an endless loop. The session was ended",
-        worker_kernel(session->worker).text, (double)(now - since) / 1e9, limit);
-    worker_kill(session->worker, &error);
-}
-
-/* A connected client's token is checked by its peer. */
-static void check_token(struct session *session) {
-    if (session->peer || !*session->proof.name ||
-        !token_is_revoked(&session->supervisor->config, &session->proof))
-        return;
-    struct error error;
-    error_format(&error, CLS_E_DENIED, 0, "the token of %s has been revoked", session->proof.name);
+        worker_kernel(session->worker).text, seconds, limit);
     worker_kill(session->worker, &error);
 }
 
@@ -105,6 +148,8 @@ static void on_tick(uv_timer_t *timer) {
     struct supervisor *supervisor = timer->data;
     struct sessions *sessions = &supervisor->sessions;
     uint64_t now = clock_now();
+    LIST_EACH (struct session, session, &sessions->admitted, node)
+        usage_place(session);
     fairness_tick(supervisor, now, now - sessions->last_tick);
     bool busy = false;
     bool slow_checks = now / SLOW_CHECKS != sessions->last_tick / SLOW_CHECKS;
@@ -114,12 +159,14 @@ static void on_tick(uv_timer_t *timer) {
     LIST_EACH (struct session, session, &sessions->admitted, node) {
         busy |= session->usage.busy > 0;
         check_kernel_time(session, now);
-        if (slow_checks)
-            check_token(session);
-        if (slow_checks && session->peer && !session->peer->local &&
+        if (session->attachment && !session->peer)
+            named_check(session, usage_is_working(session));
+        if (slow_checks && session->peer && !session->peer->identity.local &&
             socket_is_silent(session->peer->socket.stream.fd))
             peer_close(session->peer);
     }
+    if (slow_checks)
+        admission_run(supervisor); /* a session may have moved to another device */
     if (!list_empty(&sessions->admitted))
         uv_timer_start(timer, on_tick,
                        sessions->contended ? CONTENDED_TICK_MS
@@ -128,8 +175,7 @@ static void on_tick(uv_timer_t *timer) {
                        0);
 }
 
-static struct account *open_account(struct session *session) {
-    size_t device = session->device->about.index;
+static struct account *open_account(struct session *session, size_t device) {
     LIST_EACH (struct account, account, &session->user->accounts, node)
         if (account->device == device && account->low_priority == session->low_priority)
             return account;
@@ -150,15 +196,19 @@ bool usage_begin(struct session *session) {
          memfd_make("clserve-ledger", sizeof *user->ledger, &user->ledger_fd, &ledger, &ignored)))
         return false;
     user->ledger = ledger;
-    if (!(session->usage.account = open_account(session)))
-        return false;
+    const struct driver *driver = session->device->driver;
+    for (size_t i = 0; i < driver->device_count; i++)
+        if (!(session->usage.shares[i].account = open_account(session, driver->first_index + i)))
+            return false;
+    session->usage.share_count = driver->device_count;
+    usage_place(session);
     size_t line = 0;
     while (user->line_taken[line])
         line++;
     user->line_taken[session->usage.line = line] = true;
     user->used_lines = GREATER(user->used_lines, line + 1);
     user->ledger->used_lines = (uint32_t)user->used_lines;
-    user->ledger->lines[line].device = session->device->about.index;
+    user->ledger->lines[line].platform = driver->first_index;
     if (list_empty(&sessions->admitted)) {
         sessions->last_tick = clock_now();
         uv_timer_start(&sessions->usage_timer, on_tick, BUSY_TICK_MS, 0);
@@ -166,17 +216,43 @@ bool usage_begin(struct session *session) {
     return true;
 }
 
-void usage_send_limits(struct session *session) {
+static void send_limits(struct session *session, int ledger_fd) {
+    const struct config *config = &session->supervisor->config;
     worker_send(session->worker, OP_limits,
                 &(struct msg_limits){.line = session->usage.line,
-                                     .device_bytes = device_limit(session),
-                                     .shared_bytes = host_limit(&session->supervisor->config)},
-                session->user->ledger_fd);
+                                     .device_percent = (uint64_t)config->device_memory_percent,
+                                     .device_bytes = config->device_memory_per_user,
+                                     .shared_bytes = host_limit(config),
+                                     .trace = config->log_level == LEVEL_TRACE},
+                ledger_fd);
+}
+
+void usage_send_limits(struct session *session) {
+    send_limits(session, session->user->ledger_fd);
+    session->usage.has_limits = true;
+}
+
+void usage_update_limits(struct session *session) {
+    if (session->usage.has_limits)
+        send_limits(session, -1);
 }
 
 void usage_end(struct session *session) {
     struct ledger_line *line = &session->user->ledger->lines[session->usage.line];
-    line->device_bytes = 0;
+    for (size_t i = 0; i < session->usage.share_count; i++) {
+        count_share(session, &session->usage.shares[i], false);
+        line->device_bytes[i] = 0;
+    }
     line->shared_bytes = 0;
     session->user->line_taken[session->usage.line] = false;
+}
+
+uint64_t usage_held_microseconds(struct user *user, uint64_t id) {
+    const struct session *session = session_find(user->supervisor, id);
+    return session && session->user == user ? session->usage.held_time / MICROSECOND : 0;
+}
+
+void query_held(struct peer *peer, const struct message *message) {
+    uint64_t time = usage_held_microseconds(peer->user, message->as.held.session);
+    peer_send(peer, OP_held_time, message->tag, &(struct msg_held_time){time});
 }

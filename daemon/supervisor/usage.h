@@ -3,6 +3,7 @@
 #pragma once
 
 #include "config.h"
+#include "daemon/report.h"
 #include "protocol/list.h"
 
 #include <stdint.h>
@@ -21,23 +22,55 @@ struct account {
     bool demanding; /* it has had work for the device for most of the last tick */
 };
 
-/* A session's part. Times are nanoseconds. */
-struct usage {
+/* A session's part of one device. Times are nanoseconds. */
+struct share {
     struct account *account;
-    size_t line; /* in its user's ledger */
-    uint64_t busy_seen, cpu_seen;
-    uint64_t busy, cpu; /* in the last tick */
-    uint64_t device_time, host_bytes;
-    uint64_t held_since; /* or 0 */
+    bool touched; /* the session has had memory or work there */
+    bool counts;  /* as one of the device's sessions */
+    bool held;
+    uint64_t busy_seen;
+    uint64_t busy; /* in the last tick */
 };
 
-/* Opens the session's account and ledger line. False when that fails for lack of memory. */
+struct usage {
+    struct share shares[MAX_PLATFORM_DEVICES]; /* by the device's place in the session's platform */
+    size_t share_count;
+    size_t line; /* in its user's ledger */
+    bool has_limits;
+    uint64_t cpu_seen;
+    uint64_t cpu, busy; /* in the last tick, on all devices */
+    uint64_t device_time, host_bytes;
+    bool is_stopped;    /* by SIGSTOP */
+    bool is_held_back;  /* work of its waited for its turn in the last tick */
+    uint64_t held_time; /* in all such ticks */
+    uint64_t stuck_seen, stopped_while_stuck;
+};
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): `share` is declared. */
+#define SHARES_EACH(share, session)                                                                \
+    for (struct share *share = (session)->usage.shares;                                            \
+         share < (session)->usage.shares + (session)->usage.share_count; share++)                  \
+        if (share->counts)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+/* Opens the session's accounts and ledger line. False when that fails for lack of memory. */
 bool usage_begin(struct session *session);
 /* Tells the worker its limits. */
 void usage_send_limits(struct session *session);
+/* The same after a reload, if the worker has had them. */
+void usage_update_limits(struct session *session);
+/* Counts the session on the devices that it uses. Until it uses one, that is the one it asked for.
+ */
+void usage_place(struct session *session);
 /* Call once the worker has gone. */
 void usage_end(struct session *session);
+/* What the session holds of one device, and of all. */
+uint64_t usage_share_bytes(const struct session *session, const struct share *share);
 uint64_t usage_device_bytes(const struct session *session);
+/* Whether the worker shows work under way on a device, or a build. */
+bool usage_is_working(const struct session *session);
+/* How long the user's session with this id has been held back so far. */
+uint64_t usage_held_microseconds(struct user *user, uint64_t id);
 
 /* In fairness.c: charges each admitted session for the `elapsed` time, and holds the users who are
  * ahead. */

@@ -3,31 +3,30 @@
 
 #include "supervisor.h"
 
-#include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-struct user *user_by_name(struct supervisor *supervisor, const char *name) {
+struct user *user_by_id(struct supervisor *supervisor, const char *id) {
     LIST_EACH (struct user, user, &supervisor->users, node)
-        if (!strcmp(user->name, name))
+        if (!strcmp(user->id, id))
             return user;
     struct user *user = calloc(1, sizeof *user);
     if (user) {
-        snprintf(user->name, sizeof user->name, "%s", name);
+        user->supervisor = supervisor;
+        snprintf(user->id, sizeof user->id, "%s", id);
+        snprintf(user->name, sizeof user->name, "%.*s", (int)strcspn(id, ":"), id);
         list_append(&supervisor->users, &user->node);
     }
     return user;
 }
 
-struct user *user_by_uid(struct supervisor *supervisor, uid_t uid) {
-    const struct passwd *account = getpwuid(uid);
-    if (account && strlen(account->pw_name) <= MAX_USER_NAME && !strchr(account->pw_name, '/'))
-        return user_by_name(supervisor, account->pw_name);
-    char number[16];
-    snprintf(number, sizeof number, "#%u", (unsigned)uid);
-    return user_by_name(supervisor, number);
+const char *user_label(const struct user *user) {
+    LIST_EACH (struct user, other, &user->supervisor->users, node)
+        if (other != user && !strcmp(other->name, user->name))
+            return user->id;
+    return user->name;
 }
 
 void users_release(struct supervisor *supervisor) {

@@ -1,8 +1,11 @@
-/* Users: an account on a UNIX socket, or a token's name. A token named after an account is that
- * account's user. Each lives as long as the daemon. */
+/* Users: an account on a UNIX socket, or the holder of a token. Each lives as long as the daemon.
+ *
+ * Jobs, sessions and caches belong to a user's id. An account's id is its name. A token's is
+ * NAME:NUMBER, which no account can have, unless the administrator has said whose it is. */
 #pragma once
 
 #include "daemon/report.h"
+#include "directory.h"
 #include "protocol/list.h"
 #include "token.h"
 
@@ -10,9 +13,20 @@
 
 struct supervisor;
 
+enum standing { STANDING_UNKNOWN, STANDING_ADMITTED, STANDING_BARRED };
+
+/* What access.c has found out about a user who is not connected. Times are on the loop's clock. */
+struct standing_cache {
+    struct directory_query query;
+    enum standing overall, as_account;
+    uint64_t overall_until, as_account_until;
+};
+
 struct user {
     struct list node;
-    char name[MAX_USER_NAME + 1];
+    struct supervisor *supervisor;
+    char id[MAX_USER_ID + 1], name[MAX_USER_NAME + 1];
+    struct standing_cache standing;
     size_t connections, sessions;
     size_t freeing;          /* sessions that are ending and still hold much device memory */
     uint64_t last_turn;      /* when a session of theirs was last admitted */
@@ -26,9 +40,9 @@ struct user {
     bool line_taken[MAX_SESSIONS_PER_USER];
 };
 
-/* These return NULL when memory runs out. */
-struct user *user_by_name(struct supervisor *supervisor, const char *name);
-/* An account with no name is "#1234". */
-struct user *user_by_uid(struct supervisor *supervisor, uid_t uid);
+/* NULL when memory runs out. */
+struct user *user_by_id(struct supervisor *supervisor, const char *id);
+/* The user's name or, where another user has that too, their id. */
+const char *user_label(const struct user *user);
 
 void users_release(struct supervisor *supervisor);

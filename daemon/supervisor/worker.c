@@ -131,6 +131,8 @@ static void explain_death(struct worker *worker, int64_t status, int signal) {
         snprintf(how, sizeof how, "exit status %d", (int)status);
     struct error *cause = &worker->cause;
     if (signal == SIGKILL)
+        worker->blame = BLAME_UNKNOWN;
+    if (signal == SIGKILL)
         error_format(cause, CLS_E_CRASHED, 0,
                      "the worker was killed from outside, perhaps for using too much host memory");
     else if (worker->report->unfinished_launches && signal)
@@ -200,8 +202,7 @@ static cls_status launch(struct worker *worker, struct error *error) {
                               .device = worker->device ? worker->device->about.index : 0,
                               .first_index = worker->driver->first_index,
                               .platform_index = worker->driver->index,
-                              .spin_us = config->spin_microseconds,
-                              .trace = config->log_level == LEVEL_TRACE};
+                              .spin_us = config->spin_microseconds};
     int control[2] = {-1, -1}, output[2] = {-1, -1}, report_fd = -1;
     void *report = NULL;
     cls_status status =

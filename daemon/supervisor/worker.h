@@ -35,6 +35,7 @@ struct worker {
     int open_handles;
     bool ready, killed;
     struct error cause;
+    enum blame blame;
     char line[512], last_line[512]; /* of its stderr */
     size_t line_size;
 };

@@ -90,7 +90,10 @@ enum step array_allocate(struct command *command, struct array *array) {
     memory_unreserve(session, &array->object);
     if (status == CLS_E_MEMORY && memory_await_disposal(command) == STEP_PARKED)
         return STEP_PARKED;
-    const struct msg_device *device = &array->object.context->devices[0]->about;
+    const struct device *first = array->object.context->devices[0];
+    const struct msg_device *device = &first->about;
+    if (status == CLS_E_MEMORY && error.opencl != CL_INVALID_BUFFER_SIZE)
+        memory_blame_others(command);
     if (error.opencl == CL_INVALID_BUFFER_SIZE)
         error_format(&error, CLS_E_MEMORY, error.opencl,
                      "%s were asked for, and at most %s are available to one array on this device",
@@ -100,7 +103,7 @@ enum step array_allocate(struct command *command, struct array *array) {
                      "%s were asked for, and of the device's %s, this session holds %s and others "
                      "leave too little available",
                      text_size(bytes).text, text_size(device->memory).text,
-                     text_size(session->memory_used).text);
+                     text_size(session->quota.used[first->place]).text);
     return command_fail(command, &error);
 }
 

@@ -1,9 +1,13 @@
 /* A named session's clients, which come and go while the worker stays. */
 #include "allocate.h"
 #include "session.h"
+#include "transfer.h"
 
 #include <errno.h>
 #include <inttypes.h>
+
+/* More than a socket holds. */
+#define MAX_UNREAD_BYTES (32 * MIB)
 
 static struct session *session_of(struct stream *stream) {
     return CONTAINER_OF(stream, struct session, attachment.stream);
@@ -16,10 +20,33 @@ static ssize_t would_block(void) {
 
 static ssize_t read_attached(struct stream *stream, void *bytes, size_t size) {
     struct session *session = session_of(stream);
-    if (session->attachment.state != ATTACHED)
-        return would_block();
-    return replay_read(&session->attachment.replay, &session->connection.socket.stream, bytes,
-                       size);
+    struct attachment *attachment = &session->attachment;
+    size_t left = LESSER(size, attachment->unread.size - attachment->unread_used);
+    if (left) {
+        memcpy(bytes, attachment->unread.data + attachment->unread_used, left);
+        attachment->unread_used += left;
+        return (ssize_t)left;
+    }
+    if (attachment->state == ATTACHED)
+        return replay_read(&attachment->replay, &session->connection.socket.stream, bytes, size);
+    attachment->has_input = false;
+    return would_block();
+}
+
+/* A client that exits right after a request still wants it done. */
+static void keep_unread(struct session *session) {
+    struct attachment *attachment = &session->attachment;
+    struct buffer *unread = &attachment->unread;
+    buffer_drop_front(unread, attachment->unread_used);
+    attachment->unread_used = 0;
+    attachment->has_input = true;
+    while (unread->size < MAX_UNREAD_BYTES) {
+        ssize_t got = replay_read(&attachment->replay, &session->connection.socket.stream,
+                                  allocated(buffer_reserve(unread, 64 * KIB)), 64 * KIB);
+        if (got <= 0)
+            break;
+        unread->size += (size_t)got;
+    }
 }
 
 static ssize_t write_attached(struct stream *stream, const struct iovec *parts, int count) {
@@ -42,16 +69,41 @@ void attachment_begin(struct session *session) {
     allocated(attachment->replay.kept);
     attachment->stream = (struct stream){read_attached, write_attached, -1};
     attachment->named = true;
+    attachment->leaving = false;
     attachment->state = ATTACHED;
     session->connection.link.stream = &attachment->stream;
+}
+
+/* What needs the last client can never finish. The rest of its work runs to its end. */
+static void fail_orphans(struct session *session) {
+    struct error error;
+    error_format(&error, CLS_E_CANCELLED, 0, "its client went away before it was complete");
+    commands_fail_user_events(session, &error);
+    LIST_EACH (struct queue, queue, &session->queues.active, in_active)
+        LIST_EACH (struct command, command, &queue->pending, node)
+            if (command->op == OP_read || upload_lacks_bytes(command))
+                command_fail(command, &error);
+    queues_schedule_all(session);
 }
 
 void attachment_lose_client(struct session *session) {
     if (!session->attachment.named)
         _exit(0);
+    if (session->attachment.state != ATTACHED)
+        return;
+    keep_unread(session);
     connection_close_socket(session);
-    if (session->attachment.state == ATTACHED)
-        session->attachment.state = DETACHED;
+    session->attachment.state = DETACHED;
+}
+
+static void begin_clearing(struct attachment *attachment) {
+    attachment->state = CLEARING;
+    attachment->has_orphans = true;
+}
+
+void handle_leave(struct session *session, const struct message *message) {
+    session->attachment.leaving = session->attachment.named;
+    connection_confirm(session, message);
 }
 
 static void resume(struct session *session, int fd, const struct msg_attach *attach) {
@@ -71,34 +123,26 @@ static void resume(struct session *session, int fd, const struct msg_attach *att
     connection_greet(session, fd, attach);
 }
 
-/* What needs the last client can never finish. The rest of its work runs to its end. */
-static void abandon_work(struct session *session) {
-    struct error error;
-    error_format(&error, CLS_E_CANCELLED, 0, "its client went away before it was complete");
-    commands_fail_user_events(session, &error);
-    LIST_EACH (struct queue, queue, &session->queues.active, in_active)
-        LIST_EACH (struct command, command, &queue->pending, node)
-            if (command->op == OP_read || (command->op == OP_write && command->pace == PACE_ALONE))
-                command_fail(command, &error);
-    queues_schedule_all(session);
-}
-
-static void take_client(struct session *session, const struct message *message) {
+static void take_client(struct session *session, const struct msg_attach *attach) {
     struct attachment *attachment = &session->attachment;
     int fd = socket_stream_take((struct socket_stream *)session->supervisor->stream);
     attachment_lose_client(session);
-    if (attachment->next)
-        close(attachment->next_fd);
-    message_destroy(attachment->next);
-    attachment->next = NULL;
-    if (message->as.attach.resume && attachment->state == DETACHED) {
-        resume(session, fd, &message->as.attach);
-        return;
+    if (attach->resume && attachment->state == DETACHED) {
+        resume(session, fd, attach);
+    } else if (attach->resume) {
+        struct error error;
+        error_format(&error, CLS_E_DISCONNECTED, 0, "this client has already left the session");
+        connection_turn_away(fd, &error);
+    } else {
+        attachment_begin(session);
+        connection_greet(session, fd, attach);
     }
-    attachment->state = CLEARING;
-    attachment->next = allocated(message_keep(message));
-    attachment->next_fd = fd;
-    abandon_work(session);
+}
+
+static void drop_client(struct session *session) {
+    attachment_lose_client(session);
+    begin_clearing(&session->attachment);
+    session->attachment.clear_awaited = true;
 }
 
 void attachment_hear_supervisor(struct session *session) {
@@ -107,7 +151,11 @@ void attachment_hear_supervisor(struct session *session) {
     cls_status status;
     while (!(status = link_receive(session->supervisor, &message, &error))) {
         if (message.op == OP_attach)
-            take_client(session, &message);
+            take_client(session, &message.as.attach);
+        else if (message.op == OP_clear)
+            drop_client(session);
+        else if (message.op == OP_limits)
+            memory_set_limits(session, &message.as.limits);
         else if (message.op == OP_resume)
             queues_schedule_all(session);
     }
@@ -115,18 +163,37 @@ void attachment_hear_supervisor(struct session *session) {
         _exit(1);
 }
 
+/* The supervisor may displace a client that has left, so that client must have its answer first. */
+static void see_client_off(struct session *session) {
+    struct attachment *attachment = &session->attachment;
+    if (attachment->state == ATTACHED && !link_unsent(&session->connection.link))
+        session->report->client_left = true;
+    if (attachment->state == DETACHED)
+        begin_clearing(attachment);
+}
+
 bool attachment_proceed(struct session *session) {
     struct attachment *attachment = &session->attachment;
-    if (!attachment->next || !list_empty(&session->queues.active))
+    struct error ignored;
+    if (attachment->leaving)
+        see_client_off(session);
+    if (attachment->state != CLEARING)
         return false;
+    bool is_stuck = connection_is_paused(session) && !queues_are_working(session);
+    if (attachment->has_orphans && (!attachment->has_input || is_stuck)) {
+        attachment->has_orphans = attachment->has_input;
+        fail_orphans(session);
+        return true;
+    }
+    if (!attachment->clear_awaited || attachment->has_input || !list_empty(&session->queues.active))
+        return false;
+    attachment->clear_awaited = false;
     objects_release_all(session);
     commands_forget_failures(session);
     failure_assign(&session->queues.standard->failure, NULL);
     chunks_destroy_all(session);
     connection_restart(session);
-    attachment_begin(session);
-    connection_greet(session, attachment->next_fd, &attachment->next->message.as.attach);
-    message_destroy(attachment->next);
-    attachment->next = NULL;
+    link_send(session->supervisor, OP_done, 0, &(struct msg_done){0});
+    link_flush(session->supervisor, &ignored);
     return true;
 }

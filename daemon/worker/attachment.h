@@ -14,11 +14,16 @@ struct attachment {
     enum {
         ATTACHED,
         DETACHED, /* all stays as it is, in case the same client resumes */
-        CLEARING  /* a new client waits while the last one's work ends */
+        CLEARING  /* the last client will not resume, and the work that it left runs to its end */
     } state;
-    struct kept_message *next; /* the new client's `attach` */
-    int next_fd;
-    struct list kept; /* objects by name */
+    struct buffer unread; /* what the last socket still held when it was closed */
+    size_t unread_used;
+    bool has_input;     /* requests from that socket may be left to serve */
+    bool has_orphans;   /* commands may wait for a client that will not come back */
+    bool leaving;       /* the client has sent `leave` */
+    bool clear_awaited; /* by the supervisor */
+    char *former;       /* how the last session of this name ended, or NULL */
+    struct list kept;   /* objects by name */
 };
 
 /* Puts a named session's link on attachment->stream, from the start. */
@@ -27,5 +32,6 @@ void attachment_begin(struct session *session);
 void attachment_lose_client(struct session *session);
 /* Serves the supervisor's messages. */
 void attachment_hear_supervisor(struct session *session);
-/* Lets a waiting client in once the last one's work has ended. Returns whether it did. */
+/* Tells a supervisor that waits for it when the last client's work has ended. Returns whether it
+ * did. */
 bool attachment_proceed(struct session *session);

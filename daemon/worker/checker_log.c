@@ -11,6 +11,7 @@
 #include <poll.h>
 #include <pthread.h>
 
+#define MAX_SWAP_LOOP_LINES 16
 #define NUMBER_BYTES "-0123456789"
 
 static struct {
@@ -45,10 +46,16 @@ static void read_address(struct fault *fault) {
     fault->offset = (int64_t)(address - (fault->buffer << OFFSET_BITS));
 }
 
-static void end_report(void) {
-    struct fault *fault = &reader.current;
-    if (!*fault->headline)
-        return;
+/* A compare-and-swap loop starts with a plain read, whose value the swap then checks. */
+static bool is_swap_loop(const struct fault *fault) {
+    bool load_is_first = fault->sites[0].does == DOES_LOAD;
+    const struct site *load = &fault->sites[!load_is_first], *swap = &fault->sites[load_is_first];
+    return strstr(fault->headline, "data race") && load->does == DOES_LOAD &&
+           swap->does == DOES_COMPARE_AND_SWAP && !strcmp(load->file, swap->file) &&
+           load->line <= swap->line && swap->line - load->line <= MAX_SWAP_LOOP_LINES;
+}
+
+static void count_fault(struct fault *fault) {
     read_address(fault);
     /* The two sides of a race come in either order. */
     if (fault->sites[1].line && fault->sites[1].line < fault->sites[0].line &&
@@ -66,6 +73,14 @@ static void end_report(void) {
     }
     if (i < MAX_FAULTS)
         reader.faults[i].count++;
+}
+
+static void end_report(void) {
+    struct fault *fault = &reader.current;
+    if (!*fault->headline)
+        return;
+    if (!is_swap_loop(fault))
+        count_fault(fault);
     memset(fault, 0, sizeof *fault);
     reader.has_body = false;
     reader.site = 0;
@@ -97,6 +112,10 @@ static void read_body(const char *line) {
         snprintf(site->file, sizeof site->file, "%.*s", (int)strlen(file) - 1, file);
     } else if (starts(line, "  call void @llvm.memcpy")) {
         reader.current.copies_struct = true;
+    } else if (starts(line, "  %") && !site->line && strstr(line, " = load ")) {
+        site->does = DOES_LOAD;
+    } else if (starts(line, "  ") && !site->line && strstr(line, "_cmpxchg")) {
+        site->does = DOES_COMPARE_AND_SWAP;
     } else if (starts(line, "Only ")) {
         snprintf(reader.current.detail, sizeof reader.current.detail, "%s", line);
     } else if (starts(line, "Work-group:")) {

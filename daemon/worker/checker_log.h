@@ -18,6 +18,7 @@ struct site {
     bool has_item, has_group;
     uint64_t item[3], group[3];
     uint64_t line, column;
+    enum { DOES_OTHER, DOES_LOAD, DOES_COMPARE_AND_SWAP } does;
     char file[PATH_MAX];
 };
 

@@ -183,7 +183,19 @@ void command_start(struct command *command) {
     }
 }
 
+/* In a context of several devices, memory goes where it is used. */
+static void move_charges(struct command *command) {
+    const struct device *device = command->queue->device;
+    for (size_t i = 0; i < command->use_count; i++) {
+        struct object *owner = command->uses[i].object->owner;
+        if (owner->device && owner->device != device)
+            memory_move(command->session, owner, device);
+    }
+}
+
 void command_take_effect(struct command *command) {
+    if (command->queue->shares_context && !command->failure)
+        move_charges(command);
     for (size_t i = 0; i < command->use_count; i++) {
         struct object *object = command->uses[i].object;
         unsigned access = command->uses[i].access;

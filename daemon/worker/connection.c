@@ -14,6 +14,9 @@
 
 #define REQUESTS_PER_TURN 32
 #define STALL_SECONDS 3
+/* A full backlog is looked at more often than this, unless the supervisor has stopped the worker.
+ */
+#define MAX_CHECK_GAP (500 * MILLISECOND)
 #define FAREWELL_IDLE_SECONDS 10
 #define FAREWELL_SECONDS 120
 
@@ -60,7 +63,9 @@ void connection_greet(struct session *session, int fd, const struct msg_attach *
                               .device = &session->device->about,
                               .spin_us = session->loop.spin / MICROSECOND,
                               .attachment = attach->attachment,
-                              .received = session->attachment.replay.received});
+                              .received = session->attachment.replay.received,
+                              .loss = attach->former && attach->former->lost ? attach->former->text
+                                                                             : NULL});
 }
 
 void connection_turn_away(int fd, const struct error *error) {
@@ -93,6 +98,8 @@ void connection_restart(struct session *session) {
 cls_status connection_open(struct session *session, int fd, const struct msg_attach *attach,
                            struct error *error) {
     start_link(&session->connection);
+    if (attach->former)
+        session->attachment.former = allocated(strdup(attach->former->text));
     if (attach->attachment)
         attachment_begin(session);
     connection_greet(session, fd, attach);
@@ -140,7 +147,9 @@ bool connection_is_paused(const struct session *session) {
 static void check_stall(struct session *session) {
     struct connection *connection = &session->connection;
     uint64_t now = clock_now();
-    if (!connection->moved_at || session->loop.blocked || queues_have_ready(session))
+    bool was_stopped = now - connection->checked_at > MAX_CHECK_GAP;
+    connection->checked_at = now;
+    if (!connection->moved_at || was_stopped || queues_are_working(session))
         connection->moved_at = now;
     if (now - connection->moved_at < STALL_SECONDS * SECOND)
         return;
@@ -158,10 +167,12 @@ bool connection_receive(struct session *session) {
     struct connection *connection = &session->connection;
     struct message message;
     struct error error;
-    if (session->attachment.state != ATTACHED)
+    bool is_attached = session->attachment.state == ATTACHED;
+    if (!is_attached && !session->attachment.has_input)
         return false;
     if (connection_is_paused(session)) {
-        check_stall(session);
+        if (is_attached)
+            check_stall(session);
         return false;
     }
     int count = 0;
@@ -229,7 +240,8 @@ int connection_arm(struct session *session) {
     bool unsent = link_unsent(&connection->link);
     if (session->attachment.state != ATTACHED)
         return -1;
-    if (!paused && link_has_frame(&connection->link))
+    bool has_unread = session->attachment.unread_used < session->attachment.unread.size;
+    if (!paused && (has_unread || link_has_frame(&connection->link)))
         return 0;
     if (!connection->on_ring) {
         watch(session, EPOLL_CTL_MOD,

@@ -16,6 +16,7 @@ struct connection {
     uint64_t requests;    /* read so far */
     size_t backlog;       /* held by unfinished commands and staged chunks */
     uint64_t moved_at;    /* when a full backlog or blocked output last moved, or 0 */
+    uint64_t checked_at;  /* for a stall */
     struct chunk *placed; /* being filled by the link */
     struct chunk *lent;   /* being sent by the link */
 };

@@ -126,6 +126,7 @@ const struct object_type queue_type = {"queue", sizeof(struct queue), CL_INVALID
 
 static cls_status queue_open(struct queue *queue, struct error *error) {
     cl_int result;
+    queue->shares_context = queue->object.context->device_count > 1;
     queue->handle = clCreateCommandQueue(queue->object.context->handle, queue->device->id,
                                          queue->timed ? CL_QUEUE_PROFILING_ENABLE : 0, &result);
     return result ? error_from_opencl(error, "clCreateCommandQueue", result) : CLS_OK;

@@ -74,6 +74,8 @@ static enum step create_image(struct command *command) {
     memory_unreserve(command->session, &image->object);
     if (status == CLS_E_MEMORY && memory_await_disposal(command) == STEP_PARKED)
         return STEP_PARKED;
+    if (error.opencl == CL_MEM_OBJECT_ALLOCATION_FAILURE)
+        memory_blame_others(command);
     return command_fail(command, &error);
 }
 

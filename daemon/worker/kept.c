@@ -10,8 +10,12 @@
 struct kept {
     struct list node;
     struct object *object;
-    char name[MAX_NAME_BYTES + 1];
+    struct kept_message *request; /* the `keep` */
 };
+
+static const struct msg_keep *request_of(const struct kept *kept) {
+    return &kept->request->message.as.keep;
+}
 
 /* NULL sets `error`. */
 static struct kept *find(struct session *session, const char *name, size_t *count,
@@ -19,20 +23,24 @@ static struct kept *find(struct session *session, const char *name, size_t *coun
     struct buffer names = {0};
     *count = 0;
     LIST_EACH (struct kept, kept, &session->attachment.kept, node)
-        if (!strcmp(kept->name, name))
+        if (!strcmp(request_of(kept)->name, name))
             return kept;
     LIST_EACH (struct kept, kept, &session->attachment.kept, node)
         if (++*count <= 32)
-            buffer_printf(&names, " %s", kept->name);
+            buffer_printf(&names, " %s", request_of(kept)->name);
     error_format(error, CLS_E_NOT_FOUND, 0,
                  "this session keeps nothing called \"%.255s\"; it keeps:%s%s", name,
                  *count ? buffer_text(&names) : " nothing", *count > 32 ? " ..." : "");
     buffer_release(&names);
+    if (session->attachment.former)
+        error_format(error, CLS_E_NOT_FOUND, 0, "%s. It is new: %s", error->text,
+                     session->attachment.former);
     return NULL;
 }
 
-static cls_status keep(struct session *session, const struct msg_keep *request,
+static cls_status keep(struct session *session, const struct message *message,
                        struct error *error) {
+    const struct msg_keep *request = &message->as.keep;
     size_t count, size = strlen(request->name);
     if (!session->attachment.named)
         return error_set(error, CLS_E_INVALID, "only a named session keeps things");
@@ -52,16 +60,17 @@ static cls_status keep(struct session *session, const struct msg_keep *request,
         object_unname(session, kept->object);
     } else {
         kept = allocate(sizeof *kept);
-        memcpy(kept->name, request->name, size);
         list_append(&session->attachment.kept, &kept->node);
     }
+    message_destroy(kept->request);
+    kept->request = allocated(message_keep(message));
     kept->object = object;
     return CLS_OK;
 }
 
 void handle_keep(struct session *session, const struct message *message) {
     struct error error;
-    if (keep(session, &message->as.keep, &error))
+    if (keep(session, message, &error))
         connection_refuse(session, message, &error);
     else
         connection_confirm(session, message);
@@ -77,6 +86,7 @@ void handle_forget(struct session *session, const struct message *message) {
     }
     object_unname(session, kept->object);
     list_remove(&kept->node);
+    message_destroy(kept->request);
     free(kept);
     connection_confirm(session, message);
 }
@@ -106,12 +116,12 @@ void handle_recall(struct session *session, const struct message *message) {
     if (!object_bind(session, message, request->id, kept->object) || !message->tag)
         return;
     if (kept->object->type == &program_type) {
-        program_send_built(session, message->tag, (struct program *)kept->object, false,
-                           (struct bytes){0});
+        program_send_recalled(session, message->tag, (struct program *)kept->object);
         return;
     }
     const struct array_type *type = &((struct array *)kept->object)->type;
-    connection_send(
-        session, OP_recalled, message->tag,
-        &(struct msg_recalled){dtype_name(type->dtype).text, {type->shape, type->ndim}});
+    connection_send(session, OP_recalled, message->tag,
+                    &(struct msg_recalled){dtype_name(type->dtype).text,
+                                           {type->shape, type->ndim},
+                                           request_of(kept)->fields});
 }

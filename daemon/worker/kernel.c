@@ -12,6 +12,7 @@ static void kernel_release(struct session *session, struct object *object) {
     signature_release(&kernel->signature);
     message_destroy(kernel->described);
     free(kernel->set);
+    object_drop(session, (struct object *)kernel->program);
 }
 
 const struct object_type kernel_type = {"kernel", sizeof(struct kernel), CL_INVALID_KERNEL,
@@ -217,6 +218,8 @@ void handle_kernel(struct session *session, const struct message *message) {
         command_use(&creation->command, &program->object, 0);
     else
         command_fail(&creation->command, &error);
+    if (program && !request->raw)
+        ((struct kernel *)kernel)->program = object_hold(&program->object);
     creation->program = program;
     creation->name = allocate_copy(request->name, strlen(request->name));
     creation->raw = request->raw;

@@ -65,7 +65,6 @@ static cls_status enter(const struct msg_setup *setup, struct error *error) {
         return error->code;
     close(fd);
     session.report = report;
-    session.connection.trace = setup->trace;
     if (chdir(setup->cache_dir))
         return error_set(error, CLS_E_SYSTEM, "cannot enter the compiler's cache %s: %s",
                          setup->cache_dir, strerror(errno));

@@ -21,20 +21,45 @@ cls_status memory_init(struct session *session, struct error *error) {
     close(fd);
     quota->ledger = ledger;
     quota->line = &quota->ledger->lines[message.as.limits.line];
-    quota->device_bytes = message.as.limits.device_bytes;
-    quota->shared_bytes = message.as.limits.shared_bytes;
+    memory_set_limits(session, &message.as.limits);
     return CLS_OK;
 }
 
-/* What the user's other sessions hold: of this device's memory, or of shared memory. */
-static uint64_t held_by_others(const struct quota *quota, bool shared) {
+void memory_set_limits(struct session *session, const struct msg_limits *limits) {
+    for (size_t i = 0; i < session->platform.count; i++)
+        session->quota.limits[i] =
+            device_memory_limit(session->platform.devices[i].about.memory, limits->device_percent,
+                                limits->device_bytes);
+    session->quota.shared_bytes = limits->shared_bytes;
+    session->connection.trace = limits->trace;
+}
+
+/* What the user's other sessions hold: of a device's memory or, with NULL, of shared memory. */
+static uint64_t held_by_others(const struct quota *quota, const struct device *device) {
     uint64_t total = 0;
     for (size_t i = 0; i < LESSER(quota->ledger->used_lines, MAX_SESSIONS_PER_USER); i++) {
         const struct ledger_line *line = &quota->ledger->lines[i];
-        if (line != quota->line && (shared || line->device == quota->line->device))
-            total += shared ? line->shared_bytes : line->device_bytes;
+        if (line != quota->line && !device)
+            total += line->shared_bytes;
+        else if (line != quota->line && line->platform == quota->line->platform)
+            total += line->device_bytes[device->place];
     }
     return total;
+}
+
+static void set_used(struct quota *quota, const struct device *device, uint64_t bytes) {
+    quota->line->device_bytes[device->place] = quota->used[device->place] = bytes;
+}
+
+/* Takes `bytes` of the device if it has that many available. Returns how many it had. */
+static uint64_t try_to_take(struct quota *quota, const struct device *device, uint64_t bytes) {
+    uint64_t limit = quota->limits[device->place], used = quota->used[device->place];
+    set_used(quota, device, used + LESSER(bytes, limit));
+    uint64_t others = held_by_others(quota, device);
+    uint64_t available = limit - LESSER(limit, used + others);
+    if (bytes > available)
+        set_used(quota, device, used);
+    return available;
 }
 
 static enum step park(struct command *command) {
@@ -42,31 +67,54 @@ static enum step park(struct command *command) {
     return STEP_PARKED;
 }
 
-enum step memory_reserve(struct command *command, struct object *object, uint64_t bytes) {
-    struct session *session = command->session;
-    const struct quota *quota = &session->quota;
-    const struct context *context = object->context;
-    uint64_t limit = quota->device_bytes * context->device_count;
-    quota->line->device_bytes = session->memory_used + LESSER(bytes, limit);
-    uint64_t others = held_by_others(quota, false);
-    uint64_t available = limit - LESSER(limit, session->memory_used + others);
-    if (bytes <= available) {
-        object->device_bytes = bytes;
-        session->memory_used += bytes;
-        return STEP_DONE;
-    }
-    quota->line->device_bytes = session->memory_used;
-    if (bytes - available <= session->objects.released_bytes &&
-        (pool_empty(session) || queues_are_working(session)))
-        return park(command);
+static enum step refuse(struct command *command, const struct device *device, uint64_t bytes,
+                        uint64_t available) {
+    const struct quota *quota = &command->session->quota;
+    uint64_t limit = quota->limits[device->place];
+    if (bytes <= limit - LESSER(limit, quota->used[device->place]))
+        memory_blame_others(command);
     struct error error;
     error_format(
         &error, CLS_E_MEMORY, CL_MEM_OBJECT_ALLOCATION_FAILURE,
         "%s were asked for, and %s are available: one user may have %s of the device's %s, "
         "and your other sessions hold %s",
         text_size(bytes).text, text_size(available).text, text_size(limit).text,
-        text_size(context->devices[0]->about.memory).text, text_size(others).text);
+        text_size(device->about.memory).text, text_size(held_by_others(quota, device)).text);
     return command_fail(command, &error);
+}
+
+enum step memory_reserve(struct command *command, struct object *object, uint64_t bytes) {
+    struct session *session = command->session;
+    const struct context *context = object->context;
+    const struct device *roomiest = context->devices[0];
+    uint64_t most = 0;
+    for (cl_uint i = 0; i < context->device_count; i++) {
+        uint64_t available = try_to_take(&session->quota, context->devices[i], bytes);
+        if (bytes <= available) {
+            object->device = bytes ? context->devices[i] : NULL;
+            object->device_bytes = bytes;
+            return STEP_DONE;
+        }
+        if (available > most) {
+            most = available;
+            roomiest = context->devices[i];
+        }
+    }
+    if (bytes - most <= session->objects.released_bytes &&
+        (pool_empty(session) || queues_are_working(session)))
+        return park(command);
+    return refuse(command, roomiest, bytes, most);
+}
+
+void memory_move(struct session *session, struct object *object, const struct device *device) {
+    struct quota *quota = &session->quota;
+    set_used(quota, object->device, quota->used[object->device->place] - object->device_bytes);
+    set_used(quota, device, quota->used[device->place] + object->device_bytes);
+    object->device = device;
+}
+
+void memory_blame_others(struct command *command) {
+    command->session->report->crowded_out = true;
 }
 
 enum step memory_await_disposal(struct command *command) {
@@ -76,8 +124,10 @@ enum step memory_await_disposal(struct command *command) {
 }
 
 void memory_unreserve(struct session *session, struct object *object) {
-    session->memory_used -= object->device_bytes;
-    session->quota.line->device_bytes = session->memory_used;
+    struct quota *quota = &session->quota;
+    if (object->device)
+        set_used(quota, object->device, quota->used[object->device->place] - object->device_bytes);
+    object->device = NULL;
     object->device_bytes = 0;
 }
 
@@ -85,7 +135,7 @@ cls_status memory_reserve_shared(struct session *session, uint64_t bytes, struct
     const struct quota *quota = &session->quota;
     uint64_t limit = quota->shared_bytes, counted = LESSER(bytes, limit);
     uint64_t held =
-        atomic_fetch_add(&quota->line->shared_bytes, counted) + held_by_others(quota, true);
+        atomic_fetch_add(&quota->line->shared_bytes, counted) + held_by_others(quota, NULL);
     uint64_t available = limit - LESSER(limit, held);
     if (bytes <= available)
         return CLS_OK;

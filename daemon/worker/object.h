@@ -31,7 +31,8 @@ struct object {
     struct context *context; /* held; may be NULL */
     struct object *owner;    /* holds this one's bytes: itself, or the parent of a view */
     struct failure *poison;  /* on an owner: why its bytes are not valid */
-    uint64_t device_bytes;   /* counted in session->memory_used */
+    uint64_t device_bytes;   /* charged to `device` */
+    const struct device *device;
     uint64_t released_bytes; /* counted in objects.released_bytes */
 };
 

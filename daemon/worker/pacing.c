@@ -20,9 +20,11 @@ bool pacing_is_full(const struct command *command) {
 }
 
 bool pacing_is_held(const struct command *command) {
-    struct report *report = command->session->report;
-    if (!atomic_load_explicit(&report->held, memory_order_relaxed) || command->paced ||
-        !computes(command))
+    if (command->paced || !computes(command))
+        return false;
+    struct device_report *report =
+        &command->session->report->devices[command->queue->device->place];
+    if (!atomic_load_explicit(&report->held, memory_order_relaxed))
         return false;
     report->wanting = true;
     return true;
@@ -37,12 +39,13 @@ bool pacing_begin(struct command *command) {
     if (!pacing->under_way++) {
         pacing->since = clock_now();
         pacing->since_event = 0;
-        if (!session->queues.computing++) {
-            atomic_store_explicit(&session->report->busy_since, pacing->since,
+        struct report *report = session->report;
+        size_t place = command->queue->device->place;
+        if (!session->queues.computing[place]++)
+            atomic_store_explicit(&report->devices[place].busy_since, pacing->since,
                                   memory_order_relaxed);
-            atomic_store_explicit(&session->report->stuck_since, pacing->since,
-                                  memory_order_relaxed);
-        }
+        if (!atomic_load_explicit(&report->stuck_since, memory_order_relaxed))
+            atomic_store_explicit(&report->stuck_since, pacing->since, memory_order_relaxed);
         return false; /* an event would slow a lone launch down */
     }
     bool due = ++pacing->since_event >= pacing->stride;
@@ -66,12 +69,20 @@ void pacing_learn(struct session *session, struct queue *queue) {
     pacing->under_way -= pacing->retired;
     report->computed += pacing->retired;
     pacing->retired = 0;
-    if (!pacing->under_way && !--session->queues.computing)
-        report->busy_before += now - atomic_exchange(&report->busy_since, 0);
+    struct device_report *device = &report->devices[queue->device->place];
+    if (!pacing->under_way && !--session->queues.computing[queue->device->place])
+        device->busy_before += now - atomic_exchange(&device->busy_since, 0);
 
     uint64_t oldest = 0;
     LIST_EACH (struct queue, other, &session->queues.active, in_active)
         if (other->pacing.under_way && (!oldest || other->pacing.since < oldest))
             oldest = other->pacing.since;
     atomic_store_explicit(&report->stuck_since, oldest, memory_order_relaxed);
+}
+
+bool pacing_holds_work(const struct session *session) {
+    for (size_t i = 0; i < session->platform.count; i++)
+        if (session->report->devices[i].held && session->report->devices[i].wanting)
+            return true;
+    return false;
 }

@@ -15,6 +15,8 @@ struct pacing {
 bool pacing_is_full(const struct command *command);
 /* Whether the command must wait for the supervisor, which is then told that it does. */
 bool pacing_is_held(const struct command *command);
+/* Whether any command waits for the supervisor. */
+bool pacing_holds_work(const struct session *session);
 /* Before each step. Returns whether the command is due an event. */
 bool pacing_begin(struct command *command);
 /* Before the command finishes. */

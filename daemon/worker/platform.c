@@ -86,6 +86,7 @@ cls_status platform_open(struct platform *platform, const struct msg_setup *setu
     for (size_t i = 0; i < platform->count; i++) {
         struct device *device = &platform->devices[i];
         device->id = ids[i];
+        device->place = i;
         device->about.index = setup->first_index + i;
         device->about.platform = name;
         device->about.platform_index = setup->platform_index;

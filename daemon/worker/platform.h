@@ -1,14 +1,14 @@
 /* The one OpenCL platform that this worker's environment selects, and its devices. */
 #pragma once
 
+#include "daemon/report.h"
 #include "protocol/message.h"
 
 #include <CL/cl.h>
 
-#define MAX_PLATFORM_DEVICES 64
-
 struct device {
     cl_device_id id;
+    size_t place;            /* among its platform's */
     struct msg_device about; /* about.index counts across the whole daemon */
     uint64_t max_local_size[3];
     uint64_t max_constant_size;

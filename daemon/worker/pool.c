@@ -25,7 +25,7 @@ static bool is_at_rest(const struct object *object) {
 
 bool pool_keep(struct session *session, struct object *object) {
     struct pool *pool = &session->pool;
-    uint64_t room = session->quota.device_bytes / PARTS_OF_LIMIT;
+    uint64_t room = session->quota.limits[session->device->place] / PARTS_OF_LIMIT;
     if (object->type != &array_object_type || !object->device_bytes ||
         object->device_bytes > room || !is_at_rest(object))
         return false;
@@ -57,6 +57,8 @@ bool pool_take(struct session *session, struct array *array, uint64_t bytes) {
     array->reused = true;
     array->zeroed_early = old->reused;
     array->object.device_bytes = bytes;
+    array->object.device = old->object.device;
+    old->object.device = NULL;
     session->objects.released_bytes -= old->object.released_bytes;
     old->memory = NULL;
     old->object.device_bytes = old->object.released_bytes = 0;

@@ -21,6 +21,7 @@ static void program_release(struct session *session, struct object *object) {
     free(program->types);
     free(program->source);
     free(program->options);
+    message_destroy(program->request);
 }
 
 const struct object_type program_type = {"program", sizeof(struct program), CL_INVALID_PROGRAM,
@@ -209,8 +210,9 @@ static enum step build_step(struct command *command) {
     return status ? command_fail(command, &error) : STEP_DONE;
 }
 
-void program_send_built(struct session *session, uint64_t tag, const struct program *program,
-                        bool partial, struct bytes log) {
+/* Completes `reply`. A `partial` program lists no kernels. */
+static void send_built(struct session *session, uint64_t tag, const struct program *program,
+                       bool partial, struct msg_built reply) {
     cl_device_id device =
         program->device ? program->device->id : program->object.context->device_ids[0];
     cl_program_binary_type binary_type = CL_PROGRAM_BINARY_TYPE_NONE;
@@ -225,13 +227,20 @@ void program_send_built(struct session *session, uint64_t tag, const struct prog
     size_t count = 0;
     for (char *name = strtok_r(names, ";", &rest); name; name = strtok_r(NULL, ";", &rest))
         items[count++] = name;
-    connection_send(session, OP_built, tag,
-                    &(struct msg_built){.kernels = {items, count},
-                                        .log = log,
-                                        .binary_type = binary_type,
-                                        .variable_bytes = variable_bytes});
+    reply.kernels = (struct strs){items, count};
+    reply.binary_type = binary_type;
+    reply.variable_bytes = variable_bytes;
+    connection_send(session, OP_built, tag, &reply);
     free(items);
     free(names);
+}
+
+void program_send_recalled(struct session *session, uint64_t tag, const struct program *program) {
+    struct msg_program made =
+        program->request ? program->request->message.as.program : (struct msg_program){0};
+    send_built(session, tag, program, false,
+               (struct msg_built){
+                   .source = made.source, .options = made.options, .headers = made.headers});
 }
 
 static void build_reply(struct command *command) {
@@ -240,13 +249,17 @@ static void build_reply(struct command *command) {
     if (command->failure)
         command_reply(command, log);
     else
-        program_send_built(command->session, command->tag, command_created(command),
-                           build->request->message.as.program.partial, log);
+        send_built(command->session, command->tag, command_created(command),
+                   build->request->message.as.program.partial, (struct msg_built){.log = log});
 }
 
 static void build_release(struct command *command) {
     struct build *build = (struct build *)command;
-    message_destroy(build->request);
+    struct program *program = command_created(command);
+    if (program->source)
+        program->request = build->request;
+    else
+        message_destroy(build->request);
     buffer_release(&build->log);
 }
 

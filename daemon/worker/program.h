@@ -14,9 +14,10 @@ struct known_type {
 struct program {
     struct object object;
     cl_program handle;
-    const struct device *device; /* NULL: all of its context's */
-    char *source;                /* NULL if it came from a binary or a link */
-    char *options;               /* as the driver got them */
+    const struct device *device;  /* NULL: all of its context's */
+    char *source;                 /* NULL if it came from a binary or a link */
+    char *options;                /* as the driver got them */
+    struct kept_message *request; /* the `program` that made it from a source, or NULL */
     struct known_type *types;
     size_t type_count;
 };
@@ -32,6 +33,7 @@ struct set_arg {
 struct kernel {
     struct object object;
     cl_kernel handle;
+    struct program *program;        /* held, unless the kernel is raw */
     struct kept_message *described; /* the `signature` reply, which `signature` points into */
     struct signature signature;
     struct set_arg *set; /* one for each parameter */
@@ -39,9 +41,8 @@ struct kernel {
 
 extern const struct object_type program_type, kernel_type;
 
-/* The `built` reply. A `partial` program lists no kernels. */
-void program_send_built(struct session *session, uint64_t tag, const struct program *program,
-                        bool partial, struct bytes log);
+/* The `built` reply, with the program's source. */
+void program_send_recalled(struct session *session, uint64_t tag, const struct program *program);
 
 /* These block, and run without the session's lock, on the builder's queue. */
 
@@ -55,4 +56,8 @@ char *program_kernel_names(const struct program *program);
 cls_status headers_write(field_list_header headers, struct buffer *options, struct error *error);
 /* Fills in each parameter's dtype and width from its declared type. */
 cls_status types_resolve(struct program *program, struct param *params, size_t count,
+                         struct error *error);
+/* Fills in all but the name of each member of the parameter's struct. `dtypes` gets their text. */
+cls_status types_measure(struct program *program, const struct param *param, struct strs paths,
+                         struct msg_member *members, struct dtype_text *dtypes,
                          struct error *error);

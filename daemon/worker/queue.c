@@ -27,7 +27,7 @@ bool queues_have_ready(const struct session *session) {
 }
 
 bool queues_are_working(struct session *session) {
-    bool any = queues_have_ready(session) || session->loop.blocked;
+    bool any = queues_have_ready(session) || session->loop.blocked || pacing_holds_work(session);
     LIST_EACH (struct queue, queue, &session->queues.active, in_active)
         any |= queue->flight_count > 0;
     return any;

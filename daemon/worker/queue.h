@@ -13,6 +13,7 @@ struct queue {
     const struct device *device; /* NULL for the worker's own queues, which have no driver queue */
     cl_command_queue handle;
     bool timed, unordered;
+    bool shares_context;   /* with other devices */
     struct object *engine; /* held; what the built-in operations keep between runs, or NULL */
 
     struct list pending;     /* not yet in the driver */
@@ -37,7 +38,7 @@ struct queues {
     struct queue *allocator, *builder, *disposer;
     size_t count;
     bool memory_awaited;
-    size_t computing; /* queues with paced work under way */
+    size_t computing[MAX_PLATFORM_DEVICES]; /* queues with paced work under way */
 };
 
 extern const struct object_type queue_type;

@@ -27,7 +27,6 @@ struct session {
     struct queues queues;
     struct print print;
     struct context *context; /* the default one */
-    uint64_t memory_used;
     struct quota quota;
     struct pool pool;
     struct attachment attachment;

@@ -36,5 +36,8 @@ struct chunk *transfer_exchange(struct transfer *transfer, struct chunk *chunk);
 size_t transfer_chunk_size(const struct transfer *transfer);
 void transfer_release(struct command *command);
 
+/* Whether the command is a write on a socket whose bytes have not all come. */
+bool upload_lacks_bytes(const struct command *command);
+
 /* The link's `place`. */
 void *transfer_place(struct session *session, const struct message *head, size_t size);

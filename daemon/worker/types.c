@@ -105,48 +105,94 @@ static cl_int run_probe(const struct context *context, cl_program probe, cl_uint
     return result;
 }
 
-/* Asks about program->types from `first` on, in one build. */
-static cls_status ask_compiler(struct program *program, size_t first, struct error *error) {
-    struct known_type *types = program->types + first;
-    size_t count = program->type_count - first;
-    struct buffer source = {0}, log = {0};
+/* Builds and runs the program's source with a kernel of these statements. */
+static cls_status probe(const struct program *program, struct buffer *statements, cl_uint *answers,
+                        size_t count, struct buffer *log, struct error *error) {
+    struct buffer source = {0}, unused = {0};
     buffer_printf(&source, "%s\n\n#line 1 \"<clserve's probe of the parameter types>\"\n",
                   program->source);
     for (size_t i = 0; i < COUNT_OF(scalars); i++)
         if (scalars[i].extension)
             buffer_printf(&source, "#ifdef %s\n#pragma OPENCL EXTENSION %s : enable\n#endif\n",
                           scalars[i].extension, scalars[i].extension);
-    buffer_printf(&source, "__kernel void clserve_probe(__global unsigned *clserve_out) {\n");
-    for (size_t i = 0; i < count; i++)
-        write_question(&source, types[i].name, i);
-    buffer_printf(&source, "}\n");
-
-    cl_program probe = NULL;
-    cl_uint *answers = allocate(2 * count * sizeof *answers);
-    cls_status status = program_compile(program->object.context, buffer_text(&source),
-                                        program->options, &probe, &log, error);
-    cl_int result;
-    if (status)
-        error_format(error, CLS_E_UNSUPPORTED, 0,
-                     "the compiler cannot say how large its parameter types are; declare the "
-                     "pointer as void*, or use a complete type:\n%s",
-                     buffer_text(&log));
-    else if ((result =
-                  run_probe(program->object.context, probe, answers, 2 * count * sizeof *answers)))
+    buffer_printf(&source, "__kernel void clserve_probe(__global unsigned *clserve_out) {\n%s}\n",
+                  buffer_text(statements));
+    allocated(source.failed || statements->failed ? NULL : source.data);
+    cl_program built = NULL;
+    /* The cache may have shed the headers since the program was built. */
+    cls_status status = headers_write(program->request->message.as.program.headers, &unused, error);
+    if (!status)
+        status = program_compile(program->object.context, buffer_text(&source), program->options,
+                                 &built, log, error);
+    cl_int result =
+        status ? CL_SUCCESS
+               : run_probe(program->object.context, built, answers, count * sizeof *answers);
+    if (result)
         status = error_from_opencl(error, "the probe of its parameter types", result);
+    if (built)
+        clReleaseProgram(built);
+    buffer_release(&source);
+    buffer_release(&unused);
+    return status;
+}
+
+/* Asks about program->types from `first` on, in one build. */
+static cls_status ask_compiler(struct program *program, size_t first, struct error *error) {
+    struct known_type *types = program->types + first;
+    size_t count = program->type_count - first;
+    struct buffer statements = {0}, log = {0};
+    for (size_t i = 0; i < count; i++)
+        write_question(&statements, types[i].name, i);
+    cl_uint *answers = allocate(2 * count * sizeof *answers);
+    cls_status status = probe(program, &statements, answers, 2 * count, &log, error);
+    if (status == CLS_E_BUILD)
+        status = error_set(error, CLS_E_UNSUPPORTED,
+                           "the compiler cannot say how large its parameter types are; declare the "
+                           "pointer as void*, or use a complete type:\n%s",
+                           buffer_text(&log));
     for (size_t i = 0; i < count; i++) {
         cl_uint size = answers[2 * i], code = answers[2 * i + 1];
-        types[i].dtype = code                             ? code / 32
-                         : size && size <= CLS_MAX_RECORD ? CLS_RECORD(size)
-                                                          : CLS_RAW;
+        cls_dtype record = size && size <= CLS_MAX_RECORD ? CLS_RECORD(size) : CLS_RAW;
+        types[i].dtype = code ? code / 32 : record;
         types[i].width = code ? code % 32 : 1;
     }
     while (status && program->type_count > first)
         free(program->types[--program->type_count].name);
-    if (probe)
-        clReleaseProgram(probe);
     free(answers);
-    buffer_release(&source);
+    buffer_release(&statements);
+    buffer_release(&log);
+    return status;
+}
+
+cls_status types_measure(struct program *program, const struct param *param, struct strs paths,
+                         struct msg_member *members, struct dtype_text *dtypes,
+                         struct error *error) {
+    char *type = element_name(param), name[32];
+    struct buffer statements = {0}, log = {0};
+    for (size_t i = 0; i < paths.count; i++) {
+        snprintf(name, sizeof name, "clserve_type%zu", i);
+        buffer_printf(&statements, "typedef __typeof__(((%s *)0)->%s) %s;\n", type, paths.items[i],
+                      name);
+        buffer_printf(&statements, "clserve_out[%zu] = __builtin_offsetof(%s, %s);\n",
+                      2 * paths.count + i, type, paths.items[i]);
+        write_question(&statements, name, i);
+    }
+    cl_uint *answers = allocate(3 * paths.count * sizeof *answers);
+    cls_status status =
+        paths.count ? probe(program, &statements, answers, 3 * paths.count, &log, error) : CLS_OK;
+    if (status == CLS_E_BUILD)
+        error_format(error, status, 0, "%s", buffer_text(&log));
+    for (size_t i = 0; i < paths.count; i++) {
+        cl_uint code = answers[2 * i + 1];
+        dtypes[i] = dtype_name(code ? code / 32 : CLS_RAW);
+        members[i] = (struct msg_member){.dtype = code ? dtypes[i].text : NULL,
+                                         .width = code % 32,
+                                         .offset = answers[2 * paths.count + i],
+                                         .size = answers[2 * i]};
+    }
+    free(answers);
+    free(type);
+    buffer_release(&statements);
     buffer_release(&log);
     return status;
 }

@@ -80,6 +80,12 @@ static const struct command_type in_chunks = {.size = sizeof(struct transfer),
                                               .step = write_in_chunks,
                                               .release = transfer_release};
 
+bool upload_lacks_bytes(const struct command *command) {
+    const struct transfer *transfer = (const struct transfer *)command;
+    return command->type == &in_chunks &&
+           (!transfer->span.size || transfer->received < transfer->span.size);
+}
+
 void handle_write(struct session *session, const struct message *message) {
     const struct msg_write *request = &message->as.write;
     size_t inline_size = request->data.size;

@@ -10,7 +10,8 @@ endif()
 set(cli ${PROJECT_SOURCE_DIR}/client/cli)
 file(GLOB tables CONFIGURE_DEPENDS ${cli}/table*.c)
 find_library(CSV_LIBRARY csv REQUIRED)
-add_library(fuzz-subjects STATIC ${tables} ${cli}/data.c ${cli}/literal.c ${cli}/messages.c ${cli}/npy.c)
+add_library(fuzz-subjects STATIC ${tables} ${cli}/data.c ${cli}/literal.c ${cli}/messages.c ${cli}/npy.c
+  ${cli}/npy_descr.c)
 target_link_libraries(fuzz-subjects PUBLIC clserve-objects clserve-supervisor ${CSV_LIBRARY})
 # clang counts NULL + 0, the end of an empty list, as an overflow.
 target_compile_options(fuzz-subjects PRIVATE -fno-sanitize=pointer-overflow)

@@ -51,7 +51,7 @@ static inline void check_format(format_reader *read, format_writer *write, struc
         REQUIRE(out);
         cls_status status = write(out, path, &data);
         fclose(out);
-        table_decimal_mark = '.';
+        table_options = (struct table_options){0};
         REQUIRE(status || !read_bytes(read, (struct bytes){text, size}, path, dtype, &again));
         REQUIRE(status || is_same(&data, &again));
     }

@@ -7,7 +7,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     uint8_t mode = take_byte(&input);
     cls_dtype dtype = CLS_BOOL + (mode & 15) % CLS_FLOAT64;
     size_t format = mode >> 4 & 3;
-    table_decimal_mark = "\0\0.,"[mode >> 6];
+    table_options = (struct table_options){.decimal_mark = "\0\0.,"[mode >> 6]};
     if (format < 3) {
         check_format(table_read, table_write, input, paths[format], dtype);
         return 0;

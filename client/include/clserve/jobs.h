@@ -79,14 +79,16 @@ typedef struct cls_job_info {
     cls_job_state state;
     cls_status status;   /* of a job that has failed or was cancelled, else CLS_OK */
     const char *message; /* that goes with `status`, else "" */
-    size_t attempts;     /* times it has started: 2 if it was interrupted and run again */
+    size_t attempts;     /* times it has started: 2 if a crash made it run again */
     /* Seconds since 1970, or 0 for what has not happened. */
     double submitted, started, ended, expires;
     uint64_t bytes; /* that it takes of its owner's spool */
+    const char *user;
+    const char *waiting; /* why a queued job does not start, beyond those ahead of it; or "" */
 } cls_job_info;
 
 /* Nothing from here on asks for a worker, so it answers at any load. Users see their own jobs only.
- */
+ * With CLS_CONNECT_ALL_USERS an administrator sees everyone's, but none of their results. */
 
 typedef struct cls_jobs cls_jobs;
 
@@ -109,7 +111,8 @@ CLS_API const cls_job_info *cls_job_describe(const cls_job *job);
 
 /* CLS_OK once the job is done, or its own status and message if it has failed or was cancelled.
  * CLS_E_BUSY: it is unfinished after `seconds`, and goes on; 0 only looks, and CLS_FOREVER has no
- * limit. The job's state tells its own failure from that of the connection. */
+ * limit. It outlasts a daemon that is away for up to ten minutes, as at a restart. The job's state
+ * tells its own failure from that of the connection. */
 CLS_API cls_status cls_job_wait(cls_job *job, double seconds);
 /* Stops a queued or running job for good. One that is done or has failed is CLS_E_INVALID. */
 CLS_API cls_status cls_job_cancel(cls_job *job);

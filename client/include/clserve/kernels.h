@@ -53,6 +53,10 @@ CLS_API cls_status cls_kernel_create(cls_program *program, const char *name, cls
 CLS_API size_t cls_kernel_param_count(const cls_kernel *kernel);
 /* NULL past the last. Lives as long as the kernel. */
 CLS_API const cls_param *cls_kernel_param(const cls_kernel *kernel, size_t index);
+/* CLS_FLOAT32, CLS_INT32 or CLS_UINT32, as the kernel reads or writes this image parameter: with
+ * read_imagef, read_imagei or read_imageui. CLS_RAW if it does neither, and 0 if its text leaves
+ * open which. A launch refuses an image of another kind. */
+CLS_API cls_dtype cls_kernel_pixel_dtype(cls_kernel *kernel, size_t index);
 CLS_API void cls_kernel_destroy(cls_kernel *kernel);
 
 /* Make one with the functions below; its members are the library's. */
@@ -71,7 +75,7 @@ CLS_API cls_arg cls_arg_uint(uint64_t value);
 CLS_API cls_arg cls_arg_real(double value);
 /* A scalar or a vector of `count` components of exactly this dtype, read when it is launched. */
 CLS_API cls_arg cls_arg_value(const void *value, cls_dtype dtype, size_t count);
-/* A struct, whose size must be the device's. */
+/* A struct, whose size must be the device's. <clserve/records.h> checks its fields too. */
 CLS_API cls_arg cls_arg_struct(const void *value, size_t bytes);
 /* Local memory for this many of the parameter's elements. */
 CLS_API cls_arg cls_arg_local(size_t count);
@@ -89,6 +93,12 @@ typedef struct cls_range {
 /* CLS_RANGE(width, height) */
 #define CLS_RANGE(...)                                                                             \
     ((cls_range){.dims = sizeof((size_t[]){__VA_ARGS__}) / sizeof(size_t), .global = {__VA_ARGS__}})
+
+/* Fills in range->dims and range->global with one work-item for each element of the first array,
+ * where that cannot be wrong. CLS_E_INVALID says why it could: the kernel uses a second dimension,
+ * it can write an array or image of another size, or the range has an offset. */
+CLS_API cls_status cls_kernel_default_range(cls_kernel *kernel, const cls_arg *args, size_t count,
+                                            cls_range *range);
 
 /* Launches on the default queue and waits. Arguments and sizes that do not fit the kernel are
  * refused before anything is sent, so the arrays stay as they were. An empty range does nothing. */

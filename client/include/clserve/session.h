@@ -13,7 +13,8 @@ typedef struct cls_connect_options {
     /* An index, "gpu", "cpu" or part of a name. Default: CLSERVE_DEVICE, else a GPU if any. */
     const char *device;
     /* Seconds that one blocking call may take; 0 for no limit. Nothing but the end of its session
-     * stops a kernel, so a call that runs out of time ends the session. */
+     * stops a kernel, so a call that runs out of time ends the session. Time for which the daemon
+     * holds the session back, to give others their share, does not count. */
     double timeout;
     /* Seconds to wait for a turn on a busy daemon; 0 for no limit. */
     double wait;
@@ -28,6 +29,8 @@ typedef struct cls_connect_options {
     uint64_t flags;
     /* Names the session, so that it outlives its connection; see <clserve/sharing.h>. */
     const char *name;
+    /* Optional. Told why cls_connect waits for a named session, in place of on_waiting. */
+    void (*on_delay)(const char *reason, void *user_data);
 } cls_connect_options;
 
 enum {
@@ -38,7 +41,11 @@ enum {
     /* Yield the device to other users. CLSERVE_PRIORITY=low does the same. */
     CLS_CONNECT_LOW_PRIORITY = 4,
     /* Record a job, as cls_job_begin does; see <clserve/jobs.h>. */
-    CLS_CONNECT_JOB = 8
+    CLS_CONNECT_JOB = 8,
+    /* Displace a client that is still working in the named session, in place of waiting for it. */
+    CLS_CONNECT_TAKE_OVER = 16,
+    /* For an administrator's job calls: list, cancel and remove anyone's jobs. */
+    CLS_CONNECT_ALL_USERS = 32
 };
 
 /* The library allocates these, and later releases may add members. */
@@ -67,7 +74,8 @@ CLS_API void cls_devices_destroy(cls_devices *devices);
 /* Opens a session, with a default context and queue on one device. */
 CLS_API cls_status cls_connect(const cls_connect_options *options, cls_session **session);
 /* Abandons unfinished work and frees the session with all its handles. No other thread may be in a
- * call on it, and it must not be called from a callback. */
+ * call on it, and it must not be called from a callback. A named session's work goes on; see
+ * cls_session_leave. */
 CLS_API void cls_disconnect(cls_session *session);
 /* Ends the session at once, running kernels included, and makes every waiting and later call fail
  * with CLS_E_CANCELLED. Handles stay valid. */
@@ -78,6 +86,9 @@ CLS_API const cls_device *cls_session_device(const cls_session *session);
 CLS_API const char *cls_session_transport(const cls_session *session);
 /* One round trip to the worker, which answers even while kernels run. */
 CLS_API cls_status cls_session_ping(cls_session *session);
+/* How long the daemon has held this session's work back so far, to give others their share. For a
+ * program that keeps its own time limit. Asks on a connection of its own; 0 if that fails. */
+CLS_API double cls_session_held_seconds(cls_session *session);
 /* Moves up to `room` bytes that kernels have printed into `text`, and returns how many. The session
  * keeps 16 MiB, and says so in the text if it has dropped more. */
 CLS_API size_t cls_take_printed(cls_session *session, char *text, size_t room);

@@ -1,9 +1,10 @@
 /* Named sessions, which outlive their connection.
  *
  * cls_connect with options->name opens this user's session of that name, or attaches to it over any
- * transport. Attaching takes the session from a client that still has it, waits for the work that
- * client left, and frees all but what was kept. The daemon ends a named session that has had no
- * client for its idle limit; cls_session_abort and a timeout end it at once.
+ * transport. Attaching waits until the session's client has gone, unless CLS_CONNECT_TAKE_OVER
+ * displaces that client. It then waits for the work that client left, and frees all but what was
+ * kept. The daemon ends a named session that has had no client and no work for its idle limit;
+ * cls_session_abort and a timeout end it at once, unless another client has taken it over.
  *
  * If the link drops, the library connects again and carries on, and no request is lost or runs
  * twice. If that cannot be done, the next call fails and says what is gone. For this the session
@@ -23,6 +24,15 @@ CLS_API cls_status cls_program_recall(cls_session *session, const char *name,
                                       cls_program **program);
 /* Stops keeping it. It is freed once no handle is left. */
 CLS_API cls_status cls_forget(cls_session *session, const char *name);
+
+/* If this session is new because the last one of its name was lost, says when and why; else NULL.
+ * Lives as long as the session. */
+CLS_API const char *cls_session_loss(const cls_session *session);
+/* Waits until the daemon has every request and the bytes of every write, so that they run with no
+ * client. It fails if that is not so, unless an earlier call has already reported the session's
+ * end. Afterwards only cls_disconnect is of use, which calls this itself but cannot report a
+ * failure. Does nothing for a session without a name. */
+CLS_API cls_status cls_session_leave(cls_session *session);
 
 /* Ends this user's session called options->name, with its kernels and arrays. Needs no worker. */
 CLS_API cls_status cls_session_end(const cls_connect_options *options);

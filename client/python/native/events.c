@@ -47,9 +47,18 @@ static bool time_out(struct session *session) {
                       session->timeout);
 }
 
+/* The time that the daemon has held the session since this was last asked, up to one timeout. */
+static double extension(struct session *session, double *held_seen) {
+    PyThreadState *thread = PyEval_SaveThread();
+    double held = cls_session_held_seconds(session->pointer), more = held - *held_seen;
+    PyEval_RestoreThread(thread);
+    *held_seen = held;
+    return more < session->timeout ? more : session->timeout;
+}
+
 static bool wait_in_slices(struct session *session, cls_event *event, double seconds) {
     bool limited = seconds >= 0 || session->timeout > 0;
-    double left = seconds >= 0 ? seconds : session->timeout;
+    double left = seconds >= 0 ? seconds : session->timeout, held_seen = 0;
     for (;;) {
         double slice = limited && left < SLICE_SECONDS ? left : SLICE_SECONDS;
         PyThreadState *thread = PyEval_SaveThread();
@@ -66,6 +75,8 @@ static bool wait_in_slices(struct session *session, cls_event *event, double sec
         if (session->closed)
             return raise_text(CLS_E_CANCELLED, "the session is closed");
         left -= slice;
+        if (limited && left <= 0 && seconds < 0)
+            left = extension(session, &held_seen);
         if (limited && left <= 0 && seconds < 0)
             return time_out(session);
         if (limited && left <= 0)

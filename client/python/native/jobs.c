@@ -28,11 +28,11 @@ static PyObject *job_submit(PyObject *module, PyObject *given) {
 }
 
 static PyObject *info_from(const cls_job_info *info) {
-    return Py_BuildValue("NNNsNnddddK", text_from(info->id), text_from(info->name),
+    return Py_BuildValue("NNNsNnddddKN", text_from(info->id), text_from(info->name),
                          text_from(info->device), cls_job_state_name(info->state),
                          text_from(info->message), (Py_ssize_t)info->attempts, info->submitted,
-                         info->started, info->ended, info->expires,
-                         (unsigned long long)info->bytes);
+                         info->started, info->ended, info->expires, (unsigned long long)info->bytes,
+                         text_from(info->waiting));
 }
 
 static PyObject *jobs_list(PyObject *module, PyObject *given) {

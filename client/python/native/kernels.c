@@ -135,10 +135,24 @@ static bool optional_from(PyObject *given, const char *name, size_t dims, size_t
 }
 
 static bool range_from(PyObject *global, PyObject *local, PyObject *offset, cls_range *range) {
-    *range = (cls_range){0};
-    return dimensions_from(global, range->global, &range->dims) &&
+    *range = (cls_range){.dims = 1};
+    return (global == Py_None || dimensions_from(global, range->global, &range->dims)) &&
            optional_from(local, "local_size", range->dims, range->local) &&
            optional_from(offset, "global_offset", range->dims, range->offset);
+}
+
+static bool choose_range(struct handle *kernel, const cls_arg *args, size_t count,
+                         cls_range *range) {
+    if (!session_hold(kernel->session))
+        return false;
+    bool chosen = !cls_kernel_default_range(kernel->pointer, args, count, range);
+    if (!chosen)
+        raise_text(
+            CLS_E_TYPE,
+            "%s, so it needs global_size, such as global_size=n or global_size=(columns, rows)",
+            cls_error());
+    session_drop(kernel->session);
+    return chosen;
 }
 
 /* (kernel, args, global, local, offset, order, wait). This is the path whose microseconds count, so
@@ -160,6 +174,7 @@ static PyObject *kernel_launch(PyObject *module, PyObject *const *given, Py_ssiz
         PyErr_NoMemory();
     bool sent =
         args && args_from(given[1], session, args) &&
+        (given[2] != Py_None || choose_range(kernel, args, count, &range)) &&
         CALL(session, cls_enqueue_kernel(kernel->pointer, range, args, count, &order, &event));
     order_release(&order);
     if (args != few)

@@ -91,9 +91,9 @@ static PyTypeObject *add_type(PyObject *module, PyType_Spec *spec) {
 }
 
 static bool fill(PyObject *module) {
-    PyMethodDef *const parts[] = {session_functions, event_functions, array_functions,
-                                  kernel_functions,  image_functions, sharing_functions,
-                                  job_functions,     check_functions, op_functions};
+    PyMethodDef *const parts[] = {
+        session_functions, event_functions,   array_functions, kernel_functions, record_functions,
+        image_functions,   sharing_functions, job_functions,   check_functions,  op_functions};
     PyObject *errors = PyImport_ImportModule("clserve._errors");
     make_error = errors ? PyObject_GetAttrString(errors, "make_error") : NULL;
     Py_XDECREF(errors);
@@ -105,6 +105,7 @@ static bool fill(PyObject *module) {
             return false;
     return !PyModule_AddStringConstant(module, "version", cls_version()) &&
            !PyModule_AddIntMacro(module, CLS_CONNECT_CHECK) &&
+           !PyModule_AddIntMacro(module, CLS_CONNECT_TAKE_OVER) &&
            !PyModule_AddIntMacro(module, CLS_CONNECT_LOW_PRIORITY) &&
            !PyModule_AddIntMacro(module, CLS_MAX_RECORD);
 }

@@ -40,7 +40,8 @@ struct handle {
 extern PyTypeObject *session_type, *handle_type;
 extern PyType_Spec session_spec, handle_spec;
 extern PyMethodDef session_functions[], event_functions[], array_functions[], kernel_functions[],
-    image_functions[], op_functions[], sharing_functions[], check_functions[], job_functions[];
+    record_functions[], image_functions[], op_functions[], sharing_functions[], check_functions[],
+    job_functions[];
 
 /* module.c. Both return NULL. */
 void *raise_status(cls_status status);

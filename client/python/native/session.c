@@ -8,8 +8,11 @@ static void disconnect(struct session *session) {
     session->pointer = NULL;
     session->disconnecting = true;
     PyThreadState *thread = PyEval_SaveThread();
+    cls_status status = cls_session_leave(pointer);
     cls_disconnect(pointer);
     PyEval_RestoreThread(thread);
+    if (status) /* nobody called close, which would have raised it */
+        PySys_FormatStderr("clserve: %s\n", cls_error());
     session->disconnecting = false;
     orphans_sweep(session);
 }
@@ -77,6 +80,12 @@ int to_connect_options(PyObject *object, void *out) {
     return parsed;
 }
 
+static void show_delay(const char *reason, void *unused) {
+    PyGILState_STATE state = PyGILState_Ensure();
+    PySys_FormatStderr("clserve: waiting, since %s\n", reason);
+    PyGILState_Release(state);
+}
+
 PyObject *session_open(PyObject *given,
                        cls_status (*open)(const cls_connect_options *, cls_session **)) {
     cls_connect_options options;
@@ -86,6 +95,7 @@ PyObject *session_open(PyObject *given,
     struct session *session = (struct session *)PyType_GenericAlloc(session_type, 0);
     if (!session)
         return NULL;
+    options.on_delay = show_delay;
     session->named = options.name;
     session->timeout = options.timeout;
     session->printer = Py_NewRef(printer);
@@ -96,6 +106,13 @@ PyObject *session_open(PyObject *given,
 
 static PyObject *session_connect(PyObject *module, PyObject *given) {
     return session_open(given, cls_connect);
+}
+
+static PyObject *session_leave(PyObject *module, PyObject *given) {
+    struct session *session;
+    if (!to_session(given, &session) || !CALL(session, cls_session_leave(session->pointer)))
+        return NULL;
+    Py_RETURN_NONE;
 }
 
 static PyObject *session_close(PyObject *module, PyObject *given) {
@@ -128,8 +145,9 @@ static PyObject *session_describe(PyObject *module, PyObject *given) {
     struct session *session;
     if (!to_session(given, &session) || !session_hold(session))
         return NULL;
-    PyObject *result = Py_BuildValue("Ns", device_from(cls_session_device(session->pointer)),
-                                     cls_session_transport(session->pointer));
+    PyObject *result = Py_BuildValue("NsN", device_from(cls_session_device(session->pointer)),
+                                     cls_session_transport(session->pointer),
+                                     text_from(cls_session_loss(session->pointer)));
     session_drop(session);
     return result;
 }
@@ -155,6 +173,7 @@ static PyObject *devices_list(PyObject *module, PyObject *given) {
 
 PyMethodDef session_functions[] = {
     {"session_connect", session_connect, METH_VARARGS},
+    {"session_leave", session_leave, METH_O},
     {"session_close", session_close, METH_O},
     {"session_describe", session_describe, METH_O},
     {"session_ping", session_ping, METH_O},

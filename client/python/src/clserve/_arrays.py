@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from . import _dtypes, _native
+from . import _dtypes, _native, _ordering, _records
 from ._dtypes import DType, Host, Shape
 from ._errors import ArgumentError, InvalidError, UnsupportedError
 from ._futures import After, Future, order
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from ._session import Session
 
 
-class Array(Operators):
+class Array(Operators, _ordering.Tracked):
     """A row-major array on the device, freed with this object. Session.asarray makes one.
 
     Arrays never share memory: `.T`, `reshape` and indexing give copies.
@@ -36,6 +36,8 @@ class Array(Operators):
         self._shape = shape
         self._dtype = dtype
         self._size = math.prod(shape)
+        if dtype.names:
+            _native.array_set_fields(handle, _records.fields_of(dtype))
 
     @property
     def session(self) -> Session:
@@ -69,21 +71,36 @@ class Array(Operators):
 
     def get(self, out: Host | None = None) -> Host:
         """Downloads, after earlier work on the queue. `out` may have any strides."""
-        return self.get_async(out).result()
+        return self._read(out, ()).result()
 
     def get_async(self, out: Host | None = None, *, after: After = ()) -> Future[Host]:
         """The same without waiting. Leave `out` alone until the future is done."""
-        out = destination(out, self._shape, self._dtype)
-        code, place = _dtypes.code_of(self._dtype), order(self._session, after)
-        return Future(self._session, _native.array_read(self._handle, 0, out, code, place), out)
+        future = self._read(out, after)
+        if out is not None:
+            self._session._ordering.note_download(future._event, out)
+        return future
+
+    def _read(self, out: Host | None, after: After) -> Future[Host]:
+        host, code = destination(out, self._shape, self._dtype), _dtypes.code_of(self._dtype)
+        if out is not None and self._session._ordering.before_queues is not None:
+            self._session._ordering.await_downloads(out)
+        event = self._session._ordering.send(
+            order(self._session, after),
+            [self],
+            [],
+            lambda place: _native.array_read(self._handle, 0, host, code, place),
+        )
+        return Future(self._session, event, host)
 
     def set(self, values: ArrayLike | Array) -> None:
         """Overwrites every element. The values are broadcast, and converted if nothing is lost."""
-        self.set_async(values).result()
+        self._write(0, self._shape, values).result()
 
     def set_async(self, values: ArrayLike | Array, *, after: After = ()) -> Future[None]:
-        """The same without waiting. Leave the values alone until the future is done."""
-        return self._write(0, self._shape, values, after)
+        """The same without waiting. The values are taken at once, unless they are in shared memory:
+        leave those alone until the future is done.
+        """
+        return self._write(0, self._shape, values, after, copies=True)
 
     def fill(self, value: ArrayLike) -> None:
         """Sets every element to one value, on the device."""
@@ -91,30 +108,61 @@ class Array(Operators):
         if element.ndim:
             raise ArgumentError(f"fill takes one element, got the shape {element.shape}")
         code = _dtypes.code_of(self._dtype)
-        _native.array_fill(self._handle, 0, element, code, order(self._session))
+        self._session._ordering.send(
+            order(self._session),
+            [],
+            [self],
+            lambda place: _native.array_fill(self._handle, 0, element, code, place),
+        )
 
     def _write(
-        self, first: int, shape: tuple[int, ...], values: ArrayLike | Array, after: After = ()
+        self,
+        first: int,
+        shape: tuple[int, ...],
+        values: ArrayLike | Array,
+        after: After = (),
+        *,
+        copies: bool = False,
     ) -> Future[None]:
-        place = order(self._session, after)
         if isinstance(values, Array):
             if (values._shape, values._dtype) != (shape, self._dtype):
                 raise ArgumentError(f"expects {self._dtype} {shape}, got {values!r}")
             if values is self:
                 return self._session.barrier(after)
-            event = _native.array_copy(self._handle, first, values._handle, 0, values._size, place)
-            return Future(self._session, event, None)
+            return self._copy_from(first, values, 0, values._size, after)
+        ordering, code = self._session._ordering, _dtypes.code_of(self._dtype)
+        if isinstance(values, np.ndarray):
+            ordering.await_downloads(values)
         host = _dtypes.convert(values, self._dtype)
+        if copies and not _ordering.is_shared(host):
+            host = host.copy()
         try:
             host = host if host.shape == shape else np.broadcast_to(host, shape)
         except ValueError:
             raise ArgumentError(f"expects the shape {shape}, got {host.shape}") from None
-        event = _native.array_write(self._handle, first, host, _dtypes.code_of(self._dtype), place)
+        event = ordering.send(
+            order(self._session, after),
+            [],
+            [self],
+            lambda place: _native.array_write(self._handle, first, host, code, place),
+        )
+        return Future(self._session, event, None)
+
+    def _copy_from(
+        self, first: int, source: Array, start: int, count: int, after: After = ()
+    ) -> Future[None]:
+        to = self._handle
+        event = self._session._ordering.send(
+            order(self._session, after),
+            [source],
+            [self],
+            lambda place: _native.array_copy(to, first, source._handle, start, count, place),
+        )
         return Future(self._session, event, None)
 
     def _copy_out(self, first: int, shape: tuple[int, ...]) -> Array:
         copy = self._session.zeros(shape, self._dtype)
-        _native.array_copy(copy._handle, 0, self._handle, first, copy._size, order(self._session))
+        copy._copy_from(0, self, first, copy._size)
         return copy
 
     def copy(self) -> Array:

@@ -59,13 +59,18 @@ def to_host(values: ArrayLike, dtype: DTypeLike | None = None) -> Host:
     return host.astype(native(host.dtype), copy=False)
 
 
+def _names(dtype: DType) -> list[object]:
+    return [(name, _names(dtype[name].base)) for name in dtype.names or ()]
+
+
 def convert(values: ArrayLike, dtype: DType) -> Host:
     """Values as `dtype`. Python's numbers may be rounded to a float, and never wrapped or cut.
 
     A NumPy array has a dtype of its own, so it is converted only where NumPy calls that safe.
     """
-    if isinstance(values, np.ndarray):
-        if not np.can_cast(values.dtype, dtype):
+    if isinstance(values, np.ndarray | np.void):
+        # NumPy would pair records' fields by their order.
+        if not np.can_cast(values.dtype, dtype) or _names(values.dtype) != _names(dtype):
             raise ArgumentError(f"expects {dtype}, got {values.dtype}; convert it with astype")
         return to_host(values, dtype)
     if dtype.kind not in "biufc":

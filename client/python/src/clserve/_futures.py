@@ -124,12 +124,14 @@ def finish(session: Session, place: Order) -> None:
 class Queue:
     """A further in-order queue. Inside `with queue:`, this thread's or task's work goes to it.
 
-    Work on different queues may overlap, so order it with `after=` where it shares an array.
+    Work on different queues may overlap, except that work on one array keeps the program's order.
     """
 
     def __init__(self, session: Session, timed: bool) -> None:
         self._session = session
         self._handle = interruptible(_native.queue_create, session._handle, timed)
+        if session._ordering.before_queues is None:
+            session._ordering.before_queues = _native.queue_barrier(session._handle, None)
 
     def __enter__(self) -> Self:
         entered_queues.set((*entered_queues.get(), self))

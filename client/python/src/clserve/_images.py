@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Literal, get_args
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _dtypes, _native
@@ -11,6 +12,7 @@ from ._arrays import destination
 from ._dtypes import Host
 from ._errors import InvalidError
 from ._futures import Future, order
+from ._ordering import Tracked
 from ._threads import interruptible
 
 if TYPE_CHECKING:
@@ -20,7 +22,7 @@ if TYPE_CHECKING:
 Addressing = Literal["clamp_to_edge", "none", "clamp", "repeat", "mirrored_repeat"]
 
 
-class Image:
+class Image(Tracked):
     """An image1d_t, image2d_t or image3d_t. Session.image makes one."""
 
     def __init__(self, session: Session, values: ArrayLike, dims: int, normalized: bool) -> None:
@@ -30,19 +32,32 @@ class Image:
         self._handle = interruptible(
             _native.image_create, session._handle, dims, self._code, host.shape, normalized
         )
+        session._ordering.begin(self)
         self.set(host)
 
     def __repr__(self) -> str:
         return f"<clserve.Image {self.dtype} {self.shape}>"
 
     def get(self, out: Host | None = None) -> Host:
-        out = destination(out, self.shape, self.dtype)
-        event = _native.image_read(self._handle, 0, out, self._code, order(self._session))
-        return Future(self._session, event, out).result()
+        host = destination(out, self.shape, self.dtype)
+        event = self._session._ordering.send(
+            order(self._session),
+            [self],
+            [],
+            lambda place: _native.image_read(self._handle, 0, host, self._code, place),
+        )
+        return Future(self._session, event, host).result()
 
     def set(self, values: ArrayLike) -> None:
+        if isinstance(values, np.ndarray):
+            self._session._ordering.await_downloads(values)
         host = _dtypes.convert(values, self.dtype)
-        event = _native.image_write(self._handle, 0, host, self._code, order(self._session))
+        event = self._session._ordering.send(
+            order(self._session),
+            [],
+            [self],
+            lambda place: _native.image_write(self._handle, 0, host, self._code, place),
+        )
         Future(self._session, event, None).result()
 
 

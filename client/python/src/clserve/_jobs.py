@@ -36,6 +36,8 @@ class JobInfo:
     ended: float
     expires: float
     bytes: int
+    waiting: str = ""
+    """Why a queued job does not start, beyond those ahead of it."""
 
 
 def _output_dtype(name: str, fields: str) -> DType:

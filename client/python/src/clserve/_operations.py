@@ -98,16 +98,28 @@ def run_in(
     if name in ("sort", "argsort") and settings.get("axis", -1) is None and inputs:
         inputs = [session.asarray(inputs[0]).ravel(), *inputs[1:]]  # as in NumPy
     kept: list[Array] = []
-    made = _native.op_enqueue(
-        session._handle,
-        name,
-        [_input(session, name, value, kept) for value in inputs],
-        tuple(f"{k}={_text(k, v)}".encode() for k, v in settings.items() if v is not None),
-        None if out is None else out._handle,
-        order(session),
-    )
-    if out is not None:
-        return out
-    assert made is not None
-    handle, shape, dtype = made
-    return _arrays.Array(session, handle, shape, _dtypes.from_name(dtype))
+    values = [_input(session, name, value, kept) for value in inputs]
+    texts = tuple(f"{k}={_text(k, v)}".encode() for k, v in settings.items() if v is not None)
+
+    def enqueue(place: _native.Order) -> Array:
+        target = None if out is None else out._handle
+        made = _native.op_enqueue(session._handle, name, values, texts, target, place)
+        if out is not None:
+            return out
+        assert made is not None
+        handle, shape, dtype = made
+        return _arrays.Array(session, handle, shape, _dtypes.from_name(dtype))
+
+    ordering = session._ordering
+    if ordering.before_queues is None:
+        return enqueue(order(session))
+    results: list[Array] = []
+
+    def enqueue_and_mark(place: _native.Order) -> _native.Handle:
+        results.append(enqueue(place))
+        return _native.queue_barrier(session._handle, order(session))
+
+    end = ordering.send(order(session), kept, [] if out is None else [out], enqueue_and_mark)
+    ordering.begin(results[0])
+    ordering.send(order(session), [], results, lambda place: end)
+    return results[0]

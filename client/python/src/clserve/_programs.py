@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import itertools
 import os
-import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypedDict
 
 import numpy as np
 
-from . import _dimensions, _dtypes, _native
+from . import _dtypes, _native, _ordering, _records
 from ._arrays import Array
 from ._dtypes import DType, Host
 from ._errors import ArgumentError, NotFoundError
@@ -63,17 +61,22 @@ class Parameter:
     def is_array(self) -> bool:
         return self.kind in ("global", "constant")
 
+    @property
+    def is_struct(self) -> bool:
+        return self.dtype is not None and self.dtype.kind == "V"
+
 
 class Kernel:
     """Call it with arguments by position or by name, and the launch's own keywords.
 
-    global_size    An int or up to three, dimension 0 first. Default: the first array's elements.
+    global_size    An int or up to three, dimension 0 first. Default: the first array's elements, if
+                   every array that the kernel can write has as many.
     local_size     Default: the driver chooses.
     global_offset  Default: zeros.
     after          Futures to wait for.
 
     A parameter with one of these names takes the keyword unless it is given by position. A NumPy
-    array is uploaded, and written back unless its parameter is const.
+    array is taken before the call returns, and written back unless its parameter is const.
     """
 
     def __init__(self, program: Program, name: str) -> None:
@@ -86,16 +89,6 @@ class Kernel:
         )
         self._names = tuple(parameter.name for parameter in self.parameters)
         self._count = len(declared)
-        self._first, self._why_no_size = -1, ""
-        arrays = [i for i, parameter in enumerate(self.parameters) if parameter.is_array]
-        if program._texts is None:
-            self._why_no_size = "is of a recalled program"
-        elif any(_dimensions.uses_more_dimensions(text, name) for text in program._texts):
-            self._why_no_size = "uses a second dimension"
-        elif arrays:
-            self._first = arrays[0]
-            width = self.parameters[self._first].width
-            self._lanes = 4 if width == 3 else width
 
     def __repr__(self) -> str:
         return f"<clserve.Kernel {self._signature()}>"
@@ -107,6 +100,14 @@ class Kernel:
     def submit(self, /, *args: object, **named: Any) -> Future[None]:
         """Launches without waiting. Arguments are still checked at once."""
         return Future(self._session, self._launch(args, named, False), None)
+
+    def struct_dtype(self, parameter: str | int) -> DType:
+        """The structured dtype that matches a parameter's struct, as the device lays it out."""
+        if isinstance(parameter, str) and parameter not in self._names:
+            raise ArgumentError(f'kernel {self.name} has no parameter "{parameter}"')
+        index = self._names.index(parameter) if isinstance(parameter, str) else parameter
+        fields = interruptible(_native.kernel_fields, self._handle, index)
+        return _records.dtype_from(fields, np.dtype(self.parameters[index].dtype).itemsize)
 
     def _signature(self) -> str:
         return f"{self.name}({', '.join(f'{p.type} {p.name}' for p in self.parameters)})"
@@ -129,20 +130,6 @@ class Kernel:
             )
         return args
 
-    def _default_size(self, args: Sequence[object]) -> int:
-        if self._first < 0 or args[self._first] is None:
-            reason = self._why_no_size or "has no array to take its size from"
-            raise ArgumentError(
-                f"kernel {self.name} {reason}, so it needs global_size, such as "
-                "global_size=n or global_size=(columns, rows)"
-            )
-        first = args[self._first]
-        if type(first) is not Array:
-            return 0  # the library says what is wrong with it
-        if self._lanes == 1 or first._dtype.kind == "c":
-            return first._size
-        return first._size // self._lanes
-
     # Each line of the common case here shows in the cost of a launch.
     def _launch(self, args: tuple[Any, ...], named: dict[str, Any], wait: bool) -> _native.Handle:
         if named or len(args) != self._count:
@@ -160,48 +147,120 @@ class Kernel:
     def _send(
         self, args: Sequence[object], values: list[object], named: dict[str, Any], wait: bool
     ) -> _native.Handle:
-        size, after = named.get("global_size"), named.get("after", ())
+        after = named.get("after", ())
+        place = order(self._session, after) if after or entered_queues.get() else None
+        if self._session._ordering.before_queues is not None:
+            return self._send_in_order(args, values, named, place, wait)
         return _native.kernel_launch(
             self._handle,
             values,
-            self._default_size(args) if size is None else size,
+            named.get("global_size"),
             named.get("local_size"),
             named.get("global_offset"),
-            order(self._session, after) if after or entered_queues.get() else None,
+            place,
             wait,
         )
+
+    def _send_in_order(
+        self,
+        args: Sequence[object],
+        values: list[object],
+        named: dict[str, Any],
+        place: _native.Order,
+        wait: bool,
+    ) -> _native.Handle:
+        size, local, offset = map(named.get, ("global_size", "local_size", "global_offset"))
+        used = [
+            (arg, parameter.read_only)
+            for parameter, arg in zip(self.parameters, args, strict=True)
+            if isinstance(arg, _ordering.Tracked)
+        ]
+        event = self._session._ordering.send(
+            place,
+            [arg for arg, read_only in used if read_only],
+            [arg for arg, read_only in used if not read_only],
+            lambda at: _native.kernel_launch(self._handle, values, size, local, offset, at, False),
+        )
+        if wait:
+            _native.event_wait(event, -1)
+        return event
+
+    def _name(self, index: int, error: ArgumentError) -> ArgumentError:
+        name = self._names[index]
+        return ArgumentError(f'kernel {self.name}, argument {index + 1} "{name}": {error}')
+
+    def _check_record(self, index: int, arg: object) -> None:
+        is_record = isinstance(arg, np.ndarray | np.generic) and arg.dtype.names
+        if is_record and self.parameters[index].is_struct:
+            fields = _records.fields_of(_dtypes.native(arg.dtype))  # type: ignore[attr-defined]
+            _native.kernel_check_fields(self._handle, index, fields)
 
     def _launch_converting(
         self, given: Sequence[Any], named: dict[str, Any], wait: bool
     ) -> _native.Handle:
         args, values = list(given), []
-        # By the host array's id, so that one given twice is one array on the device.
-        uploaded: dict[int, Array] = {}
-        results: dict[int, Host] = {}
-        named["after"] = after = listed(named.get("after", ()))
+        uploads: list[_Upload] = []
         for i, (parameter, arg) in enumerate(zip(self.parameters, given, strict=True)):
+            self._check_record(i, arg)
             try:
                 if parameter.is_array and isinstance(arg, np.ndarray | list | tuple):
-                    host = _host_argument(parameter, arg)
-                    if id(arg) not in uploaded:
-                        uploaded[id(arg)] = self._session.zeros(host.shape, host.dtype)
-                        after = [*after, uploaded[id(arg)].set_async(host, after=named["after"])]
-                    if parameter.kind == "global" and not parameter.read_only:
-                        results[id(arg)] = host
-                    args[i] = uploaded[id(arg)]
+                    args[i] = _upload_for(self._session, parameter, arg, uploads).array
                 values.append(_value(parameter, args[i]))
             except ArgumentError as error:
-                raise ArgumentError(
-                    f'kernel {self.name}, argument {i + 1} "{parameter.name}": {error}'
-                ) from None
-        event = self._send(args, values, {**named, "after": after}, wait)
-        if not results:
+                raise self._name(i, error) from None
+        after = listed(named.get("after", ()))
+        writes = [
+            upload.array._write(
+                0, upload.host.shape, upload.host if wait else upload.host.copy(), after
+            )
+            for upload in uploads
+        ]
+        event = self._send(args, values, {**named, "after": after + writes}, wait)
+        reads = [upload.array.get_async(upload.host) for upload in uploads if upload.is_result]
+        if not reads:
             return event
-        reads = [uploaded[key].get_async(host) for key, host in results.items()]
         done = self._session.barrier([Future(self._session, event, None), *reads])
         if wait:
             done.result()
         return done._event
+
+
+@dataclass
+class _Upload:
+    """A host array that is an argument, with its stand-in on the device."""
+
+    host: Host
+    array: Array
+    is_result: bool
+
+
+def _is_same_memory(a: Host, b: Host) -> bool:
+    same_order = (a.shape, a.strides) == (b.shape, b.strides) or (
+        a.flags.c_contiguous and b.flags.c_contiguous
+    )
+    return same_order and (a.ctypes.data, a.size, a.dtype) == (b.ctypes.data, b.size, b.dtype)
+
+
+def _upload_for(session: Session, parameter: Parameter, arg: Any, known: list[_Upload]) -> _Upload:
+    """Host arrays that are the same memory are one array on the device."""
+    if isinstance(arg, np.ndarray):
+        session._ordering.await_downloads(arg)
+    host = _host_argument(parameter, arg)
+    writes = parameter.kind == "global" and not parameter.read_only
+    same = next((other for other in known if _is_same_memory(host, other.host)), None)
+    for other in known:
+        may_change = writes or other.is_result
+        if other is not same and may_change and _ordering.overlap(host, other.host):
+            raise ArgumentError(
+                "it overlaps an earlier argument, and the kernel may write to one of them; pass a "
+                "copy, or the same array for both"
+            )
+    if same is None:
+        same = _Upload(host, session.zeros(host.shape, host.dtype), False)
+        known.append(same)
+    if writes:
+        same.host, same.is_result = host.reshape(same.host.shape), True
+    return same
 
 
 def _parameter_dtype(kind: str, name: str) -> DType | None:
@@ -214,9 +273,9 @@ def _host_argument(parameter: Parameter, arg: Any) -> Host:
         host = _dtypes.to_host(arg)
     else:
         host = _dtypes.convert(arg, parameter.dtype)
-    if writes and not (
-        isinstance(arg, np.ndarray) and arg.flags.writeable and arg.dtype == host.dtype
-    ):
+    repeats = any(size > 1 and not step for size, step in zip(host.shape, host.strides, strict=True))
+    takes_result = isinstance(arg, np.ndarray) and arg.flags.writeable and arg.dtype == host.dtype
+    if writes and (not takes_result or (repeats and host.size)):
         raise ArgumentError(
             f"the kernel may write to it, and this {type(arg).__name__} cannot take the result; "
             "pass asarray(...) or a writable NumPy array, or declare the parameter const"
@@ -253,17 +312,11 @@ def _value(parameter: Parameter, arg: Any) -> object:
 class Program:
     """Built OpenCL C. Its kernels are its attributes, and also program["name"]."""
 
-    def __init__(
-        self,
-        session: Session,
-        built: tuple[_native.Handle, list[str], str],
-        texts: list[str] | None,
-    ) -> None:
+    def __init__(self, session: Session, built: tuple[_native.Handle, list[str], str]) -> None:
         self._session = session
         self._handle, names, self.log = built
         """The compiler's warnings."""
         self.kernels = tuple(names)
-        self._texts = texts
         self._created: dict[str, Kernel] = {}
 
     def __repr__(self) -> str:
@@ -313,7 +366,4 @@ def build(session: Session, source: str | os.PathLike[str], given: BuildOptions)
         tuple(map(os.fsencode, folders)),
         tuple(map(os.fsencode, defines)),
     )
-    words = shlex.split(options.replace("-I", "-I "))
-    named = [word for before, word in itertools.pairwise(words) if before == "-I"]
-    texts = _dimensions.collect(source, file, [Path(folder) for folder in (*folders, *named)])
-    return Program(session, built, [*texts, options, *defines])
+    return Program(session, built)

@@ -21,6 +21,7 @@ from ._dtypes import Host, Shape
 from ._errors import ArgumentError, CheckError, InvalidError
 from ._futures import After, Future, Queue, order
 from ._images import Addressing, Image, Sampler
+from ._ordering import Ordering
 from ._programs import BuildOptions, Program
 from ._threads import interruptible
 
@@ -44,7 +45,9 @@ class Session:
         self._handle = handle
         self._checking = False
         self._findings_seen = 0
-        fields, transport = _native.session_describe(handle)
+        self._named = False
+        self._ordering = Ordering()
+        fields, transport, self._loss = _native.session_describe(handle)
         self.device = Device(*fields)
         self.transport = transport
         """Either "ring", "unix", "tcp", "tls" or "ssh"."""
@@ -75,10 +78,15 @@ class Session:
     def close(self) -> None:
         """Abandons unfinished work, stops kernels and frees the device's memory.
 
-        Waits in other threads fail with CancelledError. A named session goes on without us.
+        Waits in other threads fail with CancelledError. A named session goes on without us: this
+        returns once the daemon has all its work, and raises if some of that will not run.
         """
-        self.closed = True
-        _native.session_close(self._handle)
+        was_open, self.closed = not self.closed, True
+        try:
+            if was_open and self._named:
+                interruptible(_native.session_leave, self._handle)
+        finally:
+            _native.session_close(self._handle)
 
     def ping(self) -> None:
         """One round trip, which is answered even while kernels run."""
@@ -87,7 +95,9 @@ class Session:
     def zeros(self, shape: Shape, dtype: DTypeLike = float) -> Array:
         sizes, element = layout(shape, dtype)
         handle = interruptible(_native.array_create, self._handle, _dtypes.code_of(element), sizes)
-        return Array(self, handle, sizes, element)
+        array = Array(self, handle, sizes, element)
+        self._ordering.begin(array)
+        return array
 
     def full(self, shape: Shape, value: ArrayLike, dtype: DTypeLike | None = None) -> Array:
         array = self.zeros(shape, np.asarray(value).dtype if dtype is None else dtype)
@@ -107,6 +117,8 @@ class Session:
             if values.session is not self:
                 raise InvalidError("the array is of another session; pass array.get()")
             return values if dtype is None or dtype == values.dtype else values.astype(dtype)
+        if isinstance(values, np.ndarray):
+            self._ordering.await_downloads(values)
         host = _host(values, dtype)
         array = self.zeros(host.shape, host.dtype)
         array.set(host)
@@ -189,8 +201,8 @@ class Session:
         return Array(self, handle, shape, element)
 
     def recall_program(self, name: str) -> Program:
-        """A kept program. Its source is not at hand, so its kernels need global_size."""
-        return Program(self, interruptible(_native.program_recall, self._handle, name), None)
+        """A kept program."""
+        return Program(self, interruptible(_native.program_recall, self._handle, name))
 
     def forget(self, name: str) -> None:
         """Stops keeping it. It is freed once no object refers to it."""
@@ -232,6 +244,7 @@ def connect(
     url: str | None = None,
     *,
     name: str | None = None,
+    take_over: bool = False,
     check: bool | Literal["all"] = False,
     on_print: Printer | None = None,
     **options: Unpack[Options],
@@ -239,11 +252,19 @@ def connect(
     """Opens a session. The URL defaults to CLSERVE_URL, your own daemon, or the system's.
 
     name      Opens or attaches to your session of that name, which outlives its connection.
+    take_over Displaces a client that is still working in that session, in place of waiting.
     check     Runs on the checker in place of a device; "all" runs even large launches in full.
     on_print  Gets what kernels print, during waits. Default: sys.stdout.write.
     """
-    settings = Settings(url, options, name, _native.CLS_CONNECT_CHECK if check else 0)
+    if take_over and not name:
+        raise InvalidError("take_over needs the name of a session")
+    flags = _native.CLS_CONNECT_CHECK if check else 0
+    flags |= _native.CLS_CONNECT_TAKE_OVER if take_over else 0
+    settings = Settings(url, options, name, flags)
     session = Session(interruptible(_native.session_connect, settings.packed, decoding(on_print)))
+    session._named = bool(name)
+    if session._loss:
+        warnings.warn(f"this session is new: {session._loss}", RuntimeWarning, stacklevel=2)
     session._checking = bool(check) or os.environ.get("CLSERVE_CHECK", "0") not in ("", "0")
     if check == "all":
         interruptible(_native.check_in_full, session._handle)

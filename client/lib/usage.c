@@ -1,0 +1,165 @@
+/* Reads from a kernel's text which dimensions it uses, and what its images hold. */
+#include "usage.h"
+
+#include "scan.h"
+
+#include <string.h>
+
+#define MAX_CALLS_FOLLOWED 1024
+
+struct function {
+    struct token name, parameters, body, end; /* the last three are brackets */
+    bool is_kernel;
+};
+
+static struct token skip_attributes(struct token token) {
+    while (token_is(token, "__attribute__"))
+        token = token_next(token_closing(token_next(token)));
+    return token;
+}
+
+/* Finds the next definition from `token`, which is outside any function. */
+static bool next_function(struct token token, struct function *function) {
+    function->is_kernel = false;
+    for (; (token = skip_attributes(token)).size; token = token_next(token)) {
+        function->is_kernel |= token_is(token, "kernel") || token_is(token, "__kernel");
+        function->is_kernel &= !token_is(token, ";");
+        if (!token_is_name(token) || !token_is(token_next(token), "("))
+            continue;
+        function->name = token;
+        function->parameters = token_next(token);
+        token = token_closing(function->parameters);
+        function->body = skip_attributes(token_next(token));
+        if (token_is(function->body, "{")) {
+            function->end = token_closing(function->body);
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool asks_for_other_dimension(struct token token) {
+    if (!token_is(token, "get_global_id") && !token_is(token, "get_local_id") &&
+        !token_is(token, "get_group_id"))
+        return false;
+    struct token open = token_next(token), close = token_closing(open);
+    bool is_zero = false;
+    for (token = open; token.text < close.text; token = token_next(token)) {
+        is_zero |= *token.text == '0';
+        if (strspn(token.text, "()0uUlL") < token.size)
+            return true;
+    }
+    return !is_zero;
+}
+
+static bool holds_other_dimension(const char *start, const char *end) {
+    for (struct token token = token_first(start); token.text < end; token = token_next(token))
+        if (asks_for_other_dimension(token))
+            return true;
+    return false;
+}
+
+/* A declaration has `void` before the name. */
+static bool is_called(const char *program, const struct function *function) {
+    struct token before = {program, 0};
+    for (struct token token = token_first(program); token.size;
+         before = token, token = token_next(token))
+        if (token_equal(token, function->name) && token_is(token_next(token), "(") &&
+            !token_is(before, "void") && token.text != function->name.text)
+            return true;
+    return false;
+}
+
+/* Every function counts, whoever calls it, except the other kernels that nothing calls. */
+bool usage_has_more_dimensions(const char *program, const char *kernel) {
+    const char *start = program;
+    struct function function;
+    for (struct token at = token_first(program); next_function(at, &function); at = function.end) {
+        bool is_other = function.is_kernel && !token_is(function.name, kernel) && function.end.size;
+        if (!is_other || !holds_other_dimension(function.body.text, function.end.text) ||
+            is_called(program, &function))
+            continue;
+        if (holds_other_dimension(start, function.body.text))
+            return true;
+        start = function.end.text;
+    }
+    return holds_other_dimension(start, strchr(start, '\0'));
+}
+
+static unsigned kind_of_call(struct token name) {
+    static const struct {
+        const char *read, *write;
+        unsigned kind;
+    } calls[] = {{"read_imagef", "write_imagef", PIXELS_FLOAT},
+                 {"read_imageh", "write_imageh", PIXELS_FLOAT},
+                 {"read_imagei", "write_imagei", PIXELS_INT},
+                 {"read_imageui", "write_imageui", PIXELS_UINT}};
+    for (size_t i = 0; i < sizeof calls / sizeof *calls; i++)
+        if (token_is(name, calls[i].read) || token_is(name, calls[i].write))
+            return calls[i].kind;
+    return 0;
+}
+
+/* The last name in item `index` of the list that `open` starts; empty past its end. */
+static struct token name_in_item(struct token open, size_t index, size_t *names) {
+    struct token close = token_closing(open), name = {open.text, 0};
+    size_t item = 0;
+    *names = 0;
+    for (struct token token = token_next(open); token.text < close.text;
+         token = token_next(token)) {
+        if (token_is(token, ","))
+            item++;
+        else if (item == index && token_is_name(token) && ++*names)
+            name = token;
+        else if (item != index && strchr("([{", *token.text))
+            token = token_closing(token);
+    }
+    return item >= index && !name.size ? open : name;
+}
+
+struct trace {
+    const char *program;
+    size_t calls_left;
+};
+
+static unsigned trace_into(struct trace *trace, struct token callee, size_t index,
+                           struct token image);
+
+static unsigned trace_body(struct trace *trace, const struct function *function,
+                           struct token image) {
+    unsigned kinds = 0;
+    for (struct token token = function->body; token.text < function->end.text;
+         token = token_next(token)) {
+        struct token open = token_next(token), argument;
+        size_t names;
+        if (!token_is_name(token) || !token_is(open, "("))
+            continue;
+        for (size_t i = 0; (argument = name_in_item(open, i, &names)).size; i++)
+            if (names == 1 && token_equal(argument, image))
+                kinds |= kind_of_call(token) | trace_into(trace, token, i, (struct token){0});
+    }
+    return kinds;
+}
+
+/* The image is the parameter with this name or, if that is empty, with this index. */
+static unsigned trace_into(struct trace *trace, struct token callee, size_t index,
+                           struct token image) {
+    unsigned kinds = 0;
+    struct function function;
+    size_t ignored;
+    if (kind_of_call(callee) || !trace->calls_left)
+        return 0;
+    trace->calls_left--;
+    for (struct token at = token_first(trace->program); next_function(at, &function);
+         at = function.end)
+        if (token_equal(function.name, callee))
+            kinds |=
+                trace_body(trace, &function,
+                           image.size ? image : name_in_item(function.parameters, index, &ignored));
+    return kinds;
+}
+
+unsigned usage_of_image(const char *program, const char *kernel, const char *parameter) {
+    struct trace trace = {program, MAX_CALLS_FOLLOWED};
+    return trace_into(&trace, token_first(kernel), 0, token_first(parameter));
+}

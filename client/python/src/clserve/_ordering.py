@@ -1,0 +1,114 @@
+"""Keeps the program's order where work could overtake other work on the same memory."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from . import _native
+from ._dtypes import Host
+
+if TYPE_CHECKING:
+    from ._native import Handle, Order
+
+# Past this much work, NumPy gives up on telling whether two arrays share an element.
+_MAX_OVERLAP_WORK = 100_000
+
+
+class Uses:
+    """The latest work on one array or image, each with its queue. None is the default queue."""
+
+    __slots__ = ("readers", "writer")
+
+    def __init__(self, writer: tuple[Handle | None, Handle] | None) -> None:
+        self.writer = writer
+        self.readers: dict[Handle | None, Handle] = {}
+
+    def hazards(self, queue: Handle | None, writes: bool) -> list[Handle]:
+        earlier = [self.writer] if self.writer else []
+        if writes:
+            earlier += self.readers.items()
+        return [e for other, e in earlier if other is not queue and not _native.event_is_done(e)]
+
+
+class Tracked:
+    """An array or an image."""
+
+    __slots__ = ("_uses",)
+    _uses: Uses
+
+
+class Ordering:
+    """One session's. Work on one queue is in order already, so this sleeps until there are two."""
+
+    def __init__(self) -> None:
+        self.before_queues: Handle | None = None
+        """The end of the work that was sent while there was one queue."""
+        self._lock = threading.RLock()
+        self._downloads: list[tuple[Handle, Host]] = []
+
+    def _uses_of(self, item: Tracked) -> Uses:
+        if not hasattr(item, "_uses"):
+            item._uses = Uses((None, self.before_queues) if self.before_queues else None)
+        return item._uses
+
+    def begin(self, item: Tracked) -> None:
+        """For memory that no work has touched yet."""
+        if self.before_queues is not None:
+            item._uses = Uses(None)
+
+    def send(
+        self,
+        place: Order,
+        reads: Sequence[Tracked],
+        writes: Sequence[Tracked],
+        enqueue: Callable[[Order], Handle],
+    ) -> Handle:
+        """Has `enqueue` send its work after whatever other queues do to the same memory."""
+        if self.before_queues is None:
+            return enqueue(place)
+        queue, after = place or (None, ())
+        with self._lock:
+            waits = [e for item in reads for e in self._uses_of(item).hazards(queue, False)]
+            waits += [e for item in writes for e in self._uses_of(item).hazards(queue, True)]
+            event = enqueue((queue, (*after, *waits)))
+            for item in reads:
+                item._uses.readers[queue] = event
+            for item in writes:
+                item._uses = Uses((queue, event))
+        return event
+
+    def note_download(self, event: Handle, host: Host) -> None:
+        with self._lock:
+            self._forget_finished()
+            self._downloads.append((event, host))
+
+    def _forget_finished(self) -> None:
+        while self._downloads and _native.event_is_done(self._downloads[0][0]):
+            del self._downloads[0]
+
+    def await_downloads(self, host: Host) -> None:
+        """Waits until earlier work has written to the host array, so that it can be read."""
+        with self._lock:
+            self._forget_finished()
+            events = [event for event, other in self._downloads if overlap(host, other)]
+        for event in events:
+            _native.event_wait(event, -1)
+
+
+def overlap(a: Host, b: Host) -> bool:
+    try:
+        return np.shares_memory(a, b, max_work=_MAX_OVERLAP_WORK)  # type: ignore[arg-type, unused-ignore]
+    except RuntimeError:
+        return True
+
+
+def is_shared(host: Host) -> bool:
+    """Whether it lies in memory from Session.shared, which is there to be read in place."""
+    base = host.base
+    while isinstance(base, np.ndarray):
+        base = base.base
+    return isinstance(base, _native.Handle)
