@@ -16,9 +16,10 @@ class Cast:
     def __init__(self):
         self.started, self.lock = [], threading.Lock()
 
-    def play(self, client, *words, session=None, **options):
+    def play(self, client, *words, session=None, take_over=False, **options):
         """Runs one to its end."""
         env = {"SESSION": session} if session else {}
+        env |= {"TAKE_OVER": "1"} if take_over else {}
         return client.run(ACTOR, *words, env=env, stdin=subprocess.DEVNULL, **options)
 
     def start(self, client, *words, session=None, ready=True, prefix=(), **options):

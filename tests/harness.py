@@ -136,7 +136,9 @@ class Daemon:
 
     def token(self, name="tester"):
         if name not in self.tokens:
-            added = run(*self.command, "token", "add", name, "--state-dir", self.state)
+            # As the same user, a name has one compiler cache for all the tests' daemons.
+            words = ("token", "add", name, "--same-user", "--state-dir", self.state)
+            added = run(*self.command, *words)
             self.tokens[name] = added.stdout.strip()
         return self.tokens[name]
 
@@ -185,6 +187,9 @@ class Daemon:
             self.kill()
             shutil.rmtree(self.sockets, ignore_errors=True)
         assert status in (0, -signal.SIGKILL, -signal.SIGINT), self.log()
+        self.check_log()
+
+    def check_log(self):
         assert not re.search(r"ERROR: \w+Sanitizer: (?!SEGV)|runtime error:", self.log()), (
             self.log()
         )

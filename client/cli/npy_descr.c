@@ -91,9 +91,10 @@ static char *take_name(struct python_text *text, const char *outer) {
     }
     for (char *dot; (dot = strchr(name, '.'));)
         *dot = '?';
-    if (*name && asprintf(&path, "%s%s%s", outer, *outer ? "." : "", name) < 0)
-        text->bad = true;
-    return *name && !text->bad ? path : NULL;
+    if (!*name || asprintf(&path, "%s%s%s", outer, *outer ? "." : "", name) >= 0)
+        return path;
+    text->bad = true;
+    return NULL;
 }
 
 /* Makes the swaps from `first` on, which are those of an array's first element, cover the rest. */

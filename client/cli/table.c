@@ -56,8 +56,9 @@ static cls_status question_commas(const struct table *table, cls_dtype dtype) {
             "line %zu: \"%s,%s\" may be one number or two; pass --decimal comma for one, or "
             "--decimal point for two",
             telling->line, table_cell(table, telling, 0), table_cell(table, telling, 1));
-    cli_note("%s: read as two columns; if its commas are decimal marks, pass --decimal comma",
-             table->path);
+    if (dtype)
+        cli_note("%s: read as two columns; if its commas are decimal marks, pass --decimal comma",
+                 table->path);
     return CLS_OK;
 }
 

@@ -20,7 +20,10 @@ cls_status cls_array_set_fields(cls_array *array, const cls_field *given, size_t
         array->handle.release = release;
         return CLS_OK;
     }
-    bool is_same = fields_equal(&fields, &array->fields);
+    /* Either may lack names. */
+    bool is_same = fields_equal(&fields, &array->fields) ||
+                   !fields_check(&fields, &array->fields, "") ||
+                   !fields_check(&array->fields, &fields, "");
     fields_release(&fields);
     return is_same ? CLS_OK
                    : fail(CLS_E_TYPE, "the array's records were described with other fields");

@@ -80,6 +80,18 @@ static struct uints widen(const size_t sizes[3], size_t dims, bool optional, uin
     return (struct uints){room, any || !optional ? dims : 0};
 }
 
+/* `so_far` is the result of the check of sizes, whose message both layouts then explain. */
+static cls_status check_records(cls_kernel *kernel, size_t index, const cls_array *array,
+                                cls_status so_far) {
+    if (!so_far)
+        return kernel_check_records(kernel, index, &array->fields);
+    struct error wrong_size = *thread_error();
+    const char *layouts = kernel_check_records(kernel, index, &array->fields)
+                              ? strchr(thread_error()->text, '\n')
+                              : NULL;
+    return fail_opencl(so_far, wrong_size.opencl, "%s%s", wrong_size.text, layouts ? layouts : "");
+}
+
 static cls_status check(const struct order *order, cls_kernel *kernel,
                         const struct msg_launch *request, const cls_arg *args) {
     struct launch_check state;
@@ -98,14 +110,14 @@ static cls_status check(const struct order *order, cls_kernel *kernel,
                          : image ? "image"
                                  : "sampler"))
             return error_prefix(error, "kernel %s, argument %zu", kernel->signature.name, i + 1);
-        /* A record's fields come first, since they explain a wrong size too. */
-        if (array && array->fields.count && dtype_is_record(kernel->params[i].dtype) &&
-            kernel_check_records(kernel, i, &array->fields))
-            return error->code;
-        if (image || arg->sampler
+        cls_status status =
+            image || arg->sampler
                 ? launch_check_image(&state, i, image ? &image->type : NULL, error)
-                : launch_check_arg(&state, i, arg, array ? &array->type : NULL, &bound, error))
-            return error->code;
+                : launch_check_arg(&state, i, arg, array ? &array->type : NULL, &bound, error);
+        if (array && array->fields.count && dtype_is_record(kernel->params[i].dtype))
+            status = check_records(kernel, i, array, status);
+        if (status)
+            return status;
         if (image && kernel_check_pixels(kernel, i, image))
             return error->code;
     }

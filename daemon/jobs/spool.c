@@ -230,7 +230,7 @@ struct msg_job_about spool_ended(const struct msg_job_stored *stored, const stru
         job.state = job_state_name(JOB_FAILED);
         job.code = status_name(failure->code);
         job.message = failure->text;
-        freed += spool_output_offset(&job, job.outputs.count);
+        freed += spool_results_size(spool_output_offset(&job, job.outputs.count));
     }
     job.ended = spool_now();
     job.printed = printed;

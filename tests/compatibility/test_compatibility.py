@@ -9,7 +9,7 @@ import pytest
 from harness import BUILD, CLSERVED, ROOT, Client, run
 
 HERE = Path(__file__).parent
-RELEASES = sorted(path for path in HERE.glob("[0-9]*") if path.is_dir())
+RELEASES = sorted(path for path in HERE.glob("[0-9]*") if (path / "layout.txt").exists())
 pytestmark = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 
 
@@ -23,7 +23,7 @@ def frames(data):
 def test_every_symbol_is_still_exported(release):
     listed = run("nm", "-D", "--defined-only", "-j", BUILD / "lib/libclserve.so").stdout.split()
     assert set((release / "symbols.txt").read_text().split()) <= set(listed)
-    recorded = {name for path in RELEASES for name in (path / "symbols.txt").read_text().split()}
+    recorded = {name for path in HERE.glob("*/symbols.txt") for name in path.read_text().split()}
     assert set(listed) <= recorded, "list each new function in the newest symbols.txt"
 
 

@@ -51,8 +51,12 @@ def test_spelling_makes_no_difference(read, name, text):
         ('"x; in\nmetres",y,z\n' + CLEAN + "# end\n", "skipped line 5, a comment: # end"),
         ("Results for May, 2024\n\nx,y,z\n" + CLEAN, "skipped line 1, a title or header: Results"),
         ('# a 5" disk\n' + CLEAN, "skipped line 1, a comment"),
-        (CLEAN.replace("\n", "\n,,\n", 1), "skipped line 2, which is empty"),
-        (CLEAN.replace("\n", ",\n"), "skipped the empty columns"),
+        (CLEAN.replace("\n", "\n\n", 1), "skipped line 2, which is empty"),
+        ("x,y,z,\n" + CLEAN.replace("\n", ",\n"), "skipped the empty columns"),
+        ("2theta,Na,K\n" + CLEAN.replace("\n", " # a remark\n"), "skipped line 1"),
+        (",0,1,2\n0,1.5,-2,1234.25\n1,4,0.5,6\n", "skipped column 1, which labels the rows"),
+        ('"a" "b" "c"\n"1" 1.5 -2 1234.25\n"2" 4 0.5 6\n', "skipped column 1"),
+        ("|x|y|z|\n|---|---|---|\n|1.5|-2|1234.25|\n|4|0.5|6|\n", "skipped line 2"),
         (b"L\xe4nge,y,z\x1b[2J\n" + CLEAN.encode(), "L?nge y z?[2J"),
         (f"```csv\n{CLEAN}```\n", "skipped line 4, a comment"),
         ("#\n" * 9 + CLEAN, "skipped 4 more such lines"),
@@ -78,7 +82,15 @@ def test_what_is_skipped_is_reported(read, text, report):
         ("1,2,3\n#N/A,5,6\n", 'line 2, column 1: "#N/A" is not a number'),
         ("1,2,3\nTotal,5,6\n", 'line 2, column 1: "Total" is not a number; remove it'),
         ("name,x,y\nann,1,2\nbob,3,4\n", 'line 2, column 1: "ann" is not a number'),
-        (",x,y\n0,1.5,2\n1,3,4\n", "line 1 gives column 1 no name"),
+        (",x,y\n0.5,1.5,2\n1,3,4\n", "line 1: column 1 has no name"),
+        ("0,1.5,2\n1,3,4\n", "column 1 counts the rows, so it may be row labels; pass --columns"),
+        ("0,1,2\n1.5,3,4\n", "line 1 may hold data or the names of the columns; pass --header"),
+        ("2020,2021\n5,3\n", "line 1 may hold data or the names"),
+        ("level\n<0.5\n1\n", 'line 2, column 1: "<0.5" is not a number'),
+        ("level\nlow\n1\n", "--skip 2"),
+        ("1\n#SPILL!\n2\n", "--missing nan"),
+        ("1\n\n2\n", "line 2, column 1 is empty"),
+        ("1,2\n,\n3,4\n", "line 2, column 1 is empty"),
         ("1.234;2\n3;4\n", 'line 1: the mark in "1.234" may part thousands'),
         ("1\t2\n3\t4,567\n", 'line 2: the mark in "4,567" may part thousands'),
         ("1,5;2\n3.5;4\n", "line 2, column 1: \"3.5\" is not a number where ',' is the decimal"),
@@ -101,6 +113,28 @@ def test_decimal_option_settles_doubt(read):
     assert read("1.234;2\n", "--decimal", "comma").stdout == "[1234, 2]\n"
     assert read("height\n1,5\n2\n", "--decimal", "comma").stdout == "[1.5, 2]\n"
     assert "read as two columns" in read("1,5\n2,25\n").stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "values"),
+    [
+        ("0,1\n2,3\n", "--header yes", "[2, 3]"),
+        ("0\n2\n", "--header no", "[0, 2]"),
+        ("5 samples\nx\n2\n3\n", "--skip 1", "[2, 3]"),
+        ("name,x,y\na,1,2\nb,3,4\n", "--columns y", "[2, 4]"),
+        ("a,1,2\nb,3,4\n", "--columns 2-", "[[1, 2],\n [3, 4]]"),
+        ("1\nNA\n\n2\n", "--missing nan", "[1, nan, nan, 2]"),
+        ("1;2\n3;\n", "--missing skip", "[1, 2]"),
+    ],
+)
+def test_an_option_settles_doubt(read, text, options, values):
+    assert read(text, *options.split()).stdout == values + "\n"
+
+
+def test_whole_numbers_stay_exact(daemon):
+    big = "1700000000000000003\n"
+    assert daemon.client().clserve("op", "max", "-", input="1\n" + big).stdout == big
+    assert "--as" in daemon.client().clserve("op", "max", "-", input="0.5\n" + big, expect=1).stderr
 
 
 def test_a8_text_is_never_wrapped_or_cut(read):

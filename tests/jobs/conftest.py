@@ -1,7 +1,9 @@
 """A user of the job commands, and a reader of the spool that follows docs/jobs.md."""
 
+import contextlib
 import json
 import struct
+import subprocess
 import zlib
 from pathlib import Path
 
@@ -52,6 +54,22 @@ class Owner:
             "spin", "a=[1,0]", f"turns={2 ** (37 if on_cpu else 30)}", *words, **options
         )
 
+    @contextlib.contextmanager
+    def spinning(self, *words, turns=2**31):
+        """A client whose kernel has started, unless it has already ended."""
+        spin = ("run", KERNELS, "spin", "a=[1,0]", f"turns={turns}", "--local=1", "--global=1")
+        with self.start(*spin, *words) as process:
+
+            def has_started():
+                sessions = json.loads(self.clserve("status", "--json").stdout)["sessions"]
+                return process.poll() is not None or any(s["kernel"] == "spin" for s in sessions)
+
+            try:
+                wait_until(has_started, "the kernel's start")
+                yield process
+            finally:
+                process.kill()
+
     def jobs(self):
         return {job["id"]: job for job in json.loads(self.clserve("jobs", "--json").stdout)}
 
@@ -101,6 +119,19 @@ def owner(daemon, owner_of):
     return owner_of(daemon)
 
 
+@pytest.fixture
+def small_disk(tmp_path):
+    """A file system of 16 MiB, mounted in a namespace of its own."""
+    point = tmp_path / "disk"
+    point.mkdir()
+    script = 'mount -t tmpfs -o size=16m small "$0" && echo mounted && read -r line'
+    words = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, point]
+    with subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        if not holder.stdout.readline():
+            pytest.skip("this user cannot make a mount namespace")
+        yield Path(f"/proc/{holder.pid}/root{point}")
+
+
 class StateFile:
     HEAD = struct.Struct("<8sIIQI")
 
@@ -111,7 +142,8 @@ class StateFile:
         valid = {}
         for half in (data[: self.half], data[self.half :]):
             magic, version, checksum, sequence, length = self.HEAD.unpack_from(half)
-            if (magic, version, checksum) == (b"clsv-job", 1, zlib.crc32(half[16 : 28 + length])):
+            if (magic, checksum) == (b"clsv-job", zlib.crc32(half[16 : 28 + length])):
+                self.version = version
                 valid[sequence] = msgpack.unpackb(half[28 : 28 + length])
         self.sequence = max(valid)
         self.stored = valid[self.sequence]
@@ -121,11 +153,11 @@ class StateFile:
             file.seek(sequence % 2 * self.half)
             file.write(data)
 
-    def save(self, version=1):
+    def save(self, version=None):
         self.sequence += 1
         body = msgpack.packb(self.stored)
         checked = struct.pack("<QI", self.sequence, len(body)) + body
-        head = struct.pack("<8sII", b"clsv-job", version, zlib.crc32(checked))
+        head = struct.pack("<8sII", b"clsv-job", version or self.version, zlib.crc32(checked))
         self.write(head + checked, self.sequence)
 
 

@@ -153,7 +153,7 @@ def test_jobs_are_private_to_their_owner_over_any_transport(start_owner, owner_o
     alice.clserve("wait", job)
     assert (list(alice.jobs()), list(bob.jobs()), list(local.jobs())) == ([job], [], [own])
     for words in (["wait"], ["fetch"], ["cancel"], ["cancel", "--remove"]):
-        for stranger in (bob, local):
+        for stranger in (bob,) if words[0] == "cancel" else (bob, local):  # local administers
             assert "has no job" in stranger.clserve(*words, job, expect=1).stderr
     assert alice.has_stamp(job, 5)
     account = re.search(f"job {own}: submitted by (\\S+)", local.daemon.log())[1]

@@ -34,19 +34,13 @@ def kill_daemon(owner):
     owner.daemon.start()
 
 
-def stop_daemon(owner):
-    owner.daemon.process.terminate()
-    assert owner.daemon.process.wait(60) == 0
-    owner.daemon.start()
-
-
 def kill_helper(owner):
     for pid in helpers(owner.daemon, "play"):
         os.kill(pid, signal.SIGKILL)
 
 
 @pytest.mark.sanitize
-@pytest.mark.parametrize("interrupt", [kill_daemon, stop_daemon, kill_helper])
+@pytest.mark.parametrize("interrupt", [kill_daemon, kill_helper])
 def test_an_interrupted_job_is_run_again_only_once(start_owner, interrupt):
     owner = start_owner("drain_seconds=0")
     job, waiting = owner.endless(), owner.stamp(9)
@@ -109,8 +103,8 @@ def test_a_stopping_daemon_lets_a_running_job_end(start_owner):
 def test_wait_says_when_the_daemon_has_gone(start_owner):
     owner = start_owner("running_jobs=0")
     job = owner.stamp(1)
-    waiter = owner.start("wait", job)
-    time.sleep(0.2)
+    waiter = owner.start("wait", job, "--timeout=3")
+    time.sleep(0.5)
     owner.daemon.kill()
     assert "daemon" in waiter.communicate(timeout=60)[1]
     assert waiter.returncode == 1

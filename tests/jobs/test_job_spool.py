@@ -64,19 +64,6 @@ def test_printed_text_takes_only_the_room_that_is_left(start_owner):
     assert sum(job["bytes"] for job in owner.jobs().values()) <= 400 * 1024
 
 
-@pytest.fixture
-def small_disk(tmp_path):
-    """A file system of 16 MiB, mounted in a namespace of its own."""
-    point = tmp_path / "disk"
-    point.mkdir()
-    script = 'mount -t tmpfs -o size=16m small "$0" && echo mounted && read -r line'
-    words = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, point]
-    with subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
-        if not holder.stdout.readline():
-            pytest.skip("this user cannot make a mount namespace")
-        yield Path(f"/proc/{holder.pid}/root{point}")
-
-
 def fill(path):
     with path.open("ab", buffering=0) as file, pytest.raises(OSError, match="No space"):
         while True:
@@ -169,14 +156,14 @@ def test_format_1_can_be_read(sample):
 
 def test_a_later_format_or_a_damaged_state_is_left_alone(sample, state_file):
     spool = sample.daemon.state / "jobs"
-    state_file(spool / "queued").save(version=2)
+    state_file(spool / "queued").save(version=3)
     (spool / "failed/state").write_bytes(bytes(range(256)) * 32)
     (spool / "notes.txt").write_text("an administrator's")
     before = {path: path.read_bytes() for path in spool.glob("[qf]*/*")}
     sample.restart()
     assert sample.has_stamp("running", 2)
     assert list(sample.jobs()) == ["done", "running"]
-    assert "job queued is left as it is: it is stored in format 2" in sample.daemon.log()
+    assert "job queued is left as it is: it is stored in format 3" in sample.daemon.log()
     assert "job failed is left as it is: its state is damaged" in sample.daemon.log()
     assert {path: path.read_bytes() for path in spool.glob("[qf]*/*")} == before
 

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import CLSERVED, run
+from harness import CLSERVED, run, wait_until
 from security.tools import as_account, doubles, needs_root, refusal
 from sshd import ACCOUNTS, GPU_GROUP, with_accounts, write_accounts
 
@@ -61,7 +61,10 @@ def test_lists_of_users_and_groups(site):
     assert site.admits("bob", GPU_GROUP) and not site.admits("alice")
     site.configure("allow_group = alice")
     assert site.admits("alice")
-    assert '"alice bob", which is no account' in site.configure("allow_user = alice bob")
+    site.configure("allow_user = alice bob")
+    assert site.admits("alice") and site.admits("bob")
+    site.configure("allow_user = absent")
+    wait_until(lambda: '"absent", which is no account' in site.daemon.log(), "the warning")
     assert not site.admits("alice")
 
 

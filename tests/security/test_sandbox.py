@@ -20,6 +20,7 @@ import pytest
 from harness import CLSERVED, Daemon, is_running, run, wait_until
 from security.tools import as_account, doubles, needs_root
 from sshd import ACCOUNTS
+from system.wire import Wire
 
 KERNEL = Path(__file__).with_name("calls.cl")
 HERE = -100  # AT_FDCWD
@@ -132,16 +133,15 @@ def test_altering_outside_the_cache(scene):
     assert scene.confined == (before == [path.exists() and path.stat() for path in files])
 
 
-def test_including_a_file_of_the_daemons_machine(scene, tmp_path):
+def test_including_a_file_of_the_daemons_machine(scene):
     secret = scene.file("included")
-    secret.write_text("4242")
-    # The digraph hides the line from the client, which would otherwise send its own copy.
-    source = f'kernel void k(global int *a) {{ *a =\n%:include "{secret}"\n; }}'
-    (tmp_path / "k.cl").write_text(source)
-    words = ["run", tmp_path / "k.cl", "k", "a=[0]", "--out", "a", "--device", "cpu"]
-    done = scene.daemon.client("tcp").clserve(*words, expect=int(scene.confined))
-    assert ("4242" in done.stdout + done.stderr) != scene.confined
-    assert ("Permission denied" in done.stderr) == scene.confined, done.stderr
+    secret.write_text("#error 4242")
+    # The library would send its own copy of the file.
+    wire = Wire(scene.daemon, "tcp").greet(device="cpu")
+    reply = str(wire.call("program", id=1, source=f'#include "{secret}"\n'.encode()))
+    wire.close()
+    assert ("error: " in reply and "4242" in reply.replace(str(secret), "")) != scene.confined
+    assert ("Permission denied" in reply) == scene.confined, reply
 
 
 def test_the_token_store_and_the_tls_key(scene):
@@ -304,14 +304,16 @@ def writing(name, mebibytes):
 def test_a_cache_is_kept_within_its_size(start_daemon, tmp_path):
     daemon = start_daemon(f"cache_dir={tmp_path}", "cache_size=8M")
     cache, held = tmp_path / "user-tester", ["--session", "held"]
-    assert attempt(daemon, *writing("first", 9))[2] == 9 << 20
-    wait_until(lambda: not (cache / "first").exists(), "an idle cache to be emptied")
-    wait_until(lambda: not list(tmp_path.glob("discarded-*")), "its removal")
+    assert attempt(daemon, *writing("old", 9), options=held)[2] == 9 << 20
+    os.utime(cache / "old", (0, 0))
+    attempt(daemon, *writing("new", 2), options=held)
+    wait_until(lambda: not (cache / "old").exists(), "the oldest entry to go")
+    assert attempt(daemon, opening("new"), options=held)[0] > 0
+    assert len(daemon.workers()) == 1
 
-    # One that is in use may reach twice the size.
-    attempt(daemon, *writing("second", 9), options=held)
-    assert attempt(daemon, opening("second"), options=held)[0] > 0
-    sleep = ("nanosleep", struct.pack("qq", 120, 0))
-    said = attempt(daemon, *writing("third", 9), sleep, options=held, expect=1)
+    steps = [writing("", 8)[0], *(writing(f"runaway{i}", 8)[1] for i in range(10))]
+    steps += [("write", Result(1 + i), Result(0), 8 << 20) for i in range(10)]
+    sleep = ("nanosleep", struct.pack("qq", 60, 0))
+    said = attempt(daemon, *steps, sleep, options=held, expect=1)
     assert "compiler cache of tester" in said and "cache_size" in said
-    assert not (cache / "third").exists()
+    assert not (cache / "runaway0").exists()

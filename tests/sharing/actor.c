@@ -1,6 +1,6 @@
 /* Plays one of the many clients of a shared daemon: sharing-actor ROLE [NUMBER]. It prints "ready"
  * once it is set up, and exits with 1 and a message on any failure or wrong value. SESSION names
- * its session. */
+ * its session, which it takes over if TAKE_OVER is set. */
 #include "protocol/clock.h"
 
 #include <clserve.h>
@@ -211,7 +211,9 @@ int main(int argc, char **argv) {
     for (size_t i = 0; argc > 1 && i < sizeof roles / sizeof *roles; i++) {
         if (strcmp(argv[1], roles[i].name) != 0)
             continue;
-        check(cls_connect(CLS_OPTIONS(cls_connect_options, .name = getenv("SESSION")), &session));
+        check(cls_connect(CLS_OPTIONS(cls_connect_options, .name = getenv("SESSION"),
+                                      .flags = getenv("TAKE_OVER") ? CLS_CONNECT_TAKE_OVER : 0),
+                          &session));
         check(cls_program_build(session, source, NULL, &program));
         check(cls_array_create(session, CLS_UINT32, CLS_SHAPE(COUNT), NULL, &small));
         roles[i].play(argc > 2 ? strtoul(argv[2], NULL, 10) : 0);

@@ -65,15 +65,15 @@ def test_an_idle_session_expires(start_daemon, cast):
     daemon = start_daemon("session_idle_seconds=0.2")
     cast.play(daemon.client(), "leave", 7, session="s")
     wait_until(lambda: not cast.status(daemon.client())["sessions"], "the session to expire")
-    assert "had no client for session_idle_seconds" in daemon.log()
+    assert "had no client and no work for session_idle_seconds" in daemon.log()
 
 
 @pytest.mark.sanitize
 def test_a_second_client_takes_over_in_mid_transfer(start_daemon, cast, transport):
     client = start_daemon().client(transport)
     first = cast.start(client, "pump", 64, session="s")
-    assert cast.play(client, "once", 5, session="s").stdout == "right\n"
-    assert "another client has attached" in cast.finish(first, expect=1)
+    assert cast.play(client, "once", 5, session="s", take_over=True).stdout == "right\n"
+    assert "another client" in cast.finish(first, expect=1)
 
 
 def test_a_crash_or_a_dead_daemon_is_reported_not_resumed(start_daemon, cast, transport):

@@ -33,7 +33,7 @@ def test_names_stay_text(busy, cast):
     shown = client.clserve("status").stdout
     frames = client.clserve("top", "--count", 2, "--interval", 0.1).stdout
     assert 'a"b\\c??[2J' in shown and frames.count("clserved 0.") == 2 and "BUSY" in frames
-    cast.play(client, "once", session=AWKWARD)  # takes it over, and leaves it with no client
+    cast.play(client, "once", session=AWKWARD, take_over=True)  # leaves it with no client
     cast.status(client)
     assert "\x1b" not in shown + frames + busy.log()
     assert "forged" in busy.log() and "\nclserved: error" not in busy.log()

@@ -1,4 +1,4 @@
-/* clserve run group_sums.cl group_sums 'a=[1,2,3,4,5,6,7,8]' sums=zeros:2 tile=local:4 --local 4 --out sums
+/* clserve run group_sums.cl group_sums 'a=[1,2,3,4,5,6,7,8]' sums=zeros:2 tile=local:4 --global 8 --local 4 --out sums
  *
  * Each work-group adds up its part of `a` in local memory. Its size must be a power of two. */
 kernel void group_sums(global const float *a, global float *sums, local float *tile) {

@@ -86,6 +86,9 @@ class Ordering:
             self._forget_finished()
             self._downloads.append((event, host))
 
+    def close(self) -> None:
+        self._downloads = []
+
     def _forget_finished(self) -> None:
         while self._downloads and _native.event_is_done(self._downloads[0][0]):
             del self._downloads[0]

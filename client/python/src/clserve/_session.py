@@ -87,6 +87,7 @@ class Session:
                 interruptible(_native.session_leave, self._handle)
         finally:
             _native.session_close(self._handle)
+            self._ordering.close()
 
     def ping(self) -> None:
         """One round trip, which is answered even while kernels run."""
@@ -193,7 +194,7 @@ class Session:
         interruptible(_native.object_keep, kept._handle, name)
 
     def recall(self, name: str, dtype: DTypeLike | None = None) -> Array:
-        """A kept array. The daemon knows records only by size, and dates as int64: give `dtype`."""
+        """A kept array. For records and dates, give `dtype`."""
         handle, shape, stored = interruptible(_native.array_recall, self._handle, name)
         element = _dtypes.from_name(stored) if dtype is None else _dtypes.native(dtype)
         if dtype is not None and _dtypes.code_of(element) != _native.dtype_parse(stored):
