@@ -11,15 +11,20 @@ set(CLSERVE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,
 
 include(cmake/Settings.cmake)
 
-# Each part is a folder with its own CMakeLists.txt.
-add_subdirectory(protocol)
-add_subdirectory(client)
+# From the bottom up: a layer can use only those before it.
+foreach(folder common/base common/os protocol/array protocol/transport protocol/wire common/survey
+               kernels/plan client)
+  add_subdirectory(${folder})
+endforeach()
 if(CLSERVE_DAEMON)
-  clserve_add_parts(daemon kernels systemd)
+  foreach(folder kernels/run daemon/common daemon/spool daemon/supervisor daemon/worker daemon/jobs
+                 daemon/gateway systemd)
+    add_subdirectory(${folder})
+  endforeach()
 endif()
 if(CLSERVE_TESTS)
-  clserve_add_parts(tests/*)
+  add_subdirectory(tests)
 endif()
 if(PROJECT_IS_TOP_LEVEL)
-  clserve_add_parts(packaging)
+  add_subdirectory(packaging)
 endif()

@@ -1,4 +1,59 @@
+# The client's layers, and libclserve, which is made of them.
+add_subdirectory(source)
+add_subdirectory(link)
+add_subdirectory(core)
 add_subdirectory(lib)
+
+set(public_headers $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/client/include>
+                   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/protocol/include>
+                   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+# What a program that links the static library needs besides.
+set(system_libraries ${MSGPACK_LIBRARIES} ${TLS_LIBRARIES} m pthread)
+
+# The layers that define cls_* functions go in whole, and the others as they are needed.
+set(whole $<TARGET_OBJECTS:client-lib> $<TARGET_OBJECTS:client-core> $<TARGET_OBJECTS:client-link>)
+set(needed client-source kernels-plan protocol-wire protocol-transport protocol-array common-os common-base)
+
+add_library(clserve-shared SHARED ${whole})
+target_link_libraries(clserve-shared PRIVATE ${needed})
+target_link_options(clserve-shared PRIVATE LINKER:--no-undefined)
+set_target_properties(clserve-shared PROPERTIES EXPORT_NAME clserve VERSION ${PROJECT_VERSION} SOVERSION 0
+                      LINKER_LANGUAGE C)
+
+# The static library is one object in which only cls_* is global, so no other name can collide.
+list(TRANSFORM needed REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE archives)
+add_custom_command(
+  OUTPUT clserve.o
+  COMMAND ${CMAKE_LINKER} -r -o clserve.o ${whole} ${archives}
+  COMMAND ${CMAKE_OBJCOPY} --localize-hidden clserve.o
+  DEPENDS client-lib client-core client-link ${needed}
+  COMMAND_EXPAND_LISTS VERBATIM)
+add_library(clserve-static STATIC clserve.o)
+target_link_libraries(clserve-static INTERFACE ${system_libraries})
+set_target_properties(clserve-static PROPERTIES EXPORT_NAME static LINKER_LANGUAGE C)
+
+foreach(library clserve-shared clserve-static)
+  set_target_properties(${library} PROPERTIES OUTPUT_NAME clserve)
+  target_include_directories(${library} INTERFACE ${public_headers})
+endforeach()
+add_library(clserve::clserve ALIAS clserve-shared)
+add_library(clserve::static ALIAS clserve-static)
+
+include(CMakePackageConfigHelpers)
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/clserve)
+write_basic_package_version_file(clserveConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+file(RELATIVE_PATH prefix_from_pc ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})
+list(JOIN system_libraries " -l" private_libraries)
+configure_file(lib/clserve.pc.in clserve.pc @ONLY)
+
+install(TARGETS clserve-shared clserve-static EXPORT clserve COMPONENT client)
+install(EXPORT clserve NAMESPACE clserve:: FILE clserveConfig.cmake DESTINATION ${package_dir} COMPONENT client)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/clserveConfigVersion.cmake DESTINATION ${package_dir} COMPONENT client)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/clserve.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig COMPONENT client)
+install(DIRECTORY include/ ../protocol/include/ TYPE INCLUDE COMPONENT client)
+
 if(CLSERVE_TOOLS)
-  clserve_add_parts(cli icd examples)
+  add_subdirectory(cli)
+  add_subdirectory(icd)
+  add_subdirectory(examples)
 endif()

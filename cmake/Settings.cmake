@@ -25,6 +25,8 @@ add_compile_definitions(_GNU_SOURCE CLSERVE_VERSION="${PROJECT_VERSION}" CL_TARG
 add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wvla -Wstrict-prototypes -Wmissing-prototypes
                     -Wno-unused-parameter -Wno-missing-field-initializers -fstack-protector-strong
                     -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
+# A program loads only the libraries that its own part of a layer calls.
+add_link_options(LINKER:--as-needed)
 if(CLSERVE_WERROR)
   add_compile_options(-Werror)
 endif()
@@ -32,25 +34,41 @@ if(CLSERVE_SANITIZE)
   add_compile_options(-fsanitize=${CLSERVE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${CLSERVE_SANITIZE})
 endif()
+if(CLSERVE_SANITIZE MATCHES fuzzer-no-link)
+  # clang counts NULL + 0, the end of an empty list, as an overflow.
+  add_compile_options(-fno-sanitize=pointer-overflow)
+endif()
 
-# Sets `result` to the C files of the current folder.
-function(clserve_sources result)
-  file(GLOB sources CONFIGURE_DEPENDS *.c)
-  set(${result} ${sources} PARENT_SCOPE)
-endfunction()
+set(CLSERVE_LAYERS ${PROJECT_BINARY_DIR}/layers.txt)
+file(WRITE ${CLSERVE_LAYERS} "")
 
-# Adds, in order, each folder that matches one of the patterns and has a CMakeLists.txt.
-function(clserve_add_parts)
-  set(lists "")
-  foreach(pattern IN LISTS ARGN)
-    file(GLOB found CONFIGURE_DEPENDS ${pattern}/CMakeLists.txt)
-    list(APPEND lists ${found})
+# Makes the current folder one target: a PROGRAM or MODULE of that name, or else a static library
+# named as the folder, with dashes. USES names the folders below it, whose own USES it may include
+# too. tests/system/test_layers.py holds the sources to that.
+function(clserve_layer)
+  cmake_parse_arguments(PARSE_ARGV 0 layer "" "PROGRAM;MODULE" "SOURCES;USES;LINKS")
+  file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
+  list(TRANSFORM layer_USES REPLACE / - OUTPUT_VARIABLE used)
+  foreach(lower IN LISTS used)
+    if(NOT TARGET ${lower})
+      message(FATAL_ERROR "${folder} uses ${lower}, which is not below it")
+    endif()
   endforeach()
-  list(REMOVE_DUPLICATES lists)
-  foreach(list IN LISTS lists)
-    cmake_path(GET list PARENT_PATH part)
-    add_subdirectory(${part})
-  endforeach()
+  if(layer_PROGRAM)
+    set(target ${layer_PROGRAM})
+    add_executable(${target} ${layer_SOURCES})
+  elseif(layer_MODULE)
+    set(target ${layer_MODULE})
+    add_library(${target} MODULE ${layer_SOURCES})
+  else()
+    string(REPLACE / - target ${folder})
+    add_library(${target} STATIC ${layer_SOURCES})
+    set_target_properties(${target} PROPERTIES ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  endif()
+  target_link_libraries(${target} PUBLIC ${used} ${layer_LINKS})
+  list(JOIN layer_USES " " uses)
+  list(JOIN layer_SOURCES " " sources)
+  file(APPEND ${CLSERVE_LAYERS} "${folder}|${target}|${uses}|${sources}\n")
 endfunction()
 
 # Installs a program that only the daemon starts.

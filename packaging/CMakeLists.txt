@@ -53,5 +53,6 @@ set(CPACK_DEBIAN_SERVER_DESCRIPTION "The daemon, which serves this machine's Ope
 set(CPACK_DEBIAN_SERVER_PACKAGE_DEPENDS "clserve (= ${PROJECT_VERSION}), libclblast1, init-system-helpers, systemd | systemd-sysusers")
 set(CPACK_DEBIAN_SERVER_PACKAGE_RECOMMENDS "pocl-opencl-icd | opencl-icd, oclgrind")
 set(CPACK_DEBIAN_SERVER_PACKAGE_SUGGESTS "oclgrind, openssh-server")
-file(GLOB CPACK_DEBIAN_SERVER_PACKAGE_CONTROL_EXTRA daemon/*)
+set(CPACK_DEBIAN_SERVER_PACKAGE_CONTROL_EXTRA conffiles postinst postrm prerm)
+list(TRANSFORM CPACK_DEBIAN_SERVER_PACKAGE_CONTROL_EXTRA PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/daemon/)
 include(CPack)

@@ -1,9 +1,10 @@
-pkg_check_modules(PNG REQUIRED IMPORTED_TARGET libpng)
-pkg_check_modules(JPEG REQUIRED IMPORTED_TARGET libjpeg)
-pkg_check_modules(ZIP REQUIRED IMPORTED_TARGET libzip)
-find_library(CSV_LIBRARY csv REQUIRED)
+add_subdirectory(support)
+add_subdirectory(formats)
+add_subdirectory(commands)
+add_subdirectory(run)
+add_subdirectory(doctor)
 
-clserve_sources(sources)
-add_executable(clserve ${sources})
-target_link_libraries(clserve PRIVATE clserve-objects PkgConfig::PNG PkgConfig::JPEG PkgConfig::ZIP ${CSV_LIBRARY} ${CMAKE_DL_LIBS})
+clserve_layer(PROGRAM clserve
+  SOURCES main.c
+  USES client/cli/run client/cli/doctor)
 install(TARGETS clserve RUNTIME COMPONENT client)

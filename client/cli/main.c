@@ -1,6 +1,6 @@
 /* clserve: finds the command and runs it. */
-#include "cli.h"
-#include "protocol/bounds.h"
+#include "client/cli/support/cli.h"
+#include "protocol/wire/bounds.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -10,8 +10,6 @@ static const struct cli_command *const commands[] = {
     &command_run,  &command_op,      &command_exec,  &command_devices, &command_doctor,
     &command_jobs, &command_wait,    &command_fetch, &command_cancel,  &command_status,
     &command_top,  &command_metrics, &command_end,   &command_relay};
-
-const struct cli_command *cli_running;
 
 static void print_help(FILE *out) {
     fputs("usage: clserve COMMAND [OPTION]...\n\n", out);

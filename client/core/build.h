@@ -1,8 +1,8 @@
 /* Sends a `program` request, and translates its log. */
 #pragma once
 
+#include "client/source/sources.h"
 #include "handle.h"
-#include "sources.h"
 
 struct source_options build_source_options(const cls_session *session,
                                            const cls_build_options *options);

@@ -1,8 +1,6 @@
 /* Threads that copy between the caller's memory and the ring's slots. */
-#include "protocol/clock.h"
+#include "common/os/clock.h"
 #include "request.h"
-
-#include <unistd.h>
 
 /* The next slot comes within about one chunk's time on the bus. */
 #define COPIER_SPIN (100 * MICROSECOND)
@@ -12,8 +10,7 @@ void copiers_init(cls_session *session) {
     pthread_mutex_init(&copiers->lock, NULL);
     condition_init(&copiers->work);
     condition_init(&copiers->idle);
-    cpu_set_t cpus;
-    size_t count = sched_getaffinity(0, sizeof cpus, &cpus) ? 1 : (size_t)CPU_COUNT(&cpus);
+    size_t count = thread_cores();
     /* The reader and the worker need a core each. */
     copiers->wanted = count < 4 ? 0 : LESSER(count - 2, MAX_COPIERS);
 }
@@ -60,7 +57,7 @@ static void *copier_main(void *argument) {
         pthread_mutex_unlock(&copiers->lock);
         perform(session, copy, true);
         for (uint64_t start = clock_now(); !copiers->waiting && clock_now() - start < COPIER_SPIN;)
-            sched_yield();
+            thread_yield();
         pthread_mutex_lock(&copiers->lock);
     }
     pthread_mutex_unlock(&copiers->lock);

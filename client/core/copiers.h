@@ -3,7 +3,7 @@
 #pragma once
 
 #include "event.h"
-#include "protocol/ring.h"
+#include "protocol/transport/ring.h"
 
 #define MAX_COPIERS 8
 

@@ -1,6 +1,6 @@
 /* Events: their table, their completion, and callbacks. */
-#include "protocol/clock.h"
-#include "protocol/opencl_error.h"
+#include "common/base/opencl_error.h"
+#include "common/os/clock.h"
 #include "request.h"
 
 #include <stdlib.h>
@@ -37,20 +37,21 @@ static void drop(cls_event *event) {
 /* `change` is 1 or -1. */
 static void count(cls_event *event, size_t change) {
     cls_session *session = event->session;
-    session->unfinished += change;
+    session->counts.unfinished += change;
     if (!event->roles)
         return;
-    session->open_user_events += event->roles & ROLE_USER ? change : 0;
-    session->open_reads += event->roles & ROLE_READ ? change : 0;
-    session->open_streams += event->roles & ROLE_STREAM ? change : 0;
-    session->open_scatters += event->roles & ROLE_SCATTER ? change : 0;
-    session->open_pulls += event->roles & ROLE_UPLOAD && event->roles & ROLE_STREAM ? change : 0;
-    session->pushed += event->pushed * change;
-    session->unthrottled = !session->open_streams || session->open_user_events;
+    session->counts.open_user_events += event->roles & ROLE_USER ? change : 0;
+    session->counts.open_reads += event->roles & ROLE_READ ? change : 0;
+    session->counts.open_streams += event->roles & ROLE_STREAM ? change : 0;
+    session->counts.open_scatters += event->roles & ROLE_SCATTER ? change : 0;
+    session->counts.open_pulls +=
+        event->roles & ROLE_UPLOAD && event->roles & ROLE_STREAM ? change : 0;
+    session->counts.pushed += event->pushed * change;
+    session->counts.unthrottled = !session->counts.open_streams || session->counts.open_user_events;
 }
 
 static cls_event **slot_of(cls_session *session, uint64_t tag) {
-    cls_event **slot = &session->by_tag[tag % EVENT_BUCKETS];
+    cls_event **slot = &session->waits.by_tag[tag % EVENT_BUCKETS];
     while (*slot && (*slot)->tag != tag)
         slot = &(*slot)->next_in_bucket;
     return slot;
@@ -58,21 +59,21 @@ static cls_event **slot_of(cls_session *session, uint64_t tag) {
 
 static void *notify(void *argument) {
     cls_session *session = argument;
-    pthread_mutex_lock(&session->lock);
-    while (!session->closing || !list_empty(&session->callbacks)) {
-        struct callback *callback = LIST_FIRST_OF(&session->callbacks, struct callback, node);
+    pthread_mutex_lock(&session->waits.lock);
+    while (!session->waits.closing || !list_empty(&session->waits.callbacks)) {
+        struct callback *callback = LIST_FIRST_OF(&session->waits.callbacks, struct callback, node);
         if (!callback) {
-            condition_wait(&session->notifier.wake, &session->lock, NEVER);
+            condition_wait(&session->waits.notifier.wake, &session->waits.lock, NEVER);
             continue;
         }
         list_remove(&callback->node);
-        pthread_mutex_unlock(&session->lock);
+        pthread_mutex_unlock(&session->waits.lock);
         callback->function(callback->event, event_result(callback->event), callback->data);
-        pthread_mutex_lock(&session->lock);
+        pthread_mutex_lock(&session->waits.lock);
         drop(callback->event);
         free(callback);
     }
-    pthread_mutex_unlock(&session->lock);
+    pthread_mutex_unlock(&session->waits.lock);
     return NULL;
 }
 
@@ -89,8 +90,8 @@ static void complete(cls_event **slot, cls_status status) {
     event->released = true;
     LIST_EACH (struct callback, callback, &event->callbacks, node) {
         list_remove(&callback->node);
-        list_append(&session->callbacks, &callback->node);
-        pthread_cond_signal(&session->notifier.wake);
+        list_append(&session->waits.callbacks, &callback->node);
+        pthread_cond_signal(&session->waits.notifier.wake);
     }
     session_announce(session);
     drop(event);
@@ -98,23 +99,23 @@ static void complete(cls_event **slot, cls_status status) {
 
 bool event_register(cls_event *event, uint64_t tag) {
     cls_session *session = event->session;
-    pthread_mutex_lock(&session->lock);
+    pthread_mutex_lock(&session->waits.lock);
     bool open = !session->ended;
     if (open) {
         event->tag = tag;
         event->references++;
         *slot_of(session, tag) = event;
-        list_append(&session->events, &event->node);
+        list_append(&session->waits.events, &event->node);
         count(event, 1);
     }
-    pthread_mutex_unlock(&session->lock);
+    pthread_mutex_unlock(&session->waits.lock);
     return open;
 }
 
 cls_event *event_find(cls_session *session, uint64_t tag) {
-    pthread_mutex_lock(&session->lock);
+    pthread_mutex_lock(&session->waits.lock);
     cls_event *event = *slot_of(session, tag);
-    pthread_mutex_unlock(&session->lock);
+    pthread_mutex_unlock(&session->waits.lock);
     return event;
 }
 
@@ -134,32 +135,32 @@ static cls_status take_reply(cls_event *event, const struct message *reply) {
 void event_receive(cls_session *session, const struct message *reply) {
     if (reply->op == OP_error)
         copiers_drain(session);
-    pthread_mutex_lock(&session->lock);
+    pthread_mutex_lock(&session->waits.lock);
     cls_event **slot = slot_of(session, reply->tag), *event = *slot;
     /* Success for a transfer that has not moved all its bytes would be a silent wrong answer. */
     bool fits = event && (reply->op == OP_error ||
                           (reply->op == event->expected && event->moved == event->host.bytes));
     if (fits)
         complete(slot, take_reply(event, reply));
-    pthread_mutex_unlock(&session->lock);
+    pthread_mutex_unlock(&session->waits.lock);
     if (!fits)
         session_reject(session, reply);
 }
 
 void events_fail_all(cls_session *session) {
-    pthread_mutex_lock(&session->lock);
-    for (size_t i = 0; i < EVENT_BUCKETS && session->unfinished; i++)
-        while (session->by_tag[i])
-            complete(&session->by_tag[i], session->failure.code);
+    pthread_mutex_lock(&session->waits.lock);
+    for (size_t i = 0; i < EVENT_BUCKETS && session->counts.unfinished; i++)
+        while (session->waits.by_tag[i])
+            complete(&session->waits.by_tag[i], session->waits.failure.code);
     session->ended = true;
     session_announce(session);
-    pthread_mutex_unlock(&session->lock);
+    pthread_mutex_unlock(&session->waits.lock);
 }
 
 void events_release(cls_session *session) {
-    LIST_EACH (struct callback, callback, &session->callbacks, node)
+    LIST_EACH (struct callback, callback, &session->waits.callbacks, node)
         free(callback);
-    LIST_EACH (cls_event, event, &session->events, node)
+    LIST_EACH (cls_event, event, &session->waits.events, node)
         free_event(event);
 }
 
@@ -176,13 +177,13 @@ cls_status event_result(cls_event *event) {
 cls_event *events_hold_open_pull(cls_session *session) {
     const unsigned pull = ROLE_UPLOAD | ROLE_STREAM;
     cls_event *found = NULL;
-    pthread_mutex_lock(&session->lock);
-    LIST_EACH (cls_event, event, &session->events, node)
+    pthread_mutex_lock(&session->waits.lock);
+    LIST_EACH (cls_event, event, &session->waits.events, node)
         if (!event->done && (event->roles & pull) == pull)
             found = event;
     if (found)
         found->references++;
-    pthread_mutex_unlock(&session->lock);
+    pthread_mutex_unlock(&session->waits.lock);
     return found;
 }
 
@@ -208,7 +209,7 @@ cls_status cls_event_wait(cls_event *event, double seconds) {
 bool cls_event_is_done(cls_event *event) {
     if (session_is_inherited(event->session))
         return true;
-    if (!event->done && !event->session->reading && !event->session->open_streams)
+    if (!event->done && !event->session->waits.reading && !event->session->counts.open_streams)
         session_await(event->session, &event->done, 0);
     return event->done;
 }
@@ -226,15 +227,15 @@ cls_status cls_event_notify(cls_event *event, void (*function)(cls_event *, cls_
     if (!callback)
         return fail_no_memory();
     *callback = (struct callback){.event = event, .function = function, .data = data};
-    pthread_mutex_lock(&session->lock);
-    cls_status status = helper_wake(session, &session->notifier, notify);
+    pthread_mutex_lock(&session->waits.lock);
+    cls_status status = helper_wake(session, &session->waits.notifier, notify);
     if (status) {
         free(callback);
     } else {
         event->references++;
-        list_append(event->done ? &session->callbacks : &event->callbacks, &callback->node);
+        list_append(event->done ? &session->waits.callbacks : &event->callbacks, &callback->node);
     }
-    pthread_mutex_unlock(&session->lock);
+    pthread_mutex_unlock(&session->waits.lock);
     return status ? status : session_keep_moving(session, true);
 }
 
@@ -252,7 +253,25 @@ void cls_event_destroy(cls_event *event) {
     if (!event || session_is_inherited(event->session))
         return;
     cls_session *session = event->session;
-    pthread_mutex_lock(&session->lock);
+    pthread_mutex_lock(&session->waits.lock);
     drop(event);
-    pthread_mutex_unlock(&session->lock);
+    pthread_mutex_unlock(&session->waits.lock);
+}
+
+void notice_accepted(cls_session *session, const struct message *message) {
+    cls_event *event = event_find(session, message->tag);
+    if (!event || event->roles) {
+        session_reject(session, message);
+        return;
+    }
+    pthread_mutex_lock(&session->waits.lock);
+    event->released = true;
+    session_announce(session);
+    pthread_mutex_unlock(&session->waits.lock);
+}
+
+void event_hold(cls_event *event) {
+    pthread_mutex_lock(&event->session->waits.lock);
+    event->references++;
+    pthread_mutex_unlock(&event->session->waits.lock);
 }

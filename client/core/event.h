@@ -1,7 +1,7 @@
 /* A request that awaits its reply, and then its result. */
 #pragma once
 
-#include "protocol/list.h"
+#include "common/base/list.h"
 #include "view.h"
 
 #include <stdatomic.h>
@@ -32,7 +32,7 @@ struct cls_event {
 
     struct host host;      /* empty unless the library itself moves the bytes in chunks */
     uint64_t direct_bytes; /* the size of a transfer that has no chunks */
-    size_t pushed;         /* its part of session->pushed */
+    size_t pushed;         /* its part of session->counts.pushed */
     _Atomic uint64_t moved;
     uint64_t claimed; /* bytes that the daemon has sent or asked for */
     struct list in_pulled;
@@ -40,6 +40,8 @@ struct cls_event {
 
 /* NULL sets the thread's error. The caller has the one reference. */
 cls_event *event_create(cls_session *session, unsigned roles);
+/* One more reference, for cls_event_destroy to drop. */
+void event_hold(cls_event *event);
 /* Enters it under a tag, for its reply to find. Fails if the session has ended. */
 bool event_register(cls_event *event, uint64_t tag);
 /* Waits within the session's timeout, for event->done or event->released. */

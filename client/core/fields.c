@@ -1,8 +1,8 @@
 /* Compares a host's record with a device's struct, field by field. */
 #include "fields.h"
 
-#include "protocol/dtype.h"
-#include "scan.h"
+#include "client/source/scan.h"
+#include "protocol/array/dtype.h"
 
 #include <stdlib.h>
 #include <string.h>

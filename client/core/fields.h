@@ -1,7 +1,7 @@
 /* The fields of a record, and whether a host's fit a device's. */
 #pragma once
 
-#include "base.h"
+#include "client/link/base.h"
 
 /* Zeroed, it is empty. It owns the names. */
 struct fields {

@@ -1,50 +1,41 @@
 /* Keeps what the checker finds. */
-#include "check.h"
+#include "findings.h"
 
-#include "protocol/checker.h"
-#include "protocol/text.h"
+#include "common/base/text.h"
+#include "common/os/path.h"
+#include "protocol/wire/checker.h"
 #include "request.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 /* Above what a daemon sends. */
 #define MAX_KEPT_FINDINGS 4096
 #define MAX_QUOTED_BYTES 200
 
-/* session->findings holds pointers to these. */
+/* session->output.findings holds pointers to these. */
 struct kept_finding {
     cls_finding finding;
     struct kept_message *message;
     struct buffer text;
 };
 
-void check_settle(cls_connect_options *options) {
-    const char *wish = getenv("CLSERVE_CHECK");
-    if (wish && *wish && strcmp(wish, "0") != 0)
-        options->flags |= CLS_CONNECT_CHECK;
-    if (options->flags & CLS_CONNECT_CHECK)
-        options->device = CHECKER_NAME;
-}
-
 static bool is_checked(const cls_session *session) {
     return session->device.index == CHECKER_DEVICE;
 }
 
 cls_status check_open(cls_session *session) {
-    const char *wish = getenv("CLSERVE_CHECK");
+    const char *mode = getenv("CLSERVE_CHECK");
     /* A daemon that has never heard of the checker must not pass for one that found nothing. */
     if (session->settings.options.flags & CLS_CONNECT_CHECK && !is_checked(session))
         return fail(CLS_E_UNSUPPORTED, "the daemon gave a device in place of the checker");
-    return wish && !strcmp(wish, "all") ? cls_check_sample_above(session, 0) : CLS_OK;
+    return mode && !strcmp(mode, "all") ? cls_check_sample_above(session, 0) : CLS_OK;
 }
 
 static struct kept_finding **kept(const cls_session *session, size_t *count) {
-    *count = session->findings.size / sizeof(struct kept_finding *);
-    return (struct kept_finding **)(void *)session->findings.data;
+    *count = session->output.findings.size / sizeof(struct kept_finding *);
+    return (struct kept_finding **)(void *)session->output.findings.data;
 }
 
 static void destroy(struct kept_finding *finding) {
@@ -58,18 +49,14 @@ void check_release(cls_session *session) {
     struct kept_finding **findings = kept(session, &count);
     for (size_t i = 0; i < count; i++)
         destroy(findings[i]);
-    buffer_release(&session->findings);
+    buffer_release(&session->output.findings);
 }
 
 /* This is how a program that knows nothing of the checker reports to `clserve exec --check`. */
 static void append_to_log(struct buffer *text) {
     const char *path = getenv("CLSERVE_CHECK_LOG");
-    int fd = path ? open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666) : -1;
-    if (fd < 0)
-        return;
-    ssize_t written = write(fd, text->data, text->size);
-    (void)written;
-    close(fd);
+    if (path)
+        path_append(path, text->data, text->size);
 }
 
 static void describe(const struct msg_finding *found, struct buffer *text) {
@@ -115,10 +102,10 @@ void notice_finding(cls_session *session, const struct message *message) {
     if (stored) {
         fill(entry);
         append_to_log(&entry->text);
-        pthread_mutex_lock(&session->lock);
-        buffer_append(&session->findings, &entry, sizeof entry);
-        stored = !session->findings.failed;
-        pthread_mutex_unlock(&session->lock);
+        pthread_mutex_lock(&session->output.lock);
+        buffer_append(&session->output.findings, &entry, sizeof entry);
+        stored = !session->output.findings.failed;
+        pthread_mutex_unlock(&session->output.lock);
     }
     if (stored)
         return;
@@ -132,7 +119,7 @@ void notice_finding(cls_session *session, const struct message *message) {
 
 void notice_sampled(cls_session *session, const struct message *message) {
     const struct msg_sampled *sampled = &message->as.sampled;
-    if (session->sampled_launches++)
+    if (session->output.sampled_launches++)
         return;
     struct buffer text = {0};
     buffer_printf(&text,
@@ -148,9 +135,9 @@ size_t cls_check_count(cls_session *session) {
     size_t count = 0;
     if (!session || session_is_inherited(session))
         return 0;
-    pthread_mutex_lock(&session->lock);
+    pthread_mutex_lock(&session->output.lock);
     kept(session, &count);
-    pthread_mutex_unlock(&session->lock);
+    pthread_mutex_unlock(&session->output.lock);
     return count;
 }
 
@@ -158,29 +145,10 @@ const cls_finding *cls_check_finding(cls_session *session, size_t index) {
     size_t count;
     if (index >= cls_check_count(session))
         return NULL;
-    pthread_mutex_lock(&session->lock);
+    pthread_mutex_lock(&session->output.lock);
     const cls_finding *finding = &kept(session, &count)[index]->finding;
-    pthread_mutex_unlock(&session->lock);
+    pthread_mutex_unlock(&session->output.lock);
     return finding;
-}
-
-cls_status cls_check_finish(cls_session *session) {
-    cls_status status = cls_finish(session, NULL);
-    if (status)
-        return status;
-    if (!is_checked(session))
-        return fail(CLS_E_INVALID, "this session is on a device, not on the checker; connect with "
-                                   "CLS_CONNECT_CHECK");
-    size_t count = cls_check_count(session);
-    if (!count)
-        return CLS_OK;
-    struct buffer text = {0};
-    for (size_t i = 0; i < count; i++)
-        buffer_printf(&text, "%s", cls_check_finding(session, i)->text);
-    (void)fail(CLS_E_CHECK, "the checker found %zu fault%s", count, count == 1 ? "" : "s");
-    thread_error_append((struct bytes){text.data, text.size});
-    buffer_release(&text);
-    return CLS_E_CHECK;
 }
 
 cls_status cls_check_sample_above(cls_session *session, uint64_t work_items) {
@@ -188,5 +156,5 @@ cls_status cls_check_sample_above(cls_session *session, uint64_t work_items) {
 }
 
 uint64_t cls_check_sampled(cls_session *session) {
-    return session ? session->sampled_launches : 0;
+    return session ? session->output.sampled_launches : 0;
 }

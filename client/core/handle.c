@@ -1,7 +1,7 @@
 /* Handles and their ids. */
 #include "handle.h"
 
-#include "protocol/opencl_error.h"
+#include "common/base/opencl_error.h"
 #include "request.h"
 
 #include <stdlib.h>
@@ -9,11 +9,11 @@
 
 static uint32_t take_id(cls_session *session) {
     uint32_t id = 0;
-    if (session->free_ids.size) {
-        session->free_ids.size -= sizeof id;
-        memcpy(&id, session->free_ids.data + session->free_ids.size, sizeof id);
-    } else if (session->last_id < MAX_OBJECT_ID) {
-        id = ++session->last_id;
+    if (session->objects.free_ids.size) {
+        session->objects.free_ids.size -= sizeof id;
+        memcpy(&id, session->objects.free_ids.data + session->objects.free_ids.size, sizeof id);
+    } else if (session->objects.last_id < MAX_OBJECT_ID) {
+        id = ++session->objects.last_id;
     }
     return id;
 }
@@ -29,10 +29,10 @@ void *handle_create(cls_session *session, size_t size, cls_context *context) {
     }
     handle->session = session;
     handle->context = context;
-    pthread_mutex_lock(&session->lock);
+    pthread_mutex_lock(&session->objects.lock);
     if ((handle->id = take_id(session)))
-        list_append(&session->handles, &handle->node);
-    pthread_mutex_unlock(&session->lock);
+        list_append(&session->objects.handles, &handle->node);
+    pthread_mutex_unlock(&session->objects.lock);
     if (handle->id)
         return handle;
     free(handle);
@@ -62,10 +62,10 @@ void handle_destroy(struct handle *handle) {
     /* The worker reads requests in order, so the id is free as soon as this is sent. */
     if (handle->exists && !session->failing)
         request_send_part(session, OP_release, 0, &(struct msg_release){handle->id});
-    pthread_mutex_lock(&session->lock);
+    pthread_mutex_lock(&session->objects.lock);
     list_remove(&handle->node);
-    buffer_append(&session->free_ids, &handle->id, sizeof handle->id);
-    pthread_mutex_unlock(&session->lock);
+    buffer_append(&session->objects.free_ids, &handle->id, sizeof handle->id);
+    pthread_mutex_unlock(&session->objects.lock);
     free_handle(handle);
 }
 
@@ -80,7 +80,7 @@ cls_status handle_check(const struct handle *handle, const cls_session *session,
 }
 
 void handles_release(cls_session *session) {
-    LIST_EACH (struct handle, handle, &session->handles, node)
+    LIST_EACH (struct handle, handle, &session->objects.handles, node)
         free_handle(handle);
-    buffer_release(&session->free_ids);
+    buffer_release(&session->objects.free_ids);
 }

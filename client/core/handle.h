@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fields.h"
-#include "protocol/signature.h"
+#include "protocol/wire/signature.h"
 #include "session.h"
 
 struct handle {

@@ -3,11 +3,9 @@
  * One thread at a time is the reader. A thread that must wait takes the job itself, so a reply
  * reaches it with no hand-over. The progress thread reads only while there is unfinished work and
  * nobody waits. */
-#include "protocol/clock.h"
+#include "common/os/clock.h"
 #include "session.h"
 #include "transfer.h"
-
-#include <poll.h>
 
 #define PROGRESS_TICK MILLISECOND
 #define PROGRESS_IDLE_TICKS 50
@@ -20,7 +18,7 @@ static void (*const notices[OP_COUNT])(cls_session *, const struct message *) = 
     [OP_data] = transfer_receive,
 #define NOTICE(name, ...) [OP_##name] = notice_##name,
 #define REPLY(name, ...) [OP_##name] = event_receive,
-#include "protocol/messages/table.def"
+#include "protocol/wire/messages/table.def"
 };
 
 /* A worker that died could not say why, but its supervisor knows. */
@@ -54,7 +52,7 @@ static bool step(cls_session *session) {
     struct message message;
     struct error error;
     if (session->failing) {
-        error = session->failure;
+        error = session->waits.failure;
         end(session, &error);
         return true;
     }
@@ -77,10 +75,10 @@ static bool step(cls_session *session) {
 
 static void sleep_on_link(cls_session *session, uint64_t deadline) {
     if (!session->memory) {
-        session_poll(session, POLLIN, deadline);
+        session_poll(session, SOCKET_READ, deadline);
         return;
     }
-    if (ring_arm(&session->ring) && session_poll(session, POLLIN, deadline) > 0)
+    if (ring_arm(&session->ring) && session_poll(session, SOCKET_READ, deadline) > 0)
         ring_answer(&session->ring);
     ring_disarm(&session->ring);
 }
@@ -94,7 +92,7 @@ static void spin_briefly(cls_session *session, uint64_t spent, uint64_t budget) 
 }
 
 static bool progress_may_stop(cls_session *session) {
-    return session->waiters || !session->unfinished;
+    return session->waits.waiters || !session->counts.unfinished;
 }
 
 /* With `flag` NULL, this is the progress thread. Runs as the reader, without the lock. */
@@ -123,97 +121,100 @@ static void read_until(cls_session *session, atomic_bool *flag, uint64_t deadlin
 
 /* Called and returns with the lock held. */
 static void take_turn(cls_session *session, atomic_bool *flag, uint64_t deadline) {
-    session->reading = true;
-    session->reader_turns++;
-    pthread_mutex_unlock(&session->lock);
+    session->waits.reading = true;
+    session->waits.reader_turns++;
+    pthread_mutex_unlock(&session->waits.lock);
     read_until(session, flag, deadline);
-    pthread_mutex_lock(&session->lock);
-    session->reading = false;
+    pthread_mutex_lock(&session->waits.lock);
+    session->waits.reading = false;
     session_announce(session);
 }
 
 static void wait_for_reader(cls_session *session, atomic_bool *flag, uint64_t deadline) {
-    session->waiters++;
-    pthread_mutex_unlock(&session->lock);
+    session->waits.waiters++;
+    pthread_mutex_unlock(&session->waits.lock);
     uint64_t start = clock_now(), spin = LESSER(session->spin, PROGRESS_SPIN);
-    for (uint64_t now = start; !*flag && session->reading && now < LESSER(start + spin, deadline);
+    for (uint64_t now = start;
+         !*flag && session->waits.reading && now < LESSER(start + spin, deadline);
          now = clock_now())
         clock_relax(now - start, spin);
-    pthread_mutex_lock(&session->lock);
-    if (!*flag && !session->ended && session->reading)
-        condition_wait(&session->changed, &session->lock, deadline);
-    session->waiters--;
+    pthread_mutex_lock(&session->waits.lock);
+    if (!*flag && !session->ended && session->waits.reading)
+        condition_wait(&session->waits.changed, &session->waits.lock, deadline);
+    session->waits.waiters--;
 }
 
 bool session_await(cls_session *session, atomic_bool *flag, uint64_t deadline) {
     if (*flag)
         return true;
     session_gather(session, false);
-    pthread_mutex_lock(&session->lock);
+    pthread_mutex_lock(&session->waits.lock);
     do {
-        if (session->reading)
+        if (session->waits.reading)
             wait_for_reader(session, flag, deadline);
         else
             take_turn(session, flag, deadline);
     } while (!*flag && !session->ended && (deadline == NEVER || clock_now() < deadline));
-    pthread_mutex_unlock(&session->lock);
+    pthread_mutex_unlock(&session->waits.lock);
     return *flag || session->ended;
 }
 
 bool session_await_briefly(cls_session *session, atomic_bool *flag, uint64_t deadline) {
-    if (*flag || session->memory || !session->open_pulls || session_keep_moving(session, true))
+    if (*flag || session->memory || !session->counts.open_pulls ||
+        session_keep_moving(session, true))
         return session_await(session, flag, deadline);
-    pthread_mutex_lock(&session->lock);
-    session->watchers++;
+    pthread_mutex_lock(&session->waits.lock);
+    session->waits.watchers++;
     while (!*flag && !session->ended && clock_now() < deadline)
-        condition_wait(&session->changed, &session->lock, deadline);
-    session->watchers--;
-    pthread_mutex_unlock(&session->lock);
+        condition_wait(&session->waits.changed, &session->waits.lock, deadline);
+    session->waits.watchers--;
+    pthread_mutex_unlock(&session->waits.lock);
     return *flag || session->ended;
 }
 
 void session_announce(cls_session *session) {
-    if (session->waiters || session->watchers)
-        pthread_cond_broadcast(&session->changed);
+    if (session->waits.waiters || session->waits.watchers)
+        pthread_cond_broadcast(&session->waits.changed);
 }
 
 /* While the program is busy with the session, this ticks instead of being woken, so that an
  * asynchronous call costs no system call. */
 static void *keep_moving(void *argument) {
     cls_session *session = argument;
-    struct helper *self = &session->progress;
+    struct helper *self = &session->waits.progress;
     uint64_t turns_seen = 0;
-    pthread_mutex_lock(&session->lock);
-    for (int idle_ticks = 0; !session->closing;) {
-        bool neglected = turns_seen == session->reader_turns || session->open_streams;
-        if (session->unfinished && neglected && !session->reading && !session->waiters)
+    pthread_mutex_lock(&session->waits.lock);
+    for (int idle_ticks = 0; !session->waits.closing;) {
+        bool neglected = turns_seen == session->waits.reader_turns || session->counts.open_streams;
+        if (session->counts.unfinished && neglected && !session->waits.reading &&
+            !session->waits.waiters)
             take_turn(session, NULL, NEVER);
-        turns_seen = session->reader_turns;
-        idle_ticks = session->unfinished ? 0 : idle_ticks + 1;
+        turns_seen = session->waits.reader_turns;
+        idle_ticks = session->counts.unfinished ? 0 : idle_ticks + 1;
         self->asleep = idle_ticks > PROGRESS_IDLE_TICKS;
-        if (!session->closing)
-            condition_wait(&self->wake, &session->lock,
+        if (!session->waits.closing)
+            condition_wait(&self->wake, &session->waits.lock,
                            self->asleep ? NEVER : clock_now() + PROGRESS_TICK);
     }
-    pthread_mutex_unlock(&session->lock);
+    pthread_mutex_unlock(&session->waits.lock);
     return NULL;
 }
 
 cls_status helper_wake(cls_session *session, struct helper *helper, void *(*main)(void *)) {
-    if (!helper->started && !session->closing && thread_start(&helper->thread, main, session))
+    if (!helper->started && !session->waits.closing && thread_start(&helper->thread, main, session))
         return CLS_E_SYSTEM;
-    helper->started |= !session->closing;
+    helper->started |= !session->waits.closing;
     helper->asleep = false;
     pthread_cond_signal(&helper->wake);
     return CLS_OK;
 }
 
 cls_status session_keep_moving(cls_session *session, bool urgent) {
-    struct helper *helper = &session->progress;
+    struct helper *helper = &session->waits.progress;
     cls_status status = CLS_OK;
-    pthread_mutex_lock(&session->lock);
+    pthread_mutex_lock(&session->waits.lock);
     if (urgent || helper->asleep || !helper->started)
         status = helper_wake(session, helper, keep_moving);
-    pthread_mutex_unlock(&session->lock);
+    pthread_mutex_unlock(&session->waits.lock);
     return status;
 }

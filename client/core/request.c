@@ -1,12 +1,11 @@
 /* Sends requests. */
 #include "request.h"
 
+#include "common/base/opencl_error.h"
+#include "common/os/clock.h"
 #include "handle.h"
-#include "protocol/clock.h"
-#include "protocol/opencl_error.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <stdlib.h>
 
 /* A streamed transfer's bytes queue behind requests that are already sent. Keeping those well under
@@ -24,7 +23,7 @@ static bool await_room(cls_session *session, uint64_t *since, struct time_limit 
     if (session->memory && now - *since < session->spin)
         clock_relax(now - *since, session->spin);
     else if (!session->memory)
-        session_poll(session, POLLOUT, now + 100 * MILLISECOND);
+        session_poll(session, SOCKET_WRITE, now + 100 * MILLISECOND);
     else if (session_poll(session, 0, now + MILLISECOND) > 0)
         return false;
     return !session->failing;
@@ -55,7 +54,7 @@ static bool send_descriptor(cls_session *session, int fd) {
     struct socket_stream *socket = &session->channel.transport.socket;
     socket->attached = fd;
     while (socket->stream.write(&socket->stream, &(struct iovec){"", 1}, 1) < 0 && errno == EAGAIN)
-        poll(&(struct pollfd){.fd = socket->stream.fd, .events = POLLOUT}, 1, -1);
+        socket_wait(socket->stream.fd, SOCKET_WRITE, NEVER);
     bool sent = socket->attached < 0;
     socket->attached = -1;
     if (!sent)
@@ -64,7 +63,7 @@ static bool send_descriptor(cls_session *session, int fd) {
 }
 
 static cls_status throttle(cls_session *session) {
-    if (session_await_in_time(session, &session->unthrottled))
+    if (session_await_in_time(session, &session->counts.unthrottled))
         return CLS_OK;
     session_time_out(session);
     return session_failure(session);
@@ -76,36 +75,37 @@ cls_status request_send(cls_session *session, enum op op, const void *body, cls_
     cls_status status = session_check(session);
     if (status)
         return status;
-    pthread_mutex_lock(&session->send_lock);
+    pthread_mutex_lock(&session->sender.lock);
     session_gather(session, op == OP_launch);
-    uint64_t tag = event ? ++session->last_tag : 0;
+    uint64_t tag = event ? ++session->sender.last_tag : 0;
     link_send(link, op, tag, body);
     size_t size = link_unsent(link);
     if (size > FRAME_HEADER_BYTES + MAX_FRAME_BYTES) {
         buffer_release(&link->out);
-        pthread_mutex_unlock(&session->send_lock);
+        pthread_mutex_unlock(&session->sender.lock);
         return fail(CLS_E_LIMIT, "the %s request has %zu bytes, and the limit is %zu MiB",
                     op_name(op), size, MAX_FRAME_BYTES / MIB);
     }
-    session->sent_behind =
-        session->unthrottled ? 0 : session->sent_behind + size + REQUEST_OVERHEAD_BYTES;
-    bool too_far_ahead = session->sent_behind > MAX_SENT_BEHIND;
+    session->sender.sent_behind = session->counts.unthrottled
+                                      ? 0
+                                      : session->sender.sent_behind + size + REQUEST_OVERHEAD_BYTES;
+    bool too_far_ahead = session->sender.sent_behind > MAX_SENT_BEHIND;
     bool sent = (!event || event_register(event, tag)) &&
                 (fd < 0 || send_descriptor(session, fd)) && flush(session);
-    pthread_mutex_unlock(&session->send_lock);
+    pthread_mutex_unlock(&session->sender.lock);
     return !sent ? session_failure(session) : too_far_ahead ? throttle(session) : CLS_OK;
 }
 
 bool request_send_part(cls_session *session, enum op op, uint64_t tag, const void *body) {
     struct link *link = &session->channel.link;
-    pthread_mutex_lock(&session->send_lock);
+    pthread_mutex_lock(&session->sender.lock);
     session_gather(session, false);
     if (op == OP_data && ((const struct msg_data *)body)->data.size)
-        link_lend(link, tag, body);
+        link_send_borrowed(link, tag, body);
     else
         link_send(link, op, tag, body);
     bool sent = flush(session);
-    pthread_mutex_unlock(&session->send_lock);
+    pthread_mutex_unlock(&session->sender.lock);
     return sent;
 }
 

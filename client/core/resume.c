@@ -1,9 +1,8 @@
 /* A named session's stream, which connects again when its link drops. */
-#include "protocol/clock.h"
+#include "common/os/clock.h"
 #include "session.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -41,7 +40,7 @@ static cls_status dial(cls_session *session, struct channel *channel, uint64_t d
                 "that were not answered may or may not have run; what the session kept is there "
                 "for as long as the daemon has it",
                 session->name, thread_error()->text);
-        poll(NULL, 0, RETRY_MS);
+        clock_sleep_until(clock_now() + RETRY_MS * MILLISECOND);
     }
 }
 
@@ -66,7 +65,7 @@ static cls_status send_missing(cls_session *session, uint64_t received, uint64_t
             transport_interrupt(&resume->current->transport);
             break;
         } else {
-            poll(&(struct pollfd){.fd = inner->fd, .events = POLLOUT}, 1, RETRY_MS);
+            socket_wait(inner->fd, SOCKET_WRITE, clock_now() + RETRY_MS * MILLISECOND);
         }
     }
     buffer_release(&missing);
@@ -84,10 +83,10 @@ static cls_status reconnect(cls_session *session) {
         return status;
     }
     discard(session, resume->former);
-    pthread_mutex_lock(&session->lock);
+    pthread_mutex_lock(&session->waits.lock);
     resume->former = resume->current;
     resume->current = channel;
-    pthread_mutex_unlock(&session->lock);
+    pthread_mutex_unlock(&session->waits.lock);
     resume->stream.fd = channel->transport.stream->fd;
     return send_missing(session, channel->welcome->message.as.welcome.received, deadline);
 }

@@ -2,8 +2,8 @@
  * byte. Whichever thread meets the failure does the work, while the others wait for the lock. */
 #pragma once
 
-#include "channel.h"
-#include "protocol/replay.h"
+#include "client/link/channel.h"
+#include "protocol/transport/replay.h"
 
 struct resume {
     struct stream stream;

@@ -1,20 +1,16 @@
 /* Opens and ends sessions. */
-#include "check.h"
-#include "devices.h"
+#include "client/link/devices.h"
+#include "common/os/clock.h"
+#include "common/os/shared_memory.h"
+#include "findings.h"
 #include "handle.h"
-#include "protocol/clock.h"
-#include "protocol/memfd.h"
 #include "request.h"
 #include "transfer.h"
 
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
-#define MAX_PRINTED_BYTES (16 * MIB)
-#define FAREWELL_SECONDS 5
+#define CLOSING_SECONDS 5
 
 static unsigned generation;
 static pthread_once_t fork_watch = PTHREAD_ONCE_INIT;
@@ -41,28 +37,27 @@ cls_status session_check(cls_session *session) {
 }
 
 void session_fail(cls_session *session, const struct error *reason) {
-    pthread_mutex_lock(&session->lock);
-    if (!session->failure.code) {
-        session->failure = *reason;
-        session->failure.full = NULL;
+    pthread_mutex_lock(&session->waits.lock);
+    if (!session->waits.failure.code) {
+        session->waits.failure = *reason;
+        session->waits.failure.full = NULL;
         session->failing = true;
     }
     transport_interrupt(&session->resume.current->transport);
-    pthread_mutex_unlock(&session->lock);
+    pthread_mutex_unlock(&session->waits.lock);
 }
 
-int session_poll(cls_session *session, short events, uint64_t deadline) {
-    struct pollfd link = {.fd = session->channel.link.stream->fd, .events = events};
+int session_poll(cls_session *session, unsigned events, uint64_t deadline) {
     /* A named session's stream can gain bytes when another thread mends it. */
     uint64_t longest = clock_now() + (session->name ? 100 * MILLISECOND : SECOND);
-    int ready = poll(&link, 1, clock_poll_timeout(LESSER(deadline, longest)));
+    int ready = socket_wait(session->channel.link.stream->fd, events, LESSER(deadline, longest));
     if (ready || session->memory)
         return ready;
-    pthread_mutex_lock(&session->lock);
+    pthread_mutex_lock(&session->waits.lock);
     struct transport *transport = &session->resume.current->transport;
     if (socket_is_silent(transport->socket.stream.fd))
         transport_interrupt(transport);
-    pthread_mutex_unlock(&session->lock);
+    pthread_mutex_unlock(&session->waits.lock);
     return 0;
 }
 
@@ -71,13 +66,13 @@ int session_poll(cls_session *session, short events, uint64_t deadline) {
 void session_gather(cls_session *session, bool launch) {
     if (!session->channel.transport.distant)
         return;
-    pthread_mutex_lock(&session->lock);
+    pthread_mutex_lock(&session->waits.lock);
     const struct transport *transport = &session->resume.current->transport;
-    bool was_on = session->launch_run == 2;
-    session->launch_run = launch ? LESSER(session->launch_run + 1, 2) : 0;
-    if (transport->distant && was_on != (session->launch_run == 2))
+    bool was_on = session->waits.launch_run == 2;
+    session->waits.launch_run = launch ? LESSER(session->waits.launch_run + 1, 2) : 0;
+    if (transport->distant && was_on != (session->waits.launch_run == 2))
         socket_gather(transport->network, !was_on);
-    pthread_mutex_unlock(&session->lock);
+    pthread_mutex_unlock(&session->waits.lock);
 }
 
 /* A named session would carry on without its client. */
@@ -85,8 +80,7 @@ static void end_at_daemon(cls_session *session) {
     struct error saved = *thread_error();
     const struct msg_welcome *welcome = &session->channel.welcome->message.as.welcome;
     struct msg_end query = {.session = welcome->session, .attachment = welcome->attachment};
-    supervisor_ask(&session->settings, OP_end, &query, OP_done, clock_after(FAREWELL_SECONDS),
-                   NULL);
+    supervisor_ask(&session->settings, OP_end, &query, OP_done, clock_after(CLOSING_SECONDS), NULL);
     *thread_error() = saved;
 }
 
@@ -111,7 +105,7 @@ double cls_session_held_seconds(cls_session *session) {
     struct error saved = *thread_error();
     struct msg_held query = {session->channel.welcome->message.as.welcome.session};
     struct kept_message *reply = NULL;
-    supervisor_ask(&session->settings, OP_held, &query, OP_held_time, clock_after(FAREWELL_SECONDS),
+    supervisor_ask(&session->settings, OP_held, &query, OP_held_time, clock_after(CLOSING_SECONDS),
                    &reply);
     double seconds = reply ? (double)reply->message.as.held_time.microseconds / 1e6 : 0;
     message_destroy(reply);
@@ -140,22 +134,28 @@ bool session_await_in_time(cls_session *session, atomic_bool *flag) {
     return true;
 }
 
+void session_forget_kernel(cls_session *session, const char *kernel) {
+    pthread_mutex_lock(&session->waits.lock);
+    atomic_compare_exchange_strong(&session->waits.last_kernel, &kernel, NULL);
+    pthread_mutex_unlock(&session->waits.lock);
+}
+
 void session_time_out(cls_session *session) {
     struct error error;
-    pthread_mutex_lock(&session->lock);
-    const char *kernel = session->last_kernel;
+    pthread_mutex_lock(&session->waits.lock);
+    const char *kernel = session->waits.last_kernel;
     error_format(&error, CLS_E_TIMEOUT, 0, "timed out after %g s, which ended the session%s%s%s",
                  session->settings.options.timeout, kernel ? "; kernel " : "", kernel ? kernel : "",
                  kernel ? " was launched last, and may be in an endless loop" : "");
-    pthread_mutex_unlock(&session->lock);
+    pthread_mutex_unlock(&session->waits.lock);
     give_up(session, &error);
 }
 
 cls_status session_failure(cls_session *session) {
     session_await(session, &session->ended, NEVER);
     session->failure_told = true;
-    *thread_error() = session->failure;
-    return session->failure.code;
+    *thread_error() = session->waits.failure;
+    return session->waits.failure.code;
 }
 
 /* Where no descriptor came, as through a forwarded socket, the plain stream carries on. */
@@ -166,7 +166,7 @@ static cls_status take_ring(cls_session *session) {
         return CLS_OK;
     void *memory = NULL;
     cls_status status = memfd_map(fd, sizeof *session->memory, &memory, thread_error());
-    close(fd);
+    descriptor_close(fd);
     if (status)
         return status;
     session->memory = memory;
@@ -211,14 +211,16 @@ cls_status cls_connect(const cls_connect_options *options, cls_session **out) {
     memset(session, 0, sizeof *session);
     pthread_once(&fork_watch, watch_forks);
     session->generation = generation;
-    session->unthrottled = true;
+    session->counts.unthrottled = true;
     session->resume.current = &session->channel;
     session->channel.transport.socket.stream.fd = -1;
-    pthread_mutex_init(&session->send_lock, NULL);
-    pthread_mutex_init(&session->lock, NULL);
-    condition_init(&session->changed);
-    condition_init(&session->progress.wake);
-    condition_init(&session->notifier.wake);
+    pthread_mutex_init(&session->sender.lock, NULL);
+    pthread_mutex_init(&session->waits.lock, NULL);
+    pthread_mutex_init(&session->objects.lock, NULL);
+    pthread_mutex_init(&session->output.lock, NULL);
+    condition_init(&session->waits.changed);
+    condition_init(&session->waits.progress.wake);
+    condition_init(&session->waits.notifier.wake);
     copiers_init(session);
     cls_status status = settings_init(&session->settings, options);
     if (!status)
@@ -251,10 +253,10 @@ void cls_session_abort(cls_session *session) {
 }
 
 static void stop_helper(cls_session *session, struct helper *helper) {
-    pthread_mutex_lock(&session->lock);
-    session->closing = true;
+    pthread_mutex_lock(&session->waits.lock);
+    session->waits.closing = true;
     pthread_cond_signal(&helper->wake);
-    pthread_mutex_unlock(&session->lock);
+    pthread_mutex_unlock(&session->waits.lock);
     if (helper->started)
         pthread_join(helper->thread, NULL);
 }
@@ -274,8 +276,8 @@ void cls_disconnect(cls_session *session) {
     struct error ending = own_ending();
     session_fail(session, &ending);
     session_await(session, &session->ended, NEVER);
-    stop_helper(session, &session->progress);
-    stop_helper(session, &session->notifier);
+    stop_helper(session, &session->waits.progress);
+    stop_helper(session, &session->waits.notifier);
     copiers_release(session);
     handles_release(session);
     events_release(session);
@@ -283,10 +285,10 @@ void cls_disconnect(cls_session *session) {
     channel_close(&session->channel);
     free(session->name);
     settings_release(&session->settings);
-    buffer_release(&session->printed);
+    buffer_release(&session->output.printed);
     check_release(session);
     if (session->memory)
-        munmap(session->memory, sizeof *session->memory);
+        pages_unmap(session->memory, sizeof *session->memory);
     free(session);
 }
 
@@ -300,33 +302,4 @@ const char *cls_session_transport(const cls_session *session) {
 
 cls_status cls_session_ping(cls_session *session) {
     return request_call(session, OP_ping, &(struct msg_ping){0}, OP_done, NULL);
-}
-
-void notice_print(cls_session *session, const struct message *message) {
-    const cls_connect_options *options = &session->settings.options;
-    struct bytes text = message->as.print.text;
-    if (options->on_print) {
-        options->on_print(text.data, text.size, options->user_data);
-        return;
-    }
-    pthread_mutex_lock(&session->lock);
-    bool full = session->printed.size >= MAX_PRINTED_BYTES;
-    if (!full)
-        buffer_append(&session->printed, text.data, text.size);
-    else if (!session->printed_overflowed)
-        buffer_printf(&session->printed, "\n[clserve: printf output was dropped here]\n");
-    session->printed_overflowed = full;
-    pthread_mutex_unlock(&session->lock);
-}
-
-size_t cls_take_printed(cls_session *session, char *text, size_t room) {
-    if (session_is_inherited(session))
-        return 0;
-    pthread_mutex_lock(&session->lock);
-    size_t size = LESSER(room, session->printed.size);
-    if (size)
-        memcpy(text, session->printed.data, size);
-    buffer_drop_front(&session->printed, size);
-    pthread_mutex_unlock(&session->lock);
-    return size;
 }

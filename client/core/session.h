@@ -1,13 +1,13 @@
-/* A session, as the library's parts share it.
+/* A session, as the library's parts share it. docs/internals/threads.md gives its states.
  *
- * `send_lock` guards the link's output and `lock` the rest; the first is taken before the second.
- * The link's input belongs to whichever thread is the reader (see reader.c). */
+ * Each part has one lock, or one owner. sender.lock is taken before waits.lock; no other two are
+ * ever held together. */
 #pragma once
 
-#include "channel.h"
+#include "client/link/channel.h"
 #include "copiers.h"
 #include "event.h"
-#include "protocol/ring.h"
+#include "protocol/transport/ring.h"
 #include "resume.h"
 
 #define EVENT_BUCKETS 16384
@@ -19,22 +19,15 @@ struct helper {
     bool started, asleep;
 };
 
-struct cls_session {
-    struct channel channel;
-    struct ring_stream ring;
-    struct ring_memory *memory; /* NULL on the plain stream */
-    struct settings settings;
-    char *name; /* NULL unless it is a named session */
-    struct resume resume;
-    cls_device device;
-    uint64_t spin;
-    unsigned generation; /* of the process, which a fork changes */
-    bool can_share;
-
-    _Alignas(64) pthread_mutex_t send_lock;
+/* The link's output. Its lock is held for the whole of a frame. */
+struct sender {
+    _Alignas(64) pthread_mutex_t lock;
     uint64_t last_tag;
     size_t sent_behind; /* backlog sent since a streamed transfer began */
+};
 
+/* Who waits for what, and which thread reads. Its atomics may be read without its lock. */
+struct waits {
     pthread_mutex_t lock;
     pthread_cond_t changed; /* a flag was set, or the reader has stepped down */
     atomic_bool reading;
@@ -43,34 +36,67 @@ struct cls_session {
     uint64_t reader_turns;
     struct helper progress, notifier;
     bool closing;
-    unsigned launch_run; /* launches in a row on a distant link, counted up to 2 */
-
-    atomic_bool has_left;    /* see cls_session_leave */
-    atomic_bool send_failed; /* the reader is to end the session, with the daemon's reason if any */
-    atomic_bool failure_told; /* a call has returned it */
-    atomic_bool failing;
-    struct error failure;              /* why, once `failing` */
-    atomic_bool ended;                 /* every event has been failed */
-    _Atomic(const char *) last_kernel; /* read and cleared under `lock` */
-
+    unsigned launch_run;               /* launches in a row on a distant link, counted up to 2 */
+    struct error failure;              /* why, once the session is `failing` */
+    _Atomic(const char *) last_kernel; /* also set without the lock */
     cls_event *by_tag[EVENT_BUCKETS];
     struct list events;    /* all of them */
     struct list callbacks; /* that are due */
+};
+
+/* Unfinished events, by their roles. Changed under waits.lock, and read without it. */
+struct event_counts {
     atomic_size_t unfinished;
     atomic_size_t open_user_events, open_reads, open_streams, open_scatters, open_pulls;
     atomic_bool unthrottled; /* no streamed transfer is open, or a user event is */
     atomic_size_t pushed;    /* bytes of unfinished uploads that were sent unasked */
+};
 
+/* The handles and their ids. */
+struct object_table {
+    pthread_mutex_t lock;
     struct list handles, shared;
     struct buffer free_ids;
     uint32_t last_id;
+};
 
-    struct list pulled; /* the reader's: uploads that the worker has asked for */
-    struct copiers copiers;
+/* What kernels and the checker have reported, until the program takes it. */
+struct session_output {
+    pthread_mutex_t lock;
     struct buffer printed;
     bool printed_overflowed;
-    struct buffer findings; /* the checker's */
+    struct buffer findings;
     _Atomic uint64_t sampled_launches;
+};
+
+struct cls_session {
+    /* Fixed once it is open, except that the link's input is the reader's and its output the
+     * sender's. */
+    struct channel channel;
+    struct ring_stream ring;
+    struct ring_memory *memory; /* NULL on the plain stream */
+    struct settings settings;
+    char *name; /* NULL unless it is a named session */
+    cls_device device;
+    uint64_t spin;
+    unsigned generation; /* of the process, which a fork changes */
+    bool can_share;
+
+    /* Each of these is set once, and never cleared. */
+    atomic_bool has_left;    /* see cls_session_leave */
+    atomic_bool send_failed; /* the reader is to end the session, with the daemon's reason if any */
+    atomic_bool failing;     /* waits.failure says why */
+    atomic_bool ended;       /* every event has been failed */
+    atomic_bool failure_told; /* a call has returned it */
+
+    struct sender sender;
+    struct waits waits;
+    struct event_counts counts;
+    struct object_table objects;
+    struct session_output output;
+    struct copiers copiers;
+    struct resume resume;
+    struct list pulled; /* the reader's: uploads that the worker has asked for */
 };
 
 /* Fails if the session is NULL, has ended, or belongs to the parent of a fork. */
@@ -81,7 +107,7 @@ void session_fail(cls_session *session, const struct error *reason);
 /* Ends the session over a message from the daemon that makes no sense. */
 void session_reject(cls_session *session, const struct message *message);
 /* Sleeps until the link is ready for `events`, or for a short while. Returns as poll(2) does. */
-int session_poll(cls_session *session, short events, uint64_t deadline);
+int session_poll(cls_session *session, unsigned events, uint64_t deadline);
 /* Call it before each request, and with false before each wait. On a distant link, the launches
  * that follow another then share packets. */
 void session_gather(cls_session *session, bool launch);
@@ -96,14 +122,16 @@ struct time_limit {
 bool session_has_time(cls_session *session, struct time_limit *limit);
 /* session_await within the session's timeout. False: that has run out. */
 bool session_await_in_time(cls_session *session, atomic_bool *flag);
+/* Call before a name that is in waits.last_kernel is freed. */
+void session_forget_kernel(cls_session *session, const char *kernel);
 /* Ends the session for running past its timeout. */
 void session_time_out(cls_session *session);
 /* Waits until the session has ended, and makes its reason the thread's error. */
 cls_status session_failure(cls_session *session);
 
 /* In reader.c. Reads the connection, or lets another thread do it, until `flag` is set or the
- * session has ended. False: the deadline came first. Whoever sets a flag holds `lock`, and calls
- * session_announce. */
+ * session has ended. False: the deadline came first. Whoever sets a flag holds waits.lock, and
+ * calls session_announce. */
 bool session_await(cls_session *session, atomic_bool *flag, uint64_t deadline);
 /* The same for a deadline that must be kept. A reader that sends an upload's bytes on a socket can
  * be held up for as long as the link is, so the progress thread does that. */
@@ -111,9 +139,9 @@ bool session_await_briefly(cls_session *session, atomic_bool *flag, uint64_t dea
 void session_announce(cls_session *session);
 /* Makes sure that events complete although nobody waits. `urgent`: bytes must flow now. */
 cls_status session_keep_moving(cls_session *session, bool urgent);
-/* With `lock` held. */
+/* With waits.lock held. */
 cls_status helper_wake(cls_session *session, struct helper *helper, void *(*main)(void *));
 
 /* The reader calls these. A fault in the message ends the session. */
 #define NOTICE(name, ...) void notice_##name(cls_session *session, const struct message *message);
-#include "protocol/messages/table.def"
+#include "protocol/wire/messages/table.def"

@@ -1,10 +1,7 @@
 /* Host memory that a local worker pins, so that transfers need no copy on the CPU. */
+#include "common/os/shared_memory.h"
 #include "handle.h"
-#include "protocol/memfd.h"
 #include "transfer.h"
-
-#include <sys/mman.h>
-#include <unistd.h>
 
 struct cls_shared {
     struct handle handle;
@@ -15,11 +12,10 @@ struct cls_shared {
 
 static void release(struct handle *handle) {
     cls_shared *shared = (cls_shared *)handle;
-    pthread_mutex_lock(&handle->session->lock);
+    pthread_mutex_lock(&handle->session->objects.lock);
     list_remove(&shared->in_shared);
-    pthread_mutex_unlock(&handle->session->lock);
-    if (shared->memory)
-        munmap(shared->memory, shared->size);
+    pthread_mutex_unlock(&handle->session->objects.lock);
+    pages_unmap(shared->memory, shared->size);
 }
 
 static cls_status share(cls_shared *shared) {
@@ -34,23 +30,20 @@ static cls_status share(cls_shared *shared) {
     status = event ? request_send(session, OP_share,
                                   &(struct msg_share){shared->handle.id, shared->size}, event, fd)
                    : CLS_E_MEMORY;
-    close(fd);
+    descriptor_close(fd);
     shared->handle.exists = true;
     if (!status)
         status = event_await(event, &event->done);
     cls_event_destroy(event);
-    pthread_mutex_lock(&session->lock);
-    list_append(&session->shared, &shared->in_shared);
-    pthread_mutex_unlock(&session->lock);
+    pthread_mutex_lock(&session->objects.lock);
+    list_append(&session->objects.shared, &shared->in_shared);
+    pthread_mutex_unlock(&session->objects.lock);
     return status;
 }
 
 static cls_status keep_private(cls_shared *shared) {
-    void *memory =
-        mmap(NULL, shared->size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (memory == MAP_FAILED)
+    if (!(shared->memory = pages_map(shared->size, false)))
         return fail(CLS_E_MEMORY, "cannot allocate %zu bytes of host memory", shared->size);
-    shared->memory = memory;
     return CLS_OK;
 }
 
@@ -81,16 +74,16 @@ uint64_t shared_find(cls_session *session, const struct host *host, uint64_t *of
     uintptr_t start = (uintptr_t)host_contiguous(host);
     uint64_t id = 0;
     /* The worker could reach this memory before an earlier read has been scattered into it. */
-    if (session->open_scatters)
+    if (session->counts.open_scatters)
         return 0;
-    pthread_mutex_lock(&session->lock);
-    LIST_EACH (cls_shared, shared, &session->shared, in_shared) {
+    pthread_mutex_lock(&session->objects.lock);
+    LIST_EACH (cls_shared, shared, &session->objects.shared, in_shared) {
         uintptr_t at = start - (uintptr_t)shared->memory;
         if (at < shared->size && host->bytes <= shared->size - at) {
             id = shared->handle.id;
             *offset = at;
         }
     }
-    pthread_mutex_unlock(&session->lock);
+    pthread_mutex_unlock(&session->objects.lock);
     return id;
 }

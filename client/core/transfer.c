@@ -90,13 +90,14 @@ cls_status transfer_write(struct order *order, struct msg_write request, const s
     request.queue = order->queue_id;
     request.after = order->after;
     /* Earlier work may still change the memory: a read into it, or the caller before a signal. */
-    bool settled =
-        !order->waits && !session->open_reads && (blocking || !session->open_user_events);
+    bool settled = !order->waits && !session->counts.open_reads &&
+                   (blocking || !session->counts.open_user_events);
     if (settled && host->bytes <= INLINE_BYTES)
         return write_inline(order, &request, host, out);
 
     request.shared = shared_find(session, host, &request.shared_offset);
-    bool pushes = settled && !session->memory && session->pushed + host->bytes <= PUSH_WINDOW_BYTES;
+    bool pushes =
+        settled && !session->memory && session->counts.pushed + host->bytes <= PUSH_WINDOW_BYTES;
     request.pull = !request.shared && !pushes;
     cls_event *event =
         create_event(order, ROLE_UPLOAD | (request.pull ? ROLE_STREAM : 0), host, request.shared);
@@ -184,9 +185,9 @@ bool transfer_send_pulled(cls_session *session) {
         list_append(&session->pulled, &event->in_pulled);
         return true;
     }
-    pthread_mutex_lock(&session->lock);
+    pthread_mutex_lock(&session->waits.lock);
     event->released = true;
     session_announce(session);
-    pthread_mutex_unlock(&session->lock);
+    pthread_mutex_unlock(&session->waits.lock);
     return true;
 }

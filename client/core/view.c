@@ -1,7 +1,7 @@
 /* Views of host memory. */
 #include "view.h"
 
-#include "protocol/bounds.h"
+#include "protocol/wire/bounds.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 /* Gathers from and scatters to host memory, as if it were one row-major run of bytes. */
 #pragma once
 
-#include "base.h"
-#include "protocol/dtype.h"
+#include "client/link/base.h"
+#include "protocol/array/dtype.h"
 
 /* Host memory as equal runs of contiguous bytes. */
 struct host {

@@ -1,14 +1,14 @@
 find_path(OPENCL_ICD_HEADERS CL/cl_icd.h)
-target_compile_definitions(clserve PRIVATE CLSERVE_LIBDIR="${CMAKE_INSTALL_LIBDIR}")
 if(NOT OPENCL_ICD_HEADERS)
   message(STATUS "No OpenCL headers, so the ICD for `clserve exec` is left out")
   return()
 endif()
 
-clserve_sources(sources)
-add_library(clserve-icd MODULE ${sources})
+clserve_layer(MODULE clserve-icd
+  SOURCES args.c build.c context.c copy.c device.c dispatch.c event.c image.c kernel.c launch.c
+          map.c memory.c object.c part.c platform.c program.c queue.c sampler.c transfer.c
+  USES client/lib)
 target_include_directories(clserve-icd SYSTEM PRIVATE ${OPENCL_ICD_HEADERS})
-target_link_libraries(clserve-icd PRIVATE clserve-objects)
 # Its threads outlive a dlclose, and its names must not bind to the loader's.
 target_link_options(clserve-icd PRIVATE LINKER:--no-undefined LINKER:-z,nodelete LINKER:-Bsymbolic
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

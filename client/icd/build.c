@@ -1,5 +1,5 @@
 /* Builds, compiles, links and loads programs. Each call returns when its work is done. */
-#include "client/lib/build.h"
+#include "client/core/core.h"
 #include "program.h"
 
 typedef void(CL_CALLBACK *program_callback)(cl_program, void *);

@@ -2,12 +2,12 @@
 #include "platform.h"
 
 typedef void(CL_CALLBACK *context_notify)(const char *, const void *, size_t, void *);
-typedef void(CL_CALLBACK *context_farewell)(cl_context, void *);
+typedef void(CL_CALLBACK *context_destructor)(cl_context, void *);
 
 static void destroy(void *object) {
     cl_context context = object;
-    for (struct farewell farewell; farewell_take(&context->farewells, &farewell);)
-        ((context_farewell)farewell.function)(context, farewell.data);
+    for (struct destructor destructor; destructor_take(&context->destructors, &destructor);)
+        ((context_destructor)destructor.function)(context, destructor.data);
     for (size_t i = 0; i < COUNT_OF(context->formats); i++)
         message_destroy(context->formats[i]);
     cls_queue_destroy(context->service);
@@ -112,9 +112,10 @@ cl_int icd_GetContextInfo(cl_context context, cl_context_info name, size_t room,
     }
 }
 
-cl_int icd_SetContextDestructorCallback(cl_context context, context_farewell function, void *data) {
+cl_int icd_SetContextDestructorCallback(cl_context context, context_destructor function,
+                                        void *data) {
     return is_a(context, KIND_CONTEXT)
-               ? farewell_add(&context->farewells, (void (*)(void))function, data)
+               ? destructor_add(&context->destructors, (void (*)(void))function, data)
                : CL_INVALID_CONTEXT;
 }
 

@@ -9,8 +9,7 @@
 #define CL_USE_DEPRECATED_OPENCL_2_0_APIS
 #define CL_USE_DEPRECATED_OPENCL_2_2_APIS
 
-#include "client/lib/handle.h"
-#include "client/lib/request.h"
+#include "client/core/core.h"
 
 #include <CL/cl_icd.h>
 #include <stdlib.h>
@@ -70,15 +69,15 @@ uint64_t object_serial(const void *address);
 void *created(void *object, cl_int result, cl_int *result_out);
 
 /* Callbacks for an object's end, which run newest first. */
-struct farewell {
-    struct farewell *next;
+struct destructor {
+    struct destructor *next;
     void (*function)(void);
     void *data;
 };
 
-cl_int farewell_add(struct farewell *_Atomic *list, void (*function)(void), void *data);
+cl_int destructor_add(struct destructor *_Atomic *list, void (*function)(void), void *data);
 /* Removes the newest. False if there is none. */
-bool farewell_take(struct farewell *_Atomic *list, struct farewell *farewell);
+bool destructor_take(struct destructor *_Atomic *list, struct destructor *destructor);
 
 /* The last three arguments of every clGet*Info. */
 struct query {

@@ -83,7 +83,7 @@ static cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_command_type t
     request.queue = work.order.queue_id;
     request.after = work.order.after;
     /* The verdict would never come if the launch waits for an event that this thread is to set. */
-    if (group > variant->proven_group && !queue->context->session->open_user_events)
+    if (group > variant->proven_group && !queue->context->session->counts.open_user_events)
         return send_trial(&work, variant, &request, group);
     return work_send(&work, OP_launch, &request);
 }

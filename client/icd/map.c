@@ -1,7 +1,6 @@
 /* Maps and unmaps, as reads into and writes from an object's copy on the host. */
+#include "common/os/shared_memory.h"
 #include "memory.h"
-
-#include <sys/mman.h>
 
 struct mapping {
     struct list node;
@@ -11,33 +10,33 @@ struct mapping {
 };
 
 /* A command that touches a root's copy, which must outlive it. */
-struct visitor {
+struct copy_user {
     struct list node;
     cls_event *sent;
     void (*then)(void *);
     cl_mem root;
 };
 
-static void dismiss(struct visitor *visitor) {
-    list_remove(&visitor->node);
-    cls_event_destroy(visitor->sent);
-    free(visitor);
+static void dismiss(struct copy_user *copy_user) {
+    list_remove(&copy_user->node);
+    cls_event_destroy(copy_user->sent);
+    free(copy_user);
 }
 
 static void dismiss_finished(cl_mem root) {
-    LIST_EACH (struct visitor, visitor, &root->visitors, node)
-        if (visitor->sent->done)
-            dismiss(visitor);
+    LIST_EACH (struct copy_user, copy_user, &root->copy_users, node)
+        if (copy_user->sent->done)
+            dismiss(copy_user);
 }
 
 static void resume(cls_event *sent, cls_status status, void *data) {
-    const struct visitor *visitor = data;
-    visitor->then(visitor->root);
+    const struct copy_user *copy_user = data;
+    copy_user->then(copy_user->root);
 }
 
 bool map_postpone(cl_mem root, void (*then)(void *)) {
     dismiss_finished(root);
-    struct visitor *last = LIST_LAST_OF(&root->visitors, struct visitor, node);
+    struct copy_user *last = LIST_LAST_OF(&root->copy_users, struct copy_user, node);
     if (!last)
         return false;
     last->then = then;
@@ -52,7 +51,7 @@ void map_release(cl_mem memory) {
     if (memory->shared)
         cls_shared_destroy(memory->shared);
     else if (memory->copy)
-        munmap(memory->copy, memory->size);
+        pages_unmap(memory->copy, memory->size);
 }
 
 /* Pages of a plain copy cost nothing until a map touches them. */
@@ -66,9 +65,7 @@ static cl_int find_copy(cl_mem memory, char **copy) {
         if (!(status = cls_shared_create(root->context->session, root->size, &root->shared)))
             root->copy = cls_shared_data(root->shared);
     } else if (!root->copy) {
-        void *pages = mmap(NULL, root->size, PROT_READ | PROT_WRITE,
-                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-        root->copy = pages == MAP_FAILED ? NULL : pages;
+        root->copy = pages_map(root->size, true);
     }
     *copy = root->copy ? root->copy + memory->offset : NULL;
     pthread_mutex_unlock(&root->lock);
@@ -81,24 +78,22 @@ static cl_int exchange(struct work *work, struct mapping *mapping, bool write, b
     cl_mem memory = mapping->part.memory, root = memory->root;
     struct host host =
         part_host(&mapping->part, mapping->pointer, memory->row_pitch, memory->slice_pitch);
-    struct visitor *visitor = calloc(1, sizeof *visitor);
-    if (!visitor) {
+    struct copy_user *copy_user = calloc(1, sizeof *copy_user);
+    if (!copy_user) {
         order_release(&work->order);
         return work_end(work, fail_no_memory(), NULL, false);
     }
     cls_status status =
-        part_move(&work->order, &mapping->part, &host, write, false, &visitor->sent);
-    cls_event *sent = visitor->sent;
+        part_move(&work->order, &mapping->part, &host, write, false, &copy_user->sent);
+    cls_event *sent = copy_user->sent;
     if (status) {
-        free(visitor);
+        free(copy_user);
         return work_end(work, status, NULL, false);
     }
-    pthread_mutex_lock(&sent->session->lock);
-    sent->references++;
-    pthread_mutex_unlock(&sent->session->lock);
+    event_hold(sent);
     pthread_mutex_lock(&root->lock);
     dismiss_finished(root);
-    list_append(&root->visitors, &visitor->node);
+    list_append(&root->copy_users, &copy_user->node);
     pthread_mutex_unlock(&root->lock);
     return work_end(work, CLS_OK, sent, blocking);
 }

@@ -4,7 +4,7 @@
 /* A larger allocation is waited for, so that it fails where programs look for that. */
 #define UNCHECKED_BYTES (4 * MIB)
 
-typedef void(CL_CALLBACK *memory_farewell)(cl_mem, void *);
+typedef void(CL_CALLBACK *memory_destructor)(cl_mem, void *);
 
 static void destroy(void *object) {
     cl_mem memory = object;
@@ -13,8 +13,8 @@ static void destroy(void *object) {
     memory->remote = NULL;
     if (map_postpone(memory, destroy))
         return;
-    for (struct farewell farewell; farewell_take(&memory->farewells, &farewell);)
-        ((memory_farewell)farewell.function)(memory, farewell.data);
+    for (struct destructor destructor; destructor_take(&memory->destructors, &destructor);)
+        ((memory_destructor)destructor.function)(memory, destructor.data);
     map_release(memory);
     object_drop(memory->parent);
     object_drop(memory->context);
@@ -160,9 +160,9 @@ cl_int icd_ReleaseMemObject(cl_mem memory) {
     return object_release(memory, KIND_MEMORY);
 }
 
-cl_int icd_SetMemObjectDestructorCallback(cl_mem memory, memory_farewell function, void *data) {
+cl_int icd_SetMemObjectDestructorCallback(cl_mem memory, memory_destructor function, void *data) {
     return is_a(memory, KIND_MEMORY)
-               ? farewell_add(&memory->farewells, (void (*)(void))function, data)
+               ? destructor_add(&memory->destructors, (void (*)(void))function, data)
                : CL_INVALID_MEM_OBJECT;
 }
 

@@ -2,8 +2,8 @@
  * behind CL_MEM_USE_HOST_PTR, is a copy that a map fills and an unmap writes back. */
 #pragma once
 
-#include "client/lib/view.h"
-#include "protocol/box.h"
+#include "client/core/core.h"
+#include "protocol/wire/box.h"
 #include "queue.h"
 
 #define DEVICE_ACCESS (CL_MEM_READ_WRITE | CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY)
@@ -24,13 +24,13 @@ struct _cl_mem { /* NOLINT(bugprone-reserved-identifier,cert-dcl*) */
     size_t offset; /* in the root */
     struct image_type image;
     size_t row_pitch, slice_pitch; /* of an image's copy on the host */
-    struct farewell *_Atomic farewells;
+    struct destructor *_Atomic destructors;
 
     pthread_mutex_t lock;
     struct list mappings;
-    char *copy;           /* a root's, once it has been mapped */
-    cls_shared *shared;   /* holds the copy, with CL_MEM_ALLOC_HOST_PTR */
-    struct list visitors; /* a root's: maps and unmaps that may still touch the copy */
+    char *copy;             /* a root's, once it has been mapped */
+    cls_shared *shared;     /* holds the copy, with CL_MEM_ALLOC_HOST_PTR */
+    struct list copy_users; /* a root's: maps and unmaps that may still touch the copy */
 };
 
 struct _cl_sampler { /* NOLINT(bugprone-reserved-identifier,cert-dcl*) */

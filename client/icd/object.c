@@ -98,23 +98,23 @@ void *created(void *object, cl_int result, cl_int *result_out) {
     return result ? NULL : object;
 }
 
-cl_int farewell_add(struct farewell *_Atomic *list, void (*function)(void), void *data) {
+cl_int destructor_add(struct destructor *_Atomic *list, void (*function)(void), void *data) {
     if (!function)
         return CL_INVALID_VALUE;
-    struct farewell *farewell = malloc(sizeof *farewell);
-    if (!farewell)
+    struct destructor *destructor = malloc(sizeof *destructor);
+    if (!destructor)
         return CL_OUT_OF_HOST_MEMORY;
-    *farewell = (struct farewell){*list, function, data};
-    while (!atomic_compare_exchange_weak(list, &farewell->next, farewell))
+    *destructor = (struct destructor){*list, function, data};
+    while (!atomic_compare_exchange_weak(list, &destructor->next, destructor))
         continue;
     return CL_SUCCESS;
 }
 
-bool farewell_take(struct farewell *_Atomic *list, struct farewell *farewell) {
-    struct farewell *first = *list;
+bool destructor_take(struct destructor *_Atomic *list, struct destructor *destructor) {
+    struct destructor *first = *list;
     if (!first)
         return false;
-    *farewell = *first;
+    *destructor = *first;
     *list = first->next;
     free(first);
     return true;

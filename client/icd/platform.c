@@ -1,7 +1,7 @@
 /* Finds the daemon's devices, and opens sessions on them. */
 #include "platform.h"
 
-#include "protocol/text.h"
+#include "common/base/text.h"
 
 #include <stdio.h>
 #include <strings.h>

@@ -34,7 +34,7 @@ struct _cl_context { /* NOLINT(bugprone-reserved-identifier,cert-dcl*) */
     size_t properties_size;
     void(CL_CALLBACK *notify)(const char *, const void *, size_t, void *);
     void *notify_data;
-    struct farewell *_Atomic farewells;
+    struct destructor *_Atomic destructors;
     atomic_uint queues_made;
     pthread_mutex_t lock;
     cls_queue *service;                      /* for a new object's first bytes */

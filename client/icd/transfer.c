@@ -1,5 +1,5 @@
 /* Reads and writes of buffers, rectangles and images. */
-#include "client/lib/transfer.h"
+#include "client/core/core.h"
 #include "memory.h"
 
 cls_status part_move(struct order *order, struct part *part, const struct host *host, bool write,

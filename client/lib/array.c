@@ -1,7 +1,6 @@
 /* Arrays: creating them, and checking what is asked of them. */
-#include "handle.h"
-#include "protocol/opencl_error.h"
-#include "transfer.h"
+#include "client/core/core.h"
+#include "common/base/opencl_error.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,6 @@
 /* Images and samplers. */
-#include "handle.h"
-#include "transfer.h"
-#include "usage.h"
+#include "client/core/core.h"
+#include "client/source/usage.h"
 
 static uint64_t channel_of(cls_dtype dtype, bool normalized) {
     static const struct {

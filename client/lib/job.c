@@ -1,9 +1,8 @@
 /* A submitted job: its state, waiting for it, and stopping it. */
 #include "job.h"
 
-#include "protocol/clock.h"
+#include "common/os/clock.h"
 
-#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -119,7 +118,7 @@ static cls_status await_end(cls_job *job, double seconds) {
         if (clock_now() >= give_up_at)
             return fail(status, "%s. Job %s stays on the daemon's disk; wait for it again",
                         thread_error()->text, job->id);
-        poll(NULL, 0, clock_poll_timeout(LESSER(deadline, clock_now() + pause * MILLISECOND)));
+        clock_sleep_until(LESSER(deadline, clock_now() + pause * MILLISECOND));
     }
     return look(job);
 }

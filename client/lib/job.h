@@ -1,8 +1,8 @@
 /* A submitted job, as the library's job*.c files share it. */
 #pragma once
 
-#include "channel.h"
-#include "protocol/job.h"
+#include "client/core/core.h"
+#include "protocol/wire/job.h"
 
 struct cls_job {
     struct channel results; /* open between reads, if `fetching` */

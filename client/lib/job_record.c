@@ -1,7 +1,6 @@
 /* Records and submits jobs. */
-#include "handle.h"
-#include "protocol/job.h"
-#include "request.h"
+#include "client/core/core.h"
+#include "protocol/wire/job.h"
 
 #include <stdio.h>
 #include <string.h>

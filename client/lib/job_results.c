@@ -1,6 +1,6 @@
 /* Fetches a job's outputs and printed text. */
+#include "client/core/core.h"
 #include "job.h"
-#include "view.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -8,11 +8,7 @@ _Static_assert((int)PARAM_SAMPLER == (int)CLS_PARAM_SAMPLER, "the two lists of k
 
 static void release(struct handle *handle) {
     cls_kernel *kernel = (cls_kernel *)handle;
-    cls_session *session = handle->session;
-    pthread_mutex_lock(&session->lock);
-    const char *name = kernel->signature.name;
-    atomic_compare_exchange_strong(&session->last_kernel, &name, NULL);
-    pthread_mutex_unlock(&session->lock);
+    session_forget_kernel(handle->session, kernel->signature.name);
     kernel_facts_release(kernel);
     program_text_drop(kernel->text);
     signature_release(&kernel->signature);

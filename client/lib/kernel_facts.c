@@ -1,10 +1,10 @@
 /* A kernel's dimensions, the pixels of its images and the fields of its structs. */
 #include "kernel_facts.h"
 
-#include "members.h"
+#include "client/core/core.h"
+#include "client/source/members.h"
+#include "client/source/usage.h"
 #include "program_text.h"
-#include "request.h"
-#include "usage.h"
 
 #include <stdlib.h>
 #include <string.h>

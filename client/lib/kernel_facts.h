@@ -1,7 +1,7 @@
 /* What is worked out about a kernel from its text, when a launch first needs it. */
 #pragma once
 
-#include "handle.h"
+#include "client/core/core.h"
 
 cls_status kernel_facts_init(cls_kernel *kernel);
 void kernel_facts_release(cls_kernel *kernel);

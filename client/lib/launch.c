@@ -1,6 +1,6 @@
 /* Kernel arguments and launches. */
+#include "client/core/core.h"
 #include "kernel_facts.h"
-#include "request.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -151,7 +151,7 @@ static cls_status launch(cls_kernel *kernel, const cls_range *range, const cls_a
     if (status) {
         order_release(&order);
     } else {
-        atomic_store_explicit(&order.session->last_kernel, kernel->signature.name,
+        atomic_store_explicit(&order.session->waits.last_kernel, kernel->signature.name,
                               memory_order_release);
         status = order_submit(&order, OP_launch, &request, NULL, blocking, event);
     }
@@ -174,16 +174,4 @@ cls_status cls_kernel_run(cls_kernel *kernel, cls_range range, const cls_arg *ar
         status = event_await(event, &event->done);
     cls_event_destroy(event);
     return status;
-}
-
-void notice_accepted(cls_session *session, const struct message *message) {
-    cls_event *event = event_find(session, message->tag);
-    if (!event || event->roles) {
-        session_reject(session, message);
-        return;
-    }
-    pthread_mutex_lock(&session->lock);
-    event->released = true;
-    session_announce(session);
-    pthread_mutex_unlock(&session->lock);
 }

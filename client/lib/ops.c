@@ -1,7 +1,6 @@
 /* Requests for built-in operations, and their listing. */
-#include "handle.h"
-#include "protocol/operation.h"
-#include "request.h"
+#include "client/core/core.h"
+#include "kernels/plan/operation.h"
 
 static struct listed {
     cls_op_info info;

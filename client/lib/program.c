@@ -1,5 +1,5 @@
 /* Programs. */
-#include "build.h"
+#include "client/core/core.h"
 #include "program_text.h"
 
 #include <errno.h>

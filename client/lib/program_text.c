@@ -1,7 +1,7 @@
 /* Keeps a program's source, and preprocesses it on demand. */
 #include "program_text.h"
 
-#include "preprocess.h"
+#include "client/source/preprocess.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>

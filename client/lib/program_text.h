@@ -1,7 +1,7 @@
 /* A program's source as it was sent, which its kernels share and read when they need to. */
 #pragma once
 
-#include "base.h"
+#include "client/core/core.h"
 
 struct program_text;
 

@@ -1,7 +1,6 @@
 /* Contexts, queues, and the calls that only order work. */
-#include "handle.h"
-#include "protocol/opencl_error.h"
-#include "request.h"
+#include "client/core/core.h"
+#include "common/base/opencl_error.h"
 
 #define MAX_CONTEXT_DEVICES 64
 

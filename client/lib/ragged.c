@@ -1,5 +1,5 @@
 /* Rows of different lengths, as values and offsets. */
-#include "base.h"
+#include "client/core/core.h"
 
 #include <stdlib.h>
 #include <string.h>

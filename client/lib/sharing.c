@@ -1,7 +1,6 @@
-/* What a named session keeps, leaving one, and ending one. */
-#include "handle.h"
+/* What a named session keeps, and ending one. */
+#include "client/core/core.h"
 #include "program_text.h"
-#include "request.h"
 
 #include <stdlib.h>
 
@@ -97,50 +96,6 @@ cls_status cls_forget(cls_session *session, const char *name) {
 const char *cls_session_loss(const cls_session *session) {
     const char *loss = session->channel.welcome->message.as.welcome.loss;
     return *loss ? loss : NULL;
-}
-
-static cls_status await_arrival(cls_event *event) {
-    cls_session *session = event->session;
-    if (!session_await_in_time(session, &event->done))
-        return fail(CLS_E_TIMEOUT,
-                    "after %g s the daemon had not taken all the work for the session \"%s\", so "
-                    "the last of it will not run",
-                    session->settings.options.timeout, session->name);
-    return session->ended && event->status ? session_failure(session) : CLS_OK;
-}
-
-/* A large write's bytes are sent only when the worker is ready for them. */
-static cls_status finish_uploads(cls_session *session) {
-    cls_status status = CLS_OK;
-    for (cls_event *upload;
-         !status && !session->open_user_events && (upload = events_hold_open_pull(session));) {
-        status = await_arrival(upload);
-        cls_event_destroy(upload);
-    }
-    return status;
-}
-
-static cls_status say_goodbye(cls_session *session) {
-    cls_event *event = event_create(session, 0);
-    if (!event)
-        return CLS_E_MEMORY;
-    cls_status status = request_send(session, OP_leave, &(struct msg_leave){}, event, -1);
-    if (!status)
-        status = await_arrival(event);
-    cls_event_destroy(event);
-    return status;
-}
-
-cls_status cls_session_leave(cls_session *session) {
-    if (!session || !session->name || session_is_inherited(session) || session->failure_told ||
-        atomic_exchange(&session->has_left, true))
-        return CLS_OK;
-    if (finish_uploads(session) || say_goodbye(session))
-        return thread_error()->code;
-    if (session->open_pulls)
-        return fail(CLS_E_CANCELLED, "a write waits for an event that was never signalled, so it "
-                                     "will not run, and its array is poisoned");
-    return CLS_OK;
 }
 
 cls_status cls_session_end(const cls_connect_options *options) {

@@ -1,10 +1,8 @@
-/* Errors, dtypes, option structs and threads. */
+/* Errors, dtypes and option structs. */
 #include "base.h"
 
-#include "protocol/clock.h"
-#include "protocol/dtype.h"
+#include "protocol/array/dtype.h"
 
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -79,33 +77,14 @@ cls_status options_read(void *out, size_t size, const void *given) {
 }
 
 cls_status flags_check(uint64_t flags, uint64_t last) {
-    return flags < 2 * last ? CLS_OK
-                            : fail(CLS_E_UNSUPPORTED,
-                                   "the flags %#llx are unknown to libclserve " CLSERVE_VERSION,
-                                   (unsigned long long)(flags & ~(2 * last - 1)));
+    uint64_t known = last | (last - 1), unknown = flags & ~known;
+    if (unknown)
+        return fail(CLS_E_UNSUPPORTED, "the flags %#llx are unknown to libclserve " CLSERVE_VERSION,
+                    (unsigned long long)unknown);
+    return CLS_OK;
 }
 
 cls_status thread_start(pthread_t *thread, void *(*main)(void *), void *argument) {
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int problem = pthread_create(thread, NULL, main, argument);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    int problem = thread_start_masked(thread, main, argument);
     return problem ? fail(CLS_E_SYSTEM, "cannot start a thread: %s", strerror(problem)) : CLS_OK;
-}
-
-void condition_init(pthread_cond_t *condition) {
-    pthread_condattr_t attributes;
-    pthread_condattr_init(&attributes);
-    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    pthread_cond_init(condition, &attributes);
-    pthread_condattr_destroy(&attributes);
-}
-
-void condition_wait(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t deadline) {
-    struct timespec until = clock_timespec(deadline);
-    if (deadline == NEVER)
-        pthread_cond_wait(condition, lock);
-    else
-        pthread_cond_timedwait(condition, lock, &until);
 }

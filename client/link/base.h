@@ -1,10 +1,10 @@
 /* What every part of the library uses: the thread's error, and callers' option structs. */
 #pragma once
 
-#include "protocol/message.h"
+#include "common/os/thread.h"
+#include "protocol/wire/message.h"
 
 #include <clserve.h>
-#include <pthread.h>
 
 /* What cls_error() reads. Internal functions fill it directly. */
 struct error *thread_error(void);
@@ -23,6 +23,3 @@ cls_status flags_check(uint64_t flags, uint64_t last);
 
 /* Starts a thread that receives none of the program's signals. */
 cls_status thread_start(pthread_t *thread, void *(*main)(void *), void *argument);
-/* For deadlines from clock_now(). */
-void condition_init(pthread_cond_t *condition);
-void condition_wait(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t deadline);

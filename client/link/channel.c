@@ -1,8 +1,8 @@
 /* Settings, the greeting, and queries to the supervisor. */
 #include "channel.h"
 
-#include "check.h"
-#include "protocol/clock.h"
+#include "common/os/clock.h"
+#include "protocol/wire/checker.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -11,6 +11,15 @@
 static char *given_or_variable(const char *given, const char *variable) {
     const char *value = given ? given : getenv(variable);
     return strdup(value ? value : "");
+}
+
+/* Applies CLSERVE_CHECK, and makes a request for the checker a request for its device. */
+static void check_settle(cls_connect_options *options) {
+    const char *mode = getenv("CLSERVE_CHECK");
+    if (mode && *mode && strcmp(mode, "0") != 0)
+        options->flags |= CLS_CONNECT_CHECK;
+    if (options->flags & CLS_CONNECT_CHECK)
+        options->device = CHECKER_NAME;
 }
 
 cls_status settings_init(struct settings *settings, const cls_connect_options *given) {

@@ -1,7 +1,7 @@
 /* A connection that has greeted its daemon. */
 #pragma once
 
-#include "protocol/link.h"
+#include "protocol/wire/link.h"
 #include "transport.h"
 
 /* Connect options with their defaults filled in. The strings are its own, and never NULL. */

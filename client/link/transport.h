@@ -2,8 +2,9 @@
 #pragma once
 
 #include "base.h"
-#include "protocol/stream.h"
-#include "protocol/url.h"
+#include "common/os/process.h"
+#include "common/os/socket.h"
+#include "protocol/transport/url.h"
 
 struct transport {
     struct socket_stream socket;
@@ -17,7 +18,7 @@ struct transport {
     /* For tls:// and ssh://, `socket` leads to one of these. */
     struct tunnel *tunnel;
     pthread_t tunnel_thread;
-    pid_t ssh;
+    process_id ssh;
 };
 
 /* Close it whether or not this succeeds. `token` may be "". */

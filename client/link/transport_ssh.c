@@ -1,16 +1,11 @@
 /* ssh://: runs `clserve relay` on the daemon's machine through the system's ssh. */
-#include "protocol/clock.h"
-#include "protocol/text.h"
+#include "common/base/text.h"
+#include "common/os/clock.h"
 #include "transport.h"
 
 #include <errno.h>
-#include <poll.h>
-#include <signal.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #define LOGIN_SECONDS 120 /* someone may be typing a password */
 #define EXIT_SECONDS 1
@@ -25,7 +20,7 @@ static const char *variable_or(const char *name, const char *otherwise) {
 }
 
 /* The URL's parts are separate arguments, which neither the shell nor ssh reads as options. */
-static int spawn(pid_t *child, const struct url *url, int data, int messages) {
+static int spawn(process_id *child, const struct url *url, int data, int messages) {
     struct buffer script = {0};
     buffer_printf(&script, "exec %s \"$@\"", variable_or("CLSERVE_SSH", "ssh"));
     const char *words[24] = {"sh", "-c", buffer_text(&script), "sh", "-T", "-a", "-x",
@@ -44,22 +39,7 @@ static int spawn(pid_t *child, const struct url *url, int data, int messages) {
     }
     words[count] = variable_or("CLSERVE_RELAY", "clserve relay");
 
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    sigset_t none;
-    sigemptyset(&none);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-    posix_spawn_file_actions_init(&actions);
-    int problem =
-        script.failed || posix_spawn_file_actions_adddup2(&actions, data, STDIN_FILENO) ||
-                posix_spawn_file_actions_adddup2(&actions, data, STDOUT_FILENO) ||
-                posix_spawn_file_actions_adddup2(&actions, messages, STDERR_FILENO)
-            ? ENOMEM
-            : posix_spawn(child, "/bin/sh", &actions, &attributes, (char **)words, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
+    int problem = script.failed ? ENOMEM : process_start_shell(child, words, data, messages);
     buffer_release(&script);
     return problem;
 }
@@ -67,7 +47,7 @@ static int spawn(pid_t *child, const struct url *url, int data, int messages) {
 /* Adds what can be read now. False at the end. */
 static bool collect(int fd, struct buffer *text) {
     char bytes[4 * KIB];
-    ssize_t got = recv(fd, bytes, sizeof bytes, MSG_DONTWAIT);
+    ssize_t got = socket_receive(fd, bytes, sizeof bytes);
     if (got <= 0)
         return got < 0 && (errno == EAGAIN || errno == EINTR);
     buffer_drop_front(text, text->size - LESSER(text->size, KEPT_BYTES));
@@ -87,17 +67,6 @@ static const char *last_words(struct buffer *text) {
     if (size)
         text_clean(text->data, size, true);
     return buffer_text(text);
-}
-
-/* Returns ssh's exit status, or -1 if that is not known by the deadline. */
-static int reap(struct transport *transport, uint64_t deadline) {
-    int status = 0;
-    pid_t found;
-    while (!(found = waitpid(transport->ssh, &status, WNOHANG)) && clock_now() < deadline)
-        poll(NULL, 0, 1);
-    if (found)
-        transport->ssh = 0;
-    return found > 0 && WIFEXITED(status) ? WEXITSTATUS(status) : -1;
 }
 
 static cls_status explain(const struct url *url, bool late, int exit_status, struct buffer *printed,
@@ -123,11 +92,11 @@ static cls_status await_relay(struct transport *transport, const struct url *url
                               uint64_t deadline) {
     const size_t size = strlen(RELAY_MARK);
     struct buffer printed = {0}, messages = {0};
-    struct pollfd watched[] = {{.fd = transport->socket.stream.fd, .events = POLLIN},
-                               {.fd = stderr_fd, .events = POLLIN}};
+    struct socket_watch watched[] = {{transport->socket.stream.fd, SOCKET_READ},
+                                     {stderr_fd, SOCKET_READ}};
     bool started = false, late = false;
     for (bool open = true; open && !started && !late; late = clock_now() >= deadline) {
-        poll(watched, COUNT_OF(watched), clock_poll_timeout(deadline));
+        socket_wait_for_either(watched, deadline);
         if (!collect(stderr_fd, &messages))
             watched[1].fd = -1;
         open = collect(watched[0].fd, &printed);
@@ -135,9 +104,9 @@ static cls_status await_relay(struct transport *transport, const struct url *url
     }
     cls_status status = CLS_OK;
     if (!started) {
-        int exit_status = reap(transport, late ? 0 : clock_after(EXIT_SECONDS));
+        int exit_status = process_reap(&transport->ssh, late ? 0 : clock_after(EXIT_SECONDS));
         if (transport->ssh)
-            kill(transport->ssh, SIGTERM);
+            process_terminate(transport->ssh);
         for (int i = 0; i < 64 && collect(stderr_fd, &messages);)
             i++;
         transport->no_daemon = exit_status == RELAY_FAILED;
@@ -151,22 +120,22 @@ static cls_status await_relay(struct transport *transport, const struct url *url
 cls_status ssh_open(struct transport *transport, const struct url *url, int end,
                     uint64_t deadline) {
     int messages[2] = {-1, -1};
-    pid_t child = 0;
-    int problem = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, messages)
-                      ? errno
-                      : spawn(&child, url, end, messages[1]);
-    close(end);
-    close(messages[1]);
+    process_id child = 0;
+    int problem = socket_pair(messages);
+    if (!problem)
+        problem = spawn(&child, url, end, messages[1]);
+    descriptor_close(end);
+    descriptor_close(messages[1]);
     transport->ssh = problem ? 0 : child;
     cls_status status = problem ? fail(CLS_E_SYSTEM, "cannot start ssh: %s", strerror(problem))
                                 : await_relay(transport, url, messages[0],
                                               LESSER(deadline, clock_after(LOGIN_SECONDS)));
-    close(messages[0]); /* ssh ignores SIGPIPE */
+    descriptor_close(messages[0]); /* ssh ignores SIGPIPE */
     return status;
 }
 
 /* ssh ends with its input. It is not killed, since other sessions may be sharing its connection. */
 void ssh_close(struct transport *transport) {
     if (transport->ssh)
-        reap(transport, clock_after(EXIT_SECONDS));
+        process_reap(&transport->ssh, clock_after(EXIT_SECONDS));
 }

@@ -1,13 +1,12 @@
 /* tls://: makes sure of the daemon before a byte of the token is sent. */
-#include "protocol/tls/fingerprint.h"
-#include "protocol/tls/tunnel.h"
+#include "protocol/transport/fingerprint.h"
+#include "protocol/transport/tunnel.h"
 #include "transport.h"
 
 #include <errno.h>
 #include <openssl/err.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 struct trust {
     const char *fingerprint; /* from the token, or "" */
@@ -89,8 +88,8 @@ cls_status tls_open(struct transport *transport, const struct url *url, const ch
     struct tunnel *tunnel = NULL;
     int problem;
     if (status) {
-        close(network);
-        close(end);
+        descriptor_close(network);
+        descriptor_close(end);
     } else if (!(tunnel = tunnel_create(context, network, end)) ||
                !expect_host(tunnel_ssl(tunnel), url->host)) {
         status = fail_no_memory();

@@ -4,9 +4,14 @@ if(NOT TARGET clserve::static)
   project(clserve-python LANGUAGES C)
   add_subdirectory(../.. clserve EXCLUDE_FROM_ALL)
 endif()
+if(NOT SKBUILD)
+  set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/python/clserve)
+endif()
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 
-file(GLOB sources CONFIGURE_DEPENDS native/*.c)
+set(sources arrays.c check.c events.c handles.c images.c jobs.c kernels.c module.c ops.c records.c
+    session.c sharing.c)
+list(TRANSFORM sources PREPEND native/)
 add_library(clserve-python MODULE ${sources})
 set_target_properties(clserve-python PROPERTIES OUTPUT_NAME _native PREFIX "" SUFFIX .abi3.so
                       C_STANDARD 11 C_VISIBILITY_PRESET hidden)

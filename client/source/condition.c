@@ -1,7 +1,7 @@
 /* Works out the value of an #if. */
 #include "condition.h"
 
-#include "protocol/text.h"
+#include "common/base/text.h"
 
 #include <stdint.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* Defines and expands macros. */
 #include "macros.h"
 
-#include "protocol/bounds.h"
+#include "common/base/macros.h"
 
 #include <stdlib.h>
 #include <string.h>

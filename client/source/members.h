@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "protocol/buffer.h"
+#include "common/base/buffer.h"
 
 #define MAX_MEMBERS 1024
 #define MAX_MEMBER_RANK 7

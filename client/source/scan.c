@@ -1,7 +1,7 @@
 /* Scans OpenCL C text. */
 #include "scan.h"
 
-#include "protocol/text.h"
+#include "common/base/text.h"
 
 #include <ctype.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* Finds the tokens and preprocessor directives in OpenCL C text whose lines end in "\n". */
 #pragma once
 
-#include "protocol/buffer.h"
+#include "common/base/buffer.h"
 
 #include <limits.h>
 

@@ -1,22 +1,18 @@
 /* Finds and reads included files. */
 #include "search.h"
 
-#include "protocol/opencl_error.h"
+#include "common/base/opencl_error.h"
+#include "common/os/path.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 /* Compilers drop a folder's second mention, which matters to #include_next. */
 static bool is_listed(const struct sources *sources, const char *dir) {
-    struct stat wanted, other;
-    if (stat(*dir ? dir : ".", &wanted))
-        return false;
     for (size_t i = 0; i < sources->dir_count; i++)
-        if (!stat(*sources->dirs[i] ? sources->dirs[i] : ".", &other) &&
-            other.st_dev == wanted.st_dev && other.st_ino == wanted.st_ino)
+        if (path_is_same_as(*dir ? dir : ".", *sources->dirs[i] ? sources->dirs[i] : "."))
             return true;
     return false;
 }
@@ -65,12 +61,11 @@ cls_status search_init(struct sources *sources) {
 
 /* Looks for `name` in the first `dir_size` bytes of `dir`, and leaves the path in `path`. */
 static bool is_in(const char *dir, size_t dir_size, const char *name, char *path) {
-    struct stat file;
     if (*name == '/')
         dir_size = 0;
     int size = snprintf(path, PATH_MAX, "%.*s%s%s", (int)dir_size, dir,
                         dir_size && dir[dir_size - 1] != '/' ? "/" : "", name);
-    return size < PATH_MAX && !stat(path, &file) && S_ISREG(file.st_mode);
+    return size < PATH_MAX && path_is_plain_file(path);
 }
 
 static size_t folder_size(const char *path) {

@@ -2,8 +2,8 @@
  * are read: the daemon never asks for one. */
 #pragma once
 
+#include "common/base/error.h"
 #include "macros.h"
-#include "protocol/error.h"
 
 #define MAX_INCLUDED_FILES 4096
 #define MAX_SOURCE_BYTES ((size_t)64 << 20)

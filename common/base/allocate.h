@@ -1,16 +1,15 @@
-/* Host memory for a worker. It serves one client, so when memory runs out it stops, and the
- * supervisor passes its last words on. */
+/* Host memory for a process that serves one client. When memory runs out it stops, and its parent
+ * passes the message on. */
 #pragma once
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 static inline void *allocated(void *memory) {
     if (!memory) {
         fputs("out of host memory\n", stderr);
-        _exit(1);
+        _Exit(1);
     }
     return memory;
 }

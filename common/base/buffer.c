@@ -1,16 +1,14 @@
 /* Growable bytes. */
 #include "buffer.h"
 
-#include "bounds.h"
+#include "macros.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 char *buffer_reserve(struct buffer *buffer, size_t extra) {
     if (buffer->failed)
@@ -65,25 +63,23 @@ void buffer_drop_front(struct buffer *buffer, size_t size) {
 }
 
 int buffer_read_file(struct buffer *buffer, const char *path, size_t limit) {
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
+    FILE *file = fopen(path, "rbe");
+    if (!file)
         return errno;
     int problem = 0;
-    for (size_t total = 0; !problem;) {
+    for (size_t start = buffer->size; !problem && !feof(file);) {
         char *end = buffer_reserve(buffer, 64 * KIB);
-        ssize_t got = end ? read(fd, end, 64 * KIB) : -1;
-        if (got == 0)
-            break;
-        if (got < 0) {
-            problem = !end ? ENOMEM : errno == EINTR ? 0 : errno;
-            continue;
-        }
-        buffer->size += (size_t)got;
-        total += (size_t)got;
-        if (total > limit)
+        buffer->size += end ? fread(end, 1, 64 * KIB, file) : 0;
+        if (!end)
+            problem = ENOMEM;
+        else if (buffer->size - start > limit)
             problem = EFBIG;
+        else if (ferror(file) && errno == EINTR)
+            clearerr(file);
+        else if (ferror(file))
+            problem = errno;
     }
-    close(fd);
+    fclose(file);
     return problem;
 }
 

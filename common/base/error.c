@@ -1,7 +1,7 @@
 /* A failure as a code and a sentence. */
 #include "error.h"
 
-#include "bounds.h"
+#include "macros.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -1,8 +1,8 @@
 /* Turns an OpenCL error code into its name and a hint. */
 #include "opencl_error.h"
 
-#include "bounds.h"
 #include "error.h"
+#include "macros.h"
 
 static const struct {
     int value;

@@ -35,6 +35,12 @@ static inline struct timespec clock_timespec(uint64_t time) {
     return (struct timespec){.tv_sec = (time_t)(time / SECOND), .tv_nsec = (long)(time % SECOND)};
 }
 
+/* A signal may end it sooner. */
+static inline void clock_sleep_until(uint64_t deadline) {
+    struct timespec until = clock_timespec(deadline);
+    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
+}
+
 /* One turn of a spin that has used `spent` of its `budget`. After the first hundredth it yields,
  * since the thread that it waits for may need this core. */
 static inline void clock_relax(uint64_t spent, uint64_t budget) {

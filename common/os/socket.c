@@ -1,13 +1,17 @@
 /* A stream on a socket, with descriptor passing. */
-#include "stream.h"
+#include "socket.h"
+#include "clock.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
+
+#define LOCAL_BUFFER_BYTES (4 << 20)
 
 union descriptor_message {
     struct cmsghdr header;
@@ -86,6 +90,53 @@ void socket_stream_release(struct socket_stream *socket) {
     socket->stream.fd = -1;
 }
 
+static struct pollfd poll_request(int fd, unsigned events) {
+    int wanted = (events & SOCKET_READ ? POLLIN : 0) | (events & SOCKET_WRITE ? POLLOUT : 0);
+    return (struct pollfd){.fd = fd, .events = (short)wanted};
+}
+
+int socket_wait(int fd, unsigned events, uint64_t deadline) {
+    struct pollfd request = poll_request(fd, events);
+    return poll(&request, 1, clock_poll_timeout(deadline));
+}
+
+int socket_wait_for_either(struct socket_watch watches[2], uint64_t deadline) {
+    struct pollfd requests[] = {poll_request(watches[0].fd, watches[0].events),
+                                poll_request(watches[1].fd, watches[1].events)};
+    int ready = poll(requests, COUNT_OF(requests), clock_poll_timeout(deadline));
+    for (size_t i = 0; i < COUNT_OF(requests); i++)
+        watches[i].is_ready = requests[i].revents;
+    return ready;
+}
+
+ssize_t socket_receive(int fd, void *bytes, size_t size) {
+    return recv(fd, bytes, size, MSG_DONTWAIT);
+}
+
+ssize_t socket_send(int fd, const void *bytes, size_t size) {
+    return send(fd, bytes, size, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+void socket_shut(int fd, unsigned directions) {
+    static const int ways[] = {[SOCKET_READ] = SHUT_RD,
+                               [SOCKET_WRITE] = SHUT_WR,
+                               [SOCKET_READ | SOCKET_WRITE] = SHUT_RDWR};
+    shutdown(fd, ways[directions]);
+}
+
+int socket_pair(int ends[2]) {
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
+        return errno;
+    socket_tune(ends[0]);
+    socket_tune(ends[1]);
+    return 0;
+}
+
+void descriptor_close(int fd) {
+    if (fd >= 0)
+        close(fd);
+}
+
 static void set_option(int fd, int level, int name, int value) {
     setsockopt(fd, level, name, &value, sizeof value);
 }
@@ -95,7 +146,7 @@ void socket_tune(int fd) {
     socklen_t size = sizeof address;
     getsockname(fd, (struct sockaddr *)&address, &size);
     if (address.ss_family == AF_UNIX) {
-        set_option(fd, SOL_SOCKET, SO_SNDBUF, (int)MAX_CHUNK_BYTES);
+        set_option(fd, SOL_SOCKET, SO_SNDBUF, LOCAL_BUFFER_BYTES);
         return;
     }
     set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);

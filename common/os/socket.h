@@ -2,11 +2,14 @@
  * may read while another writes. */
 #pragma once
 
-#include "bounds.h"
+#include "common/base/macros.h"
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 #include <sys/uio.h>
+
+#define MAX_WAITING_DESCRIPTORS 64
 
 struct stream {
     /* Like read(2) and writev(2): 0 from read is the end, and -1 sets errno, to EAGAIN when the
@@ -31,6 +34,28 @@ void socket_stream_init(struct socket_stream *socket, int fd, bool accepts_descr
 /* The oldest received descriptor, now the caller's, or -1. */
 int socket_stream_take(struct socket_stream *socket);
 void socket_stream_release(struct socket_stream *socket);
+
+enum { SOCKET_READ = 1, SOCKET_WRITE = 2 };
+
+/* One with no `events` is ready only when it has hung up. One whose `fd` is -1 never is. */
+struct socket_watch {
+    int fd;
+    unsigned events;
+    bool is_ready;
+};
+
+/* These wait until a socket is ready or the deadline has come, and return as poll(2) does. */
+int socket_wait(int fd, unsigned events, uint64_t deadline);
+int socket_wait_for_either(struct socket_watch watches[2], uint64_t deadline);
+/* Like recv(2) and send(2). They neither block nor raise a signal. */
+ssize_t socket_receive(int fd, void *bytes, size_t size);
+ssize_t socket_send(int fd, const void *bytes, size_t size);
+/* Ends reading, writing or both, for every holder of the socket. */
+void socket_shut(int fd, unsigned directions);
+/* Two connected sockets, tuned. Returns 0 or an errno value. */
+int socket_pair(int ends[2]);
+/* For a socket or shared memory. Accepts -1. */
+void descriptor_close(int fd);
 
 /* Sets a connected socket up for small frames and large transfers. */
 void socket_tune(int fd);

@@ -1,5 +1,5 @@
 /* Finds the OpenCL drivers that are installed, as an ICD loader would. */
-#include "bounds.h"
+#include "common/base/macros.h"
 #include "survey.h"
 
 #include <dirent.h>

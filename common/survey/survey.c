@@ -2,7 +2,7 @@
  * them. */
 #include "survey.h"
 
-#include "bounds.h"
+#include "common/base/macros.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,7 +2,7 @@
  * `clserve doctor` for the user who runs it. Linux only. */
 #pragma once
 
-#include "message.h"
+#include "protocol/wire/message.h"
 
 #define MAX_VERDICTS 128
 #define MAX_DRIVERS 32

@@ -1,7 +1,7 @@
 /* Gives up a process's privileges, and applies the sandbox's parts in order. */
 #include "sandbox.h"
 
-#include "protocol/bounds.h"
+#include "protocol/wire/bounds.h"
 
 #include <errno.h>
 #include <grp.h>

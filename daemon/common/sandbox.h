@@ -1,7 +1,7 @@
 /* How a process confines itself for good. docs/threat-model.md says what that promises. */
 #pragma once
 
-#include "protocol/message.h"
+#include "protocol/wire/message.h"
 
 /* Before this version, Landlock forbids moving a file between folders, which compilers do. */
 #define MIN_LANDLOCK_ABI 2

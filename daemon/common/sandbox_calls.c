@@ -2,7 +2,7 @@
  * leaves open on the oldest kernel that serves: sockets, other processes, and files' attributes. */
 #include "sandbox.h"
 
-#include "protocol/bounds.h"
+#include "protocol/wire/bounds.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,9 +1,9 @@
 /* clserve-gateway: ends TLS, so that neither the supervisor nor a worker parses it. Its standard
  * input is a socket, on which the supervisor sends the set-up and then each connection. */
-#include "daemon/sandbox/sandbox.h"
-#include "protocol/clock.h"
-#include "protocol/link.h"
-#include "protocol/tls/tunnel.h"
+#include "common/os/clock.h"
+#include "daemon/common/sandbox.h"
+#include "protocol/transport/tunnel.h"
+#include "protocol/wire/link.h"
 
 #include <malloc.h>
 #include <openssl/err.h>

@@ -1,8 +1,6 @@
 /* A job helper's connections: to its supervisor, a client and a worker. */
 #include "helper.h"
 
-#include "protocol/schema.h"
-
 #include <string.h>
 
 cls_status connection_send(struct connection *connection, enum op op, uint64_t tag,
@@ -19,8 +17,8 @@ cls_status connection_send_file(struct connection *connection, uint64_t tag, int
         size_t part = LESSER(size - sent, sizeof chunk);
         if (!spool_read_at(fd, chunk, part, offset + sent))
             return spool_fail(error, "read the job's file");
-        link_lend(&connection->link, tag,
-                  &(struct msg_data){.offset = sent, .data = {chunk, part}});
+        link_send_borrowed(&connection->link, tag,
+                           &(struct msg_data){.offset = sent, .data = {chunk, part}});
         status = link_flush_until(&connection->link, NEVER, error);
     }
     return status;
@@ -76,17 +74,7 @@ cls_status worker_receive(struct helper *helper, struct message *message, uint64
 bool op_is_reply(enum op op) {
     static const bool replies[OP_COUNT] = {
 #define REPLY(name, ...) [OP_##name] = true,
-#include "protocol/messages/table.def"
+#include "protocol/wire/messages/table.def"
     };
     return replies[op];
-}
-
-struct uints *request_order(struct message *request, uint64_t *queue) {
-    const struct schema *schema = request->op ? schema_of(request->op) : NULL;
-    if (!schema || schema->count < 2 || strcmp(schema->fields[0].name, "queue") != 0 ||
-        strcmp(schema->fields[1].name, "after") != 0)
-        return NULL;
-    char *body = (char *)&request->as;
-    memcpy(queue, body + schema->fields[0].offset, sizeof *queue);
-    return (struct uints *)(void *)(body + schema->fields[1].offset);
 }

@@ -5,9 +5,9 @@
  * files of its one job. */
 #pragma once
 
-#include "files.h"
-#include "protocol/clock.h"
-#include "protocol/link.h"
+#include "common/os/clock.h"
+#include "daemon/spool/files.h"
+#include "protocol/wire/link.h"
 
 #define CHUNK_BYTES MIB
 
@@ -50,5 +50,3 @@ cls_status worker_receive(struct helper *helper, struct message *message, uint64
                           struct error *error);
 
 bool op_is_reply(enum op op);
-/* The `after` of a request that runs on a queue, whose `queue` goes to `*queue`; else NULL. */
-struct uints *request_order(struct message *request, uint64_t *queue);

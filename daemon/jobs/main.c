@@ -1,5 +1,5 @@
 /* clserve-job: takes its task from the supervisor and does it. */
-#include "daemon/sandbox/sandbox.h"
+#include "daemon/common/sandbox.h"
 #include "helper.h"
 
 #include <errno.h>
@@ -10,7 +10,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#define FAREWELL_SECONDS 10
+#define CLOSING_SECONDS 10
 
 static const struct task {
     const char *name;
@@ -85,11 +85,11 @@ int main(int argc, char **argv) {
     struct error error, ignored;
     if (!run(&helper, task, &error))
         _exit(0);
-    struct msg_error farewell = error_to_message(&error, true);
+    struct msg_error fatal = error_to_message(&error, true);
     if (task->has_client) {
-        link_send(&helper.client.link, OP_error, 0, &farewell);
-        link_flush_until(&helper.client.link, clock_after(FAREWELL_SECONDS), &ignored);
+        link_send(&helper.client.link, OP_error, 0, &fatal);
+        link_flush_until(&helper.client.link, clock_after(CLOSING_SECONDS), &ignored);
     }
-    connection_send(&helper.supervisor, OP_error, 0, &farewell, &ignored);
+    connection_send(&helper.supervisor, OP_error, 0, &fatal, &ignored);
     _exit(1);
 }

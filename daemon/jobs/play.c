@@ -1,7 +1,7 @@
 /* Runs a stored job, as one more client of its owner's, and stores how it ended. */
+#include "common/base/list.h"
+#include "common/base/text.h"
 #include "helper.h"
-#include "protocol/list.h"
-#include "protocol/text.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 /* Stores a job. To the client this is a worker that finishes everything at once; a real one builds
  * the programs, so that kernels have signatures and mistakes show before the job is submitted. */
+#include "common/base/list.h"
 #include "helper.h"
-#include "protocol/list.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -262,19 +262,8 @@ static cls_status handle(struct recorder *recorder, struct message *request, str
     case OP_ping:
         confirm(recorder, request->tag);
         return CLS_OK;
-    case OP_context:
-    case OP_queue:
-    case OP_program:
-    case OP_kernel:
-    case OP_sampler:
-    case OP_measure:
-        return try_on_worker(recorder, request, error);
     case OP_release:
         connection_send(&recorder->helper->worker, OP_release, 0, &request->as, error);
-        return store_and_confirm(recorder, request, false, error);
-    case OP_array:
-    case OP_view:
-    case OP_image:
         return store_and_confirm(recorder, request, false, error);
     case OP_write:
         return open_write(recorder, request, error);
@@ -289,8 +278,10 @@ static cls_status handle(struct recorder *recorder, struct message *request, str
                      "nothing can be read while a job is recorded; keep the array as an output");
         return refuse(recorder, request->tag, error);
     default:
-        if (after)
-            return store_and_confirm(recorder, request, true, error);
+        if (op_flags(request->op) & TRIED)
+            return try_on_worker(recorder, request, error);
+        if (op_flags(request->op) & STORED)
+            return store_and_confirm(recorder, request, op_flags(request->op) & QUEUED, error);
         error_format(error, CLS_E_UNSUPPORTED, 0, "a job cannot hold the request \"%.80s\"",
                      request->name);
         return refuse(recorder, request->tag, error);

@@ -74,8 +74,8 @@ static cls_status send_range(struct helper *helper, uint64_t tag, const struct p
         piece = LESSER(size - sent, sizeof block - skipped);
         if (read_block(helper, part, (start + sent) / sizeof block, block, error))
             return error->code;
-        link_lend(&helper->client.link, tag,
-                  &(struct msg_data){.offset = sent, .data = {block + skipped, piece}});
+        link_send_borrowed(&helper->client.link, tag,
+                           &(struct msg_data){.offset = sent, .data = {block + skipped, piece}});
         if (link_flush_until(&helper->client.link, NEVER, error))
             return error->code;
     }

@@ -1,8 +1,8 @@
 /* A job's files of bytes, which its helpers read and write. docs/jobs.md gives the format. */
 #pragma once
 
-#include "protocol/bounds.h"
-#include "protocol/job.h"
+#include "protocol/wire/bounds.h"
+#include "protocol/wire/job.h"
 
 /* A folder with this ending is a job that is being stored or deleted, and counts for nothing. */
 #define SPOOL_PARTIAL ".part"

@@ -1,10 +1,11 @@
-pkg_check_modules(SUPERVISOR REQUIRED IMPORTED_TARGET GLOBAL libuv libcrypto libsystemd)
+add_subdirectory(config)
+add_subdirectory(child)
+add_subdirectory(schedule)
+add_subdirectory(access)
+add_subdirectory(sessions)
+add_subdirectory(jobs)
 
-clserve_sources(sources)
-list(FILTER sources EXCLUDE REGEX "/main\\.c$")
-add_library(clserve-supervisor STATIC ${sources})
-target_link_libraries(clserve-supervisor PUBLIC clserve-sandbox PkgConfig::SUPERVISOR)
-
-add_executable(clserved main.c)
-target_link_libraries(clserved PRIVATE clserve-supervisor)
+clserve_layer(PROGRAM clserved
+  SOURCES gateway.c lifecycle.c listener.c main.c private.c service.c status.c
+  USES daemon/supervisor/jobs)
 install(TARGETS clserved RUNTIME COMPONENT daemon)

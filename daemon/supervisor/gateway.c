@@ -1,114 +1,78 @@
 /* Starts the gateway and hands it connections. */
 #include "gateway.h"
 
-#include "certificate.h"
-#include "confinement.h"
-#include "peer.h"
-#include "tether.h"
+#include "daemon/supervisor/child/child.h"
+#include "daemon/supervisor/config/certificate.h"
+#include "daemon/supervisor/config/confinement.h"
+#include "daemon/supervisor/sessions/peer.h"
 
-#include <errno.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 struct gateway {
-    struct link link;
+    struct child child;
     struct list node;
-    struct socket_stream control;
-    uv_process_t process;
 };
 
 static struct list gateways;
 static struct gateway *current;
 
-static void destroy(struct gateway *gateway) {
-    link_release(&gateway->link);
-    socket_stream_release(&gateway->control);
-    free(gateway);
+static void on_closed(struct child *child) {
+    free(CONTAINER_OF(child, struct gateway, child));
 }
 
-static void on_closed(uv_handle_t *handle) {
-    destroy(CONTAINER_OF(handle, struct gateway, process));
-}
-
-static void on_exit_of_gateway(uv_process_t *process, int64_t status, int signal) {
+static void on_exited(struct child *child, int64_t status, int signal) {
+    struct gateway *gateway = CONTAINER_OF(child, struct gateway, child);
     if (status || signal)
         log_line(LEVEL_WARNING, "the gateway ended (%s), and its connections with it",
                  signal ? strsignal(signal) : "it failed");
-    if (current && &current->process == process)
+    if (current == gateway)
         current = NULL;
-    list_remove(&CONTAINER_OF(process, struct gateway, process)->node);
-    uv_close((uv_handle_t *)process, on_closed);
+    list_remove(&gateway->node);
 }
 
 void gateway_retire(void) {
     if (current)
-        socket_stream_release(&current->control);
+        child_hang_up(&current->child);
     current = NULL;
 }
 
 static cls_status tell(enum op op, const void *body, int fd, struct error *error) {
-    current->control.attached = fd;
-    link_send(&current->link, op, 0, body);
-    if (!link_flush(&current->link, error))
+    if (!child_try_send(&current->child, op, body, fd))
         return CLS_OK;
     gateway_retire();
     return error_set(error, CLS_E_SYSTEM, "the gateway does not listen");
 }
 
 static cls_status make_pair(int ends[2], struct error *error) {
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
-        return error_set(error, CLS_E_SYSTEM, "%s", strerror(errno));
-    socket_tune(ends[0]);
-    socket_tune(ends[1]);
-    return CLS_OK;
+    int problem = socket_pair(ends);
+    return problem ? error_set(error, CLS_E_SYSTEM, "%s", strerror(problem)) : CLS_OK;
 }
 
 static cls_status start(struct supervisor *supervisor, struct error *error) {
+    static const struct child_events events = {.exited = on_exited, .closed = on_closed};
     struct certificate files = certificate_files(&supervisor->config);
     struct msg_gateway_setup setup = {.certificate = files.chain.text, .key = files.key.text};
-    int ends[2];
     setup.confinement = confinement_policy(&supervisor->config, NULL);
-    if (make_pair(ends, error))
-        return error->code;
     struct gateway *gateway = aligned_alloc(_Alignof(struct gateway), sizeof *gateway);
-    if (!gateway || !link_init(&gateway->link, &gateway->control.stream, 0)) {
-        free(gateway);
-        close(ends[0]);
-        close(ends[1]);
+    if (!gateway)
         return error_no_memory(error);
-    }
-    gateway->process.loop = NULL;
-    socket_stream_init(&gateway->control, ends[0], false);
+    *gateway = (struct gateway){0};
     struct path program = paths_program("clserve-gateway");
-    uv_stdio_container_t stdio[] = {{.flags = UV_INHERIT_FD, .data.fd = ends[1]},
-                                    {.flags = UV_IGNORE},
-                                    {.flags = UV_INHERIT_FD, .data.fd = STDERR_FILENO}};
-    cls_status status =
-        tether_spawn(supervisor->loop, &gateway->process,
-                     (uv_process_options_t){.exit_cb = on_exit_of_gateway,
-                                            .file = program.text,
-                                            .args = (char *[]){"clserve-gateway", NULL},
-                                            .stdio_count = COUNT_OF(stdio),
-                                            .stdio = stdio},
-                     error);
-    close(ends[1]);
-    if (status && gateway->process.loop)
-        uv_close((uv_handle_t *)&gateway->process, on_closed);
-    else if (status)
-        destroy(gateway);
-    if (status)
-        return status;
-    log_line(LEVEL_DEBUG, "the gateway is process %d", gateway->process.pid);
+    struct child_options options = {.program = program.text,
+                                    .arguments = (char *[]){"clserve-gateway", NULL},
+                                    .control_fd = STDIN_FILENO};
+    if (child_start(&gateway->child, supervisor->loop, &options, &events, error))
+        return error->code;
+    log_line(LEVEL_DEBUG, "the gateway is process %d", gateway->child.process.pid);
     list_append(&gateways, &gateway->node);
     current = gateway;
     return tell(OP_gateway_setup, &setup, -1, error);
 }
 
 bool gateway_has_room(void) {
-    return !current ||
-           poll(&(struct pollfd){.fd = current->control.stream.fd, .events = POLLOUT}, 1, 0);
+    return !current || socket_wait(current->child.control.stream.fd, SOCKET_WRITE, 0);
 }
 
 void gateway_accept(struct supervisor *supervisor, int fd) {
@@ -131,6 +95,6 @@ void gateways_close(void) {
     current = NULL;
     LIST_EACH (struct gateway, gateway, &gateways, node) {
         list_remove(&gateway->node);
-        uv_close((uv_handle_t *)&gateway->process, on_closed);
+        child_abandon(&gateway->child);
     }
 }

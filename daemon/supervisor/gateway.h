@@ -1,7 +1,7 @@
 /* The gateway process, as the supervisor sees it. It is started for the first tls:// connection. */
 #pragma once
 
-#include "supervisor.h"
+#include "daemon/supervisor/sessions/supervisor.h"
 
 /* False while it is behind with the connections that it has been given. */
 bool gateway_has_room(void);

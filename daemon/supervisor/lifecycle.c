@@ -1,34 +1,40 @@
 /* The supervisor from start to exit: signals, draining and cleaning up. */
 #include "lifecycle.h"
 
-#include "access.h"
-#include "cache.h"
-#include "certificate.h"
-#include "confinement.h"
-#include "endings.h"
+#include "daemon/supervisor/access/access.h"
+#include "daemon/supervisor/config/certificate.h"
+#include "daemon/supervisor/config/confinement.h"
+#include "daemon/supervisor/jobs/jobs.h"
+#include "daemon/supervisor/sessions/cache.h"
+#include "daemon/supervisor/sessions/endings.h"
+#include "daemon/supervisor/sessions/fairness.h"
+#include "daemon/supervisor/sessions/peer.h"
+#include "daemon/supervisor/sessions/usage.h"
+#include "daemon/supervisor/sessions/worker.h"
 #include "gateway.h"
-#include "jobs.h"
 #include "listener.h"
-#include "peer.h"
 #include "private.h"
 #include "service.h"
-#include "usage.h"
-#include "worker.h"
 
 #include <sys/resource.h>
 
-static const struct config_source *config_source;
+static const struct supervisor_hooks hooks = {
+    .queries =
+        {
+#define QUERY(name, ...) [OP_##name] = query_##name,
+#include "protocol/wire/messages/table.def"
+        },
+    .record_job = jobs_record,
+    .peer_lost = jobs_lose_peer,
+};
 
-void supervisor_check_stopped(struct supervisor *supervisor) {
-    if (supervisor->stopping && list_empty(&supervisor->workers))
-        uv_stop(supervisor->loop);
-}
+static const struct config_source *config_source;
 
 static void on_drain_over(uv_timer_t *timer) {
     struct supervisor *supervisor = timer->data;
     LIST_EACH (struct worker, worker, &supervisor->workers, node)
         worker_kill(worker, &daemon_stopped);
-    supervisor_check_stopped(supervisor);
+    workers_check_stopped(supervisor);
 }
 
 void supervisor_stop(struct supervisor *supervisor, double seconds) {
@@ -37,7 +43,7 @@ void supervisor_stop(struct supervisor *supervisor, double seconds) {
     listeners_close(supervisor);
     sessions_stop(supervisor);
     uv_timer_start(&supervisor->drain_timer, on_drain_over, milliseconds(seconds), 0);
-    supervisor_check_stopped(supervisor);
+    workers_check_stopped(supervisor);
 }
 
 static cls_status check_options(const struct config *config, struct error *error) {
@@ -50,7 +56,7 @@ static void adopt(struct supervisor *supervisor, struct config *fresh) {
     supervisor->config = *fresh;
     *fresh = old;
     log_set_level(supervisor->config.log_level);
-    access_configure(supervisor);
+    access_configure(&supervisor->users);
     gateway_retire();
     if (!supervisor->devices.probing) {
         spares_stop(supervisor); /* they were started under the old options */
@@ -125,14 +131,14 @@ static void release(struct supervisor *supervisor) {
     endings_release();
     sessions_release(supervisor);
     devices_release(&supervisor->devices);
-    users_release(supervisor);
+    users_release(&supervisor->users);
     config_release(&supervisor->config);
 }
 
 static cls_status prepare(struct supervisor *supervisor, char **command, struct error *error) {
     const struct config *config = &supervisor->config;
     if (check_options(config, error) || confinement_init(config, error) ||
-        access_init(supervisor, error))
+        access_init(&supervisor->users, error))
         return error->code;
     return command ? private_start(supervisor, command, error) : listeners_open(supervisor, error);
 }
@@ -146,6 +152,8 @@ int supervisor_run(struct config *config, const struct config_source *source, ch
         config_release(config);
         return 1;
     }
+    supervisor.hooks = &hooks;
+    supervisor.users = (struct users){.loop = supervisor.loop, .config = &supervisor.config};
     supervisor.config = *config;
     supervisor.is_private = command;
     config_source = source;
@@ -167,7 +175,7 @@ int supervisor_run(struct config *config, const struct config_source *source, ch
     } else {
         raise_descriptor_limit(); /* after the command has inherited the usual one */
         log_line(LEVEL_INFO, "sandbox: %s", confinement_describe(config));
-        access_configure(&supervisor);
+        access_configure(&supervisor.users);
         devices_probe(&supervisor);
         if (!command) {
             endings_load(&supervisor);

@@ -1,10 +1,10 @@
 /* Binds the daemon's sockets and accepts connections. */
 #include "listener.h"
 
-#include "certificate.h"
+#include "daemon/supervisor/config/certificate.h"
+#include "daemon/supervisor/sessions/peer.h"
 #include "gateway.h"
-#include "peer.h"
-#include "protocol/url.h"
+#include "protocol/transport/url.h"
 
 #include <errno.h>
 #include <netdb.h>
@@ -96,7 +96,7 @@ static struct listener *start_listening(struct supervisor *supervisor, int fd,
     listener->open_handles = 2;
     listener->scheme = scheme;
     name_listener(listener);
-    supervisor->has_system_socket |= !strcmp(listener->url, "unix://" SYSTEM_SOCKET);
+    supervisor->users.has_system_socket |= !strcmp(listener->url, "unix://" SYSTEM_SOCKET);
     list_append(&supervisor->listeners, &listener->node);
     uv_poll_start(&listener->poll, UV_READABLE, on_readable);
     return listener;
@@ -245,7 +245,7 @@ cls_status listeners_open(struct supervisor *supervisor, struct error *error) {
         return CLS_OK;
     char path[PATH_MAX] = SYSTEM_SOCKET;
     if (!paths_are_system())
-        url_own_socket(path, sizeof path);
+        local_address_of_own_daemon(path, sizeof path);
     return listener_open(supervisor, path_format("unix://%s", path).text, error);
 }
 

@@ -1,7 +1,7 @@
 /* The sockets that the daemon listens on. */
 #pragma once
 
-#include "supervisor.h"
+#include "daemon/supervisor/sessions/supervisor.h"
 
 /* Listens on the sockets that systemd has passed and the configured URLs, or else the default one.
  */

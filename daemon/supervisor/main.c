@@ -1,7 +1,7 @@
 /* clserved's command line. */
+#include "daemon/supervisor/access/token.h"
+#include "daemon/supervisor/config/paths.h"
 #include "lifecycle.h"
-#include "paths.h"
-#include "token.h"
 
 #include <getopt.h>
 #include <stdlib.h>

@@ -1,8 +1,9 @@
 /* A daemon that lives as long as one command. */
 #include "private.h"
 
+#include "daemon/supervisor/config/paths.h"
+#include "lifecycle.h"
 #include "listener.h"
-#include "paths.h"
 
 #include <errno.h>
 #include <stdlib.h>

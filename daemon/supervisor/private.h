@@ -1,7 +1,7 @@
 /* `clserved -- COMMAND`: a daemon that lives as long as one command. */
 #pragma once
 
-#include "supervisor.h"
+#include "daemon/supervisor/sessions/supervisor.h"
 
 /* Listens, on a socket in a new folder unless the configuration names one, and starts the command
  * with CLSERVE_URL set. Its end stops the daemon with its status. */

@@ -1,9 +1,10 @@
 /* Answers `status`: the devices for everyone, and users and sessions for those who may see them. */
-#include "confinement.h"
-#include "jobs.h"
-#include "peer.h"
-#include "protocol/clock.h"
-#include "worker.h"
+#include "common/os/clock.h"
+#include "daemon/supervisor/config/confinement.h"
+#include "daemon/supervisor/jobs/jobs.h"
+#include "daemon/supervisor/sessions/fairness.h"
+#include "daemon/supervisor/sessions/peer.h"
+#include "daemon/supervisor/sessions/worker.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -20,8 +21,8 @@ struct listing {
 static const char *state_of(const struct session *session) {
     if (!session->worker)
         return "waiting";
-    if (session->worker->killed || !session->worker->ready)
-        return session->worker->killed ? "ending" : "starting";
+    if (session->worker->child.killed || !session->worker->ready)
+        return session->worker->child.killed ? "ending" : "starting";
     if (session->usage.is_held_back)
         return "held";
     if (session->worker->report->stuck_since || session->usage.busy)
@@ -39,7 +40,7 @@ static size_t count_session(struct listing *listing, struct session *session) {
     }
     usage_place(session);
     SHARES_EACH (share, session) {
-        size_t index = share->account->device;
+        size_t index = share->claim.account->device;
         listing->devices[index].sessions++;
         listing->devices[index].memory_used += usage_share_bytes(session, share);
         if (shown == MAX_DEVICES || index == asked)
@@ -64,7 +65,7 @@ static void list_session(struct listing *listing, struct session *session, bool 
         .kernel = kernel->text,
         .low_priority = session->low_priority,
         .device = device,
-        .position = session->worker ? 0 : session->position,
+        .position = session->worker ? 0 : session->ticket.position,
         .age_ms = uv_now(session->supervisor->loop) - session->since,
         .memory_used = session->worker ? usage_device_bytes(session) : 0,
         .launches = session->worker ? session->worker->report->computed : 0,
@@ -77,8 +78,9 @@ static struct msg_user_status describe_user(struct supervisor *supervisor,
     struct msg_user_status status = {.name = user_label(user),
                                      .jobs = jobs.queued + jobs.running,
                                      .weight = number_from_real(fairness_weight(supervisor, user)),
-                                     .sessions = user->sessions,
-                                     .host_memory_used = user->sessions ? user->host_bytes : 0,
+                                     .sessions = user->admission.sessions,
+                                     .host_memory_used =
+                                         user->admission.sessions ? user->host_bytes : 0,
                                      .device_us = user->device_time / MICROSECOND};
     LIST_EACH (struct session, session, &supervisor->sessions.admitted, node)
         status.memory_used += session->user == user ? usage_device_bytes(session) : 0;
@@ -93,18 +95,18 @@ static void send_status(struct peer *peer, const struct message *message, struct
     struct sessions *sessions = &supervisor->sessions;
     bool sees_all = peer_is_administrator(peer);
     for (size_t i = 0; i < supervisor->devices.count; i++)
-        listing->devices[i] =
-            (struct msg_device_status){.index = i,
-                                       .name = supervisor->devices.items[i].about.name,
-                                       .memory = supervisor->devices.items[i].about.memory,
-                                       .device_us = sessions->device_time[i] / MICROSECOND};
+        listing->devices[i] = (struct msg_device_status){
+            .index = i,
+            .name = supervisor->devices.items[i].about.name,
+            .memory = supervisor->devices.items[i].about.memory,
+            .device_us = sessions->fair_share.device_time[i] / MICROSECOND};
     struct list *lists[] = {&sessions->admitted, &sessions->waiting};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         LIST_EACH (struct session, session, lists[i], node)
             list_session(listing, session,
                          !message->as.status.brief && (sees_all || session->user == peer->user));
     size_t user_count = 0;
-    LIST_EACH (struct user, user, &supervisor->users, node)
+    LIST_EACH (struct user, user, &supervisor->users.all, node)
         if (sees_all || user == peer->user)
             users[user_count++] = describe_user(supervisor, user);
     peer_send(
@@ -113,7 +115,7 @@ static void send_status(struct peer *peer, const struct message *message, struct
                                     .sandbox = confinement_describe(&supervisor->config),
                                     .uptime_ms = uv_now(supervisor->loop) - sessions->started_at,
                                     .administrator = sees_all,
-                                    .sessions_started = sessions->turns,
+                                    .sessions_started = sessions->admission.turns,
                                     .sessions_failed = sessions->cause_count,
                                     .devices = {listing->devices, supervisor->devices.count},
                                     .users = {users, user_count},
@@ -122,7 +124,7 @@ static void send_status(struct peer *peer, const struct message *message, struct
 
 void query_status(struct peer *peer, const struct message *message) {
     size_t user_count = 1;
-    LIST_EACH (struct user, user, &peer->supervisor->users, node)
+    LIST_EACH (struct user, user, &peer->supervisor->users.all, node)
         user_count++;
     struct listing *listing = calloc(1, sizeof *listing);
     struct msg_user_status *users = calloc(user_count, sizeof *users);

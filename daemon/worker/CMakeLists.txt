@@ -1,6 +1,10 @@
-pkg_check_modules(OPENCL REQUIRED IMPORTED_TARGET GLOBAL OpenCL)
+add_subdirectory(core)
+add_subdirectory(memory)
+add_subdirectory(link)
+add_subdirectory(requests)
+add_subdirectory(checker)
 
-clserve_sources(sources)
-add_executable(clserve-worker ${sources})
-target_link_libraries(clserve-worker PRIVATE clserve-protocol PkgConfig::OPENCL Threads::Threads)
+clserve_layer(PROGRAM clserve-worker
+  SOURCES main.c
+  USES daemon/worker/checker)
 clserve_install_helper(clserve-worker)

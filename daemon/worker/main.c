@@ -1,25 +1,78 @@
 /* clserve-worker: one process for one session on one OpenCL platform. The supervisor starts it with
  * a socket on WORKER_CONTROL_FD. */
-#include "allocate.h"
-#include "context.h"
-#include "daemon/sandbox/sandbox.h"
-#include "protocol/clock.h"
-#include "protocol/memfd.h"
-#include "session.h"
+#include "common/base/allocate.h"
+#include "common/os/clock.h"
+#include "common/os/shared_memory.h"
+#include "daemon/common/sandbox.h"
+#include "daemon/worker/checker/checker.h"
+#include "daemon/worker/core/context.h"
+#include "daemon/worker/core/session.h"
+#include "daemon/worker/link/attachment.h"
+#include "daemon/worker/link/connection.h"
+#include "daemon/worker/link/staging.h"
+#include "daemon/worker/memory/pool.h"
+#include "daemon/worker/memory/quota.h"
+#include "protocol/wire/checker.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <unistd.h>
 
 /* A sleeping thread takes some 50 us to wake. A GPU's own driver spins for as long as a kernel
  * runs; on a CPU device, a spin takes a core from the kernels. */
 #define GPU_SPIN (4 * MILLISECOND)
 #define CPU_SPIN (100 * MICROSECOND)
 
+static request_handler *const handlers[OP_COUNT] = {
+#define REQUEST(name, ...) [OP_##name] = handle_##name,
+#include "protocol/wire/messages/table.def"
+};
+
+static const struct session_hooks hooks = {
+    .move_storage = quota_move,
+    .shed_memory = pool_empty,
+    .receive = connection_receive,
+    .flush = connection_flush,
+    .proceed = attachment_proceed,
+    .is_paused = connection_is_paused,
+    .quiet_ring = connection_quiet_ring,
+    .arm = connection_arm,
+    .disarm = connection_disarm,
+    .woken = connection_woken,
+    .hear_supervisor = attachment_hear_supervisor,
+    .send_fatal_error = connection_send_fatal_error,
+};
+
 static struct session session;
 static struct socket_stream control;
 static struct link supervisor;
+
+static void join_layers(void) {
+    static const struct backend driver;
+    static struct quota quota;
+    static struct pool pool;
+    static struct staging staging;
+    static struct attachment attachment = {.session = &session};
+    static struct connection connection = {.session = &session, .handlers = handlers};
+    session.hooks = hooks;
+    session.backend = &driver;
+    session.supervisor = &supervisor;
+    session.client = &connection.link;
+    session.quota = &quota;
+    session.pool = &pool;
+    session.staging = &staging;
+    session.attachment = &attachment;
+    session.connection = &connection;
+}
+
+static cls_status choose_backend(const struct msg_setup *setup, struct error *error) {
+    if (setup->first_index != CHECKER_DEVICE)
+        return CLS_OK;
+    session.backend = &checker_backend;
+    return checker_init(error);
+}
 
 static cls_status expect(enum op op, struct message *message, struct error *error) {
     if (link_receive_until(&supervisor, message, NEVER, error))
@@ -76,9 +129,9 @@ static cls_status warm_up(const struct msg_setup *setup, struct error *error) {
     session.device = platform_find(&session.platform, setup->device, error);
     if (!session.device)
         return error->code;
-    uint64_t spin = setup->spin_us >= 0 ? (uint64_t)setup->spin_us * MICROSECOND
-                    : strcmp(session.device->about.type, "cpu") ? GPU_SPIN
-                                                                : CPU_SPIN;
+    uint64_t spin = strcmp(session.device->about.type, "cpu") ? GPU_SPIN : CPU_SPIN;
+    if (setup->spin_us >= 0)
+        spin = (uint64_t)setup->spin_us * MICROSECOND;
     if (loop_init(&session.loop, spin, error) || print_init(&session, error) ||
         context_init_default(&session, error) || queues_init(&session, error) ||
         staging_init(&session, error))
@@ -89,6 +142,7 @@ static cls_status warm_up(const struct msg_setup *setup, struct error *error) {
 static cls_status run(struct error *error) {
     struct message message;
     if (expect(OP_setup, &message, error) || enter(&message.as.setup, error) ||
+        choose_backend(&message.as.setup, error) ||
         platform_open(&session.platform, &message.as.setup, error))
         return error->code;
     if (message.as.setup.probe)
@@ -110,7 +164,7 @@ int main(void) {
     socket_stream_init(&control, WORKER_CONTROL_FD, true);
     if (!link_init(&supervisor, &control.stream, MAX_FRAME_BYTES))
         return 1;
-    session.supervisor = &supervisor;
+    join_layers();
     struct error error;
     if (run(&error))
         session_end(&session, &error);

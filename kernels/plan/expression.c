@@ -1,7 +1,7 @@
 /* Builds elementwise expressions and works out their types. */
 #include "expression.h"
 
-#include "bounds.h"
+#include "protocol/wire/bounds.h"
 
 #include <math.h>
 #include <string.h>

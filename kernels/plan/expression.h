@@ -1,8 +1,8 @@
 /* Elementwise expressions, with NumPy's rules for their types. */
 #pragma once
 
-#include "dtype.h"
-#include "number.h"
+#include "protocol/array/dtype.h"
+#include "protocol/array/number.h"
 
 #define MAX_OPERANDS 16
 #define MAX_NODES 128

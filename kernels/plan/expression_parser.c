@@ -1,6 +1,6 @@
 /* Reads an elementwise expression in Python's syntax. */
-#include "bounds.h"
 #include "expression.h"
+#include "protocol/wire/bounds.h"
 
 #include <errno.h>
 #include <locale.h>

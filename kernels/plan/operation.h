@@ -3,7 +3,7 @@
 #pragma once
 
 #include "expression.h"
-#include "message.h"
+#include "protocol/wire/message.h"
 
 #define MAX_SETTINGS 5
 #define MAX_BINS (1 << 24)

@@ -1,6 +1,6 @@
 /* The dtype and shape of each built-in operation's result, by NumPy's and SciPy's rules. */
-#include "bounds.h"
 #include "operation.h"
+#include "protocol/wire/bounds.h"
 
 #include <math.h>
 #include <string.h>

@@ -5,6 +5,9 @@
 #include <dlfcn.h>
 #include <pthread.h>
 
+/* As many as a daemon has. */
+#define MAX_TUNED_DEVICES 256
+
 #define LIBRARY "libclblast.so.1"
 /* CLBlast indexes with int, and pads its copies of the matrices. */
 #define MAX_ELEMENTS INT32_MAX
@@ -24,7 +27,7 @@
 static struct {
     pthread_mutex_t lock;
     bool loaded;
-    cl_device_id tuned[MAX_PLATFORM_DEVICES];
+    cl_device_id tuned[MAX_TUNED_DEVICES];
 #define DECLARE_ROUTINE(name) __typeof__ (&CLBlast##name)(name);
     ROUTINES(DECLARE_ROUTINE)
 } clblast = {PTHREAD_MUTEX_INITIALIZER};
@@ -41,12 +44,12 @@ static void tune(const struct engine *engine) {
                                   "NDIMC", "NWG",  "SA",  "SB",  "STRM",  "STRN",  "VWM", "VWN"};
     static const size_t values[] = {0, 1, 32, 32, 32, 16, 128, 32, 16, 128, 1, 1, 1, 0, 4, 4};
     size_t i = 0;
-    while (clblast.tuned[i] && clblast.tuned[i] != engine->device->id)
+    while (clblast.tuned[i] && clblast.tuned[i] != engine->device)
         i++;
     if (!clblast.tuned[i] && engine->nvidia_generation == 9)
-        clblast.OverrideParameters(engine->device->id, "Xgemm", CLBlastPrecisionSingle,
-                                   COUNT_OF(names), names, values);
-    clblast.tuned[i] = engine->device->id;
+        clblast.OverrideParameters(engine->device, "Xgemm", CLBlastPrecisionSingle, COUNT_OF(names),
+                                   names, values);
+    clblast.tuned[i] = engine->device;
 }
 
 static bool prepare(struct run *run) {
@@ -123,7 +126,7 @@ void blas_multiply(struct run *run, const struct product *product) {
     if (!run_supports(run, dtype) || !prepare(run))
         return;
     run_mark_start(run);
-    run_set_building(run, true);
+    run->host->set_building(run, true);
     size_t mark = run->scratch_used;
     size_t together = product->m * product->n * product->k < LARGE_PRODUCT ? MAX_BATCH : 1;
     for (size_t i = 0; i < product->batch && !run->stopped; i += together) {
@@ -134,5 +137,5 @@ void blas_multiply(struct run *run, const struct product *product) {
         run_check(run, "CLBlast", status);
         run->scratch_used = mark;
     }
-    run_set_building(run, false);
+    run->host->set_building(run, false);
 }

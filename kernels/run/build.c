@@ -1,6 +1,5 @@
 /* Specialises the OpenCL C files for dtypes and devices, and caches the programs. */
-#include "daemon/worker/allocate.h"
-#include "daemon/worker/context.h"
+#include "common/base/allocate.h"
 #include "run.h"
 
 #include <inttypes.h>
@@ -58,20 +57,20 @@ static void build_for_device(struct run *run, const char *text, cl_program *prog
     const char *options =
         engine->divides_exactly ? "-w -cl-fp32-correctly-rounded-divide-sqrt" : "-w";
     cl_int result;
-    *program = clCreateProgramWithSource(engine->object.context->handle, 1, &text, NULL, &result);
+    *program = clCreateProgramWithSource(engine->context, 1, &text, NULL, &result);
     run_check(run, "clCreateProgramWithSource", result);
     if (result)
         return;
-    run_set_building(run, true);
-    result = clBuildProgram(*program, 1, &engine->device->id, options, NULL, NULL);
-    run_set_building(run, false);
+    run->host->set_building(run, true);
+    result = clBuildProgram(*program, 1, &engine->device, options, NULL, NULL);
+    run->host->set_building(run, false);
     if (result == CL_BUILD_PROGRAM_FAILURE) {
         size_t size = 0;
-        clGetProgramBuildInfo(*program, engine->device->id, CL_PROGRAM_BUILD_LOG, 0, NULL, &size);
+        clGetProgramBuildInfo(*program, engine->device, CL_PROGRAM_BUILD_LOG, 0, NULL, &size);
         char *log = allocate(size + 1);
-        clGetProgramBuildInfo(*program, engine->device->id, CL_PROGRAM_BUILD_LOG, size, log, NULL);
-        run_fail(run, CLS_E_BUILD, "its kernel does not compile for %s:\n%s",
-                 engine->device->about.name, log);
+        clGetProgramBuildInfo(*program, engine->device, CL_PROGRAM_BUILD_LOG, size, log, NULL);
+        run_fail(run, CLS_E_BUILD, "its kernel does not compile for %s:\n%s", engine->about->name,
+                 log);
         free(log);
     }
     run_check(run, "clBuildProgram", result);
@@ -79,10 +78,10 @@ static void build_for_device(struct run *run, const char *text, cl_program *prog
 
 static struct built *compile(struct run *run, const struct source *source,
                              const char *definitions) {
-    const struct device *device = run->engine->device;
-    if (LESSER(device->about.max_group_size, device->max_local_size[0]) < GROUP)
+    const struct engine *engine = run->engine;
+    if (engine->max_group_size < GROUP)
         run_fail(run, CLS_E_UNSUPPORTED, "it needs work-groups of %d, and %s allows %" PRIu64,
-                 GROUP, device->about.name, device->about.max_group_size);
+                 GROUP, engine->about->name, engine->max_group_size);
     struct buffer text = {0};
     write_program(run, source, definitions, &text);
     struct built *built = allocate(sizeof *built);

@@ -1,10 +1,11 @@
-/* What the built-in operations keep for one queue: programs, FFT plans and scratch memory. A queue
+/* What the built-in operations keep for one queue: programs and FFT plans. A queue
  * runs in order and on one thread at a time, so none of it needs a lock or a wait. */
 #pragma once
 
-#include "daemon/worker/array.h"
-#include "daemon/worker/platform.h"
-#include "protocol/bounds.h"
+#include "protocol/wire/bounds.h"
+#include "protocol/wire/message.h"
+
+#include <CL/cl.h>
 
 #define MAX_PROGRAMS 256
 #define MAX_FFT_PLANS 32
@@ -24,21 +25,20 @@ struct built {
 };
 
 struct engine {
-    struct object object;
-    const struct device *device;
+    cl_context context;
+    cl_device_id device;
+    const struct msg_device *about;
+    uint64_t max_group_size; /* in one dimension */
     bool is_gpu, has_float64, divides_exactly;
     unsigned nvidia_generation; /* the major compute capability, or 0 */
-    size_t unfinished;          /* commands */
     /* In both, the most recently used comes first. */
     struct built *programs[MAX_PROGRAMS];
     struct fft_plan *fft_plans[MAX_FFT_PLANS];
-    struct array *scratch[MAX_SCRATCH];
 };
 
-/* These need the session's lock. */
-struct engine *engine_of(struct queue *queue);
-void engine_drop_scratch(struct session *session, struct engine *engine, size_t slot);
-/* Gives up all but a little scratch memory. */
-void engine_rest(struct session *session, struct engine *engine);
+/* Completes one that has its first four members. */
+void engine_init(struct engine *engine);
+/* Blocks. `context_may_end`: no library's cache must keep the context alive. */
+void engine_release(struct engine *engine, bool context_may_end);
 
 void built_destroy(struct built *built);

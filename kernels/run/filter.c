@@ -1,5 +1,5 @@
 /* Convolution, correlation, image filters and resizing. */
-#include "daemon/worker/allocate.h"
+#include "common/base/allocate.h"
 #include "steps.h"
 
 #include <math.h>

@@ -1,5 +1,4 @@
 /* Fourier transforms: brings the data into complex rows for VkFFT, and back. */
-#include "daemon/worker/context.h"
 #include "steps.h"
 #include "vkfft.h"
 
@@ -21,10 +20,9 @@ static struct fft_plan *find_plan(struct run *run, const struct fft_shape *shape
         at++;
     struct fft_plan *plan = plans[at];
     if (!plan || !fft_plan_fits(plan, shape)) {
-        run_set_building(run, true);
-        int status =
-            fft_plan_create(engine->object.context->handle, engine->device->id, shape, &plan);
-        run_set_building(run, false);
+        run->host->set_building(run, true);
+        int status = fft_plan_create(engine->context, engine->device, shape, &plan);
+        run->host->set_building(run, false);
         if (status) {
             run_fail(run, CLS_E_DRIVER, "VkFFT cannot plan this transform (its status is %d)",
                      status);

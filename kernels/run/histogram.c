@@ -1,6 +1,6 @@
 /* Histograms. The edges are worked out here, so that an element on one falls where NumPy puts it.
  */
-#include "daemon/worker/allocate.h"
+#include "common/base/allocate.h"
 #include "steps.h"
 
 #include <math.h>

@@ -1,9 +1,7 @@
 /* Failures, scratch memory and launches for a running operation. */
 #include "run.h"
 
-#include "daemon/worker/allocate.h"
-#include "daemon/worker/context.h"
-#include "daemon/worker/session.h"
+#include "common/base/allocate.h"
 
 #include <stdarg.h>
 
@@ -29,7 +27,7 @@ bool run_supports(struct run *run, cls_dtype dtype) {
     if (dtype_component(dtype) == CLS_FLOAT64 && !run->engine->has_float64)
         run_fail(run, CLS_E_UNSUPPORTED,
                  "this needs float64, which %s lacks; use float32 arrays or dtype=float32",
-                 run->engine->device->about.name);
+                 run->engine->about->name);
     return !run->stopped;
 }
 
@@ -45,31 +43,6 @@ void run_mark_start(struct run *run) {
                   clEnqueueMarkerWithWaitList(run->queue, 0, NULL, take_first_event(run)));
 }
 
-void run_set_building(struct run *run, bool building) {
-    struct report *report = run->command->session->report;
-    if (building)
-        report->builds_running++;
-    else
-        report->builds_running--;
-}
-
-/* An array that has had to wait for its memory stays in its slot for the next attempt. */
-static void fill_slot(struct run *run, size_t slot, const struct array_type *type) {
-    struct session *session = run->command->session;
-    struct engine *engine = run->engine;
-    loop_return(session);
-    if (!engine->scratch[slot] || engine->scratch[slot]->type.bytes != type->bytes) {
-        engine_drop_scratch(session, engine, slot);
-        engine->scratch[slot] = object_create(&array_object_type, engine->object.context);
-        engine->scratch[slot]->type = *type;
-    }
-    run->parked = array_allocate(run->command, engine->scratch[slot]) == STEP_PARKED;
-    run->stopped = run->parked || run->command->failure;
-    if (run->command->failure)
-        engine_drop_scratch(session, engine, slot);
-    loop_leave(session);
-}
-
 struct tensor run_scratch(struct run *run, cls_dtype dtype, uint64_t count) {
     struct tensor tensor = {.type = {.dtype = dtype}};
     struct error error;
@@ -78,13 +51,8 @@ struct tensor run_scratch(struct run *run, cls_dtype dtype, uint64_t count) {
         run_fail(run, error.code, "scratch memory: %s", error.text);
     if (slot >= MAX_SCRATCH)
         run_fail(run, CLS_E_LIMIT, "it needs more than %d scratch arrays", MAX_SCRATCH);
-    if (run->stopped || !count || slot >= MAX_SCRATCH)
-        return tensor;
-    const struct array *array = run->engine->scratch[slot];
-    if (!array || !array->memory || array->type.bytes < tensor.type.bytes)
-        fill_slot(run, slot, &tensor.type);
-    if (!run->stopped)
-        tensor.memory = run->engine->scratch[slot]->memory;
+    if (!run->stopped && count)
+        tensor.memory = run->host->scratch(run, slot, tensor.type.bytes);
     return tensor;
 }
 

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "engine.h"
-#include "protocol/operation.h"
+#include "kernels/plan/operation.h"
 #include "sources.h"
 
 /* Work-items in every work-group. */
@@ -16,15 +16,24 @@ struct tensor {
     struct array_type type;
 };
 
+struct run;
+
+/* All that the operations need of the program that runs them. */
+struct run_host {
+    /* A buffer of at least `bytes`, which stays in its slot. NULL: the host has stopped the run. */
+    cl_mem (*scratch)(struct run *run, size_t slot, uint64_t bytes);
+    /* Brackets compiling. */
+    void (*set_building)(struct run *run, bool building);
+};
+
 struct run {
-    struct command *command;
+    const struct run_host *host;
     struct engine *engine;
     cl_command_queue queue;
     const struct plan *plan;
     struct tensor inputs[MAX_OPERANDS], result; /* the result is not empty */
     size_t scratch_used; /* an operation may put back an earlier value, to reuse what came after */
     bool stopped;
-    bool parked; /* it has stopped to wait for memory, and will run again from its start */
     struct error error;
     cl_event *first_event; /* where the next launch puts its event, or NULL */
 };
@@ -32,7 +41,13 @@ struct run {
 #define DECLARE_RUNNER(name, family, inputs, planner, runner, ...)                                 \
     void run_##runner(struct run *run);
 #define OPERATION DECLARE_RUNNER
-#include "protocol/operations.def"
+#include "kernels/plan/operations.def"
+
+/* Enqueues all of the operation. `through_scratch`: its result shares memory with an input. */
+void run_perform(struct run *run, bool through_scratch);
+/* An elementwise operation reads each element before it writes it, so its result may be an input.
+ */
+bool run_may_be_in_place(const struct plan *plan);
 
 void run_fail(struct run *run, cls_status code, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
@@ -42,8 +57,6 @@ void run_check(struct run *run, const char *call, cl_int result);
 bool run_supports(struct run *run, cls_dtype dtype);
 /* Call before a library enqueues work, so that a timed queue knows when the operation began. */
 void run_mark_start(struct run *run);
-/* Brackets compiling, for the supervisor's report. */
-void run_set_building(struct run *run, bool building);
 
 /* Elements of no particular value, until the run ends. */
 struct tensor run_scratch(struct run *run, cls_dtype dtype, uint64_t count);

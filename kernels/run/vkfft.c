@@ -1,7 +1,7 @@
 /* The one file that includes VkFFT. */
 #include "vkfft.h"
 
-#include "daemon/worker/allocate.h"
+#include "common/base/allocate.h"
 
 #define VKFFT_BACKEND 3 /* OpenCL */
 #include <vkFFT.h>

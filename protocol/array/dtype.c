@@ -1,8 +1,8 @@
 /* Element types and shapes. */
 #include "dtype.h"
 
-#include "bounds.h"
-#include "opencl_error.h"
+#include "common/base/macros.h"
+#include "common/base/opencl_error.h"
 
 #include <inttypes.h>
 #include <stdio.h>

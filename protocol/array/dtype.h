@@ -1,10 +1,13 @@
 /* Element types and shapes. */
 #pragma once
 
-#include "error.h"
+#include "common/base/error.h"
+#include "common/base/macros.h"
 
 #include <stdbool.h>
 #include <stddef.h>
+
+#define MAX_PATTERN_BYTES (64 * KIB)
 
 struct array_type {
     cls_dtype dtype;

@@ -1,7 +1,7 @@
 /* Numbers that have no dtype yet, and their conversion to and from elements. */
 #pragma once
 
-#include "error.h"
+#include "common/base/error.h"
 
 struct number {
     enum { NUMBER_NONE, NUMBER_NEGATIVE, NUMBER_NATURAL, NUMBER_REAL } kind;

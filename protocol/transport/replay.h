@@ -3,8 +3,8 @@
  * above carry on exactly where they stopped. */
 #pragma once
 
-#include "buffer.h"
-#include "stream.h"
+#include "common/base/buffer.h"
+#include "common/os/socket.h"
 
 #include <stdint.h>
 

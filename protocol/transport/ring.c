@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/socket.h>
 
 #define CACHE_LINE 64
 #define CLAIMED_BYTES (8 * KIB)
@@ -72,7 +71,7 @@ static ssize_t ring_write(struct stream *stream, const struct iovec *parts, int 
     /* Sequentially consistent, like ring_arm: one of the two sides must see the other's store. */
     atomic_store(&ring->out->written, ring->written);
     if (atomic_load(&ring->out->reader_asleep) && atomic_exchange(&ring->out->reader_asleep, 0))
-        send(stream->fd, "", 1, MSG_NOSIGNAL | MSG_DONTWAIT);
+        socket_send(stream->fd, "", 1);
     claim_ahead(ring);
     return (ssize_t)total;
 }

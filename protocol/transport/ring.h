@@ -2,7 +2,7 @@
  * socket stays open as a doorbell, to carry descriptors, and to show that the peer is alive. */
 #pragma once
 
-#include "stream.h"
+#include "common/os/socket.h"
 
 #include <stdatomic.h>
 #include <stdint.h>

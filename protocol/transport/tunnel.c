@@ -7,20 +7,17 @@
  */
 #include "tunnel.h"
 
-#include "protocol/bounds.h"
-#include "protocol/buffer.h"
-#include "protocol/clock.h"
-#include "protocol/stream.h"
+#include "common/base/buffer.h"
+#include "common/base/macros.h"
+#include "common/os/clock.h"
+#include "common/os/socket.h"
+#include "common/os/thread.h"
 
 #include <errno.h>
 #include <openssl/err.h>
-#include <poll.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
 #define RECORD_BYTES (16 * KIB)
 #define PIECE_BYTES (256 * KIB)
@@ -120,8 +117,8 @@ struct tunnel *tunnel_create(SSL_CTX *context, int network, int plain) {
     pthread_once(&once, make_method);
     struct tunnel *tunnel = malloc(sizeof *tunnel);
     if (!tunnel) {
-        close(network);
-        close(plain);
+        descriptor_close(network);
+        descriptor_close(plain);
         return NULL;
     }
     *tunnel = (struct tunnel){.network = network, .plain = plain, .ssl = SSL_new(context)};
@@ -144,17 +141,17 @@ SSL *tunnel_ssl(struct tunnel *tunnel) {
 }
 
 /* Waits for `events` on `fd`. Returns 0, ETIMEDOUT, or EPIPE if `other` has hung up instead. */
-static int await(struct tunnel *tunnel, int fd, short events, int other, uint64_t deadline) {
-    struct pollfd watched[] = {{.fd = fd, .events = events}, {.fd = other}};
+static int await(struct tunnel *tunnel, int fd, unsigned events, int other, uint64_t deadline) {
+    struct socket_watch watched[] = {{fd, events}, {other}};
     for (uint64_t check = clock_after(SILENCE_CHECK_SECONDS);
-         !poll(watched, COUNT_OF(watched), clock_poll_timeout(LESSER(check, deadline)));
+         !socket_wait_for_either(watched, LESSER(check, deadline));
          check = clock_after(SILENCE_CHECK_SECONDS)) {
         if (deadline <= check)
             return ETIMEDOUT;
         if (socket_is_silent(tunnel->network))
             tunnel_interrupt(tunnel);
     }
-    return watched[1].revents && !watched[0].revents ? EPIPE : 0;
+    return watched[1].is_ready && !watched[0].is_ready ? EPIPE : 0;
 }
 
 /* Fills the empty `piece` with what has come. Returns 0 or an errno value. */
@@ -162,11 +159,11 @@ static int receive(const struct direction *direction, struct buffer *piece, size
                    uint64_t deadline) {
     if (!buffer_reserve(piece, room))
         return ENOMEM;
-    for (int problem = 0;;
-         problem = await(direction->tunnel, direction->from, POLLIN, direction->to, deadline)) {
+    for (int problem = 0;; problem = await(direction->tunnel, direction->from, SOCKET_READ,
+                                           direction->to, deadline)) {
         if (problem)
             return problem;
-        ssize_t got = recv(direction->from, piece->data, room, MSG_DONTWAIT);
+        ssize_t got = socket_receive(direction->from, piece->data, room);
         if (got > 0) {
             piece->size = (size_t)got;
             return 0;
@@ -180,16 +177,15 @@ static int send_all(const struct direction *direction, const struct buffer *piec
                     uint64_t deadline) {
     int problem = 0;
     for (size_t done = 0; done < piece->size && !problem;) {
-        ssize_t sent = send(direction->to, piece->data + done, piece->size - done,
-                            MSG_DONTWAIT | MSG_NOSIGNAL);
+        ssize_t sent = socket_send(direction->to, piece->data + done, piece->size - done);
         if (sent >= 0)
             done += (size_t)sent;
         else if (errno != EAGAIN && errno != EINTR)
             problem = errno;
-        else if ((problem = await(direction->tunnel, direction->to, POLLOUT, direction->from,
+        else if ((problem = await(direction->tunnel, direction->to, SOCKET_WRITE, direction->from,
                                   deadline)) == EPIPE)
-            problem =
-                await(direction->tunnel, direction->to, POLLOUT, -1, clock_after(LINGER_SECONDS));
+            problem = await(direction->tunnel, direction->to, SOCKET_WRITE, -1,
+                            clock_after(LINGER_SECONDS));
     }
     return problem;
 }
@@ -242,7 +238,7 @@ static bool convert(struct direction *direction, const struct buffer *in, struct
 /* A stage is free again sooner than a sleeping thread wakes. */
 static void enter(struct direction *direction, int stage) {
     pthread_mutex_t *lock = &direction->stages[stage];
-    for (uint64_t start = clock_now(); pthread_mutex_trylock(lock); sched_yield()) {
+    for (uint64_t start = clock_now(); pthread_mutex_trylock(lock); thread_yield()) {
         if (clock_now() - start > STAGE_SPIN) {
             pthread_mutex_lock(lock);
             break;
@@ -289,8 +285,8 @@ static void *pump(void *argument) {
         if (!good) {
             direction->ended = true;
             direction->broken = true;
-            shutdown(direction->to, SHUT_WR);
-            shutdown(direction->from, SHUT_RD);
+            socket_shut(direction->to, SOCKET_WRITE);
+            socket_shut(direction->from, SOCKET_READ);
         }
         pthread_mutex_unlock(&direction->stages[SENDING]);
     }
@@ -320,8 +316,8 @@ void tunnel_run(struct tunnel *tunnel) {
 }
 
 void tunnel_interrupt(struct tunnel *tunnel) {
-    shutdown(tunnel->network, SHUT_RDWR);
-    shutdown(tunnel->plain, SHUT_RDWR);
+    socket_shut(tunnel->network, SOCKET_READ | SOCKET_WRITE);
+    socket_shut(tunnel->plain, SOCKET_READ | SOCKET_WRITE);
 }
 
 void tunnel_destroy(struct tunnel *tunnel) {
@@ -330,7 +326,7 @@ void tunnel_destroy(struct tunnel *tunnel) {
     SSL_free(tunnel->ssl);
     buffer_release(&tunnel->unsent);
     buffer_release(&tunnel->early);
-    close(tunnel->network);
-    close(tunnel->plain);
+    descriptor_close(tunnel->network);
+    descriptor_close(tunnel->plain);
     free(tunnel);
 }

@@ -1,13 +1,11 @@
 /* The addresses that a daemon listens on and a client connects to. */
 #include "url.h"
 
-#include "bounds.h"
+#include "common/base/macros.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
 #define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
@@ -52,11 +50,7 @@ static const char *parse_authority(const char *text, struct url *url) {
 static const char *parse_path(const char *text, struct url *url) {
     if (*text != '/')
         return "the path must be absolute, as in unix:///run/clserve/clserve.sock";
-    if (strlen(text) >= sizeof url->path.sun_path)
-        return "the path is too long for a socket";
-    url->path.sun_family = AF_UNIX;
-    memcpy(url->path.sun_path, text, strlen(text));
-    return NULL;
+    return local_address_init(&url->path, text) ? NULL : "the path is too long for a socket";
 }
 
 cls_status url_parse(const char *text, struct url *url, struct error *error) {
@@ -78,12 +72,4 @@ cls_status url_parse(const char *text, struct url *url, struct error *error) {
     return problem
                ? error_set(error, CLS_E_ADDRESS, "\"%s\" is not a clserve URL: %s", text, problem)
                : CLS_OK;
-}
-
-void url_own_socket(char *path, size_t size) {
-    const char *runtime = getenv("XDG_RUNTIME_DIR");
-    if (runtime && *runtime == '/')
-        snprintf(path, size, "%s/clserve/clserve.sock", runtime);
-    else
-        snprintf(path, size, "/tmp/clserve-%u/clserve.sock", (unsigned)getuid());
 }

@@ -1,10 +1,10 @@
 /* The addresses that a daemon listens on and a client connects to. */
 #pragma once
 
-#include "error.h"
+#include "common/base/error.h"
+#include "common/os/connect.h"
 
 #include <stdbool.h>
-#include <sys/un.h>
 
 #define SYSTEM_SOCKET "/run/clserve/clserve.sock"
 #define DEFAULT_TCP_PORT "7420"
@@ -21,14 +21,11 @@ enum url_scheme { URL_UNIX, URL_TCP, URL_TLS, URL_SSH };
 
 struct url {
     enum url_scheme scheme;
-    struct sockaddr_un path; /* unix:// */
-    char user[128];          /* ssh://, may be empty */
-    char host[256];          /* without brackets */
-    char port[6];            /* empty only for ssh:// */
+    local_address path; /* unix:// */
+    char user[128];     /* ssh://, may be empty */
+    char host[256];     /* without brackets */
+    char port[6];       /* empty only for ssh:// */
 };
 
 /* Fails with CLS_E_ADDRESS. */
 cls_status url_parse(const char *text, struct url *url, struct error *error);
-
-/* The socket of a daemon that this user started by hand. */
-void url_own_socket(char *path, size_t size);

@@ -1,14 +1,7 @@
 /* The protocol's fixed limits. docs/protocol.md states them. */
 #pragma once
 
-#include <stddef.h>
-#include <stdint.h>
-
-#define KIB ((size_t)1024)
-#define MIB (KIB * KIB)
-#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
-#define LESSER(a, b) ((a) < (b) ? (a) : (b))
-#define GREATER(a, b) ((a) > (b) ? (a) : (b))
+#include "common/base/macros.h"
 
 #define PROTOCOL_VERSION 1
 #define MAX_GREETING_BYTES (16 * KIB)
@@ -20,8 +13,6 @@
 #define FAILED_EVENT_TAG UINT64_MAX
 #define MAX_QUEUES 4096
 #define MAX_KERNEL_ARGS 1024
-#define MAX_PATTERN_BYTES (64 * KIB)
-#define MAX_WAITING_DESCRIPTORS 64
 /* Requests that have not finished, their staged bytes, and replies that the client has not read. */
 #define MAX_BACKLOG_BYTES (64 * MIB)
 /* What a request adds to the backlog beyond the size of its frame. */

@@ -1,6 +1,6 @@
 /* Writes messages as frames. */
+#include "common/base/text.h"
 #include "schema.h"
-#include "text.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* Checks an image's kind, format and size. */
 #include "image.h"
 
-#include "opencl_error.h"
+#include "common/base/opencl_error.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* What clients and the daemon agree on about jobs: states, ids and the names of outputs. */
 #pragma once
 
-#include "dtype.h"
 #include "message.h"
+#include "protocol/array/dtype.h"
 
 #define MAX_JOB_ID_BYTES 31
 #define MAX_JOB_NAME_BYTES 200

@@ -2,7 +2,7 @@
 #include "signature.h"
 
 #include "bounds.h"
-#include "opencl_error.h"
+#include "common/base/opencl_error.h"
 
 #include <inttypes.h>
 #include <stdio.h>

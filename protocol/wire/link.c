@@ -1,11 +1,10 @@
 /* Frames over a stream. */
 #include "link.h"
 
-#include "clock.h"
+#include "common/os/clock.h"
 #include "cursor.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <string.h>
 
 #define READ_BYTES (16 * KIB)
@@ -136,7 +135,7 @@ void link_send(struct link *link, enum op op, uint64_t tag, const void *body) {
     message_encode(&link->out, op, tag, body, false);
 }
 
-void link_lend(struct link *link, uint64_t tag, const struct msg_data *body) {
+void link_send_borrowed(struct link *link, uint64_t tag, const struct msg_data *body) {
     message_encode(&link->out, OP_data, tag, body, true);
     link->lent.bytes = body->data.data;
     link->lent.size = body->data.size;
@@ -186,9 +185,9 @@ cls_status link_flush(struct link *link, struct error *error) {
     return CLS_OK;
 }
 
-static cls_status await(struct link *link, short events, uint64_t deadline, struct error *error) {
-    struct pollfd wanted = {.fd = link->stream->fd, .events = events};
-    if (poll(&wanted, 1, clock_poll_timeout(deadline)) == 0)
+static cls_status await(struct link *link, unsigned events, uint64_t deadline,
+                        struct error *error) {
+    if (socket_wait(link->stream->fd, events, deadline) == 0)
         return error_set(error, CLS_E_TIMEOUT, "no answer came in time");
     return CLS_OK;
 }
@@ -197,7 +196,7 @@ cls_status link_receive_until(struct link *link, struct message *message, uint64
                               struct error *error) {
     cls_status status;
     while ((status = link_receive(link, message, error)) == CLS_E_BUSY)
-        if ((status = await(link, POLLIN, deadline, error)))
+        if ((status = await(link, SOCKET_READ, deadline, error)))
             break;
     return status;
 }
@@ -205,7 +204,7 @@ cls_status link_receive_until(struct link *link, struct message *message, uint64
 cls_status link_flush_until(struct link *link, uint64_t deadline, struct error *error) {
     cls_status status;
     while ((status = link_flush(link, error)) == CLS_E_BUSY)
-        if ((status = await(link, POLLOUT, deadline, error)))
+        if ((status = await(link, SOCKET_WRITE, deadline, error)))
             break;
     return status;
 }

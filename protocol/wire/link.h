@@ -1,8 +1,8 @@
 /* Frames over a stream. Nothing here blocks. One thread may receive while another sends. */
 #pragma once
 
+#include "common/os/socket.h"
 #include "message.h"
-#include "stream.h"
 
 struct link {
     struct stream *stream;
@@ -43,15 +43,16 @@ cls_status link_receive(struct link *link, struct message *message, struct error
 bool link_has_frame(const struct link *link);
 
 void link_send(struct link *link, enum op op, uint64_t tag, const void *body);
-/* Sends without copying body->data, which must stay until link_is_lending is false. One at a time.
+/* Sends without copying body->data, which must stay until link_is_borrowing is false. One at a
+ * time.
  */
-void link_lend(struct link *link, uint64_t tag, const struct msg_data *body);
+void link_send_borrowed(struct link *link, uint64_t tag, const struct msg_data *body);
 /* Puts `bytes`, which this takes over, ahead of all that is unsent. */
 void link_send_first(struct link *link, struct buffer *bytes);
 /* CLS_OK: all is sent. CLS_E_BUSY: the stream is full, and `error` is untouched. */
 cls_status link_flush(struct link *link, struct error *error);
 
-static inline bool link_is_lending(const struct link *link) {
+static inline bool link_is_borrowing(const struct link *link) {
     return link->lent.size != 0;
 }
 

@@ -1,9 +1,10 @@
 /* The messages of messages/table.def as C structs, and their msgpack form. */
 #pragma once
 
-#include "buffer.h"
-#include "error.h"
-#include "number.h"
+#include "bounds.h"
+#include "common/base/buffer.h"
+#include "common/base/error.h"
+#include "protocol/array/number.h"
 
 #include <msgpack.h>
 
@@ -89,6 +90,14 @@ void message_destroy(struct kept_message *kept);
 
 /* Appends the message as one line for a log, with sizes in place of bytes. */
 void message_describe(struct buffer *out, const struct message *message);
+
+/* The flags of a REQUEST; see messages/table.def. */
+enum { QUEUED = 1, STORED = 2, TRIED = 4 };
+
+/* 0 for what is no request. */
+unsigned op_flags(enum op op);
+/* A QUEUED request's wait list and queue; NULL for any other message. */
+struct uints *request_order(struct message *request, uint64_t *queue);
 
 const char *op_name(enum op op);
 bool strs_contain(struct strs list, const char *text);

@@ -40,6 +40,23 @@ const struct schema *schema_of(enum op op) {
     return ops[op].schema();
 }
 
+unsigned op_flags(enum op op) {
+    static const unsigned char flags[OP_COUNT] = {
+#define REQUEST(name, request_flags, ...) [OP_##name] = (request_flags),
+#include "messages/table.def"
+    };
+    return flags[op];
+}
+
+struct uints *request_order(struct message *request, uint64_t *queue) {
+    if (!(op_flags(request->op) & QUEUED))
+        return NULL;
+    const struct field *order = schema_of(request->op)->fields;
+    char *body = (char *)&request->as;
+    memcpy(queue, body + order[0].offset, sizeof *queue);
+    return (struct uints *)(void *)(body + order[1].offset);
+}
+
 const char *op_name(enum op op) {
     return ops[op].name;
 }

@@ -3,9 +3,9 @@
  */
 #pragma once
 
-#include "dtype.h"
 #include "image.h"
 #include "message.h"
+#include "protocol/array/dtype.h"
 
 enum param_kind {
     PARAM_VALUE,

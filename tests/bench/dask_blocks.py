@@ -1,6 +1,6 @@
 """Measures what limits clserve.dask, with workers and daemons that all run on this machine.
 
-PYTHONPATH=build/python:tests python3 tests/python/bench_dask.py
+PYTHONPATH=build/python:tests python3 tests/bench/dask_blocks.py
 
 Each daemon stands for a machine: its CPU device is given a few cores' worth of threads. The default
 device, such as one GPU, serves a single worker.

@@ -1,6 +1,6 @@
 /* Times the rows of the table on one side, and checks every result. */
 #include "bench.h"
-#include "protocol/clock.h"
+#include "common/os/clock.h"
 
 #include <stdarg.h>
 #include <stdio.h>

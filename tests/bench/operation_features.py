@@ -1,6 +1,6 @@
 """Times the map-reduce example of docs/operations.md against NumPy, transfers included.
 
-PYTHONPATH=build/python build/bin/clserved -- python3 tests/ops/bench_features.py
+PYTHONPATH=build/python build/bin/clserved -- python3 tests/bench/operation_features.py
 """
 
 import os

@@ -1,6 +1,6 @@
 """Times the built-in operations beside PyTorch and CuPy, with the data on an NVIDIA GPU.
 
-    PYTHONPATH=build/python build/bin/clserved -- python3 tests/ops/bench_ops.py [WORD...]
+    PYTHONPATH=build/python build/bin/clserved -- python3 tests/bench/operations.py [WORD...]
 
 Each time is the median of 5 rounds of 20 calls and one wait. The rival is the faster of the two
 libraries. clserve writes to an `out` array; the last column has it allocate each result.

@@ -1,6 +1,6 @@
 """Compares a launch from Python with one from C, and transfers with CuPy's, in one run.
 
-PYTHONPATH=build/python build/bin/clserved -- python3 tests/python/bench_python.py
+PYTHONPATH=build/python build/bin/clserved -- python3 tests/bench/python_calls.py
 """
 
 import argparse

@@ -1,5 +1,3 @@
-pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
-
 add_executable(icd-devices devices.c)
 target_link_libraries(icd-devices PRIVATE PkgConfig::OPENCL)
 

@@ -5,7 +5,7 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/../.."
 
 ./dev build
-read -ra packages < <(sed -n 's/^conformance: *//p' tests/conformance/packages.txt)
+read -ra packages < <(sed -n 's/^conformance: *//p' packages.txt)
 as_root=()
 ((EUID == 0)) || as_root=(sudo)
 dpkg -s "${packages[@]}" >/dev/null 2>&1 ||

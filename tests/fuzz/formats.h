@@ -1,7 +1,7 @@
 /* What the targets for the command's file formats share. */
 #pragma once
 
-#include "client/cli/data.h"
+#include "client/cli/formats/data.h"
 #include "fuzz.h"
 
 #include <math.h>
@@ -9,8 +9,6 @@
 
 /* Larger arrays, which a few bytes can claim, only cost time. */
 #define MAX_CHECKED_BYTES 65536
-
-const struct cli_command *cli_running;
 
 typedef cls_status format_reader(FILE *, const char *, cls_dtype, struct data *);
 typedef cls_status format_writer(FILE *, const char *, const struct data *);

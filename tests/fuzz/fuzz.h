@@ -1,7 +1,7 @@
 /* What the fuzz targets share. */
 #pragma once
 
-#include "protocol/message.h"
+#include "protocol/wire/message.h"
 
 #include <stdio.h>
 #include <stdlib.h>

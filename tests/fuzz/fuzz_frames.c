@@ -1,8 +1,8 @@
 /* Frames, however the stream cuts them, and the checks that their fields go through. */
 #include "fuzz.h"
-#include "protocol/job.h"
-#include "protocol/link.h"
-#include "protocol/signature.h"
+#include "protocol/wire/job.h"
+#include "protocol/wire/link.h"
+#include "protocol/wire/signature.h"
 
 #include <errno.h>
 

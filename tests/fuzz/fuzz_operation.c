@@ -1,8 +1,8 @@
 /* The planning of operations: shapes, settings and expressions. The input is a byte for the
  * operation and one for the number of inputs, their types, and then a setting on each line. */
 #include "fuzz.h"
-#include "protocol/bounds.h"
-#include "protocol/operation.h"
+#include "kernels/plan/operation.h"
+#include "protocol/wire/bounds.h"
 
 /* A byte for the dtype, one for the rank and one for each length, of which the high ones are huge.
  */

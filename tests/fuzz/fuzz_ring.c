@@ -1,6 +1,6 @@
 /* One end of a ring, whose peer writes anything to the shared words at any time. */
 #include "fuzz.h"
-#include "protocol/ring.h"
+#include "protocol/transport/ring.h"
 
 #include <sanitizer/asan_interface.h>
 

@@ -1,5 +1,5 @@
 /* A job's state file: as it is, and as the frame of a half whose checksum is right. */
-#include "daemon/jobs/spool.h"
+#include "daemon/spool/spool.h"
 #include "fuzz.h"
 
 #include <zlib.h>

@@ -1,6 +1,6 @@
 /* Tokens, against a store that holds one. */
-#include "daemon/supervisor/paths.h"
-#include "daemon/supervisor/token.h"
+#include "daemon/supervisor/access/token.h"
+#include "daemon/supervisor/config/paths.h"
 #include "fuzz.h"
 
 #include <unistd.h>

@@ -1,6 +1,6 @@
 /* URLs. */
 #include "fuzz.h"
-#include "protocol/url.h"
+#include "protocol/transport/url.h"
 
 #define ENDS(field) (memchr(field, '\0', sizeof(field)) != NULL)
 

@@ -120,7 +120,7 @@ def seeds(target):
 
 def write_dictionary(path):
     """The protocol's names, as msgpack strings."""
-    tables = "".join(file.read_text() for file in (ROOT / "protocol/messages").glob("*.def"))
+    tables = "".join(file.read_text() for file in (ROOT / "protocol/wire/messages").glob("*.def"))
     names = sorted(set(re.findall(r"[A-Z]+\((?:\w+, (?!QUEUED))?(\w+)[,)]", tables)))
     path.write_text("".join(f'"\\x{0xA0 + len(name):02x}{name}"\n' for name in names))
 

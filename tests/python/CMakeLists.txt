@@ -2,18 +2,8 @@
 find_program(Python_EXECUTABLE python3 PATHS /usr/bin NO_DEFAULT_PATH)
 add_subdirectory(${PROJECT_SOURCE_DIR}/client/python native)
 set(package ${PROJECT_BINARY_DIR}/python/clserve)
-set_target_properties(clserve-python PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
-
-file(GLOB stale ${package}/*.py)
-if(stale)
-  file(REMOVE ${stale})
-endif()
 file(MAKE_DIRECTORY ${package})
-file(GLOB modules CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/client/python/src/clserve/*.py)
-foreach(module IN LISTS modules)
-  cmake_path(GET module FILENAME name)
-  file(CREATE_LINK ${module} ${package}/${name} SYMBOLIC)
+foreach(name __init__ _arrays _check _connect _dtypes _errors _functions _futures _images _jobs
+        _operations _operators _ordering _programs _records _session _threads dask ops)
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/client/python/src/clserve/${name}.py ${package}/${name}.py SYMBOLIC)
 endforeach()
-
-add_executable(clserve-launch-from-c launch_from_c.c)
-target_link_libraries(clserve-launch-from-c PRIVATE clserve::static)

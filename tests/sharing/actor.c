@@ -1,7 +1,7 @@
 /* Plays one of the many clients of a shared daemon: sharing-actor ROLE [NUMBER]. It prints "ready"
  * once it is set up, and exits with 1 and a message on any failure or wrong value. SESSION names
  * its session, which it takes over if TAKE_OVER is set. */
-#include "protocol/clock.h"
+#include "common/os/clock.h"
 
 #include <clserve.h>
 #include <poll.h>

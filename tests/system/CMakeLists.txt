@@ -1,13 +1,9 @@
-pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
-
 # Each library/test_NAME.c becomes bin/test-library-NAME, a client of the daemon at CLSERVE_URL.
 add_library(test-library-support STATIC library/support.c)
 target_link_libraries(test-library-support PUBLIC clserve::clserve PkgConfig::CMOCKA Threads::Threads m)
-file(GLOB programs CONFIGURE_DEPENDS library/test_*.c)
-foreach(source IN LISTS programs)
-  string(REGEX REPLACE ".*/test_(.*)\\.c" "test-library-\\1" name ${source})
-  add_executable(${name} ${source})
-  target_link_libraries(${name} PRIVATE test-library-support)
+foreach(name arrays kernels large loss model queues sessions)
+  add_executable(test-library-${name} library/test_${name}.c)
+  target_link_libraries(test-library-${name} PRIVATE test-library-support)
 endforeach()
 
 # Drivers that fail in ways that a real one will not on demand: bin/libfake-driver-FAULT.so.

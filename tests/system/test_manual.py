@@ -15,7 +15,7 @@ def test_every_option_is_listed_with_its_default():
 
 
 def test_every_request_and_query_is_described():
-    table = "".join(path.read_text() for path in ROOT.glob("protocol/messages/*.def"))
+    table = "".join(path.read_text() for path in ROOT.glob("protocol/wire/messages/*.def"))
     names = set(re.findall(r"^(?:REQUEST|QUERY)\((\w+)", table, re.MULTILINE))
     missing = names - set(re.findall(r"`(\w+)`", "".join(PAGES.values())))
     assert names and not missing

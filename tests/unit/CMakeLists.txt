@@ -1,9 +1,9 @@
-pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
-
 # Each test_NAME.c becomes bin/test-unit-NAME.
-clserve_sources(programs)
-foreach(source IN LISTS programs)
-  string(REGEX REPLACE ".*/test_(.*)\\.c" "test-unit-\\1" name ${source})
-  add_executable(${name} ${source})
-  target_link_libraries(${name} PRIVATE clserve-protocol PkgConfig::CMOCKA Threads::Threads)
+foreach(name codec cursor link numbers ring url)
+  add_executable(test-unit-${name} test_${name}.c)
+  target_link_libraries(test-unit-${name} PRIVATE protocol-wire PkgConfig::CMOCKA)
 endforeach()
+
+# The schedule links alone.
+add_executable(test-unit-schedule test_schedule.c)
+target_link_libraries(test-unit-schedule PRIVATE daemon-supervisor-schedule PkgConfig::CMOCKA)

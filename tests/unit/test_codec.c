@@ -1,5 +1,5 @@
 /* Messages to frames and back. */
-#include "protocol/schema.h"
+#include "protocol/wire/schema.h"
 #include "unit.h"
 
 #define BYTES(text) ((struct bytes){(text), sizeof(text) - 1})

@@ -1,5 +1,5 @@
 /* Frames over a stream that moves only a few bytes at a time. */
-#include "protocol/link.h"
+#include "protocol/wire/link.h"
 #include "unit.h"
 
 #include <errno.h>
@@ -77,12 +77,12 @@ static void lent_and_placed_bytes_keep_their_place_in_the_order(void **state) {
         begin(steps[i / 2]);
         both_ends.place = i % 2 ? place : NULL;
         link_send(&both_ends, OP_ping, 1, &(struct msg_ping){{payload, 100000}});
-        link_lend(&both_ends, 2,
-                  &(struct msg_data){.offset = 9, .data = {payload, sizeof payload}});
+        link_send_borrowed(&both_ends, 2,
+                           &(struct msg_data){.offset = 9, .data = {payload, sizeof payload}});
         link_flush(&both_ends, &error);
         link_send(&both_ends, OP_release, 3, &(struct msg_release){4});
         flush();
-        assert_false(link_is_lending(&both_ends));
+        assert_false(link_is_borrowing(&both_ends));
 
         assert_true(!receive() && message.tag == 1 && message.as.ping.padding.size == 100000);
         assert_true(!receive() && message.tag == 2 && message.as.data.data.size == sizeof payload);

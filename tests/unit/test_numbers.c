@@ -1,6 +1,6 @@
 /* Numbers into elements and back, dtypes, and shapes. */
-#include "protocol/dtype.h"
-#include "protocol/number.h"
+#include "protocol/array/dtype.h"
+#include "protocol/array/number.h"
 #include "unit.h"
 
 #include <math.h>

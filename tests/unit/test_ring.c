@@ -1,5 +1,5 @@
 /* The two ends of a pair of rings, and their doorbell. */
-#include "protocol/ring.h"
+#include "protocol/transport/ring.h"
 #include "unit.h"
 
 #include <errno.h>

@@ -1,4 +1,4 @@
-"""Runs the protocol's cmocka programs, which need no daemon."""
+"""Runs the cmocka programs, which need no daemon."""
 
 from pathlib import Path
 

@@ -1,5 +1,5 @@
 /* Parsing URLs. Nothing here connects to one. */
-#include "protocol/url.h"
+#include "protocol/transport/url.h"
 #include "unit.h"
 
 static struct url url;

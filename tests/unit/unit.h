@@ -1,8 +1,8 @@
 /* cmocka, and what each unit test needs beside it. */
 #pragma once
 
-#include "protocol/bounds.h"
-#include "protocol/error.h"
+#include "common/base/error.h"
+#include "protocol/wire/bounds.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -18,7 +18,7 @@
         return cmocka_run_group_tests(tests, NULL, NULL);                                          \
     }
 
-static struct error error;
+__attribute__((unused)) static struct error error;
 
 static inline void assert_error_says(const char *text) {
     if (!strstr(error.text, text))

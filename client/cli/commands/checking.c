@@ -1,7 +1,7 @@
 /* Shows the checker's findings, for `run` and for a program under `exec`. */
 #include "checking.h"
 
-#include "protocol/bounds.h"
+#include "protocol/wire/bounds.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,5 +1,5 @@
 /* clserve devices */
-#include "cli.h"
+#include "client/cli/support/cli.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 /* clserve exec */
 #include "checking.h"
-#include "cli.h"
-#include "client/lib/transport.h"
+#include "client/cli/support/cli.h"
+#include "client/core/core.h"
 
 #include <errno.h>
 #include <limits.h>

@@ -1,5 +1,5 @@
 /* clserve fetch: what a run that was not detached would have printed and saved. */
-#include "data.h"
+#include "client/cli/formats/data.h"
 #include "job.h"
 
 #include <errno.h>

@@ -1,5 +1,5 @@
 /* clserve jobs */
-#include "cli.h"
+#include "client/cli/support/cli.h"
 
 #include <inttypes.h>
 #include <string.h>

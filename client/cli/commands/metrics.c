@@ -1,6 +1,6 @@
 /* clserve metrics: the status as Prometheus text. */
-#include "protocol/bounds.h"
-#include "protocol/text.h"
+#include "common/base/text.h"
+#include "protocol/wire/bounds.h"
 #include "status.h"
 
 #include <inttypes.h>

@@ -1,7 +1,8 @@
 /* clserve op: runs one built-in operation on literals, files and kept arrays. */
-#include "data.h"
-#include "protocol/bounds.h"
-#include "protocol/operation.h"
+#include "client/cli/formats/data.h"
+#include "kernels/plan/operation.h"
+#include "progress.h"
+#include "protocol/wire/bounds.h"
 
 #include <ctype.h>
 #include <stdlib.h>

@@ -1,7 +1,8 @@
 /* Moves the command's arrays to and from the device, with a progress bar for long transfers. */
-#include "client/lib/handle.h"
-#include "data.h"
-#include "protocol/clock.h"
+#include "progress.h"
+#include "client/cli/formats/data.h"
+#include "client/core/core.h"
+#include "common/os/clock.h"
 
 #include <unistd.h>
 

@@ -1,7 +1,7 @@
 /* clserve relay */
-#include "cli.h"
-#include "client/lib/transport.h"
-#include "protocol/clock.h"
+#include "client/cli/support/cli.h"
+#include "client/core/core.h"
+#include "common/os/clock.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -69,7 +69,7 @@ static void *carry_requests(void *argument) {
     return NULL;
 }
 
-static cls_status connect_locally(struct transport *transport) {
+static cls_status open_local_daemon(struct transport *transport) {
     const char *given = cli_connect_options.url;
     char *url = given ? strdup(given) : transport_default_url();
     cls_status status;
@@ -93,7 +93,7 @@ static int relay_main(int argc, char **argv) {
         cli_usage_error("relay is for ssh:// clients to start, without a terminal");
     signal(SIGPIPE, SIG_IGN);
     pthread_t requests;
-    cls_status status = connect_locally(&transport);
+    cls_status status = open_local_daemon(&transport);
     if (!status && (!course_open(&up, STDIN_FILENO, transport.stream->fd) ||
                     !course_open(&down, transport.stream->fd, STDOUT_FILENO)))
         status = fail(CLS_E_SYSTEM, "cannot create a pipe: %s", strerror(errno));

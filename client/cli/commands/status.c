@@ -1,7 +1,7 @@
 /* Fetches the daemon's status and lays it out as tables. */
 #include "status.h"
 
-#include "client/lib/channel.h"
+#include "client/core/core.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* The daemon's status, which `status`, `top` and `metrics` show. */
 #pragma once
 
-#include "cli.h"
+#include "client/cli/support/cli.h"
 
 /* With `brief`, it lists no sessions. The caller destroys the `daemon_status` reply. */
 cls_status status_fetch(bool brief, struct kept_message **reply);

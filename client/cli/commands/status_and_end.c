@@ -1,6 +1,6 @@
 /* clserve status, and clserve end */
-#include "client/lib/channel.h"
-#include "protocol/schema.h"
+#include "client/core/core.h"
+#include "protocol/wire/schema.h"
 #include "status.h"
 
 #include <inttypes.h>

@@ -1,5 +1,5 @@
 /* clserve top */
-#include "protocol/clock.h"
+#include "common/os/clock.h"
 #include "status.h"
 
 #include <poll.h>

@@ -2,8 +2,8 @@
  * loader is opened by name and its few calls are declared here. */
 #include "direct.h"
 
-#include "protocol/bounds.h"
-#include "protocol/opencl_error.h"
+#include "common/base/opencl_error.h"
+#include "protocol/wire/bounds.h"
 
 #include <dlfcn.h>
 #include <errno.h>

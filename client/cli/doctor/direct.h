@@ -2,8 +2,8 @@
  * of its own, since a driver may crash or hang. */
 #pragma once
 
-#include "cli.h"
-#include "protocol/survey.h"
+#include "client/cli/support/cli.h"
+#include "common/survey/survey.h"
 
 /* `clserve doctor` with this option is such a process. */
 #define DIRECT_OPTION "try-driver"

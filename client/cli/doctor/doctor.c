@@ -1,9 +1,9 @@
 /* clserve doctor: walks from the client to the device, and names the first thing that is broken. */
-#include "client/lib/channel.h"
+#include "client/core/core.h"
+#include "common/os/clock.h"
 #include "direct.h"
-#include "protocol/bounds.h"
-#include "protocol/clock.h"
-#include "protocol/url.h"
+#include "protocol/transport/url.h"
+#include "protocol/wire/bounds.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 /* Arrays in the command's own memory: reading them from text and files, and writing them out. */
 #pragma once
 
-#include "cli.h"
-#include "protocol/dtype.h"
+#include "client/cli/support/cli.h"
+#include "protocol/array/dtype.h"
 
 #include <limits.h>
 
@@ -125,13 +125,6 @@ cls_status picture_read(FILE *in, const char *path, cls_dtype unused, struct dat
 cls_status picture_write(FILE *out, const char *path, const struct data *data);
 /* Gives a picture four channels: grey is repeated, and a missing alpha is opaque. */
 cls_status picture_make_rgba(struct data *data);
-
-/* In progress.c. These wait, with a progress bar if they take long and stderr is a terminal.
- * `queue` may be NULL. */
-cls_status data_upload(const struct data *data, cls_array *array, cls_queue *queue,
-                       const char *label);
-/* Fills `data`, which is zeroed or is released first; only its `fields` stay. */
-cls_status data_download(struct data *data, cls_array *array, cls_queue *queue, const char *label);
 
 /* What to do with rows of different lengths. */
 #define RAGGED_ADVICE "pad the rows, or pass their values in one array and their offsets in another"

@@ -1,7 +1,7 @@
 /* Chooses a file's format by its name, or a stream's by its first bytes, and writes files whole or
  * not at all. */
+#include "common/base/macros.h"
 #include "data.h"
-#include "protocol/bounds.h"
 
 #include <errno.h>
 #include <fcntl.h>

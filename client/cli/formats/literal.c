@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define BLANKS " \t\r\n"
+#define SPACES " \t\r\n"
 
 static cls_status read_number(const char *text, cls_dtype dtype, struct number *number) {
     char *end;
@@ -140,7 +140,7 @@ static cls_status parse_number(struct parser *parser, size_t depth) {
         parser->ndim = depth;
     if (depth != parser->ndim)
         return refuse(parser, depth, "expected a list, as in the rows before");
-    size_t size = strcspn(parser->at, BLANKS ",[]"), item = dtype_size(parser->dtype);
+    size_t size = strcspn(parser->at, SPACES ",[]"), item = dtype_size(parser->dtype);
     char *element = buffer_reserve(&parser->bytes, item + 1);
     if (!element)
         return fail_no_memory();
@@ -159,7 +159,7 @@ static cls_status parse_number(struct parser *parser, size_t depth) {
 }
 
 static cls_status parse_value(struct parser *parser, size_t depth) {
-    parser->at += strspn(parser->at, BLANKS);
+    parser->at += strspn(parser->at, SPACES);
     if (*parser->at != '[')
         return parse_number(parser, depth);
     if (depth >= parser->ndim || depth == CLS_MAX_DIMS)
@@ -167,12 +167,12 @@ static cls_status parse_value(struct parser *parser, size_t depth) {
                       depth == CLS_MAX_DIMS ? "lists nest at most 8 deep"
                                             : "expected a number, as in the rows before");
     uint64_t count = 0;
-    for (parser->at++; *(parser->at += strspn(parser->at, BLANKS)) != ']'; count++) {
+    for (parser->at++; *(parser->at += strspn(parser->at, SPACES)) != ']'; count++) {
         parser->index[depth] = count;
         cls_status status = parse_value(parser, depth + 1);
         if (status)
             return status;
-        parser->at += strspn(parser->at, BLANKS);
+        parser->at += strspn(parser->at, SPACES);
         if (*parser->at != ',' && *parser->at != ']')
             return refuse(parser, depth, "expected ',' or ']'");
         parser->at += *parser->at == ',';
@@ -195,7 +195,7 @@ static cls_status parse_value(struct parser *parser, size_t depth) {
 cls_status literal_parse(const char *text, cls_dtype dtype, struct data *data) {
     struct parser parser = {.text = text, .at = text, .dtype = dtype, .ndim = SIZE_MAX};
     cls_status status = parse_value(&parser, 0);
-    if (!status && *(parser.at += strspn(parser.at, BLANKS)))
+    if (!status && *(parser.at += strspn(parser.at, SPACES)))
         status = refuse(&parser, 0,
                         "expected the end; put a list in brackets, as in [1,2] or [[1,2],[3,4]]");
     if (!status && !dtype)

@@ -1,6 +1,6 @@
 /* NumPy's .npy files: versions 1 to 3, either byte order, and Fortran order. */
+#include "common/base/macros.h"
 #include "npy_descr.h"
-#include "protocol/bounds.h"
 
 #include <errno.h>
 #include <iconv.h>

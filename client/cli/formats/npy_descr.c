@@ -1,7 +1,7 @@
 /* Reads and writes the dtype in a .npy header. */
 #include "npy_descr.h"
 
-#include "protocol/bounds.h"
+#include "common/base/macros.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* PNG files, as arrays of [height, width] or [height, width, channels]. Samples are taken as they
  * are stored, with no gamma or colour profile applied. */
+#include "common/base/macros.h"
 #include "data.h"
-#include "protocol/bounds.h"
 
 #include <math.h>
 #include <png.h>

@@ -2,8 +2,8 @@
  * and the cells become numbers. */
 #pragma once
 
+#include "common/base/macros.h"
 #include "data.h"
-#include "protocol/bounds.h"
 
 #define MAX_TABLE_BYTES (4096 * MIB - 1)
 #define SHAPE_COMMENT "# shape: "

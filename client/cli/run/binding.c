@@ -1,6 +1,6 @@
 /* Turns NAME=VALUE into a kernel's arguments. */
-#include "client/lib/handle.h"
-#include "npy_descr.h"
+#include "client/cli/formats/npy_descr.h"
+#include "client/core/core.h"
 #include "run.h"
 
 #include <stdlib.h>

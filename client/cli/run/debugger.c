@@ -1,10 +1,10 @@
 /* Talks to Oclgrind's debugger, which runs in the daemon's worker. */
-#include "checking.h"
-#include "client/lib/build.h"
-#include "client/lib/request.h"
-#include "client/lib/scan.h"
-#include "protocol/bounds.h"
-#include "protocol/checker.h"
+#include "debugger.h"
+#include "client/cli/commands/checking.h"
+#include "client/core/core.h"
+#include "client/source/scan.h"
+#include "protocol/wire/bounds.h"
+#include "protocol/wire/checker.h"
 
 #include <stdlib.h>
 #include <string.h>

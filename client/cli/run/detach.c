@@ -1,6 +1,6 @@
 /* clserve run --detach: the steps that differ from a run that waits. */
-#include "job.h"
-#include "protocol/job.h"
+#include "detach.h"
+#include "protocol/wire/job.h"
 #include "run.h"
 
 #include <string.h>

@@ -1,5 +1,5 @@
 /* Image and sampler arguments on the command line. */
-#include "protocol/bounds.h"
+#include "protocol/wire/bounds.h"
 #include "run.h"
 
 #include <string.h>

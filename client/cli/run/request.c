@@ -1,5 +1,5 @@
 /* The command line of `clserve run`. */
-#include "checking.h"
+#include "client/cli/commands/checking.h"
 #include "run.h"
 
 #include <errno.h>

@@ -1,10 +1,12 @@
 /* clserve run: builds a file, launches one kernel and brings its results back. */
-#include "checking.h"
-#include "client/lib/handle.h"
-#include "job.h"
-#include "protocol/checker.h"
-#include "protocol/clock.h"
 #include "run.h"
+#include "client/cli/commands/checking.h"
+#include "client/cli/commands/progress.h"
+#include "client/core/core.h"
+#include "common/os/clock.h"
+#include "debugger.h"
+#include "detach.h"
+#include "protocol/wire/checker.h"
 #include "timeline.h"
 
 #include <errno.h>

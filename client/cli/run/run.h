@@ -1,7 +1,7 @@
 /* The parts of `clserve run`. */
 #pragma once
 
-#include "data.h"
+#include "client/cli/formats/data.h"
 
 struct output {
     const char *name;

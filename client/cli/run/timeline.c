@@ -1,9 +1,9 @@
 /* Prints a run's timeline as a profile, or writes it as a trace. */
 #include "timeline.h"
 
-#include "data.h"
-#include "protocol/bounds.h"
-#include "protocol/clock.h"
+#include "client/cli/formats/data.h"
+#include "common/os/clock.h"
+#include "protocol/wire/bounds.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 /* Where the time of one `clserve run` went: --profile and --trace. */
 #pragma once
 
-#include "cli.h"
+#include "client/cli/support/cli.h"
 
 struct span {
     const char *name;

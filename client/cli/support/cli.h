@@ -2,7 +2,7 @@
  * the library's error for the thread, through fail(). */
 #pragma once
 
-#include "client/lib/base.h"
+#include "client/core/core.h"
 
 #include <getopt.h>
 #include <stdio.h>

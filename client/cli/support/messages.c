@@ -1,10 +1,12 @@
 /* What the command says to its user, and text that must stay text. */
 #include "cli.h"
-#include "protocol/text.h"
+#include "common/base/text.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+
+const struct cli_command *cli_running;
 
 void cli_put_text(FILE *out, const char *text, bool keep_lines) {
     char *copy = strdup(text);

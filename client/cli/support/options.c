@@ -1,6 +1,6 @@
 /* The options that several commands take. */
 #include "cli.h"
-#include "protocol/bounds.h"
+#include "protocol/wire/bounds.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* Who is at the other end of a connection, and whether a user may have work done. */
 #include "access.h"
 
-#include "confinement.h"
-#include "protocol/url.h"
+#include "daemon/supervisor/config/confinement.h"
+#include "protocol/transport/url.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -67,7 +67,7 @@ static cls_status check_account(const struct config *config, const struct direct
 
 static void admit(struct identity *identity, const char *id) {
     struct error error;
-    struct user *user = user_by_id(identity->supervisor, id);
+    struct user *user = user_by_id(identity->users, id);
     if (!user) {
         (void)error_no_memory(&error);
         identity->decided(identity, NULL, &error);
@@ -89,7 +89,7 @@ static void on_account(struct directory_query *query, const struct directory_ent
     cls_status status =
         entry->problem ? error_set(&error, CLS_E_BUSY, "the daemon cannot look up your account: %s",
                                    strerror(entry->problem))
-                       : check_account(&identity->supervisor->config, entry,
+                       : check_account(identity->users->config, entry,
                                        is_in_a_group(identity->fd, &entry->allowed_groups),
                                        came_to_system_socket(identity->fd), &error);
     if (status)
@@ -101,16 +101,16 @@ static void on_account(struct directory_query *query, const struct directory_ent
 static void judge_account(struct identity *identity) {
     identity->query.done = on_account;
     if (identity->uid == geteuid())
-        admit(identity, identity->supervisor->own_user->id);
+        admit(identity, identity->users->own->id);
     else
         directory_ask(&identity->query, NULL, identity->uid);
 }
 
 static void judge_token(struct identity *identity) {
-    const struct supervisor *supervisor = identity->supervisor;
+    const struct users *users = identity->users;
     struct error error;
-    bool is_own = !strcmp(identity->proof.user, supervisor->own_user->id);
-    if (!is_own && check_sandbox(&supervisor->config, &error))
+    bool is_own = !strcmp(identity->proof.user, users->own->id);
+    if (!is_own && check_sandbox(users->config, &error))
         identity->decided(identity, NULL, &error);
     else
         admit(identity, identity->proof.user);
@@ -127,9 +127,9 @@ static cls_status read_uid(struct identity *identity, struct error *error) {
 
 void access_identify(struct identity *identity, const char *token) {
     struct error error;
-    cls_status status = identity->local ? read_uid(identity, &error)
-                                        : token_check(&identity->supervisor->config, token,
-                                                      &identity->proof, &error);
+    cls_status status = identity->local
+                            ? read_uid(identity, &error)
+                            : token_check(identity->users->config, token, &identity->proof, &error);
     if (status)
         identity->decided(identity, NULL, &error);
     else if (identity->local)
@@ -142,7 +142,7 @@ void access_recheck(struct identity *identity) {
     struct error error;
     if (identity->local) {
         judge_account(identity);
-    } else if (token_is_revoked(&identity->supervisor->config, &identity->proof)) {
+    } else if (token_is_revoked(identity->users->config, &identity->proof)) {
         error_format(&error, CLS_E_DENIED, 0, "the token of %s has been revoked",
                      identity->proof.name);
         identity->decided(identity, NULL, &error);
@@ -157,15 +157,14 @@ void access_forget(struct identity *identity) {
 
 static void on_standing(struct directory_query *query, const struct directory_entry *entry) {
     struct user *user = CONTAINER_OF(query, struct user, standing.query);
-    const struct supervisor *supervisor = user->supervisor;
+    const struct users *users = user->users;
     struct error error;
     if (entry->problem)
         return;
-    bool admitted =
-        entry->found && !check_account(&supervisor->config, entry, entry->in_allow_group,
-                                       supervisor->has_system_socket, &error);
+    bool admitted = entry->found && !check_account(users->config, entry, entry->in_allow_group,
+                                                   users->has_system_socket, &error);
     user->standing.as_account = admitted ? STANDING_ADMITTED : STANDING_BARRED;
-    user->standing.as_account_until = uv_now(supervisor->loop) + ACCOUNT_STANDING_MS;
+    user->standing.as_account_until = uv_now(users->loop) + ACCOUNT_STANDING_MS;
     user->standing.overall_until = 0;
 }
 
@@ -175,23 +174,23 @@ static enum standing account_standing(struct user *user) {
     if (strchr(user->id, ':'))
         return STANDING_BARRED;
     cache->query.done = on_standing;
-    if (uv_now(user->supervisor->loop) >= cache->as_account_until)
+    if (uv_now(user->users->loop) >= cache->as_account_until)
         directory_ask(&cache->query, is_nameless ? NULL : user->id,
                       is_nameless ? (uid_t)strtoul(user->id + 1, NULL, 10) : 0);
     return cache->as_account;
 }
 
 enum standing access_standing(struct user *user) {
-    const struct supervisor *supervisor = user->supervisor;
+    const struct users *users = user->users;
     struct standing_cache *cache = &user->standing;
     struct error error;
-    if (user == supervisor->own_user)
+    if (user == users->own)
         return STANDING_ADMITTED;
-    if (uv_now(supervisor->loop) >= cache->overall_until) {
-        bool has_token = token_is_held_by(&supervisor->config, user->name, user->id) &&
-                         !check_sandbox(&supervisor->config, &error);
+    if (uv_now(users->loop) >= cache->overall_until) {
+        bool has_token = token_is_held_by(users->config, user->name, user->id) &&
+                         !check_sandbox(users->config, &error);
         cache->overall = has_token ? STANDING_ADMITTED : account_standing(user);
-        cache->overall_until = uv_now(supervisor->loop) + TOKEN_STANDING_MS;
+        cache->overall_until = uv_now(users->loop) + TOKEN_STANDING_MS;
     }
     return cache->overall;
 }
@@ -204,12 +203,12 @@ static void on_warnings(struct directory_query *query, const struct directory_en
     }
 }
 
-void access_configure(struct supervisor *supervisor) {
+void access_configure(struct users *users) {
     static struct directory_query warnings = {.done = on_warnings};
-    const struct config *config = &supervisor->config;
+    const struct config *config = users->config;
     struct error error;
     directory_invalidate();
-    LIST_EACH (struct user, user, &supervisor->users, node)
+    LIST_EACH (struct user, user, &users->all, node)
         user->standing.overall_until = user->standing.as_account_until = 0;
     if (config->allow_user.count || config->allow_group.count)
         directory_ask(&warnings, NULL, geteuid());
@@ -217,13 +216,13 @@ void access_configure(struct supervisor *supervisor) {
         log_line(LEVEL_WARNING, "%s", error.text);
 }
 
-cls_status access_init(struct supervisor *supervisor, struct error *error) {
+cls_status access_init(struct users *users, struct error *error) {
     struct directory_entry own;
-    directory_init(supervisor->loop, &supervisor->config);
+    directory_init(users->loop, users->config);
     directory_find_now(geteuid(), &own);
     if (own.problem)
         return error_set(error, CLS_E_SYSTEM, "cannot look up the daemon's own account: %s",
                          strerror(own.problem));
-    supervisor->own_user = user_by_id(supervisor, own.name);
-    return supervisor->own_user ? CLS_OK : error_no_memory(error);
+    users->own = user_by_id(users, own.name);
+    return users->own ? CLS_OK : error_no_memory(error);
 }

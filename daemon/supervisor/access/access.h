@@ -1,11 +1,10 @@
 /* Who is at the other end of a connection, and whether a user may have work done. */
 #pragma once
 
-#include "supervisor.h"
 #include "user.h"
 
 struct identity {
-    struct supervisor *supervisor;
+    struct users *users;
     int fd;
     bool local;
     uid_t uid;                /* if local */
@@ -16,7 +15,7 @@ struct identity {
 };
 
 /* Finds the daemon's own account. Call it before the loop runs. */
-cls_status access_init(struct supervisor *supervisor, struct error *error);
+cls_status access_init(struct users *users, struct error *error);
 /* Decides from the socket's credentials or, unless it is local, from the token. */
 void access_identify(struct identity *identity, const char *token);
 /* Decides again about one that was let in. */
@@ -28,4 +27,4 @@ void access_forget(struct identity *identity);
  * STANDING_UNKNOWN until the directory has answered. */
 enum standing access_standing(struct user *user);
 /* Call when the configuration is new. Logs what would keep out users whom it means to let in. */
-void access_configure(struct supervisor *supervisor);
+void access_configure(struct users *users);

@@ -1,7 +1,7 @@
 /* Looks up accounts and groups, off the loop. */
 #include "directory.h"
 
-#include "protocol/bounds.h"
+#include "protocol/wire/bounds.h"
 
 #include <errno.h>
 #include <grp.h>

@@ -2,9 +2,9 @@
  * look-up has a thread of its own, and those for one account are merged. */
 #pragma once
 
-#include "config.h"
-#include "protocol/buffer.h"
-#include "protocol/list.h"
+#include "common/base/buffer.h"
+#include "common/base/list.h"
+#include "daemon/supervisor/config/config.h"
 #include "token.h"
 
 #include <uv.h>

@@ -1,9 +1,9 @@
 /* Makes, stores and checks tokens. */
 #include "token.h"
 
-#include "certificate.h"
-#include "protocol/buffer.h"
-#include "protocol/url.h"
+#include "common/base/buffer.h"
+#include "daemon/supervisor/config/certificate.h"
+#include "protocol/transport/url.h"
 
 #include <dirent.h>
 #include <errno.h>

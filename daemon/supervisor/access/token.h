@@ -7,7 +7,7 @@
  * id that the name was last given to. */
 #pragma once
 
-#include "config.h"
+#include "daemon/supervisor/config/config.h"
 
 #define MAX_USER_NAME 64
 #define MAX_USER_ID (MAX_USER_NAME + 17)

@@ -4,14 +4,22 @@
  * NAME:NUMBER, which no account can have, unless the administrator has said whose it is. */
 #pragma once
 
-#include "daemon/report.h"
+#include "common/base/list.h"
+#include "daemon/common/report.h"
+#include "daemon/supervisor/schedule/fair_share.h"
 #include "directory.h"
-#include "protocol/list.h"
 #include "token.h"
 
 #include <sys/types.h>
+#include <uv.h>
 
-struct supervisor;
+struct users {
+    uv_loop_t *loop;
+    const struct config *config;
+    struct list all;
+    struct user *own; /* the daemon's account */
+    bool has_system_socket;
+};
 
 enum standing { STANDING_UNKNOWN, STANDING_ADMITTED, STANDING_BARRED };
 
@@ -24,13 +32,11 @@ struct standing_cache {
 
 struct user {
     struct list node;
-    struct supervisor *supervisor;
+    struct users *users;
     char id[MAX_USER_ID + 1], name[MAX_USER_NAME + 1];
     struct standing_cache standing;
-    size_t connections, sessions;
-    size_t freeing;          /* sessions that are ending and still hold much device memory */
-    uint64_t last_turn;      /* when a session of theirs was last admitted */
-    size_t waiting, counted; /* for working out positions in the queue */
+    size_t connections;
+    struct applicant admission;
     struct list accounts;
     uint64_t device_time; /* nanoseconds */
     uint64_t host_bytes, excused_bytes;
@@ -41,8 +47,8 @@ struct user {
 };
 
 /* NULL when memory runs out. */
-struct user *user_by_id(struct supervisor *supervisor, const char *id);
+struct user *user_by_id(struct users *users, const char *id);
 /* The user's name or, where another user has that too, their id. */
 const char *user_label(const struct user *user);
 
-void users_release(struct supervisor *supervisor);
+void users_release(struct users *users);

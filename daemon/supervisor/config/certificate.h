@@ -3,7 +3,7 @@
 
 #include "config.h"
 #include "paths.h"
-#include "protocol/tls/fingerprint.h"
+#include "protocol/transport/fingerprint.h"
 
 struct certificate {
     struct path chain, key;

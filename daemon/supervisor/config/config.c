@@ -1,10 +1,10 @@
 /* Reads the daemon's configuration. */
 #include "config.h"
 
+#include "common/base/text.h"
 #include "config_file.h"
 #include "paths.h"
-#include "protocol/bounds.h"
-#include "protocol/text.h"
+#include "protocol/wire/bounds.h"
 
 #include <ctype.h>
 #include <math.h>

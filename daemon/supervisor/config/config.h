@@ -2,8 +2,8 @@
  */
 #pragma once
 
+#include "common/base/error.h"
 #include "log.h"
-#include "protocol/error.h"
 
 #include <stdbool.h>
 #include <stdio.h>

@@ -1,9 +1,9 @@
 /* Reads the lines of a configuration file. */
 #include "config_file.h"
 
-#include "protocol/bounds.h"
-#include "protocol/buffer.h"
-#include "protocol/text.h"
+#include "common/base/buffer.h"
+#include "common/base/text.h"
+#include "protocol/wire/bounds.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* The syntax of a configuration file: KEY = VALUE lines, with comments and quotes. */
 #pragma once
 
-#include "protocol/error.h"
+#include "common/base/error.h"
 
 #include <stdbool.h>
 

@@ -2,9 +2,9 @@
 #include "confinement.h"
 
 #include "certificate.h"
-#include "daemon/sandbox/sandbox.h"
+#include "daemon/common/sandbox.h"
 #include "paths.h"
-#include "protocol/bounds.h"
+#include "protocol/wire/bounds.h"
 
 #include <fnmatch.h>
 #include <grp.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "config.h"
-#include "protocol/message.h"
+#include "protocol/wire/message.h"
 
 /* Looks up sandbox_user. Call it before the loop runs. */
 cls_status confinement_init(const struct config *config, struct error *error);

@@ -1,7 +1,7 @@
 /* The daemon's log. */
 #include "log.h"
 
-#include "protocol/text.h"
+#include "common/base/text.h"
 
 #include <stdarg.h>
 #include <stdio.h>

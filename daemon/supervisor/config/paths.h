@@ -1,7 +1,7 @@
 /* Where the daemon's files are, and making them. */
 #pragma once
 
-#include "protocol/error.h"
+#include "common/base/error.h"
 
 #include <limits.h>
 #include <stdbool.h>

@@ -1,12 +1,12 @@
 /* Tells a job's own failure, which is final, from trouble that will pass. */
-#include "cache.h"
+#include "daemon/supervisor/sessions/cache.h"
 #include "job.h"
 
 enum verdict { VERDICT_FINAL, VERDICT_INTERRUPTED, VERDICT_POSTPONED };
 
 static enum verdict judge(struct job *job, const struct msg_job_failing *failing) {
     cls_status code = status_parse(failing->code);
-    enum blame blame = session_blame(job->user, failing->session, code);
+    enum blame blame = session_blame(jobs.supervisor, job->user, failing->session, code);
     if (code == CLS_E_CANCELLED)
         return VERDICT_FINAL;
     if (failing->early || blame == BLAME_OTHERS)
@@ -25,7 +25,7 @@ bool job_failure_is_final(struct job *job, const struct msg_job_failing *failing
     enum verdict verdict = judge(job, failing);
     if (verdict == VERDICT_FINAL)
         return true;
-    if (verdict == VERDICT_POSTPONED && !job->wish)
+    if (verdict == VERDICT_POSTPONED && !job->action)
         job->stop = STOP_POSTPONED;
     job_delay(job, failing->message);
     return false;

@@ -1,36 +1,23 @@
 /* A job's helper process, as the supervisor sees it: its start, its questions and its end. */
-#include "confinement.h"
+#include "daemon/supervisor/config/confinement.h"
+#include "daemon/supervisor/config/paths.h"
 #include "job.h"
-#include "paths.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
-#define MESSAGES_PER_TURN 16
-
-static void on_closed(uv_handle_t *handle) {
-    struct job_helper *helper = handle->data;
-    if (--helper->open_handles)
-        return;
-    link_release(&helper->link);
-    free(helper);
+static struct job_helper *helper_of(struct child *child) {
+    return CONTAINER_OF(child, struct job_helper, child);
 }
 
-void job_helper_kill(struct job_helper *helper) {
-    helper->killed = true;
-    uv_process_kill(&helper->process, SIGKILL);
+static void on_closed(struct child *child) {
+    free(helper_of(child));
 }
 
 /* A helper waits for each answer, so there is room for it. */
 static void tell(struct job_helper *helper, enum op op, const void *body) {
-    struct error ignored;
-    link_send(&helper->link, op, 0, body);
-    if (link_flush(&helper->link, &ignored) == CLS_E_BUSY)
-        job_helper_kill(helper);
+    child_send(&helper->child, op, body, -1);
 }
 
 static void refuse(struct job_helper *helper, const struct error *error) {
@@ -129,7 +116,8 @@ static void answer(struct job_helper *helper, const struct message *message) {
     bool answered_later = false;
     cls_status status = CLS_OK;
     if (message->op == OP_held) {
-        uint64_t time = usage_held_microseconds(helper->user, message->as.held.session);
+        uint64_t time =
+            usage_held_microseconds(jobs.supervisor, helper->user, message->as.held.session);
         tell(helper, OP_held_time, &(struct msg_held_time){time});
         return;
     }
@@ -151,86 +139,48 @@ static void take_last_words(struct job_helper *helper, const char *words) {
         log_line(LEVEL_INFO, "refused %s: %s", helper->user->name, words);
 }
 
-static void on_control(uv_poll_t *poll, int result, int events) {
-    struct job_helper *helper = poll->data;
-    struct message message;
-    struct error error;
-    for (int i = 0; i < MESSAGES_PER_TURN; i++) {
-        cls_status status = link_receive(&helper->link, &message, &error);
-        if (status && status != CLS_E_BUSY) {
-            uv_poll_stop(poll);
-            if (status != CLS_E_DISCONNECTED)
-                job_helper_kill(helper);
-        }
-        if (status)
-            return;
-        if (message.op == OP_error)
-            take_last_words(helper, message.as.error.message);
-        else
-            answer(helper, &message);
-    }
+static void on_message(struct child *child, const struct message *message) {
+    if (message->op == OP_error)
+        take_last_words(helper_of(child), message->as.error.message);
+    else
+        answer(helper_of(child), message);
 }
 
-static void on_helper_exit(uv_process_t *process, int64_t status, int signal) {
-    struct job_helper *helper = process->data;
-    on_control(&helper->poll, 0, 0);
+static void on_exited(struct child *child, int64_t status, int signal) {
+    struct job_helper *helper = helper_of(child);
     list_remove(&helper->node);
     struct job *job = helper->task == TASK_SERVE ? NULL : helper->job;
     if (job) {
         job->helper = NULL;
         job->unsettled = true;
         if (!job->stored)
-            job->wish = WISH_REMOVE;
-        else if ((signal || status) && !helper->killed &&
+            job->action = ACTION_REMOVE;
+        else if ((signal || status) && !helper->child.killed &&
                  job->not_before <= uv_now(jobs.supervisor->loop))
             job_delay(job, "its helper crashed or was killed");
-        if (jobs.supervisor->stopping && !job->wish)
+        if (jobs.supervisor->stopping && !job->action)
             job->stop = STOP_POSTPONED;
         jobs_wake();
     }
     if (helper->peer)
         peer_dismiss(helper->peer, NULL);
-    uv_close((uv_handle_t *)&helper->poll, on_closed);
-    uv_close((uv_handle_t *)&helper->process, on_closed);
-    socket_stream_release(&helper->control);
 }
 
-static uv_stdio_container_t inherit(int fd) {
-    return (uv_stdio_container_t){.flags = fd < 0 ? UV_IGNORE : UV_INHERIT_FD, .data.fd = fd};
-}
-
-/* After this the helper has a handle to close, whether or not it has started. */
-static cls_status spawn(struct job_helper *helper, int control, int worker, struct error *error) {
+/* After a failure the helper is freed. */
+static cls_status spawn(struct job_helper *helper, int worker, struct error *error) {
+    static const struct child_events events = {
+        .message = on_message, .exited = on_exited, .closed = on_closed};
     static char *const tasks[] = {"record", "play", "serve"};
     struct path program = paths_program("clserve-job");
-    uv_stdio_container_t stdio[] = {[STDERR_FILENO] = inherit(STDERR_FILENO),
-                                    [JOB_CONTROL_FD] = inherit(control),
-                                    [JOB_SPOOL_FD] = inherit(jobs.spool),
-                                    [JOB_CLIENT_FD] =
-                                        inherit(helper->peer ? helper->peer->socket.stream.fd : -1),
-                                    [JOB_WORKER_FD] = inherit(worker)};
-    uv_process_options_t options = {.exit_cb = on_helper_exit,
-                                    .file = program.text,
-                                    .args = (char *[]){"clserve-job", tasks[helper->task], NULL},
-                                    .flags = UV_PROCESS_DETACHED, /* out of Ctrl-C's reach */
-                                    .stdio_count = COUNT_OF(stdio),
-                                    .stdio = stdio};
-    int problem = uv_spawn(jobs.supervisor->loop, &helper->process, &options);
-    helper->process.data = helper;
-    helper->open_handles++;
-    return problem ? error_set(error, CLS_E_SYSTEM, "the daemon cannot start %s: %s", program.text,
-                               uv_strerror(problem))
-                   : CLS_OK;
-}
-
-static void abandon(struct job_helper *helper) {
-    socket_stream_release(&helper->control);
-    if (helper->open_handles) {
-        uv_close((uv_handle_t *)&helper->process, on_closed);
-        return;
-    }
-    link_release(&helper->link);
-    free(helper);
+    struct child_options options = {
+        .program = program.text,
+        .arguments = (char *[]){"clserve-job", tasks[helper->task], NULL},
+        .max_frame = 2 * MAX_STORED_BYTES,
+        .control_fd = JOB_CONTROL_FD,
+        .descriptors = {[JOB_SPOOL_FD] = jobs.spool,
+                        [JOB_CLIENT_FD] = helper->peer ? helper->peer->socket.stream.fd : -1,
+                        [JOB_WORKER_FD] = worker}};
+    return child_start(&helper->child, jobs.supervisor->loop, &options, &events, error);
 }
 
 static const struct msg_confinement *policy_for_helpers(void) {
@@ -246,38 +196,18 @@ cls_status job_helper_start(enum job_task task, struct job *job, struct peer *pe
     /* The helper's first frame must not land inside one of the supervisor's. */
     if (peer && link_unsent(&peer->link))
         return error_set(error, CLS_E_BUSY, "earlier replies on this connection are still unread");
+    int worker[2] = {-1, -1};
+    if (task != TASK_SERVE && socket_pair(worker))
+        return spool_fail(error, "start a job's helper");
     struct job_helper *helper = aligned_alloc(_Alignof(struct job_helper), sizeof *helper);
     if (helper)
         *helper = (struct job_helper){.task = task, .job = job, .peer = peer, .user = job->user};
-    if (!helper || !link_init(&helper->link, &helper->control.stream, 2 * MAX_STORED_BYTES)) {
-        free(helper);
-        return error_no_memory(error);
-    }
-    helper->link.exact = true;
-    int control[2] = {-1, -1}, worker[2] = {-1, -1};
-    cls_status status = CLS_OK;
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, control) ||
-        (task != TASK_SERVE && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, worker)))
-        status = spool_fail(error, "start a job's helper");
-    socket_stream_init(&helper->control, control[0], false);
-    if (!status)
-        socket_tune(control[0]);
-    if (!status && worker[1] >= 0)
-        socket_tune(worker[1]);
-    if (!status)
-        status = spawn(helper, control[1], worker[1], error);
-    const int unneeded[] = {control[1], worker[1], status ? worker[0] : -1};
-    for (size_t i = 0; i < COUNT_OF(unneeded); i++)
-        if (unneeded[i] >= 0)
-            close(unneeded[i]);
+    cls_status status = helper ? spawn(helper, worker[1], error) : error_no_memory(error);
+    descriptor_close(worker[1]);
     if (status) {
-        abandon(helper);
+        descriptor_close(worker[0]);
         return status;
     }
-    uv_poll_init(jobs.supervisor->loop, &helper->poll, control[0]);
-    helper->poll.data = helper;
-    helper->open_handles++;
-    uv_poll_start(&helper->poll, UV_READABLE, on_control);
     list_append(&jobs.helpers, &helper->node);
     if (task != TASK_SERVE)
         job->helper = helper;

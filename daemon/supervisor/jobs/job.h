@@ -2,11 +2,12 @@
  * follows it, helpers move the bytes, and the loop's thread pool makes the small changes. */
 #pragma once
 
-#include "daemon/jobs/spool.h"
+#include "daemon/spool/spool.h"
+#include "daemon/supervisor/child/child.h"
+#include "daemon/supervisor/sessions/peer.h"
 #include "jobs.h"
-#include "peer.h"
 
-enum job_wish { WISH_NONE, WISH_CANCEL, WISH_REMOVE };
+enum job_action { ACTION_NONE, ACTION_CANCEL, ACTION_REMOVE };
 
 struct job {
     struct list node; /* in order of submission */
@@ -15,7 +16,7 @@ struct job {
     struct kept_message *stored; /* NULL until it is submitted */
     enum job_state state;
     uint64_t bytes, described;
-    enum job_wish wish;
+    enum job_action action;
     enum job_stop stop;        /* to record, if it is unsettled or to be cancelled */
     struct job_helper *helper; /* that records or plays it */
     bool unsettled;            /* a helper has changed it on disk, or was interrupted */
@@ -30,17 +31,12 @@ struct job {
 enum job_task { TASK_RECORD, TASK_PLAY, TASK_SERVE };
 
 struct job_helper {
-    struct link link;
+    struct child child;
     struct list node;
     enum job_task task;
     struct job *job;   /* NULL once it has no more to do with it */
     struct peer *peer; /* its client, or NULL */
     struct user *user;
-    uv_process_t process;
-    struct socket_stream control;
-    uv_poll_t poll;
-    int open_handles;
-    bool killed;
 };
 
 struct jobs {
@@ -62,7 +58,7 @@ static inline const struct msg_job_about *job_about(const struct job *job) {
 /* In job_spool.c. Locks and reads the spool, unless that is done. With no spool and without
  * `create`, this succeeds and there are no jobs. */
 cls_status jobs_open(struct supervisor *supervisor, bool create, struct error *error);
-/* Brings the disk in line with the job's `wish` and `unsettled`, in the thread pool. */
+/* Brings the disk in line with the job's `action` and `unsettled`, in the thread pool. */
 void job_tidy(struct job *job);
 /* Writes the job's first or next state in the thread pool, and then calls job_helper_stored. */
 cls_status job_store(struct job *job, const struct msg_job_stored *stored, struct error *error);
@@ -89,7 +85,6 @@ void jobs_wake(void);
 /* In job_helper.c. `peer`, if not NULL, is handed over. Completes `setup`. */
 cls_status job_helper_start(enum job_task task, struct job *job, struct peer *peer,
                             struct msg_job_setup setup, struct error *error);
-void job_helper_kill(struct job_helper *helper);
 /* Answers the helper that asked for job_store. `problem` is NULL after success. */
 void job_helper_stored(struct job *job, bool is_first, const struct error *problem);
 

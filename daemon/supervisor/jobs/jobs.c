@@ -1,7 +1,7 @@
 /* The table of jobs: its limits, whose turn it is, and expiry. */
-#include "cache.h"
+#include "common/base/text.h"
+#include "daemon/supervisor/sessions/cache.h"
 #include "job.h"
-#include "protocol/text.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -39,7 +39,7 @@ void job_destroy(struct job *job) {
     LIST_EACH (struct job_helper, helper, &jobs.helpers, node) {
         if (helper->job == job) {
             helper->job = NULL;
-            job_helper_kill(helper);
+            child_kill(&helper->child);
         }
     }
     list_remove(&job->node);
@@ -101,7 +101,7 @@ struct job_counts jobs_count(const struct user *user) {
         if (user && job->user != user)
             continue;
         counts.bytes += job->bytes;
-        if (!job->stored || job->wish == WISH_REMOVE)
+        if (!job->stored || job->action == ACTION_REMOVE)
             continue;
         counts.queued += job->state == JOB_QUEUED;
         counts.running += job->state == JOB_RUNNING;
@@ -171,10 +171,10 @@ static void play(struct job *job) {
 static void stop_if_unwanted(struct job *job) {
     bool is_barred =
         job->helper->task == TASK_PLAY && access_standing(job->user) == STANDING_BARRED;
-    if (is_barred && !job->wish)
+    if (is_barred && !job->action)
         job->stop = STOP_POSTPONED;
-    if (is_barred || job->wish)
-        job_helper_kill(job->helper);
+    if (is_barred || job->action)
+        child_kill(&job->helper->child);
 }
 
 static bool may_start(struct job *job) {
@@ -186,17 +186,17 @@ static bool may_start(struct job *job) {
 /* Starts what is due for one job. Returns the milliseconds until more may be. */
 static uint64_t advance(struct job *job, struct buffer *lanes, uint64_t date) {
     uint64_t expiry = job_expiry(job);
-    if (expiry && expiry <= date && job->wish != WISH_REMOVE) {
+    if (expiry && expiry <= date && job->action != ACTION_REMOVE) {
         log_line(LEVEL_INFO, "job %s: expired", job->id);
-        job->wish = WISH_REMOVE;
+        job->action = ACTION_REMOVE;
     }
     if (job->helper) {
         stop_if_unwanted(job);
         return WATCH_MS;
     }
     /* A job that is about to run again keeps its place. */
-    bool has_turn = job->stored && job->state < JOB_DONE && !job->wish && take_lane(lanes, job);
-    bool is_untidy = job->wish || job->unsettled;
+    bool has_turn = job->stored && job->state < JOB_DONE && !job->action && take_lane(lanes, job);
+    bool is_untidy = job->action || job->unsettled;
     if (!job->in_pool && is_untidy && job->tidy_after <= uv_now(jobs.supervisor->loop))
         job_tidy(job);
     else if (!job->in_pool && !is_untidy && has_turn && may_start(job))
@@ -265,11 +265,11 @@ void jobs_release(struct supervisor *supervisor) {
         return;
     uv_timer_stop(&jobs.timer);
     LIST_EACH (struct job_helper, helper, &jobs.helpers, node)
-        job_helper_kill(helper);
+        child_kill(&helper->child);
     await_quiet();
     /* Whoever waits for a job that ended during the drain still hears of it. */
     LIST_EACH (struct job, job, &jobs.all, node)
-        if (job->unsettled || job->wish)
+        if (job->unsettled || job->action)
             job_tidy(job);
     await_quiet();
     LIST_EACH (struct peer, peer, &supervisor->peers, node)

@@ -16,7 +16,7 @@ struct waiter {
     struct peer *peer;
     uint64_t tag;
     const struct job *job;
-    enum job_wish wish;
+    enum job_action action;
 };
 
 /* Ids are random, so that one never comes to mean another job and tells nothing of other users. */
@@ -30,7 +30,7 @@ static cls_status create_job(struct user *user, struct job **job, struct error *
     for (size_t i = 0; i < ID_BYTES; i++)
         id[i] = letters[random[i] % (sizeof letters - 1)];
     LIST_EACH (struct job, other, &jobs.all, node) {
-        count += other->user == user && other->wish != WISH_REMOVE;
+        count += other->user == user && other->action != ACTION_REMOVE;
         if (!strcmp(other->id, id))
             return create_job(user, job, error);
     }
@@ -76,14 +76,14 @@ void jobs_lose_peer(struct peer *peer) {
     LIST_EACH (struct job_helper, helper, &jobs.helpers, node) {
         if (helper->peer == peer) {
             helper->peer = NULL;
-            job_helper_kill(helper);
+            child_kill(&helper->child);
         }
     }
 }
 
 static bool is_visible(const struct job *job, const struct peer *peer, bool all, uint64_t date) {
     bool has_expired = job->stored && job_expiry(job) && job_expiry(job) <= date;
-    return (all || job->user == peer->user) && job->stored && job->wish != WISH_REMOVE &&
+    return (all || job->user == peer->user) && job->stored && job->action != ACTION_REMOVE &&
            !has_expired;
 }
 
@@ -136,7 +136,7 @@ static void send_state(struct peer *peer, uint64_t tag, const struct job *job) {
 
 bool job_is_awaited(const struct job *job) {
     LIST_EACH (struct waiter, waiter, &jobs.waiters, node)
-        if (waiter->job->user == job->user && !waiter->wish)
+        if (waiter->job->user == job->user && !waiter->action)
             return true;
     return false;
 }
@@ -145,13 +145,13 @@ void job_tell_waiters(const struct job *job, bool gone, const struct error *prob
     LIST_EACH (struct waiter, waiter, &jobs.waiters, node) {
         if (waiter->job != job)
             continue;
-        if (gone && waiter->wish == WISH_REMOVE)
+        if (gone && waiter->action == ACTION_REMOVE)
             peer_send(waiter->peer, OP_done, waiter->tag, &(struct msg_done){0});
         else if (gone)
             refuse_missing(waiter->peer, waiter->tag, job->id);
-        else if (problem && waiter->wish)
+        else if (problem && waiter->action)
             peer_refuse(waiter->peer, waiter->tag, problem);
-        else if (job->state >= JOB_DONE && waiter->wish != WISH_REMOVE)
+        else if (job->state >= JOB_DONE && waiter->action != ACTION_REMOVE)
             send_state(waiter->peer, waiter->tag, job);
         else
             continue;
@@ -159,7 +159,7 @@ void job_tell_waiters(const struct job *job, bool gone, const struct error *prob
     }
 }
 
-static void answer_later(struct peer *peer, uint64_t tag, struct job *job, enum job_wish wish) {
+static void answer_later(struct peer *peer, uint64_t tag, struct job *job, enum job_action action) {
     struct error error;
     size_t count = 0;
     LIST_EACH (struct waiter, other, &jobs.waiters, node)
@@ -171,15 +171,15 @@ static void answer_later(struct peer *peer, uint64_t tag, struct job *job, enum 
         peer_refuse(peer, tag, &error);
         return;
     }
-    *waiter = (struct waiter){.peer = peer, .tag = tag, .job = job, .wish = wish};
+    *waiter = (struct waiter){.peer = peer, .tag = tag, .job = job, .action = action};
     list_append(&jobs.waiters, &waiter->node);
-    if (wish == WISH_CANCEL)
+    if (action == ACTION_CANCEL)
         job->stop =
             job->user == peer->user ? STOP_CANCELLED_BY_OWNER : STOP_CANCELLED_BY_ADMINISTRATOR;
-    if (wish && job->user != peer->user)
+    if (action && job->user != peer->user)
         log_line(LEVEL_INFO, "job %s of %s: %s by %s", job->id, job->user->name,
-                 wish == WISH_CANCEL ? "cancelled" : "removed", peer->user->name);
-    job->wish = GREATER(job->wish, wish);
+                 action == ACTION_CANCEL ? "cancelled" : "removed", peer->user->name);
+    job->action = GREATER(job->action, action);
     job->not_before = job->tidy_after = 0;
     LIST_EACH (struct job, other, &jobs.all, node)
         other->is_shelved &= other->user != peer->user;
@@ -189,7 +189,7 @@ static void answer_later(struct peer *peer, uint64_t tag, struct job *job, enum 
 void query_job(struct peer *peer, const struct message *message) {
     struct job *job = find(peer, message->tag, message->as.job.id, message->as.job.all);
     if (job && message->as.job.wait && job->state < JOB_DONE)
-        answer_later(peer, message->tag, job, WISH_NONE);
+        answer_later(peer, message->tag, job, ACTION_NONE);
     else if (job)
         send_state(peer, message->tag, job);
 }
@@ -198,7 +198,7 @@ void query_job_cancel(struct peer *peer, const struct message *message) {
     struct job *job =
         find(peer, message->tag, message->as.job_cancel.id, message->as.job_cancel.all);
     if (job && job->state < JOB_DONE)
-        answer_later(peer, message->tag, job, WISH_CANCEL);
+        answer_later(peer, message->tag, job, ACTION_CANCEL);
     else if (job)
         send_state(peer, message->tag, job);
 }
@@ -207,7 +207,7 @@ void query_job_remove(struct peer *peer, const struct message *message) {
     struct job *job =
         find(peer, message->tag, message->as.job_remove.id, message->as.job_remove.all);
     if (job)
-        answer_later(peer, message->tag, job, WISH_REMOVE);
+        answer_later(peer, message->tag, job, ACTION_REMOVE);
 }
 
 void query_jobs(struct peer *peer, const struct message *message) {
@@ -248,7 +248,8 @@ static cls_status check_fetch(const struct peer *peer, const struct job *job, st
         if (waiter->peer == peer)
             return error_set(error, CLS_E_BUSY, "this connection is still owed an answer");
     LIST_EACH (struct job_helper, helper, &jobs.helpers, node)
-        fetches += helper->task == TASK_SERVE && helper->user == peer->user && !helper->killed;
+        fetches +=
+            helper->task == TASK_SERVE && helper->user == peer->user && !helper->child.killed;
     if (fetches >= MAX_FETCHES_PER_USER)
         return error_set(error, CLS_E_LIMIT, "%s is already fetching %d jobs, which is the limit",
                          peer->user->name, MAX_FETCHES_PER_USER);

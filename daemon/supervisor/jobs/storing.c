@@ -1,6 +1,6 @@
 /* The supervisor's own use of the spool: taking it over, and changes made in the thread pool. */
+#include "daemon/supervisor/config/paths.h"
 #include "job.h"
-#include "paths.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -18,10 +18,10 @@
 
 #define RETRY_MS 2000
 
-struct chore {
+struct task {
     uv_work_t work;
     struct job *job;
-    enum job_wish wish;
+    enum job_action action;
     enum job_stop stop;
     bool is_first; /* the job has no state yet */
     cls_status status;
@@ -43,14 +43,14 @@ static cls_status load_job(const char *name, struct error *error) {
         return status == CLS_E_MEMORY ? status : CLS_OK;
     }
     struct user *user =
-        stored ? user_by_id(jobs.supervisor, stored->message.as.job_stored.user) : NULL;
+        stored ? user_by_id(&jobs.supervisor->users, stored->message.as.job_stored.user) : NULL;
     struct job *job = user || partial ? job_create(id, user) : NULL;
     if (!job) {
         message_destroy(stored);
         return error_no_memory(error);
     }
     if (partial) {
-        job->wish = WISH_REMOVE;
+        job->action = ACTION_REMOVE;
         return CLS_OK;
     }
     job_set_stored(job, stored);
@@ -159,21 +159,21 @@ cls_status jobs_open(struct supervisor *supervisor, bool create, struct error *e
     return CLS_OK;
 }
 
-static void do_chore(uv_work_t *work) {
-    struct chore *chore = work->data;
-    const char *id = chore->job->id;
-    chore->status = chore->wish == WISH_REMOVE
-                        ? spool_remove(jobs.spool, id, &chore->error)
-                        : spool_settle(jobs.spool, id, chore->stop, &chore->stored, &chore->error);
+static void do_task(uv_work_t *work) {
+    struct task *task = work->data;
+    const char *id = task->job->id;
+    task->status = task->action == ACTION_REMOVE
+                       ? spool_remove(jobs.spool, id, &task->error)
+                       : spool_settle(jobs.spool, id, task->stop, &task->stored, &task->error);
 }
 
 static void take_settled(struct job *job, struct kept_message *stored) {
     enum job_state before = job->state;
     job_set_stored(job, stored);
     job->unsettled = false;
-    if (job->wish == WISH_CANCEL && job->state >= JOB_DONE)
-        job->wish = WISH_NONE;
-    if (!job->wish)
+    if (job->action == ACTION_CANCEL && job->state >= JOB_DONE)
+        job->action = ACTION_NONE;
+    if (!job->action)
         job->stop = STOP_INTERRUPTED;
     const char *message = job_about(job)->message;
     if (job->state != before)
@@ -189,76 +189,74 @@ static void retry_later(struct job *job, const char *why) {
     job->tidy_after = uv_now(jobs.supervisor->loop) + RETRY_MS;
 }
 
-static void on_chore_done(uv_work_t *work, int unused) {
-    struct chore *chore = work->data;
-    struct job *job = chore->job;
+static void on_task_done(uv_work_t *work, int unused) {
+    struct task *task = work->data;
+    struct job *job = task->job;
     job->in_pool = false;
     jobs.in_pool--;
-    if (chore->stored) {
-        take_settled(job, chore->stored);
-    } else if (!chore->status) {
+    if (task->stored) {
+        take_settled(job, task->stored);
+    } else if (!task->status) {
         job_destroy(job);
-    } else if (chore->status == CLS_E_NOT_FOUND || chore->status == CLS_E_PROTOCOL ||
-               chore->status == CLS_E_UNSUPPORTED) {
-        log_line(LEVEL_WARNING, "job %s is left as it is: %s", job->id, chore->error.text);
+    } else if (task->status == CLS_E_NOT_FOUND || task->status == CLS_E_PROTOCOL ||
+               task->status == CLS_E_UNSUPPORTED) {
+        log_line(LEVEL_WARNING, "job %s is left as it is: %s", job->id, task->error.text);
         job_destroy(job);
     } else {
-        retry_later(job, chore->error.text);
-        job_tell_waiters(job, false, &chore->error);
+        retry_later(job, task->error.text);
+        job_tell_waiters(job, false, &task->error);
     }
-    free(chore);
+    free(task);
     jobs_wake();
 }
 
-static bool start_chore(struct job *job, struct chore model, uv_work_cb work,
-                        uv_after_work_cb after) {
-    struct chore *chore = malloc(sizeof *chore);
-    if (!chore)
+static bool start_task(struct job *job, struct task model, uv_work_cb work,
+                       uv_after_work_cb after) {
+    struct task *task = malloc(sizeof *task);
+    if (!task)
         return false;
-    *chore = model;
-    chore->work.data = chore;
-    chore->job = job;
+    *task = model;
+    task->work.data = task;
+    task->job = job;
     job->in_pool = true;
     jobs.in_pool++;
-    uv_queue_work(jobs.supervisor->loop, &chore->work, work, after);
+    uv_queue_work(jobs.supervisor->loop, &task->work, work, after);
     return true;
 }
 
 void job_tidy(struct job *job) {
-    if (!start_chore(job, (struct chore){.wish = job->wish, .stop = job->stop}, do_chore,
-                     on_chore_done))
+    if (!start_task(job, (struct task){.action = job->action, .stop = job->stop}, do_task,
+                    on_task_done))
         retry_later(job, "out of memory");
 }
 
 static void do_store(uv_work_t *work) {
-    struct chore *chore = work->data;
-    chore->status =
-        chore->is_first
-            ? spool_commit(jobs.spool, &chore->stored, &chore->error)
-            : spool_update(jobs.spool, &chore->stored->message.as.job_stored, &chore->error);
+    struct task *task = work->data;
+    task->status = task->is_first ? spool_commit(jobs.spool, &task->stored, &task->error)
+                                  : spool_update(jobs.spool, &task->stored->message.as.job_stored,
+                                                 &task->error);
 }
 
 static void on_stored(uv_work_t *work, int unused) {
-    struct chore *chore = work->data;
-    struct job *job = chore->job;
+    struct task *task = work->data;
+    struct job *job = task->job;
     job->in_pool = false;
     jobs.in_pool--;
     /* An end is taken from the disk once the job's inputs are gone, so that nobody sees both. */
-    if (chore->status || job_has_ended(chore->stored->message.as.job_stored.job))
-        message_destroy(chore->stored);
+    if (task->status || job_has_ended(task->stored->message.as.job_stored.job))
+        message_destroy(task->stored);
     else
-        job_set_stored(job, chore->stored);
-    job_helper_stored(job, chore->is_first, chore->status ? &chore->error : NULL);
-    free(chore);
+        job_set_stored(job, task->stored);
+    job_helper_stored(job, task->is_first, task->status ? &task->error : NULL);
+    free(task);
     jobs_wake();
 }
 
 cls_status job_store(struct job *job, const struct msg_job_stored *stored, struct error *error) {
     if (job->in_pool)
         return error_set(error, CLS_E_BUSY, "the job's state is being written");
-    struct chore model = {.is_first = !job->stored,
-                          .stored = message_create(OP_job_stored, stored)};
-    if (model.stored && start_chore(job, model, do_store, on_stored))
+    struct task model = {.is_first = !job->stored, .stored = message_create(OP_job_stored, stored)};
+    if (model.stored && start_task(job, model, do_store, on_stored))
         return CLS_OK;
     message_destroy(model.stored);
     return error_no_memory(error);

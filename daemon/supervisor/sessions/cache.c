@@ -3,8 +3,8 @@
 #include "cache.h"
 
 #include "cache_walk.h"
-#include "protocol/text.h"
-#include "user.h"
+#include "common/base/text.h"
+#include "daemon/supervisor/access/user.h"
 #include "worker.h"
 
 #include <dirent.h>
@@ -77,7 +77,7 @@ static void discard(const struct config *config, const char *folder) {
 
 /* Only a kernel that writes files itself gets this far. */
 static void stop_runaway(struct supervisor *supervisor, const char *name, uint64_t bytes) {
-    const struct user *user = user_by_id(supervisor, name + strlen(USER_PREFIX));
+    const struct user *user = user_by_id(&supervisor->users, name + strlen(USER_PREFIX));
     if (!user)
         return;
     struct error error;
@@ -87,7 +87,7 @@ static void stop_runaway(struct supervisor *supervisor, const char *name, uint64
     log_line(LEVEL_INFO, "%s, so it is emptied", error.text);
     LIST_EACH (struct worker, worker, &supervisor->workers, node)
         if (worker->user == user)
-            worker_kill(worker, user->sessions ? &error : NULL);
+            worker_kill(worker, user->admission.sessions ? &error : NULL);
     discard(&supervisor->config, path_format("%s/%s", caches.root.text, name).text);
 }
 

@@ -1,7 +1,7 @@
 /* The compiler caches: one folder for each user, kept within cache_size. */
 #pragma once
 
-#include "paths.h"
+#include "daemon/supervisor/config/paths.h"
 #include "supervisor.h"
 
 /* Makes the folder of `user`, or of the drivers' probes with NULL, for the account `owner`, and

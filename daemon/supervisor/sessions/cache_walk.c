@@ -4,8 +4,8 @@
  * that is an entry here, and it goes whole, by a rename. */
 #include "cache_walk.h"
 
-#include "protocol/bounds.h"
-#include "protocol/buffer.h"
+#include "common/base/buffer.h"
+#include "protocol/wire/bounds.h"
 
 #include <dirent.h>
 #include <errno.h>

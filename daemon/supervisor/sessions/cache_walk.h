@@ -4,7 +4,7 @@
  * counts as too large. */
 #pragma once
 
-#include "paths.h"
+#include "daemon/supervisor/config/paths.h"
 
 #include <stdint.h>
 

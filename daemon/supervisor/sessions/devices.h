@@ -2,8 +2,8 @@
  * one that crashes or hangs costs the others nothing. */
 #pragma once
 
-#include "protocol/checker.h"
-#include "protocol/survey.h"
+#include "common/survey/survey.h"
+#include "protocol/wire/checker.h"
 
 #define MAX_DEVICES (CHECKER_DEVICE + 1)
 

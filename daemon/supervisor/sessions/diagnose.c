@@ -1,5 +1,5 @@
 /* The daemon's part of `clserve doctor`. */
-#include "confinement.h"
+#include "daemon/supervisor/config/confinement.h"
 #include "peer.h"
 
 static void judge_sandbox(const struct config *config, struct verdicts *verdicts) {

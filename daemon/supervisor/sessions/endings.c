@@ -1,9 +1,9 @@
 /* Remembers how named sessions ended. */
 #include "endings.h"
 
-#include "paths.h"
-#include "protocol/bounds.h"
-#include "protocol/text.h"
+#include "common/base/text.h"
+#include "daemon/supervisor/config/paths.h"
+#include "protocol/wire/bounds.h"
 #include "supervisor.h"
 
 #include <stdlib.h>

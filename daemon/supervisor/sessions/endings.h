@@ -2,8 +2,10 @@
  * not private keeps this in state_dir/endings, which is safe to delete. */
 #pragma once
 
-#include "protocol/message.h"
-#include "user.h"
+#include "daemon/supervisor/access/user.h"
+#include "protocol/wire/message.h"
+
+struct supervisor;
 
 /* Reads the file, and keeps it up to date from here on. */
 void endings_load(struct supervisor *supervisor);

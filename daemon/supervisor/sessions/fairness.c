@@ -1,8 +1,7 @@
-/* Shares device time by user. Drivers slice it by process, so a user with eight sessions would take
- * eight shares; here a user who gets ahead of another busy user is held until that one catches up.
- */
-#include "protocol/clock.h"
-#include "user.h"
+/* What the fair share needs of the machine: weights, samples and ways to hold a worker. */
+#include "fairness.h"
+#include "common/os/clock.h"
+#include "daemon/supervisor/access/user.h"
 #include "worker.h"
 
 #include <math.h>
@@ -11,12 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* How far a user may get ahead. Larger means fewer hand-overs and longer waits. */
-#define LEAD (20.0 * MILLISECOND)
-/* A user who has been away starts this far behind the others, and no further. */
-#define CREDIT (50.0 * MILLISECOND)
 #define IDLE_WINDOW (100 * MILLISECOND)
-#define LOW_PRIORITY_WEIGHT (1.0 / 16)
 
 /* The number in USER:NUMBER, or 0 if the text is not of that form. */
 static double parse_weight(const char *text) {
@@ -62,7 +56,8 @@ static struct device_report *report_of(const struct session *session, const stru
 static uint64_t sample_cpu(struct session *session) {
     clockid_t clock;
     struct timespec time;
-    if (!session_is_on_cpu(session) || clock_getcpuclockid(session->worker->process.pid, &clock) ||
+    if (!session_is_on_cpu(session) ||
+        clock_getcpuclockid(session->worker->child.process.pid, &clock) ||
         clock_gettime(clock, &time))
         return 0;
     uint64_t used = (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
@@ -78,13 +73,13 @@ static void sample(struct session *session, uint64_t now, uint64_t elapsed) {
         const struct device_report *report = report_of(session, share);
         uint64_t before = report->busy_before, since = report->busy_since;
         uint64_t total = before + (since && since < now ? now - since : 0);
-        share->busy = growth(&share->busy_seen, total, elapsed);
+        share->claim.busy = growth(&share->busy_seen, total, elapsed);
         bool waits = share->held && report->wanting;
-        share->account->demanding |= waits || 2 * share->busy > elapsed;
-        usage->is_held_back |= waits || (usage->is_stopped && share->busy);
+        share->claim.demands = waits || 2 * share->claim.busy > elapsed;
+        usage->is_held_back |= waits || (usage->is_stopped && share->claim.busy);
         if (usage->is_stopped)
-            share->busy = 0;
-        usage->busy += share->busy;
+            share->claim.busy = 0;
+        usage->busy += share->claim.busy;
     }
     /* A stopped worker cannot even read the requests that would make it busy. */
     if (usage->is_held_back || usage->is_stopped)
@@ -114,50 +109,19 @@ static double idle_part(uint64_t now) {
     return part;
 }
 
-/* Other programs use a CPU too, so a session pays for the time that it got, and for what it left
- * idle of its `share`. The least charge keeps one that only claims to be busy from holding others
- * for good. */
-static uint64_t cpu_charge(uint64_t cpu, uint64_t share, uint64_t now) {
-    if (share <= cpu)
-        return cpu;
-    uint64_t with_idle = cpu + (uint64_t)((double)share * idle_part(now));
-    return GREATER(LESSER(with_idle, share), share / 8);
-}
-
 /* One process does the work of all its CPU devices, so its clock is divided by how busy each was.
  */
 static uint64_t cpu_time_of(struct session *session, const struct share *share) {
     const struct usage *usage = &session->usage;
-    const struct device *device = &session->supervisor->devices.items[share->account->device];
-    double part = usage->busy ? (double)share->busy / (double)usage->busy : 1;
+    const struct device *device = &session->supervisor->devices.items[share->claim.account->device];
+    double part = usage->busy ? (double)share->claim.busy / (double)usage->busy : 1;
     return (uint64_t)((double)usage->cpu * part) / GREATER(device->about.compute_units, 1);
-}
-
-/* Sessions that are busy at the same time each have a part of the device. */
-static void charge(struct session *session, const struct share *share, uint64_t now,
-                   uint64_t elapsed, uint64_t all_busy) {
-    struct supervisor *supervisor = session->supervisor;
-    double part = all_busy > elapsed ? (double)elapsed / (double)all_busy : 1;
-    uint64_t time = (uint64_t)((double)share->busy * part);
-    if (session_is_on_cpu(session))
-        time = cpu_charge(cpu_time_of(session, share), time, now);
-    session->usage.device_time += time;
-    session->user->device_time += time;
-    supervisor->sessions.device_time[share->account->device] += time;
-    if (!time)
-        return;
-    double weight = fairness_weight(supervisor, session->user) *
-                    (session->low_priority ? LOW_PRIORITY_WEIGHT : 1);
-    /* Competition is noticed at the end of a long tick. A small weight would turn that tick into
-     * seconds of debt. */
-    share->account->used +=
-        (double)time / (supervisor->sessions.contended ? weight : fmax(weight, 1));
 }
 
 /* On a GPU the worker holds its own launches back. */
 static void set_held(struct session *session, struct share *share, bool held) {
     struct worker *worker = session->worker;
-    if (held == share->held || !worker->ready || worker->killed)
+    if (held == share->held || !worker->ready || worker->child.killed)
         return;
     share->held = held;
     if (session_is_on_cpu(session))
@@ -173,59 +137,33 @@ static void stop_if_held(struct session *session) {
     bool held = false;
     SHARES_EACH (share, session)
         held |= share->held && session_is_on_cpu(session);
-    if (held != session->usage.is_stopped && !session->worker->killed)
-        uv_kill(-session->worker->process.pid, held ? SIGSTOP : SIGCONT);
+    if (held != session->usage.is_stopped && !session->worker->child.killed)
+        child_signal(&session->worker->child, held ? SIGSTOP : SIGCONT);
     session->usage.is_stopped = held;
-}
-
-/* What one tick finds on one device. */
-struct load {
-    uint64_t busy;
-    double least; /* used by a demanding account */
-};
-
-static void hold_if_ahead(struct session *session, const struct load *loads) {
-    struct sessions *sessions = &session->supervisor->sessions;
-    SHARES_EACH (share, session) {
-        const struct account *account = share->account;
-        double least = loads[account->device].least, *pace = &sessions->pace[account->device];
-        /* Time that nobody else wanted is no debt. */
-        *pace = fmax(*pace, isinf(least) ? account->used : least);
-        set_held(session, share, account->used > least + LEAD);
-        sessions->contended |= share->held || (account->demanding && account->used != least);
-    }
-    stop_if_held(session);
 }
 
 void fairness_tick(struct supervisor *supervisor, uint64_t now, uint64_t elapsed) {
     struct sessions *sessions = &supervisor->sessions;
-    static struct load loads[MAX_DEVICES];
-    LIST_EACH (struct session, session, &sessions->admitted, node) {
-        SHARES_EACH (share, session) {
-            loads[share->account->device] = (struct load){0, INFINITY};
-            share->account->demanding = false;
-        }
-    }
+    struct list claims = {0};
+    bool cpu_is_busy = false;
     LIST_EACH (struct session, session, &sessions->admitted, node) {
         sample(session, now, elapsed);
-        SHARES_EACH (share, session)
-            loads[share->account->device].busy += share->busy;
-    }
-    LIST_EACH (struct session, session, &sessions->admitted, node) {
         SHARES_EACH (share, session) {
-            struct account *account = share->account;
-            account->used = fmax(account->used, sessions->pace[account->device] - CREDIT);
-            charge(session, share, now, elapsed, loads[account->device].busy);
+            share->claim.weight = fairness_weight(supervisor, session->user);
+            share->claim.is_on_cpu = session_is_on_cpu(session);
+            share->claim.cpu = cpu_time_of(session, share);
+            cpu_is_busy |= share->claim.is_on_cpu && share->claim.busy;
+            list_append(&claims, &share->claim.node);
         }
     }
+    fair_share_tick(&sessions->fair_share, &claims, elapsed, cpu_is_busy ? idle_part(now) : 1);
     LIST_EACH (struct session, session, &sessions->admitted, node) {
         SHARES_EACH (share, session) {
-            struct load *load = &loads[share->account->device];
-            if (share->account->demanding)
-                load->least = fmin(load->least, share->account->used);
+            list_remove(&share->claim.node);
+            session->usage.device_time += share->claim.charged;
+            session->user->device_time += share->claim.charged;
+            set_held(session, share, share->claim.must_hold);
         }
+        stop_if_held(session);
     }
-    sessions->contended = false;
-    LIST_EACH (struct session, session, &sessions->admitted, node)
-        hold_if_ahead(session, loads);
 }

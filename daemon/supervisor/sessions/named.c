@@ -16,8 +16,9 @@ static const struct msg_hello *hello_of(const struct peer *peer) {
     return &peer->hello->message.as.hello;
 }
 
-static struct session *find(const struct user *user, const char *name) {
-    struct sessions *sessions = &user->supervisor->sessions;
+static struct session *find(struct supervisor *supervisor, const struct user *user,
+                            const char *name) {
+    struct sessions *sessions = &supervisor->sessions;
     struct list *lists[] = {&sessions->admitted, &sessions->waiting};
     for (size_t i = 0; i < COUNT_OF(lists) && *name; i++)
         LIST_EACH (struct session, session, lists[i], node)
@@ -27,7 +28,7 @@ static struct session *find(const struct user *user, const char *name) {
 }
 
 static bool is_ending(const struct session *session) {
-    return session->worker && (session->worker->killed || session->worker->cause.code);
+    return session->worker && (session->worker->child.killed || session->worker->cause.code);
 }
 
 static bool client_has_left(const struct session *session) {
@@ -80,7 +81,7 @@ static cls_status check_resumption(const struct peer *peer, const struct session
 }
 
 static void resume(struct peer *peer) {
-    struct session *session = find(peer->user, hello_of(peer)->name);
+    struct session *session = find(peer->supervisor, peer->user, hello_of(peer)->name);
     struct error error;
     if (check_resumption(peer, session, &error)) {
         peer_dismiss(peer, &error);
@@ -141,7 +142,7 @@ static void keep_waiting(struct peer *peer, const char *obstacle) {
 }
 
 static void contend(struct peer *peer) {
-    struct session *session = find(peer->user, hello_of(peer)->name);
+    struct session *session = find(peer->supervisor, peer->user, hello_of(peer)->name);
     struct error error;
     if (session && !is_ending(session) && check_device(peer, session, &error)) {
         peer_dismiss(peer, &error);
@@ -194,7 +195,8 @@ void named_detach(struct session *session) {
              session->name);
     session->idle_since = uv_now(supervisor->loop);
     LIST_EACH (struct peer, peer, &supervisor->sessions.contenders, in_contenders)
-        if (peer->told_reason && find(peer->user, hello_of(peer)->name) == session)
+        if (peer->told_reason &&
+            find(peer->supervisor, peer->user, hello_of(peer)->name) == session)
             session->resumable_until = session->idle_since + RESUME_GRACE_MS;
 }
 
@@ -220,7 +222,7 @@ void named_check(struct session *session, bool working) {
 
 static cls_status find_to_end(struct peer *peer, const struct msg_end *request,
                               struct session **found, struct error *error) {
-    struct session *named = find(peer->user, request->name);
+    struct session *named = find(peer->supervisor, peer->user, request->name);
     struct session *session =
         named && !is_ending(named) ? named : session_find(peer->supervisor, request->session);
     if (!session || (session->user != peer->user && !peer_is_administrator(peer))) {

@@ -1,8 +1,6 @@
 /* A client's connection: the greeting, queries, and a clean end. */
 #include "peer.h"
 
-#include "jobs.h"
-
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,11 +13,6 @@
 #define LEAVING_MS 60000
 #define RECHECK_MS 1000
 #define IDENTIFYING_SECONDS 60
-
-static void (*const queries[OP_COUNT])(struct peer *, const struct message *) = {
-#define QUERY(name, ...) [OP_##name] = query_##name,
-#include "protocol/messages/table.def"
-};
 
 static void on_ready(uv_poll_t *poll, int status, int events);
 
@@ -56,7 +49,7 @@ void peer_close(struct peer *peer) {
     socket_stream_release(&peer->socket);
     access_forget(&peer->identity);
     session_lose_peer(peer, NULL);
-    jobs_lose_peer(peer);
+    peer->supervisor->hooks->peer_lost(peer);
 }
 
 void peer_cut_off(struct peer *peer) {
@@ -128,15 +121,15 @@ void peer_dismiss(struct peer *peer, const struct error *error) {
     if (error && peer->state != PEER_SERVED) {
         log_line(peer->user || error->code == CLS_E_DENIED ? LEVEL_INFO : LEVEL_DEBUG,
                  "refused %s: %s", peer->user ? peer->user->name : "a connection", error->text);
-        struct msg_error farewell = error_to_message(error, true);
-        link_send(&peer->link, OP_error, 0, &farewell);
+        struct msg_error fatal = error_to_message(error, true);
+        link_send(&peer->link, OP_error, 0, &fatal);
     }
     peer->state = PEER_LEAVING;
     peer->leave_by = uv_now(peer->supervisor->loop) + (peer->user ? LEAVING_MS : 0);
     uv_timer_start(&peer->timer, on_timer, LEAVING_IDLE_MS, 0);
     access_forget(&peer->identity);
     session_lose_peer(peer, error);
-    jobs_lose_peer(peer);
+    peer->supervisor->hooks->peer_lost(peer);
     flush(peer);
 }
 
@@ -151,7 +144,7 @@ static void discard_input(struct peer *peer) {
 
 static void proceed(struct peer *peer) {
     if (peer->hello->message.as.hello.job) {
-        jobs_record(peer);
+        peer->supervisor->hooks->record_job(peer);
         return;
     }
     if (!peer->hello->message.as.hello.control) {
@@ -232,28 +225,39 @@ static cls_status greet(struct peer *peer, const struct message *message, struct
     return CLS_OK;
 }
 
+static void answer(struct peer *peer, const struct message *message) {
+    query_handler *handler = peer->supervisor->hooks->queries[message->op];
+    struct error error;
+    if (handler) {
+        handler(peer, message);
+    } else if (message->op != OP_hello) {
+        error_format(&error, CLS_E_UNSUPPORTED, 0, "unknown query \"%.80s\"", message->name);
+        peer_refuse(peer, message->tag, &error);
+    }
+}
+
+static bool takes_input(const struct peer *peer) {
+    return peer->state <= PEER_CONTROL && link_unsent(&peer->link) < MAX_UNSENT_BYTES;
+}
+
 static void receive(struct peer *peer) {
     struct message message;
     struct error error;
-    for (int i = 0; i < QUERIES_PER_TURN && peer->state <= PEER_CONTROL &&
-                    link_unsent(&peer->link) < MAX_UNSENT_BYTES;
-         i++) {
+    for (int i = 0; i < QUERIES_PER_TURN && takes_input(peer); i++) {
         cls_status status = link_receive(&peer->link, &message, &error);
+        bool is_greeting = peer->state == PEER_GREETING;
         if (status == CLS_E_BUSY)
             return;
+        if (is_greeting && !status)
+            status = greet(peer, &message, &error);
         if (status == CLS_E_DISCONNECTED)
             peer_close(peer);
-        else if (peer->state == PEER_GREETING ? status || greet(peer, &message, &error)
-                                              : status && status != CLS_E_INVALID)
-            peer_dismiss(peer, &error);
+        else if (status == CLS_E_INVALID && !is_greeting)
+            peer_refuse(peer, message.tag, &error);
         else if (status)
-            peer_refuse(peer, message.tag, &error);
-        else if (queries[message.op])
-            queries[message.op](peer, &message);
-        else if (message.op != OP_hello) {
-            error_format(&error, CLS_E_UNSUPPORTED, 0, "unknown query \"%.80s\"", message.name);
-            peer_refuse(peer, message.tag, &error);
-        }
+            peer_dismiss(peer, &error);
+        else if (!is_greeting)
+            answer(peer, &message);
     }
 }
 
@@ -281,11 +285,13 @@ static void create(struct supervisor *supervisor, int fd, bool local, struct use
     }
     struct peer *peer = aligned_alloc(_Alignof(struct peer), sizeof *peer);
     if (peer)
-        *peer = (struct peer){
-            .supervisor = supervisor,
-            .identity = {.supervisor = supervisor, .fd = fd, .local = local, .decided = on_decided},
-            .acts_for = acts_for,
-            .open_handles = 2};
+        *peer = (struct peer){.supervisor = supervisor,
+                              .identity = {.users = &supervisor->users,
+                                           .fd = fd,
+                                           .local = local,
+                                           .decided = on_decided},
+                              .acts_for = acts_for,
+                              .open_handles = 2};
     if (!peer || !link_init(&peer->link, &peer->socket.stream, MAX_GREETING_BYTES)) {
         log_line(LEVEL_ERROR, "out of memory for a new connection");
         free(peer);

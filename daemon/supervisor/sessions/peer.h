@@ -1,8 +1,9 @@
 /* A client's connection, as the supervisor sees it. */
 #pragma once
 
-#include "access.h"
-#include "protocol/link.h"
+#include "daemon/supervisor/access/access.h"
+#include "protocol/wire/link.h"
+#include "supervisor.h"
 
 enum peer_state {
     PEER_GREETING,
@@ -61,5 +62,5 @@ bool peer_is_administrator(const struct peer *peer);
 /* Carries on with the peers that have waited for the drivers' probes. */
 void peers_resume(struct supervisor *supervisor);
 
-#define QUERY(name, ...) void query_##name(struct peer *peer, const struct message *message);
-#include "protocol/messages/table.def"
+#define QUERY(name, ...) query_handler query_##name;
+#include "protocol/wire/messages/table.def"

@@ -31,14 +31,15 @@ void sessions_warm_up(struct supervisor *supervisor) {
     struct error error;
     const struct device *device =
         devices_choose(supervisor, &(struct msg_hello){.device = ""}, &error);
-    struct user *user = supervisor->own_user;
-    if (device && user && !user->sessions)
-        spares_wish(supervisor, user, device, 0);
+    struct user *user = supervisor->users.own;
+    if (device && user && !user->admission.sessions)
+        spares_want(supervisor, user, device, 0);
 }
 
 static void destroy(struct session *session, const struct error *cause) {
     struct peer *peer = session->peer;
     list_remove(&session->node);
+    list_remove(&session->ticket.node);
     free(session);
     if (peer) {
         peer->session = NULL;
@@ -68,18 +69,21 @@ void session_create(struct peer *peer) {
         peer_dismiss(peer, &error);
         return;
     }
-    *session = (struct session){.supervisor = supervisor,
-                                .id = ++supervisor->sessions.last_id,
-                                .user = peer->user,
-                                .device = device,
-                                .peer = peer,
-                                .since = uv_now(supervisor->loop),
-                                .low_priority = hello->low_priority};
+    *session = (struct session){
+        .supervisor = supervisor,
+        .id = ++supervisor->sessions.last_id,
+        .user = peer->user,
+        .device = device,
+        .ticket = {.applicant = &peer->user->admission, .device = device->about.index},
+        .peer = peer,
+        .since = uv_now(supervisor->loop),
+        .low_priority = hello->low_priority};
     snprintf(session->name, sizeof session->name, "%s", hello->name);
     snprintf(session->client, sizeof session->client, "%s",
              *hello->client ? hello->client : "unnamed client");
     peer->session = session;
     list_append(&supervisor->sessions.waiting, &session->node);
+    list_append(&supervisor->sessions.admission.tickets, &session->ticket.node);
     admission_run(supervisor);
 }
 
@@ -92,9 +96,10 @@ struct session *session_find(struct supervisor *supervisor, uint64_t id) {
     return NULL;
 }
 
-enum blame session_blame(struct user *user, uint64_t id, cls_status code) {
-    const struct cause *cause = causes_find(&user->supervisor->sessions, id, user);
-    const struct session *session = session_find(user->supervisor, id);
+enum blame session_blame(struct supervisor *supervisor, struct user *user, uint64_t id,
+                         cls_status code) {
+    const struct cause *cause = causes_find(&supervisor->sessions, id, user);
+    const struct session *session = session_find(supervisor, id);
     if (cause)
         return cause->blame;
     bool was_crowded_out =
@@ -139,8 +144,8 @@ void session_hand_over(struct session *session) {
     usage_send_limits(session);
     log_line(LEVEL_INFO, "session %" PRIu64 ": %s (%s) on device %" PRIu64 ", worker %d",
              session->id, session->user->name, session->client, session->device->about.index,
-             session->worker->process.pid);
-    spares_wish(session->supervisor, session->user, session->device, SPARE_DELAY_MS);
+             session->worker->child.process.pid);
+    spares_want(session->supervisor, session->user, session->device, SPARE_DELAY_MS);
 }
 
 static void on_message(struct worker *worker, const struct message *message) {
@@ -166,8 +171,8 @@ static void on_gone(struct worker *worker) {
     if (session->attachment)
         endings_close(session->user, session->name, cause, !session->ended_by_owner);
     usage_end(session);
-    session->user->sessions--;
-    session->user->freeing -= session->freeing;
+    session->user->admission.sessions--;
+    session->user->admission.freeing -= session->freeing;
     destroy(session, cause);
     named_advance(supervisor);
     admission_run(supervisor);
@@ -193,7 +198,7 @@ void session_admit(struct session *session) {
     worker->owner = session;
     session->worker = worker;
     session->since = uv_now(supervisor->loop);
-    session->user->sessions++;
+    session->user->admission.sessions++;
     list_remove(&session->node);
     list_append(&supervisor->sessions.admitted, &session->node);
     if (worker->ready)
@@ -222,10 +227,10 @@ void session_lose_peer(struct peer *peer, const struct error *cause) {
     /* Otherwise the same user's next session could be refused the memory that this one is leaving.
      */
     session->freeing = usage_device_bytes(session) > MUCH_MEMORY;
-    session->user->freeing += session->freeing;
+    session->user->admission.freeing += session->freeing;
     /* Only a kill stops a running kernel. */
     worker_kill(session->worker, cause);
-    spares_wish(session->supervisor, session->user, session->device, 0);
+    spares_want(session->supervisor, session->user, session->device, 0);
 }
 
 void sessions_stop(struct supervisor *supervisor) {

@@ -1,8 +1,8 @@
 /* Sessions: from a client's request for a device, through its wait, to the end of its worker. */
 #pragma once
 
+#include "daemon/supervisor/access/token.h"
 #include "devices.h"
-#include "token.h"
 #include "usage.h"
 
 #include <uv.h>
@@ -33,7 +33,8 @@ struct session {
     struct peer *peer;     /* NULL once the client has gone */
     struct worker *worker; /* NULL while it waits */
     uint64_t since;        /* on the loop's clock */
-    size_t position;       /* as last told to the client */
+    struct ticket ticket;
+    size_t told_position;
     bool low_priority, freeing;
     char client[64];
     char name[MAX_SESSION_NAME + 1]; /* may be empty */
@@ -55,17 +56,17 @@ struct cause {
 struct sessions {
     struct list waiting, admitted;
     struct list contenders; /* peers that wait for a named session, in their order */
-    size_t on_device[MAX_DEVICES];
-    uint64_t last_id, turns;
+    struct admission admission;
+    struct fair_share fair_share;
+    uint64_t last_id;
     struct cause causes[REMEMBERED_CAUSES];
     size_t cause_count;
-    uint64_t device_time[MAX_DEVICES]; /* nanoseconds */
-    double pace[MAX_DEVICES];          /* what the slowest busy account has used */
-    bool contended;                    /* users compete, so the next tick must come soon */
     uint64_t started_at, last_tick;
     uv_timer_t queue_timer, contender_timer, spare_timer, usage_timer;
-    struct list wishes; /* for spares */
+    struct list demands; /* for spares */
 };
+
+_Static_assert(MAX_DEVICES <= MAX_SCHEDULED_DEVICES, "the schedule has room for every device");
 
 extern const struct error daemon_stopped;
 
@@ -91,7 +92,8 @@ void session_admit(struct session *session);
 void session_hand_over(struct session *session);
 bool session_is_on_cpu(const struct session *session);
 /* Whether a failure with this code in one of the user's sessions, live or recent, was its own. */
-enum blame session_blame(struct user *user, uint64_t id, cls_status code);
+enum blame session_blame(struct supervisor *supervisor, struct user *user, uint64_t id,
+                         cls_status code);
 
 /* In named.c. */
 /* Gives the peer the session that it names, once that is free, or refuses it. */
@@ -103,14 +105,14 @@ void named_advance(struct supervisor *supervisor);
 /* Ends a session with no client that has been idle for too long, or whose user is barred. */
 void named_check(struct session *session, bool working);
 
-/* In admission.c: admits the waiting sessions that there is room for, fairly among users. */
+/* In waiting.c: admits the waiting sessions that there is room for, fairly among users. */
 void admission_run(struct supervisor *supervisor);
 
 /* In spares.c. A spare is a started worker that no session has yet. */
 struct worker *spares_take(struct supervisor *supervisor, const struct user *user,
                            const struct device *device);
 /* Tops up this user's spares on this device, after `delay_ms` at the latest. */
-void spares_wish(struct supervisor *supervisor, struct user *user, const struct device *device,
+void spares_want(struct supervisor *supervisor, struct user *user, const struct device *device,
                  uint64_t delay_ms);
 void spares_stop(struct supervisor *supervisor);
 

@@ -1,10 +1,10 @@
 /* Keeps started workers for recent users, so that a session does not wait for its driver. */
-#include "user.h"
+#include "daemon/supervisor/access/user.h"
 #include "worker.h"
 
 #include <stdlib.h>
 
-struct wish {
+struct demand {
     struct list node;
     struct user *user;
     const struct device *device;
@@ -18,8 +18,8 @@ static void on_message(struct worker *worker, const struct message *message) {
     if (worker->ready)
         return;
     log_line(LEVEL_DEBUG, "a spare is ready for %s: worker %d", worker->user->name,
-             worker->process.pid);
-    uv_timer_start(&worker->timer, on_expiry,
+             worker->child.process.pid);
+    uv_timer_start(&worker->child.timer, on_expiry,
                    milliseconds(worker->supervisor->config.spare_seconds), 0);
 }
 
@@ -32,7 +32,7 @@ static const struct worker_events events = {on_message, on_gone};
 
 static bool is_spare(const struct worker *worker, const struct user *user,
                      const struct device *device) {
-    return worker->events == &events && !worker->killed && worker->user == user &&
+    return worker->events == &events && !worker->child.killed && worker->user == user &&
            worker->device == device;
 }
 
@@ -42,42 +42,42 @@ struct worker *spares_take(struct supervisor *supervisor, const struct user *use
         if (!is_spare(worker, user, device))
             continue;
         if (worker->ready)
-            uv_timer_stop(&worker->timer);
+            uv_timer_stop(&worker->child.timer);
         return worker;
     }
     return NULL;
 }
 
-static void grant(struct supervisor *supervisor, const struct wish *wish) {
+static void grant(struct supervisor *supervisor, const struct demand *demand) {
     long long count = 0;
     LIST_EACH (struct worker, worker, &supervisor->workers, node)
-        count += is_spare(worker, wish->user, wish->device);
+        count += is_spare(worker, demand->user, demand->device);
     struct worker *worker;
     struct error error;
     for (; count < supervisor->config.spares; count++)
-        if (worker_start(supervisor, wish->device->driver, wish->device, wish->user, &events, NULL,
-                         &worker, &error))
-            log_line(LEVEL_WARNING, "no spare for %s: %s", wish->user->name, error.text);
+        if (worker_start(supervisor, demand->device->driver, demand->device, demand->user, &events,
+                         NULL, &worker, &error))
+            log_line(LEVEL_WARNING, "no spare for %s: %s", demand->user->name, error.text);
 }
 
 static void on_due(uv_timer_t *timer) {
     struct supervisor *supervisor = timer->data;
-    LIST_EACH (struct wish, wish, &supervisor->sessions.wishes, node) {
+    LIST_EACH (struct demand, demand, &supervisor->sessions.demands, node) {
         if (!supervisor->stopping)
-            grant(supervisor, wish);
-        list_remove(&wish->node);
-        free(wish);
+            grant(supervisor, demand);
+        list_remove(&demand->node);
+        free(demand);
     }
 }
 
-void spares_wish(struct supervisor *supervisor, struct user *user, const struct device *device,
+void spares_want(struct supervisor *supervisor, struct user *user, const struct device *device,
                  uint64_t delay_ms) {
     uv_timer_t *timer = &supervisor->sessions.spare_timer;
-    struct wish *wish = supervisor->stopping ? NULL : malloc(sizeof *wish);
-    if (!wish)
+    struct demand *demand = supervisor->stopping ? NULL : malloc(sizeof *demand);
+    if (!demand)
         return;
-    *wish = (struct wish){.user = user, .device = device};
-    list_append(&supervisor->sessions.wishes, &wish->node);
+    *demand = (struct demand){.user = user, .device = device};
+    list_append(&supervisor->sessions.demands, &demand->node);
     if (!uv_is_active((uv_handle_t *)timer) || delay_ms < uv_timer_get_due_in(timer))
         uv_timer_start(timer, on_due, delay_ms, 0);
 }

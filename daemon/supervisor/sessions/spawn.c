@@ -1,8 +1,7 @@
-/* Starts a worker's process, in an environment that shows it one driver and one user's cache. */
+/* A worker's environment and cache folder. */
+#include "spawn.h"
 #include "cache.h"
-#include "confinement.h"
-#include "tether.h"
-#include "worker.h"
+#include "daemon/supervisor/config/confinement.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -10,6 +9,7 @@
 #include <unistd.h>
 
 #define MAX_ENVIRONMENT 512
+#define MAX_MESSAGE_BYTES (4 * MIB)
 /* The cache is the worker's current folder. Once it has left root, it may be unable to reach that
  * by its real path. */
 #define CACHE_PATH "/proc/self/cwd"
@@ -74,8 +74,7 @@ static void fill(struct environment *environment, const struct config *config,
     add(environment, "PATH=/usr/bin:/bin"); /* PoCL runs ld */
 }
 
-cls_status worker_spawn(struct worker *worker, int control, int output, uv_exit_cb on_exit,
-                        struct msg_setup *setup, struct error *error) {
+cls_status worker_prepare(struct worker *worker, struct msg_setup *setup, struct error *error) {
     static struct path cache;
     const struct config *config = &worker->supervisor->config;
     setup->confinement = confinement_policy(config, worker->driver->library);
@@ -83,24 +82,25 @@ cls_status worker_spawn(struct worker *worker, int control, int output, uv_exit_
     if (cache_prepare(worker->supervisor, worker->user, owner ? owner : geteuid(), &cache, error))
         return error->code;
     setup->cache_dir = cache.text;
+    return CLS_OK;
+}
 
+cls_status worker_spawn(struct worker *worker, const struct child_events *events,
+                        struct error *error) {
     struct environment environment = {0};
-    fill(&environment, config, worker->driver);
+    fill(&environment, &worker->supervisor->config, worker->driver);
     struct path program = paths_program("clserve-worker");
-    uv_stdio_container_t stdio[] = {
-        {.flags = UV_IGNORE},
-        {.flags = UV_INHERIT_FD, .data.fd = output},
-        {.flags = UV_INHERIT_FD, .data.fd = output},
-        [WORKER_CONTROL_FD] = {.flags = UV_INHERIT_FD, .data.fd = control}};
-    uv_process_options_t options = {.exit_cb = on_exit,
-                                    .file = program.text,
-                                    .args = (char *[]){"clserve-worker", NULL},
-                                    .env = environment.items,
-                                    .stdio_count = COUNT_OF(stdio),
-                                    .stdio = stdio};
+    struct child_options options = {.program = program.text,
+                                    .arguments = (char *[]){"clserve-worker", NULL},
+                                    .environment = environment.items,
+                                    .max_frame = MAX_MESSAGE_BYTES,
+                                    .control_fd = WORKER_CONTROL_FD,
+                                    .captures_output = true};
     cls_status status = environment.failed ? error_no_memory(error)
-                                           : tether_spawn(worker->supervisor->loop,
-                                                          &worker->process, options, error);
+                                           : child_start(&worker->child, worker->supervisor->loop,
+                                                         &options, events, error);
+    if (environment.failed)
+        events->closed(&worker->child);
     while (environment.count)
         free(environment.items[--environment.count]);
     return status;

@@ -1,9 +1,10 @@
 /* Each session's memory and kernel time, against its user's limits. */
-#include "paths.h"
+#include "common/base/text.h"
+#include "common/os/clock.h"
+#include "common/os/shared_memory.h"
+#include "daemon/supervisor/config/paths.h"
+#include "fairness.h"
 #include "peer.h"
-#include "protocol/clock.h"
-#include "protocol/memfd.h"
-#include "protocol/text.h"
 #include "worker.h"
 
 #include <stdlib.h>
@@ -21,7 +22,7 @@ static uint64_t device_limit(struct session *session) {
     uint64_t total = 0;
     SHARES_EACH (share, session)
         total += device_memory_limit(
-            session->supervisor->devices.items[share->account->device].about.memory,
+            session->supervisor->devices.items[share->claim.account->device].about.memory,
             (uint64_t)config->device_memory_percent, config->device_memory_per_user);
     return total;
 }
@@ -33,7 +34,8 @@ static uint64_t host_limit(const struct config *config) {
 uint64_t usage_share_bytes(const struct session *session, const struct share *share) {
     const struct ledger_line *line = &session->user->ledger->lines[session->usage.line];
     uint64_t claimed = line->device_bytes[share - session->usage.shares];
-    return LESSER(claimed, session->supervisor->devices.items[share->account->device].about.memory);
+    return LESSER(claimed,
+                  session->supervisor->devices.items[share->claim.account->device].about.memory);
 }
 
 uint64_t usage_device_bytes(const struct session *session) {
@@ -50,7 +52,8 @@ bool usage_is_working(const struct session *session) {
 }
 
 static void count_share(struct session *session, struct share *share, bool counts) {
-    session->supervisor->sessions.on_device[share->account->device] += counts - share->counts;
+    session->supervisor->sessions.admission.on_device[share->claim.account->device] +=
+        counts - share->counts;
     share->counts = counts;
 }
 
@@ -66,7 +69,7 @@ void usage_place(struct session *session) {
     }
     for (size_t i = 0; i < usage->share_count; i++) {
         struct share *share = &usage->shares[i];
-        bool was_asked_for = share->account->device == session->device->about.index;
+        bool was_asked_for = share->claim.account->device == session->device->about.index;
         count_share(session, share, any ? share->touched : was_asked_for);
     }
 }
@@ -82,11 +85,12 @@ static uint64_t resident_bytes(int pid) {
 
 /* A CPU device's arrays are in host memory too, but have their own limit. */
 static void measure_host_memory(struct supervisor *supervisor) {
-    LIST_EACH (struct user, user, &supervisor->users, node)
+    LIST_EACH (struct user, user, &supervisor->users.all, node)
         user->host_bytes = user->excused_bytes = 0;
     LIST_EACH (struct session, session, &supervisor->sessions.admitted, node) {
         struct user *user = session->user;
-        uint64_t bytes = session->worker->killed ? 0 : resident_bytes(session->worker->process.pid);
+        uint64_t bytes =
+            session->worker->child.killed ? 0 : resident_bytes(session->worker->child.process.pid);
         uint64_t room = device_limit(session) - LESSER(device_limit(session), user->excused_bytes);
         uint64_t excused = session_is_on_cpu(session)
                                ? LESSER(LESSER(usage_device_bytes(session), room), bytes)
@@ -99,7 +103,7 @@ static void measure_host_memory(struct supervisor *supervisor) {
 static void check_host_memory(struct supervisor *supervisor) {
     measure_host_memory(supervisor);
     uint64_t limit = host_limit(&supervisor->config);
-    LIST_EACH (struct user, user, &supervisor->users, node) {
+    LIST_EACH (struct user, user, &supervisor->users.all, node) {
         struct session *largest = NULL;
         LIST_EACH (struct session, session, &supervisor->sessions.admitted, node)
             if (user->host_bytes > limit && session->user == user &&
@@ -167,12 +171,11 @@ static void on_tick(uv_timer_t *timer) {
     }
     if (slow_checks)
         admission_run(supervisor); /* a session may have moved to another device */
+    uint64_t next_ms = busy ? BUSY_TICK_MS : IDLE_TICK_MS;
+    if (sessions->fair_share.contended)
+        next_ms = CONTENDED_TICK_MS;
     if (!list_empty(&sessions->admitted))
-        uv_timer_start(timer, on_tick,
-                       sessions->contended ? CONTENDED_TICK_MS
-                       : busy              ? BUSY_TICK_MS
-                                           : IDLE_TICK_MS,
-                       0);
+        uv_timer_start(timer, on_tick, next_ms, 0);
 }
 
 static struct account *open_account(struct session *session, size_t device) {
@@ -198,7 +201,8 @@ bool usage_begin(struct session *session) {
     user->ledger = ledger;
     const struct driver *driver = session->device->driver;
     for (size_t i = 0; i < driver->device_count; i++)
-        if (!(session->usage.shares[i].account = open_account(session, driver->first_index + i)))
+        if (!(session->usage.shares[i].claim.account =
+                  open_account(session, driver->first_index + i)))
             return false;
     session->usage.share_count = driver->device_count;
     usage_place(session);
@@ -247,12 +251,12 @@ void usage_end(struct session *session) {
     session->user->line_taken[session->usage.line] = false;
 }
 
-uint64_t usage_held_microseconds(struct user *user, uint64_t id) {
-    const struct session *session = session_find(user->supervisor, id);
+uint64_t usage_held_microseconds(struct supervisor *supervisor, struct user *user, uint64_t id) {
+    const struct session *session = session_find(supervisor, id);
     return session && session->user == user ? session->usage.held_time / MICROSECOND : 0;
 }
 
 void query_held(struct peer *peer, const struct message *message) {
-    uint64_t time = usage_held_microseconds(peer->user, message->as.held.session);
+    uint64_t time = usage_held_microseconds(peer->supervisor, peer->user, message->as.held.session);
     peer_send(peer, OP_held_time, message->tag, &(struct msg_held_time){time});
 }

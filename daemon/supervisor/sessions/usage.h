@@ -2,9 +2,10 @@
  * cannot be trusted with. */
 #pragma once
 
-#include "config.h"
-#include "daemon/report.h"
-#include "protocol/list.h"
+#include "common/base/list.h"
+#include "daemon/common/report.h"
+#include "daemon/supervisor/config/config.h"
+#include "daemon/supervisor/schedule/fair_share.h"
 
 #include <stdint.h>
 #include <uv.h>
@@ -13,23 +14,13 @@ struct session;
 struct supervisor;
 struct user;
 
-/* One user's claim on one device, at one priority. */
-struct account {
-    struct list node; /* in its user */
-    size_t device;
-    bool low_priority;
-    double used;    /* nanoseconds of device time, divided by the weight */
-    bool demanding; /* it has had work for the device for most of the last tick */
-};
-
 /* A session's part of one device. Times are nanoseconds. */
 struct share {
-    struct account *account;
+    struct claim claim;
     bool touched; /* the session has had memory or work there */
     bool counts;  /* as one of the device's sessions */
     bool held;
     uint64_t busy_seen;
-    uint64_t busy; /* in the last tick */
 };
 
 struct usage {
@@ -70,11 +61,4 @@ uint64_t usage_device_bytes(const struct session *session);
 /* Whether the worker shows work under way on a device, or a build. */
 bool usage_is_working(const struct session *session);
 /* How long the user's session with this id has been held back so far. */
-uint64_t usage_held_microseconds(struct user *user, uint64_t id);
-
-/* In fairness.c: charges each admitted session for the `elapsed` time, and holds the users who are
- * ahead. */
-void fairness_tick(struct supervisor *supervisor, uint64_t now, uint64_t elapsed);
-double fairness_weight(const struct supervisor *supervisor, const struct user *user);
-/* Checks the option `weight`. */
-cls_status fairness_check(const struct config *config, struct error *error);
+uint64_t usage_held_microseconds(struct supervisor *supervisor, struct user *user, uint64_t id);

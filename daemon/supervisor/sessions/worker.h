@@ -1,8 +1,8 @@
 /* A worker process, as the supervisor sees it. Nothing that it says or shows is trusted. */
 #pragma once
 
-#include "daemon/report.h"
-#include "protocol/link.h"
+#include "daemon/common/report.h"
+#include "daemon/supervisor/child/child.h"
 #include "supervisor.h"
 
 struct worker;
@@ -16,7 +16,7 @@ struct worker_events {
 };
 
 struct worker {
-    struct link link;
+    struct child child; /* its timer limits its start, and afterwards is the owner's to use */
     struct list node;
     struct supervisor *supervisor;
     const struct worker_events *events;
@@ -25,19 +25,11 @@ struct worker {
     const struct device *device; /* NULL for a probe */
     struct user *user;           /* NULL for a probe */
     struct report *report;
-    uv_process_t process;
-    struct socket_stream control;
-    int output; /* its stderr */
-    uv_poll_t control_poll, output_poll;
-    uv_timer_t timer; /* limits its start; afterwards the owner's to use */
-    size_t crowd;     /* the most workers of its driver that were starting while it was */
+    size_t crowd; /* the most workers of its driver that were starting while it was */
     size_t limits_passed;
-    int open_handles;
-    bool ready, killed;
+    bool ready;
     struct error cause;
     enum blame blame;
-    char line[512], last_line[512]; /* of its stderr */
-    size_t line_size;
 };
 
 /* Starts a worker for a user on a device, or with both NULL to probe the driver. */
@@ -51,14 +43,11 @@ void worker_send(struct worker *worker, enum op op, const void *body, int fd);
 /* `cause` may be NULL. The first call counts. */
 void worker_kill(struct worker *worker, const struct error *cause);
 
+/* Ends the loop if the supervisor is stopping and its last worker has gone. */
+void workers_check_stopped(struct supervisor *supervisor);
+
 struct kernel_name {
     char text[sizeof((struct report *)0)->kernel + 1];
 };
 /* The kernel that it launched last, or "". */
 struct kernel_name worker_kernel(const struct worker *worker);
-
-/* In spawn.c: makes the worker's cache folder and environment, and starts its process with
- * `control` as WORKER_CONTROL_FD and `output` as stderr. Completes `setup`, whose strings stay
- * valid until the next call. */
-cls_status worker_spawn(struct worker *worker, int control, int output, uv_exit_cb on_exit,
-                        struct msg_setup *setup, struct error *error);

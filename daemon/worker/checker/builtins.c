@@ -1,6 +1,6 @@
 /* Oclgrind 21.10 stops if it tracks uninitialised values through a built-in function with a second
  * result in a private or local variable. These compute the same from functions with one result. */
-#include "checker_builtins.h"
+#include "builtins.h"
 
 #include <errno.h>
 #include <string.h>

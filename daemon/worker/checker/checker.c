@@ -1,30 +1,32 @@
 /* Sets Oclgrind up, runs launches on it, and feeds its debugger. */
 #include "checker.h"
 
-#include "allocate.h"
-#include "checker_builtins.h"
-#include "checker_finding.h"
-#include "checker_log.h"
-#include "protocol/checker.h"
-#include "session.h"
+#include "builtins.h"
+#include "common/base/allocate.h"
+#include "daemon/worker/core/session.h"
+#include "daemon/worker/requests/program.h"
+#include "finding.h"
+#include "log.h"
+#include "protocol/wire/checker.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <unistd.h>
 
 #define DEFAULT_SAMPLE_ABOVE 65536
 #define DEFAULT_GROUP_SIZE 256
 #define UNWATCHED_LAUNCHES 64
 
 static struct {
-    bool on, debugging;
+    bool debugging;
     uint64_t sample_above;
     int keyboard; /* the debugger's input */
     struct checked_argument arguments[MAX_KERNEL_ARGS];
     struct checked_launch *running;
 } checker = {.sample_above = DEFAULT_SAMPLE_ABOVE};
 
-cls_status checker_init(const struct msg_setup *setup, struct error *error) {
+cls_status checker_init(struct error *error) {
     static const char *const settings[][2] = {
         {"OCLGRIND_DATA_RACES", "1"},
         {"OCLGRIND_UNINITIALIZED", "1"},
@@ -36,8 +38,6 @@ cls_status checker_init(const struct msg_setup *setup, struct error *error) {
         {"OCLGRIND_LOCAL_MEM_SIZE", "262144"},
         {"OCLGRIND_CONSTANT_MEM_SIZE", "1048576"},
     };
-    if (!(checker.on = setup->first_index == CHECKER_DEVICE))
-        return CLS_OK;
     for (size_t i = 0; i < COUNT_OF(settings); i++)
         if (setenv(settings[i][0], settings[i][1], 1))
             return error_no_memory(error);
@@ -53,18 +53,14 @@ cls_status checker_init(const struct msg_setup *setup, struct error *error) {
     return status ? status : checker_log_init(error);
 }
 
-bool checker_is_on(void) {
-    return checker.on;
-}
-
 /* This thread waits for a kernel in the debugger, whose input another thread must read. */
 static _Thread_local bool in_debugger;
 
-bool checker_needs_lock(void) {
-    return checker.on && !in_debugger;
+static bool needs_lock(void) {
+    return !in_debugger;
 }
 
-void checker_note_argument(size_t index, size_t size, const void *value) {
+static void note_argument(size_t index, size_t size, const void *value) {
     struct checked_argument *argument = &checker.arguments[index];
     *argument = (struct checked_argument){.size = size};
     if (value && size == sizeof(cl_mem))
@@ -159,7 +155,7 @@ static void plan_sampling(struct session *session, const char *kernel, cl_uint d
                    plan.work_items > plan.checked;
     setenv("OCLGRIND_QUICK", sampled ? "1" : "0", 1);
     if (sampled)
-        connection_send(session, OP_sampled, 0, &plan);
+        session_send(session, OP_sampled, 0, &plan);
 }
 
 static bool type_in(const void *text, size_t size) {
@@ -178,8 +174,9 @@ static void type_ahead(const char *line, int count) {
         type_in(line, strlen(line));
 }
 
-cl_int checker_launch(struct command *command, const struct kernel *kernel, cl_uint dims,
-                      const size_t *offset, const size_t *global, const size_t *local) {
+/* Runs the kernel to its end, and sends what was found. */
+static cl_int run_kernel(struct command *command, const struct kernel *kernel, cl_uint dims,
+                         const size_t *offset, const size_t *global, const size_t *local) {
     struct session *session = command->session;
     cl_command_queue queue = command->queue->handle;
     size_t chosen[3];
@@ -213,15 +210,20 @@ cl_int checker_launch(struct command *command, const struct kernel *kernel, cl_u
     return CL_SUCCESS;
 }
 
+const struct backend checker_backend = {.watches_memory = true,
+                                        .needs_lock = needs_lock,
+                                        .note_argument = note_argument,
+                                        .launch = run_kernel};
+
 static bool refuses(struct session *session, const struct message *message) {
     struct error error;
-    if (checker.on)
+    if (session->backend == &checker_backend)
         return false;
     error_format(&error, CLS_E_INVALID, 0,
                  "%s: this session is on a device, not on the checker; connect with "
                  "CLS_CONNECT_CHECK",
                  message->name);
-    connection_refuse(session, message, &error);
+    session_refuse(session, message, &error);
     return true;
 }
 
@@ -229,7 +231,7 @@ void handle_check(struct session *session, const struct message *message) {
     if (refuses(session, message))
         return;
     checker.sample_above = message->as.check.sample_above;
-    connection_confirm(session, message);
+    session_confirm(session, message);
 }
 
 /* The debugger reads stdin and writes to stdout, which reaches the client as printf does. */
@@ -257,10 +259,10 @@ void handle_debug(struct session *session, const struct message *message) {
         checker_send_findings(session, checker.running);
     print_forward(session, true);
     if ((checker.debugging || start_debugger(session)) && type_in(input.data, input.size)) {
-        connection_confirm(session, message);
+        session_confirm(session, message);
         return;
     }
     struct error error;
     error_format(&error, CLS_E_SYSTEM, 0, "cannot reach the debugger: %s", strerror(errno));
-    connection_refuse(session, message, &error);
+    session_refuse(session, message, &error);
 }

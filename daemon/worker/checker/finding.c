@@ -1,10 +1,10 @@
 /* Turns an address into an argument and an index, and a headline into a sentence and advice. */
-#include "checker_finding.h"
+#include "finding.h"
 
-#include "allocate.h"
-#include "checker_source.h"
-#include "protocol/text.h"
-#include "session.h"
+#include "common/base/allocate.h"
+#include "common/base/text.h"
+#include "daemon/worker/core/session.h"
+#include "source.h"
 
 #include <inttypes.h>
 #include <search.h>
@@ -282,19 +282,19 @@ static void send_finding(struct session *session, const struct checked_launch *l
         buffer_printf(&subject.message, "the kernel ");
     kind->explain(&subject);
     text_repair(source, strlen(source));
-    connection_send(session, OP_finding, 0,
-                    &(struct msg_finding){.kind = kind->name,
-                                          .kernel = launch->kernel->signature.name,
-                                          .file = site->file,
-                                          .line = site->line,
-                                          .column = site->column,
-                                          .source = source,
-                                          .argument = subject.name,
-                                          .message = buffer_text(&subject.message),
-                                          .advice = subject.advice,
-                                          .item = {site->item, site->has_item ? 3 : 0},
-                                          .group = {site->group, site->has_group ? 3 : 0},
-                                          .count = fault->count});
+    session_send(session, OP_finding, 0,
+                 &(struct msg_finding){.kind = kind->name,
+                                       .kernel = launch->kernel->signature.name,
+                                       .file = site->file,
+                                       .line = site->line,
+                                       .column = site->column,
+                                       .source = source,
+                                       .argument = subject.name,
+                                       .message = buffer_text(&subject.message),
+                                       .advice = subject.advice,
+                                       .item = {site->item, site->has_item ? 3 : 0},
+                                       .group = {site->group, site->has_group ? 3 : 0},
+                                       .count = fault->count});
     buffer_release(&subject.message);
     free(name);
 }

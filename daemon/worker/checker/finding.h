@@ -1,7 +1,7 @@
 /* Puts Oclgrind's reports into the user's own terms, and sends them. */
 #pragma once
 
-#include "program.h"
+#include "daemon/worker/requests/program.h"
 
 /* What the checker knows of one argument of a launch. */
 struct checked_argument {

@@ -1,15 +1,16 @@
 /* Reads Oclgrind's log. A report is a headline, then indented lines. A faulty loop writes millions,
  * so the log is a pipe, which a thread empties while the kernel runs. */
-#include "checker_log.h"
+#include "log.h"
 
-#include "allocate.h"
-#include "protocol/bounds.h"
-#include "protocol/buffer.h"
+#include "common/base/allocate.h"
+#include "common/base/buffer.h"
+#include "protocol/wire/bounds.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
+#include <unistd.h>
 
 #define MAX_SWAP_LOOP_LINES 16
 #define NUMBER_BYTES "-0123456789"

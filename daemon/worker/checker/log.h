@@ -1,7 +1,7 @@
 /* Reads the reports that Oclgrind writes to its log, and folds their repeats. */
 #pragma once
 
-#include "protocol/error.h"
+#include "common/base/error.h"
 
 #include <limits.h>
 #include <stdbool.h>

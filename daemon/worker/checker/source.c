@@ -1,9 +1,9 @@
 /* Finds source lines. Oclgrind quotes them too, but ignores #line, and so quotes the wrong ones. */
-#include "checker_source.h"
+#include "source.h"
 
-#include "allocate.h"
-#include "protocol/bounds.h"
-#include "protocol/buffer.h"
+#include "common/base/allocate.h"
+#include "common/base/buffer.h"
+#include "protocol/wire/bounds.h"
 
 #include <ctype.h>
 #include <glob.h>

@@ -1,7 +1,7 @@
 /* Looks into a kernel's source for what a finding points at. */
 #pragma once
 
-#include "checker_log.h"
+#include "log.h"
 
 #include <CL/cl.h>
 

@@ -1,6 +1,7 @@
 /* What a command waits for, what it touches, and how it ends. */
-#include "allocate.h"
+#include "common/base/allocate.h"
 #include "session.h"
+#include "storage.h"
 
 #include <inttypes.h>
 
@@ -49,9 +50,9 @@ void *command_create(struct session *session, const struct message *request,
     if (request) {
         command->op = request->op;
         command->tag = request->tag;
-        command->number = session->connection.requests;
+        command->number = session->requests;
         command->charge = GREATER(request->frame.size, extra) + REQUEST_OVERHEAD_BYTES;
-        session->connection.backlog += command->charge;
+        session->backlog += command->charge;
     }
     if (command->tag)
         record_tag(command);
@@ -177,33 +178,33 @@ void command_start(struct command *command) {
         if (object->failure)
             inherit(command, object->failure->code, object->failure->opencl, object->type->name,
                     object->id, "does not exist", object->failure);
-        else if (object->owner->poison && command->uses[i].access & ACCESS_READ)
+        else if (command->uses[i].access & ACCESS_READ && object->storage &&
+                 object->storage->poison)
             inherit(command, CLS_E_POISONED, earlier_failed, object->type->name, object->id,
-                    "holds no valid data until it is wholly overwritten", object->owner->poison);
+                    "holds no valid data until it is wholly overwritten", object->storage->poison);
     }
 }
 
-/* In a context of several devices, memory goes where it is used. */
-static void move_charges(struct command *command) {
-    const struct device *device = command->queue->device;
-    for (size_t i = 0; i < command->use_count; i++) {
-        struct object *owner = command->uses[i].object->owner;
-        if (owner->device && owner->device != device)
-            memory_move(command->session, owner, device);
+static void affect_storage(struct command *command, const struct use *use) {
+    struct storage *storage = use->object->storage;
+    const struct queue *queue = command->queue;
+    storage->last_command = command->number;
+    if (command->failure) {
+        if (use->access & ACCESS_WRITE)
+            failure_assign(&storage->poison, command->failure->root);
+        return;
     }
+    if (storage->poison && use->access & ACCESS_WHOLE && !use->object->is_view)
+        failure_assign(&storage->poison, NULL);
+    /* In a context of several devices, memory goes where it is used. */
+    if (queue->shares_context && storage->device && storage->device != queue->device)
+        command->session->hooks.move_storage(command->session, storage, queue->device);
 }
 
 void command_take_effect(struct command *command) {
-    if (command->queue->shares_context && !command->failure)
-        move_charges(command);
-    for (size_t i = 0; i < command->use_count; i++) {
-        struct object *object = command->uses[i].object;
-        unsigned access = command->uses[i].access;
-        if (access & ACCESS_WRITE && command->failure)
-            failure_assign(&object->owner->poison, command->failure->root);
-        else if (access & ACCESS_WHOLE)
-            failure_assign(&object->poison, NULL);
-    }
+    for (size_t i = 0; i < command->use_count; i++)
+        if (command->uses[i].object->storage)
+            affect_storage(command, &command->uses[i]);
 }
 
 void command_add_times(struct command *command, cl_event event) {
@@ -219,14 +220,14 @@ void command_add_times(struct command *command, cl_event event) {
 void command_reply(struct command *command, struct bytes log) {
     const struct failure *failure = command->failure;
     if (failure)
-        connection_send(command->session, OP_error, command->tag,
-                        &(struct msg_error){.code = status_name(failure->code),
-                                            .message = failure->text,
-                                            .opencl = failure->opencl,
-                                            .log = log});
+        session_send(command->session, OP_error, command->tag,
+                     &(struct msg_error){.code = status_name(failure->code),
+                                         .message = failure->text,
+                                         .opencl = failure->opencl,
+                                         .log = log});
     else
-        connection_send(command->session, OP_done, command->tag,
-                        &(struct msg_done){{command->times, command->times[3] ? 4 : 0}});
+        session_send(command->session, OP_done, command->tag,
+                     &(struct msg_done){{command->times, command->times[3] ? 4 : 0}});
 }
 
 static void forget_failure(struct command **slot) {
@@ -268,8 +269,8 @@ void command_finish(struct command *command) {
     else if (command->tag)
         command_reply(command, (struct bytes){0});
     /* The client may be waiting for this; the rest is housekeeping. */
-    if (command->tag && session->connection.on_ring)
-        connection_flush(session);
+    if (command->tag && session->replies_at_once)
+        session->hooks.flush(session);
 
     if (command->tag && command->failure)
         remember_failure(command);
@@ -292,7 +293,7 @@ void command_finish(struct command *command) {
     for (size_t i = 0; i < command->after_count; i++)
         drop(command->after[i]);
     free(command->after);
-    session->connection.backlog -= command->charge;
+    session->backlog -= command->charge;
     if (unblocks)
         queues_schedule_all(session);
     drop(command);

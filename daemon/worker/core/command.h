@@ -1,8 +1,8 @@
 /* A request that takes time: what it waits for, what it touches, and how it ends. */
 #pragma once
 
+#include "common/base/list.h"
 #include "object.h"
-#include "protocol/list.h"
 
 #include <CL/cl.h>
 
@@ -51,7 +51,7 @@ struct use {
 };
 
 struct command {
-    struct list node; /* in its queue's pending or flight list */
+    struct list node; /* in its queue's pending or submitted list */
     const struct command_type *type;
     struct session *session;
     struct queue *queue;

@@ -1,6 +1,5 @@
 /* The worker's threads. */
-#include "checker.h"
-#include "protocol/clock.h"
+#include "common/os/clock.h"
 #include "session.h"
 
 #include <errno.h>
@@ -53,9 +52,9 @@ static void give_way(struct loop *loop) {
 static bool spin(struct session *session, uint64_t since) {
     struct loop *loop = &session->loop;
     uint64_t spent = clock_now() - since;
-    if (spent >= loop->spin || connection_is_paused(session))
+    if (spent >= loop->spin || session->hooks.is_paused(session))
         return false;
-    struct ring_stream *ring = connection_quiet_ring(&session->connection);
+    struct ring_stream *ring = session->hooks.quiet_ring(session);
     atomic_store_explicit(&loop->stirred, false, memory_order_relaxed);
     pthread_mutex_unlock(&loop->lock);
     do
@@ -69,11 +68,11 @@ static bool spin(struct session *session, uint64_t since) {
 static void attend(struct session *session) {
     for (uint64_t idle_since = 0;;) {
         give_way(&session->loop);
-        bool worked = connection_receive(session);
+        bool worked = session->hooks.receive(session);
         worked |= queues_run_next(session);
         print_forward(session, false);
-        worked |= connection_flush(session);
-        worked |= attachment_proceed(session);
+        worked |= session->hooks.flush(session);
+        worked |= session->hooks.proceed(session);
         if (worked) {
             idle_since = 0;
             continue;
@@ -82,19 +81,20 @@ static void attend(struct session *session) {
             return;
         if (!idle_since)
             idle_since = clock_now();
-        if (!spin(session, idle_since) && !queues_drain(session) && !pool_empty(session))
+        if (!spin(session, idle_since) && !queues_drain(session) &&
+            !session->hooks.shed_memory(session))
             return;
     }
 }
 
 static void start_attending(struct session *session) {
     if (!session->loop.attending++)
-        connection_disarm(session);
+        session->hooks.disarm(session);
 }
 
 /* Returns how long the connection can be left alone, as for poll(2). */
 static int stop_attending(struct session *session) {
-    return --session->loop.attending ? -1 : connection_arm(session);
+    return --session->loop.attending ? -1 : session->hooks.arm(session);
 }
 
 /* Starts as a sleeper that the caller has counted. */
@@ -106,10 +106,10 @@ static _Noreturn void serve(struct session *session, int timeout) {
         take_lock(loop);
         loop->sleeping--;
         if (count == 1 && event.data.u32 == SOURCE_CLIENT)
-            connection_woken(session, event.events);
+            session->hooks.woken(session, event.events);
         start_attending(session);
         if (count == 1 && event.data.u32 == SOURCE_SUPERVISOR)
-            attachment_hear_supervisor(session);
+            session->hooks.hear_supervisor(session);
         attend(session);
         timeout = stop_attending(session);
         loop->sleeping++;
@@ -137,19 +137,23 @@ _Noreturn void loop_run(struct session *session) {
     struct epoll_event event = {.events = EPOLLIN | EPOLLET, .data.u32 = SOURCE_SUPERVISOR};
     epoll_ctl(session->loop.epoll, EPOLL_CTL_ADD, session->supervisor->stream->fd, &event);
     pthread_mutex_lock(&session->loop.lock);
-    attachment_hear_supervisor(session); /* whatever the link has read ahead */
+    session->hooks.hear_supervisor(session); /* whatever the link has read ahead */
     /* A second thread, so that one hears the supervisor while the other spins. */
-    if (!checker_is_on())
+    if (!session->backend->needs_lock)
         add_sleeper(session);
     session->loop.sleeping++;
     pthread_mutex_unlock(&session->loop.lock);
     serve(session, 0);
 }
 
+static bool keeps_lock(const struct session *session) {
+    return session->backend->needs_lock && session->backend->needs_lock();
+}
+
 void loop_leave(struct session *session) {
     struct loop *loop = &session->loop;
-    connection_flush(session);
-    if (checker_needs_lock())
+    session->hooks.flush(session);
+    if (keeps_lock(session))
         return;
     bool needed = stop_attending(session) >= 0 || queues_have_ready(session);
     if (!loop->attending && !loop->sleeping)
@@ -162,7 +166,7 @@ void loop_leave(struct session *session) {
 }
 
 void loop_return(struct session *session) {
-    if (checker_needs_lock())
+    if (keeps_lock(session))
         return;
     take_lock(&session->loop);
     session->loop.blocked--;

@@ -5,7 +5,7 @@
  * so that a sleeping thread takes over if, and only if, more arrives in the meantime. */
 #pragma once
 
-#include "protocol/error.h"
+#include "common/base/error.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

@@ -1,7 +1,8 @@
 /* The table of objects, their lifetimes, and failures. */
-#include "allocate.h"
+#include "common/base/allocate.h"
 #include "context.h"
 #include "session.h"
+#include "storage.h"
 
 #include <inttypes.h>
 
@@ -39,7 +40,6 @@ void *object_create(const struct object_type *type, struct context *context) {
     object->serial = ++last_serial;
     object->type = type;
     object->references = 1;
-    object->owner = object;
     object->context = context ? object_hold(&context->object) : NULL;
     return object;
 }
@@ -59,7 +59,7 @@ static struct object **claim(struct session *session, const struct message *requ
         /* Later requests would act on the wrong object, and the client would not know. */
         if (!request->tag)
             session_end(session, &error);
-        connection_refuse(session, request, &error);
+        session_refuse(session, request, &error);
         return NULL;
     }
     if (id >= objects->capacity) {
@@ -100,10 +100,8 @@ void object_name(struct object *object) {
 }
 
 void object_unname(struct session *session, struct object *object) {
-    if (!--object->names) {
-        object->released_bytes = object->device_bytes;
-        session->objects.released_bytes += object->released_bytes;
-    }
+    if (!--object->names && object->storage && !object->is_view)
+        storage_note_released(&session->objects, object->storage);
     object_drop(session, object);
 }
 
@@ -128,20 +126,22 @@ void *object_find(struct session *session, uint64_t id, const struct object_type
     return object && object->type == type ? object : NULL;
 }
 
-void handle_release(struct session *session, const struct message *message) {
-    uint64_t id = message->as.release.id;
+bool object_release(struct session *session, uint64_t id) {
     struct object *object = lookup(&session->objects, id);
-    if (!object) {
-        struct error error;
-        error_format(&error, CLS_E_NOT_FOUND, 0, "release: no object has id %" PRIu64, id);
-        /* Without a tag this is "free the id if it is taken", for a creation that was refused. */
-        if (message->tag)
-            connection_refuse(session, message, &error);
-        return;
-    }
+    if (!object)
+        return false;
     session->objects.by_id[id] = NULL;
     object_unname(session, object);
-    connection_confirm(session, message);
+    return true;
+}
+
+void object_free(struct session *session, struct object *object) {
+    failure_assign(&object->failure, NULL);
+    if (object->storage)
+        object_drop(session, &object->storage->object);
+    if (object->context)
+        object_drop(session, &object->context->object);
+    free(object);
 }
 
 struct disposal {
@@ -154,17 +154,7 @@ static enum step dispose(struct command *command) {
     struct session *session = command->session;
     struct object *object = ((struct disposal *)command)->object;
     object->type->release(session, object);
-    if (object->device_bytes)
-        queues_schedule_all(session); /* an allocation may wait for this memory */
-    memory_unreserve(session, object);
-    session->objects.released_bytes -= object->released_bytes;
-    failure_assign(&object->failure, NULL);
-    failure_assign(&object->poison, NULL);
-    if (object->owner != object)
-        object_drop(session, object->owner);
-    if (object->context)
-        object_drop(session, &object->context->object);
-    free(object);
+    object_free(session, object);
     return STEP_DONE;
 }
 
@@ -176,6 +166,8 @@ void object_dispose(struct session *session, struct object *object) {
 }
 
 void object_drop(struct session *session, struct object *object) {
-    if (object && !--object->references && !pool_keep(session, object))
+    if (!object || --object->references)
+        return;
+    if (!object->type->reclaim || !object->type->reclaim(session, object))
         object_dispose(session, object);
 }

@@ -1,7 +1,7 @@
 /* The things that a client names by id, and the failures that they can carry. */
 #pragma once
 
-#include "protocol/message.h"
+#include "protocol/wire/message.h"
 
 struct session;
 
@@ -29,11 +29,8 @@ struct object {
     bool pending;            /* the command that creates it has not finished */
     struct failure *failure; /* why it could not be created */
     struct context *context; /* held; may be NULL */
-    struct object *owner;    /* holds this one's bytes: itself, or the parent of a view */
-    struct failure *poison;  /* on an owner: why its bytes are not valid */
-    uint64_t device_bytes;   /* charged to `device` */
-    const struct device *device;
-    uint64_t released_bytes; /* counted in objects.released_bytes */
+    struct storage *storage; /* held; the bytes of an array or image, else NULL */
+    bool is_view;            /* the storage is first another object's */
 };
 
 struct object_type {
@@ -42,12 +39,15 @@ struct object_type {
     int opencl_invalid; /* the OpenCL code for a bad id */
     /* Runs as a command and may block. The object can be only partly created. */
     void (*release)(struct session *session, struct object *object);
+    /* Optional. Runs at the last drop, and never blocks. True: it has freed or kept the object, so
+     * that nothing is left to dispose of. */
+    bool (*reclaim)(struct session *session, struct object *object);
 };
 
 struct objects {
     struct object **by_id;
     size_t capacity;
-    uint64_t released_bytes; /* of objects that the client has released and commands still use */
+    uint64_t released_bytes; /* of storage that the client has released and is not yet free */
 };
 
 /* A zeroed object with one reference and no id. */
@@ -61,6 +61,8 @@ bool object_bind(struct session *session, const struct message *request, uint64_
 /* An id or a kept name holds its object through these. */
 void object_name(struct object *object);
 void object_unname(struct session *session, struct object *object);
+/* Frees one id. False if it is not in use. */
+bool object_release(struct session *session, uint64_t id);
 /* Frees every id. */
 void objects_release_all(struct session *session);
 /* Borrows the object, which may be pending or failed. NULL sets `error`. */
@@ -75,3 +77,5 @@ static inline void *object_hold(struct object *object) {
 void object_drop(struct session *session, struct object *object);
 /* Frees an object that has no reference left. */
 void object_dispose(struct session *session, struct object *object);
+/* The last step of that, for an object whose type has nothing to release. */
+void object_free(struct session *session, struct object *object);

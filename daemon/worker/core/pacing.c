@@ -1,5 +1,5 @@
 /* Paces the work that computes on the device. */
-#include "protocol/clock.h"
+#include "common/os/clock.h"
 #include "session.h"
 
 #define SLICE (2 * MILLISECOND)

@@ -1,10 +1,9 @@
 /* Opens the platform and describes its devices. */
 #include "platform.h"
 
-#include "allocate.h"
-#include "checker.h"
-#include "protocol/opencl_error.h"
-#include "protocol/survey.h"
+#include "common/base/allocate.h"
+#include "common/base/opencl_error.h"
+#include "common/survey/survey.h"
 
 #include <dlfcn.h>
 #include <inttypes.h>
@@ -64,8 +63,6 @@ static cl_int ask_driver(const char *library, cl_platform_id *platform, cl_uint 
 cls_status platform_open(struct platform *platform, const struct msg_setup *setup,
                          struct error *error) {
     cl_uint count = 0;
-    if (checker_init(setup, error))
-        return error->code;
     cl_int result = clGetPlatformIDs(0, NULL, &count);
     if (!result)
         result = ask_driver(getenv("OCL_ICD_VENDORS"), &platform->id, &count);

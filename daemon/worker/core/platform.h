@@ -1,8 +1,8 @@
 /* The one OpenCL platform that this worker's environment selects, and its devices. */
 #pragma once
 
-#include "daemon/report.h"
-#include "protocol/message.h"
+#include "daemon/common/report.h"
+#include "protocol/wire/message.h"
 
 #include <CL/cl.h>
 

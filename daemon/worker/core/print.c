@@ -56,14 +56,14 @@ void print_forward(struct session *session, bool all) {
     pthread_mutex_lock(&print->lock);
     if (all)
         empty_pipe(print);
-    if (link_unsent(&session->connection.link) < MAX_WAITING_TEXT) {
+    if (link_unsent(session->client) < MAX_WAITING_TEXT) {
         if (print->dropped)
             buffer_printf(&print->text, "\n[clserve: %zu bytes of printf output were dropped]\n",
                           print->dropped);
         /* What a driver prints for its own reasons is no kernel's output. */
         if (print->text.size && print->possible)
-            connection_send(session, OP_print, 0,
-                            &(struct msg_print){{print->text.data, print->text.size}});
+            session_send(session, OP_print, 0,
+                         &(struct msg_print){{print->text.data, print->text.size}});
         buffer_release(&print->text);
         print->dropped = 0;
         print->waiting = false;

@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "protocol/buffer.h"
-#include "protocol/error.h"
+#include "common/base/buffer.h"
+#include "common/base/error.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

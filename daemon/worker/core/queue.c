@@ -3,7 +3,7 @@
 #include "session.h"
 
 /* NVIDIA's enqueue calls block when about a thousand commands wait, and they run under our lock. */
-#define MAX_FLIGHT 768
+#define MAX_SUBMITTED 768
 /* An event now and then lets the oldest work retire while the newest keeps the device busy. */
 #define EVENT_STRIDE 256
 #define COMMANDS_PER_TURN 64
@@ -29,14 +29,14 @@ bool queues_have_ready(const struct session *session) {
 bool queues_are_working(struct session *session) {
     bool any = queues_have_ready(session) || session->loop.blocked || pacing_holds_work(session);
     LIST_EACH (struct queue, queue, &session->queues.active, in_active)
-        any |= queue->flight_count > 0;
+        any |= queue->submitted_count > 0;
     return any;
 }
 
 bool queues_drain(struct session *session) {
     bool any = false;
     LIST_EACH (struct queue, queue, &session->queues.active, in_active) {
-        if (queue->flight_count && !queue->running) {
+        if (queue->submitted_count && !queue->running) {
             any = queue->draining = true;
             queue_schedule(session, queue);
         }
@@ -83,9 +83,9 @@ void queue_wait(struct session *session, struct queue *queue, cl_event event) {
 /* Finishes the commands in flight up to `last`, or all of them. The driver has completed them. */
 static void retire(struct session *session, struct queue *queue, struct command *last) {
     print_forward(session, true);
-    LIST_EACH (struct command, command, &queue->flight, node) {
+    LIST_EACH (struct command, command, &queue->submitted, node) {
         bool was_last = command == last;
-        queue->flight_count--;
+        queue->submitted_count--;
         queue->watched -= command->tag != 0;
         if (queue->unmarked == command)
             queue->unmarked = NULL;
@@ -95,7 +95,7 @@ static void retire(struct session *session, struct queue *queue, struct command 
             break;
     }
     pacing_learn(session, queue);
-    if (!queue->flight_count) {
+    if (!queue->submitted_count) {
         queue->draining = queue->unflushed = false;
         queue->since_event = 0;
     }
@@ -103,13 +103,13 @@ static void retire(struct session *session, struct queue *queue, struct command 
 
 /* Waits for the oldest command in flight that can be told apart from those after it. */
 static void settle(struct session *session, struct queue *queue) {
-    struct command *first = LIST_FIRST_OF(&queue->flight, struct command, node), *last = first;
+    struct command *first = LIST_FIRST_OF(&queue->submitted, struct command, node), *last = first;
     if (first->pace == PACE_NO_WORK && !first->event) {
         retire(session, queue, first);
         return;
     }
     while (last && !last->event)
-        last = LIST_NEXT_OF(&queue->flight, last, struct command, node);
+        last = LIST_NEXT_OF(&queue->submitted, last, struct command, node);
     queue_wait(session, queue, last ? last->event : NULL);
     retire(session, queue, last);
 }
@@ -132,8 +132,8 @@ static struct command *next_ready(struct queue *queue) {
 static bool must_wait(const struct queue *queue, const struct command *command) {
     if (command->failure)
         return false;
-    return queue->flight_count >= MAX_FLIGHT || pacing_is_full(command) ||
-           pacing_is_held(command) || (command->pace == PACE_ALONE && queue->flight_count) ||
+    return queue->submitted_count >= MAX_SUBMITTED || pacing_is_full(command) ||
+           pacing_is_held(command) || (command->pace == PACE_ALONE && queue->submitted_count) ||
            (command->pace == PACE_BLOCKING && queue->watched);
 }
 
@@ -154,9 +154,9 @@ static void plan_events(struct session *session, struct queue *queue, struct com
                                      (command->tag && (queue->timed || followed)));
 }
 
-static void take_flight(struct queue *queue, struct command *command) {
-    list_append(&queue->flight, &command->node);
-    queue->flight_count++;
+static void note_submitted(struct queue *queue, struct command *command) {
+    list_append(&queue->submitted, &command->node);
+    queue->submitted_count++;
     queue->watched += command->tag != 0;
     queue->since_event = command->event ? 0 : queue->since_event + 1;
     queue->unflushed = true;
@@ -174,7 +174,7 @@ static enum step advance(struct session *session, struct queue *queue, struct co
     list_remove(&command->node);
     command_take_effect(command);
     if (step == STEP_SUBMITTED) {
-        take_flight(queue, command);
+        note_submitted(queue, command);
         return step;
     }
     /* The true cause of a driver's error may be a kernel that has crashed. A transfer that was cut
@@ -209,7 +209,7 @@ static void take_turn(struct session *session, struct queue *queue) {
     }
     if (moved) {
         queue->again = true;
-    } else if (queue->flight_count && (queue->watched || held_back || queue->draining)) {
+    } else if (queue->submitted_count && (queue->watched || held_back || queue->draining)) {
         settle(session, queue);
         queue->again = true;
     } else if (queue->unflushed) {
@@ -233,7 +233,7 @@ bool queues_run_next(struct session *session) {
         session->queues.memory_awaited = false;
         queues_schedule_all(session);
     }
-    if (list_empty(&queue->pending) && !queue->flight_count)
+    if (list_empty(&queue->pending) && !queue->submitted_count)
         list_remove(&queue->in_active);
     else if (queue->again)
         queue_schedule(session, queue);

@@ -13,13 +13,13 @@ struct queue {
     const struct device *device; /* NULL for the worker's own queues, which have no driver queue */
     cl_command_queue handle;
     bool timed, unordered;
-    bool shares_context;   /* with other devices */
-    struct object *engine; /* held; what the built-in operations keep between runs, or NULL */
+    bool shares_context;      /* with other devices */
+    struct object *workspace; /* held; what the built-in operations keep between runs, or NULL */
 
     struct list pending;     /* not yet in the driver */
     struct command *current; /* the pending one that has started */
-    struct list flight;      /* in the driver, oldest first */
-    size_t flight_count;
+    struct list submitted;   /* in the driver, oldest first */
+    size_t submitted_count;
     size_t watched; /* commands in flight that have a tag */
     struct command
         *unmarked;      /* the first of those after which no work follows, if it has no event */

@@ -2,40 +2,73 @@
  * session, or something in it, runs with that lock held unless it says otherwise. */
 #pragma once
 
-#include "attachment.h"
+#include "backend.h"
 #include "command.h"
-#include "connection.h"
-#include "daemon/report.h"
+#include "daemon/common/report.h"
 #include "loop.h"
-#include "memory.h"
 #include "platform.h"
-#include "pool.h"
 #include "print.h"
+#include "protocol/transport/ring.h"
+#include "protocol/wire/link.h"
 #include "queue.h"
-#include "staging.h"
+
+/* How the core reaches the layers above it. main.c fills it in. */
+struct session_hooks {
+    /* Memory; see quota.h and pool.h. */
+    void (*move_storage)(struct session *session, struct storage *storage,
+                         const struct device *device);
+    bool (*shed_memory)(struct session *session);
+    /* The client's connection; see connection.h and attachment.h. */
+    bool (*receive)(struct session *session);
+    bool (*flush)(struct session *session);
+    bool (*proceed)(struct session *session);
+    bool (*is_paused)(const struct session *session);
+    struct ring_stream *(*quiet_ring)(struct session *session);
+    int (*arm)(struct session *session);
+    void (*disarm)(struct session *session);
+    void (*woken)(struct session *session, uint32_t events);
+    void (*hear_supervisor)(struct session *session);
+    void (*send_fatal_error)(struct session *session, const struct msg_error *error);
+};
 
 struct session {
+    struct session_hooks hooks;
+    const struct backend *backend;
     struct loop loop;
-    struct connection connection;
-    struct link *supervisor;
+    struct link *supervisor, *client;
+    bool replies_at_once; /* a flush is cheap, so each reply gets one */
+    uint64_t requests;    /* read so far */
+    size_t backlog;       /* held by unfinished commands and staged chunks */
     struct report *report;
     struct platform platform;
     const struct device *device; /* of the default context and queue */
-    struct staging staging;
+    struct context *context;     /* the default one */
     struct objects objects;
     struct commands commands;
     struct queues queues;
     struct print print;
-    struct context *context; /* the default one */
-    struct quota quota;
-    struct pool pool;
-    struct attachment attachment;
+
+    /* The state of the layers above, which only they can see into. */
+    struct quota *quota;
+    struct pool *pool;
+    struct connection *connection;
+    struct attachment *attachment;
+    struct staging *staging;
 };
 
+static inline void session_send(struct session *session, enum op op, uint64_t tag,
+                                const void *body) {
+    link_send(session->client, op, tag, body);
+}
+/* Answers a request that has succeeded at once, if it asked for an answer. */
+void session_confirm(struct session *session, const struct message *request);
+/* Reports the failure of a request that belongs to no queue or object. */
+void session_refuse(struct session *session, const struct message *request,
+                    const struct error *error);
 /* Tells the client and the supervisor why, and exits. */
 _Noreturn void session_end(struct session *session, const struct error *error);
 
 /* A handler never blocks. It answers its request, or leaves that to a command. */
-#define REQUEST(name, ...)                                                                         \
-    void handle_##name(struct session *session, const struct message *message);
-#include "protocol/messages/table.def"
+typedef void request_handler(struct session *session, const struct message *message);
+#define REQUEST(name, ...) request_handler handle_##name;
+#include "protocol/wire/messages/table.def"

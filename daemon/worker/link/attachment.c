@@ -1,16 +1,19 @@
 /* A named session's clients, which come and go while the worker stays. */
-#include "allocate.h"
-#include "session.h"
+#include "attachment.h"
+#include "common/base/allocate.h"
+#include "connection.h"
+#include "daemon/worker/core/session.h"
 #include "transfer.h"
 
 #include <errno.h>
 #include <inttypes.h>
+#include <unistd.h>
 
 /* More than a socket holds. */
 #define MAX_UNREAD_BYTES (32 * MIB)
 
 static struct session *session_of(struct stream *stream) {
-    return CONTAINER_OF(stream, struct session, attachment.stream);
+    return CONTAINER_OF(stream, struct attachment, stream)->session;
 }
 
 static ssize_t would_block(void) {
@@ -20,7 +23,7 @@ static ssize_t would_block(void) {
 
 static ssize_t read_attached(struct stream *stream, void *bytes, size_t size) {
     struct session *session = session_of(stream);
-    struct attachment *attachment = &session->attachment;
+    struct attachment *attachment = session->attachment;
     size_t left = LESSER(size, attachment->unread.size - attachment->unread_used);
     if (left) {
         memcpy(bytes, attachment->unread.data + attachment->unread_used, left);
@@ -28,20 +31,20 @@ static ssize_t read_attached(struct stream *stream, void *bytes, size_t size) {
         return (ssize_t)left;
     }
     if (attachment->state == ATTACHED)
-        return replay_read(&attachment->replay, &session->connection.socket.stream, bytes, size);
+        return replay_read(&attachment->replay, &session->connection->socket.stream, bytes, size);
     attachment->has_input = false;
     return would_block();
 }
 
 /* A client that exits right after a request still wants it done. */
 static void keep_unread(struct session *session) {
-    struct attachment *attachment = &session->attachment;
+    struct attachment *attachment = session->attachment;
     struct buffer *unread = &attachment->unread;
     buffer_drop_front(unread, attachment->unread_used);
     attachment->unread_used = 0;
     attachment->has_input = true;
     while (unread->size < MAX_UNREAD_BYTES) {
-        ssize_t got = replay_read(&attachment->replay, &session->connection.socket.stream,
+        ssize_t got = replay_read(&attachment->replay, &session->connection->socket.stream,
                                   allocated(buffer_reserve(unread, 64 * KIB)), 64 * KIB);
         if (got <= 0)
             break;
@@ -51,10 +54,10 @@ static void keep_unread(struct session *session) {
 
 static ssize_t write_attached(struct stream *stream, const struct iovec *parts, int count) {
     struct session *session = session_of(stream);
-    if (session->attachment.state == ATTACHED)
-        return replay_write(&session->attachment.replay, &session->connection.socket.stream, parts,
-                            count);
-    if (session->attachment.state == DETACHED)
+    if (session->attachment->state == ATTACHED)
+        return replay_write(&session->attachment->replay, &session->connection->socket.stream,
+                            parts, count);
+    if (session->attachment->state == DETACHED)
         return would_block();
     size_t discarded = 0;
     for (int i = 0; i < count; i++)
@@ -63,7 +66,7 @@ static ssize_t write_attached(struct stream *stream, const struct iovec *parts, 
 }
 
 void attachment_begin(struct session *session) {
-    struct attachment *attachment = &session->attachment;
+    struct attachment *attachment = session->attachment;
     replay_release(&attachment->replay);
     replay_init(&attachment->replay);
     allocated(attachment->replay.kept);
@@ -71,7 +74,7 @@ void attachment_begin(struct session *session) {
     attachment->named = true;
     attachment->leaving = false;
     attachment->state = ATTACHED;
-    session->connection.link.stream = &attachment->stream;
+    session->connection->link.stream = &attachment->stream;
 }
 
 /* What needs the last client can never finish. The rest of its work runs to its end. */
@@ -87,13 +90,13 @@ static void fail_orphans(struct session *session) {
 }
 
 void attachment_lose_client(struct session *session) {
-    if (!session->attachment.named)
+    if (!session->attachment->named)
         _exit(0);
-    if (session->attachment.state != ATTACHED)
+    if (session->attachment->state != ATTACHED)
         return;
     keep_unread(session);
     connection_close_socket(session);
-    session->attachment.state = DETACHED;
+    session->attachment->state = DETACHED;
 }
 
 static void begin_clearing(struct attachment *attachment) {
@@ -102,12 +105,12 @@ static void begin_clearing(struct attachment *attachment) {
 }
 
 void handle_leave(struct session *session, const struct message *message) {
-    session->attachment.leaving = session->attachment.named;
-    connection_confirm(session, message);
+    session->attachment->leaving = session->attachment->named;
+    session_confirm(session, message);
 }
 
 static void resume(struct session *session, int fd, const struct msg_attach *attach) {
-    struct attachment *attachment = &session->attachment;
+    struct attachment *attachment = session->attachment;
     struct buffer missing = {0};
     if (!replay_rewind(&attachment->replay, attach->received, &missing)) {
         struct error error;
@@ -118,13 +121,13 @@ static void resume(struct session *session, int fd, const struct msg_attach *att
         connection_turn_away(fd, &error);
         return;
     }
-    link_send_first(&session->connection.link, &missing);
+    link_send_first(&session->connection->link, &missing);
     attachment->state = ATTACHED;
     connection_greet(session, fd, attach);
 }
 
 static void take_client(struct session *session, const struct msg_attach *attach) {
-    struct attachment *attachment = &session->attachment;
+    struct attachment *attachment = session->attachment;
     int fd = socket_stream_take((struct socket_stream *)session->supervisor->stream);
     attachment_lose_client(session);
     if (attach->resume && attachment->state == DETACHED) {
@@ -141,8 +144,8 @@ static void take_client(struct session *session, const struct msg_attach *attach
 
 static void drop_client(struct session *session) {
     attachment_lose_client(session);
-    begin_clearing(&session->attachment);
-    session->attachment.clear_awaited = true;
+    begin_clearing(session->attachment);
+    session->attachment->clear_awaited = true;
 }
 
 void attachment_hear_supervisor(struct session *session) {
@@ -155,7 +158,7 @@ void attachment_hear_supervisor(struct session *session) {
         else if (message.op == OP_clear)
             drop_client(session);
         else if (message.op == OP_limits)
-            memory_set_limits(session, &message.as.limits);
+            connection_set_limits(session, &message.as.limits);
         else if (message.op == OP_resume)
             queues_schedule_all(session);
     }
@@ -165,15 +168,15 @@ void attachment_hear_supervisor(struct session *session) {
 
 /* The supervisor may displace a client that has left, so that client must have its answer first. */
 static void see_client_off(struct session *session) {
-    struct attachment *attachment = &session->attachment;
-    if (attachment->state == ATTACHED && !link_unsent(&session->connection.link))
+    struct attachment *attachment = session->attachment;
+    if (attachment->state == ATTACHED && !link_unsent(&session->connection->link))
         session->report->client_left = true;
     if (attachment->state == DETACHED)
         begin_clearing(attachment);
 }
 
 bool attachment_proceed(struct session *session) {
-    struct attachment *attachment = &session->attachment;
+    struct attachment *attachment = session->attachment;
     struct error ignored;
     if (attachment->leaving)
         see_client_off(session);

@@ -1,14 +1,15 @@
 /* A named session's clients, which come and go while the worker stays. */
 #pragma once
 
-#include "protocol/list.h"
-#include "protocol/message.h"
-#include "protocol/replay.h"
+#include "common/base/list.h"
+#include "protocol/transport/replay.h"
+#include "protocol/wire/message.h"
 
 struct session;
 
 struct attachment {
     struct stream stream; /* what the link uses */
+    struct session *session;
     struct replay replay;
     bool named;
     enum {

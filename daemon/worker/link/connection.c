@@ -1,7 +1,10 @@
 /* The worker's end of the client's connection. */
-#include "allocate.h"
-#include "protocol/clock.h"
-#include "session.h"
+#include "connection.h"
+#include "attachment.h"
+#include "common/base/allocate.h"
+#include "common/os/clock.h"
+#include "daemon/worker/core/session.h"
+#include "daemon/worker/memory/quota.h"
 #include "transfer.h"
 
 #include <errno.h>
@@ -17,21 +20,16 @@
 /* A full backlog is looked at more often than this, unless the supervisor has stopped the worker.
  */
 #define MAX_CHECK_GAP (500 * MILLISECOND)
-#define FAREWELL_IDLE_SECONDS 10
-#define FAREWELL_SECONDS 120
-
-static void (*const handlers[OP_COUNT])(struct session *, const struct message *) = {
-#define REQUEST(name, ...) [OP_##name] = handle_##name,
-#include "protocol/messages/table.def"
-};
+#define CLOSING_IDLE_SECONDS 10
+#define CLOSING_SECONDS 120
 
 static void watch(struct session *session, int how, uint32_t events) {
     struct epoll_event event = {.events = events, .data.u32 = SOURCE_CLIENT};
-    epoll_ctl(session->loop.epoll, how, session->connection.socket.stream.fd, &event);
+    epoll_ctl(session->loop.epoll, how, session->connection->socket.stream.fd, &event);
 }
 
 static void *place(struct link *link, const struct message *head, size_t size) {
-    return transfer_place(CONTAINER_OF(link, struct session, connection.link), head, size);
+    return transfer_place(CONTAINER_OF(link, struct connection, link)->session, head, size);
 }
 
 /* The first frame on a socket is small, and goes past the link, which may be in mid-frame. */
@@ -45,13 +43,13 @@ static void send_first_frame(struct socket_stream *socket, enum op op, const voi
 }
 
 void connection_greet(struct session *session, int fd, const struct msg_attach *attach) {
-    struct connection *connection = &session->connection;
+    struct connection *connection = session->connection;
     bool may_share = attach->local && !attach->attachment;
     socket_stream_init(&connection->socket, fd, may_share);
     watch(session, EPOLL_CTL_ADD, EPOLLONESHOT);
     connection->ring_offered = may_share && strs_contain(attach->features, "ring");
     if (connection->ring_offered)
-        connection->socket.attached = session->staging.fd;
+        connection->socket.attached = session->staging->fd;
     const char *features[] = {"share", "ring"};
     send_first_frame(
         &connection->socket, OP_welcome,
@@ -63,22 +61,22 @@ void connection_greet(struct session *session, int fd, const struct msg_attach *
                               .device = &session->device->about,
                               .spin_us = session->loop.spin / MICROSECOND,
                               .attachment = attach->attachment,
-                              .received = session->attachment.replay.received,
+                              .received = session->attachment->replay.received,
                               .loss = attach->former && attach->former->lost ? attach->former->text
                                                                              : NULL});
 }
 
 void connection_turn_away(int fd, const struct error *error) {
     struct socket_stream socket;
-    struct msg_error farewell = error_to_message(error, true);
+    struct msg_error fatal = error_to_message(error, true);
     socket_stream_init(&socket, fd, false);
-    send_first_frame(&socket, OP_error, &farewell);
+    send_first_frame(&socket, OP_error, &fatal);
     socket_stream_release(&socket);
 }
 
 void connection_close_socket(struct session *session) {
     watch(session, EPOLL_CTL_DEL, 0);
-    socket_stream_release(&session->connection.socket);
+    socket_stream_release(&session->connection->socket);
 }
 
 static void start_link(struct connection *connection) {
@@ -88,27 +86,43 @@ static void start_link(struct connection *connection) {
 }
 
 void connection_restart(struct session *session) {
-    struct connection *connection = &session->connection;
+    struct connection *connection = session->connection;
     link_release(&connection->link);
     start_link(connection);
     connection->placed = connection->lent = NULL;
-    connection->requests = connection->moved_at = 0;
+    session->requests = connection->moved_at = 0;
+}
+
+void connection_set_limits(struct session *session, const struct msg_limits *limits) {
+    quota_set_limits(session, limits);
+    session->connection->trace = limits->trace;
+}
+
+static cls_status take_limits(struct session *session, struct error *error) {
+    struct message message;
+    if (link_receive_until(session->supervisor, &message, NEVER, error))
+        return error->code;
+    int ledger = socket_stream_take((struct socket_stream *)session->supervisor->stream);
+    if (message.op != OP_limits || message.as.limits.line >= MAX_SESSIONS_PER_USER)
+        return error_set(error, CLS_E_PROTOCOL, "expected the session's limits");
+    connection_set_limits(session, &message.as.limits);
+    return quota_init(session, ledger, message.as.limits.line, error);
 }
 
 cls_status connection_open(struct session *session, int fd, const struct msg_attach *attach,
                            struct error *error) {
-    start_link(&session->connection);
+    start_link(session->connection);
     if (attach->former)
-        session->attachment.former = allocated(strdup(attach->former->text));
+        session->attachment->former = allocated(strdup(attach->former->text));
     if (attach->attachment)
         attachment_begin(session);
     connection_greet(session, fd, attach);
-    return memory_init(session, error);
+    return take_limits(session, error);
 }
 
 void handle_ring(struct session *session, const struct message *message) {
-    struct connection *connection = &session->connection;
-    if (!connection->ring_offered || connection->requests != 1 ||
+    struct connection *connection = session->connection;
+    if (!connection->ring_offered || session->requests != 1 ||
         message->as.ring.version != RING_VERSION || link_unsent(&connection->link)) {
         struct error error;
         error_format(&error, CLS_E_PROTOCOL, 0,
@@ -116,17 +130,17 @@ void handle_ring(struct session *session, const struct message *message) {
                      RING_VERSION);
         session_end(session, &error);
     }
-    ring_stream_init(&connection->ring, session->staging.memory, RING_REQUESTS,
+    ring_stream_init(&connection->ring, session->staging->memory, RING_REQUESTS,
                      &connection->socket);
     connection->link.stream = &connection->ring.stream;
     connection->link.in_used = connection->link.in.size; /* doorbells */
-    connection->on_ring = true;
+    connection->on_ring = session->replies_at_once = true;
     watch(session, EPOLL_CTL_MOD, EPOLLIN | EPOLLET);
-    connection_confirm(session, message);
+    session_confirm(session, message);
 }
 
 void handle_ping(struct session *session, const struct message *message) {
-    connection_confirm(session, message);
+    session_confirm(session, message);
 }
 
 static void trace(const struct message *message) {
@@ -137,15 +151,15 @@ static void trace(const struct message *message) {
 }
 
 bool connection_is_paused(const struct session *session) {
-    const struct connection *connection = &session->connection;
-    return connection->backlog + link_unsent(&connection->link) > MAX_BACKLOG_BYTES &&
+    const struct connection *connection = session->connection;
+    return session->backlog + link_unsent(&connection->link) > MAX_BACKLOG_BYTES &&
            !connection->placed;
 }
 
 /* A full backlog is plain back-pressure while the device works it off. If only the client can move
  * it, then to wait would be a deadlock. */
 static void check_stall(struct session *session) {
-    struct connection *connection = &session->connection;
+    struct connection *connection = session->connection;
     uint64_t now = clock_now();
     bool was_stopped = now - connection->checked_at > MAX_CHECK_GAP;
     connection->checked_at = now;
@@ -164,11 +178,11 @@ static void check_stall(struct session *session) {
 }
 
 bool connection_receive(struct session *session) {
-    struct connection *connection = &session->connection;
+    struct connection *connection = session->connection;
     struct message message;
     struct error error;
-    bool is_attached = session->attachment.state == ATTACHED;
-    if (!is_attached && !session->attachment.has_input)
+    bool is_attached = session->attachment->state == ATTACHED;
+    if (!is_attached && !session->attachment->has_input)
         return false;
     if (connection_is_paused(session)) {
         if (is_attached)
@@ -185,20 +199,20 @@ bool connection_receive(struct session *session) {
             attachment_lose_client(session);
             return true;
         }
-        connection->requests++;
+        session->requests++;
         connection->moved_at = 0;
         /* Without a tag, nothing would tell the client which of its arrays the request missed. */
         if (status && (status != CLS_E_INVALID || !message.tag || message.op == OP_data))
             session_end(session, &error);
         if (!status && connection->trace)
             trace(&message);
-        if (!status && !handlers[message.op])
+        if (!status && !connection->handlers[message.op])
             status =
                 error_set(&error, CLS_E_UNSUPPORTED, "unknown request \"%.80s\"", message.name);
         if (status)
-            connection_refuse(session, &message, &error);
+            session_refuse(session, &message, &error);
         else
-            handlers[message.op](session, &message);
+            connection->handlers[message.op](session, &message);
         /* On a socket, looking for more costs a system call that is better spent later. */
     } while (++count < REQUESTS_PER_TURN && !connection_is_paused(session) &&
              (connection->on_ring || link_has_frame(&connection->link)));
@@ -206,7 +220,7 @@ bool connection_receive(struct session *session) {
 }
 
 bool connection_flush(struct session *session) {
-    struct connection *connection = &session->connection;
+    struct connection *connection = session->connection;
     size_t before = link_unsent(&connection->link);
     if (!before && !connection->link.out.failed)
         return false;
@@ -219,7 +233,7 @@ bool connection_flush(struct session *session) {
     if (link_unsent(&connection->link) == before)
         return false;
     connection->moved_at = 0;
-    if (connection->lent && !link_is_lending(&connection->link)) {
+    if (connection->lent && !link_is_borrowing(&connection->link)) {
         chunk_destroy(session, connection->lent);
         connection->lent = NULL;
     }
@@ -230,17 +244,18 @@ bool connection_flush(struct session *session) {
     return true;
 }
 
-struct ring_stream *connection_quiet_ring(struct connection *connection) {
+struct ring_stream *connection_quiet_ring(struct session *session) {
+    struct connection *connection = session->connection;
     return connection->on_ring && !link_unsent(&connection->link) ? &connection->ring : NULL;
 }
 
 int connection_arm(struct session *session) {
-    struct connection *connection = &session->connection;
+    struct connection *connection = session->connection;
     bool paused = connection_is_paused(session);
     bool unsent = link_unsent(&connection->link);
-    if (session->attachment.state != ATTACHED)
+    if (session->attachment->state != ATTACHED)
         return -1;
-    bool has_unread = session->attachment.unread_used < session->attachment.unread.size;
+    bool has_unread = session->attachment->unread_used < session->attachment->unread.size;
     if (!paused && (has_unread || link_has_frame(&connection->link)))
         return 0;
     if (!connection->on_ring) {
@@ -260,7 +275,7 @@ int connection_arm(struct session *session) {
 }
 
 void connection_disarm(struct session *session) {
-    struct connection *connection = &session->connection;
+    struct connection *connection = session->connection;
     if (connection->on_ring)
         ring_disarm(&connection->ring);
     else if (connection->armed)
@@ -269,30 +284,15 @@ void connection_disarm(struct session *session) {
 }
 
 void connection_woken(struct session *session, uint32_t events) {
-    struct connection *connection = &session->connection;
+    struct connection *connection = session->connection;
     if (events & (EPOLLHUP | EPOLLERR) && connection_is_paused(session))
         attachment_lose_client(session);
     if (connection->on_ring)
         ring_answer(&connection->ring);
 }
 
-void connection_send(struct session *session, enum op op, uint64_t tag, const void *body) {
-    link_send(&session->connection.link, op, tag, body);
-}
-
-void connection_confirm(struct session *session, const struct message *request) {
-    if (request->tag)
-        connection_send(session, OP_done, request->tag, &(struct msg_done){0});
-}
-
-void connection_refuse(struct session *session, const struct message *request,
-                       const struct error *error) {
-    struct msg_error reply = error_to_message(error, false);
-    connection_send(session, OP_error, request->tag, &reply);
-}
-
 int connection_take_descriptor(struct session *session) {
-    struct connection *connection = &session->connection;
+    struct connection *connection = session->connection;
     if (connection->on_ring)
         ring_answer(&connection->ring);
     return socket_stream_take(&connection->socket);
@@ -300,26 +300,22 @@ int connection_take_descriptor(struct session *session) {
 
 /* A client that is still writing reads nothing, so its input is discarded until the error is out.
  */
-_Noreturn void session_end(struct session *session, const struct error *error) {
-    struct link *link = &session->connection.link;
-    struct msg_error farewell = error_to_message(error, true);
+void connection_send_fatal_error(struct session *session, const struct msg_error *error) {
+    struct link *link = session->client;
     struct error ignored;
-    link_send(session->supervisor, OP_error, 0, &farewell);
-    link_flush(session->supervisor, &ignored);
-    if (!link->stream || session->attachment.state != ATTACHED)
+    if (!link->stream || session->attachment->state != ATTACHED)
         _exit(1);
     print_forward(session, true);
-    link_send(link, OP_error, 0, &farewell);
-    uint64_t limit = clock_after(FAREWELL_SECONDS), idle_limit = clock_after(FAREWELL_IDLE_SECONDS);
+    link_send(link, OP_error, 0, error);
+    uint64_t limit = clock_after(CLOSING_SECONDS), idle_limit = clock_after(CLOSING_IDLE_SECONDS);
     while (link_flush(link, &ignored) == CLS_E_BUSY && clock_now() < LESSER(limit, idle_limit)) {
         static char discarded[MIB];
         ssize_t got = link->stream->read(link->stream, discarded, sizeof discarded);
         if (got > 0)
-            idle_limit = clock_after(FAREWELL_IDLE_SECONDS);
+            idle_limit = clock_after(CLOSING_IDLE_SECONDS);
         else if (got == 0 || errno != EAGAIN)
             break;
         else
             poll(NULL, 0, 1);
     }
-    _exit(0);
 }

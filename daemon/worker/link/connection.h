@@ -1,20 +1,20 @@
 /* The worker's end of the client's connection: dispatch, replies and the bound on the backlog. */
 #pragma once
 
-#include "protocol/link.h"
-#include "protocol/ring.h"
+#include "daemon/worker/core/session.h"
+#include "protocol/transport/ring.h"
+#include "protocol/wire/link.h"
 
-struct session;
 struct chunk;
 
 struct connection {
     struct link link;
+    struct session *session;
+    request_handler *const *handlers; /* by op */
     struct socket_stream socket;
     struct ring_stream ring;
     bool ring_offered, on_ring, armed, trace;
     bool output_awaited;  /* a command is parked until output drains */
-    uint64_t requests;    /* read so far */
-    size_t backlog;       /* held by unfinished commands and staged chunks */
     uint64_t moved_at;    /* when a full backlog or blocked output last moved, or 0 */
     uint64_t checked_at;  /* for a stall */
     struct chunk *placed; /* being filled by the link */
@@ -40,17 +40,15 @@ bool connection_flush(struct session *session);
 /* Whether the backlog is full, so that no request is read. */
 bool connection_is_paused(const struct session *session);
 /* The ring, if watching it is all that the connection needs; else NULL. */
-struct ring_stream *connection_quiet_ring(struct connection *connection);
+struct ring_stream *connection_quiet_ring(struct session *session);
 /* Has the connection wake a sleeping thread. Returns how long it can wait, as for poll(2). */
 int connection_arm(struct session *session);
 void connection_disarm(struct session *session);
 void connection_woken(struct session *session, uint32_t events);
 
-void connection_send(struct session *session, enum op op, uint64_t tag, const void *body);
-/* Answers a request that has succeeded at once, if it asked for an answer. */
-void connection_confirm(struct session *session, const struct message *request);
-/* Reports the failure of a request that belongs to no queue or object. */
-void connection_refuse(struct session *session, const struct message *request,
-                       const struct error *error);
+/* Applies the supervisor's `limits`. */
+void connection_set_limits(struct session *session, const struct msg_limits *limits);
+/* The last frame, sent with patience. */
+void connection_send_fatal_error(struct session *session, const struct msg_error *error);
 /* The oldest descriptor that the client has passed, or -1. */
 int connection_take_descriptor(struct session *session);

@@ -1,5 +1,6 @@
 /* The `read` request: bytes from the device to the client. */
-#include "session.h"
+#include "connection.h"
+#include "daemon/worker/core/session.h"
 #include "transfer.h"
 
 /* Small reads stop here while the client is not reading. */
@@ -14,8 +15,8 @@ static void prepare(struct command *command) {
 static enum step read_small(struct transfer *transfer) {
     struct command *command = &transfer->command;
     struct session *session = command->session;
-    if (link_unsent(&session->connection.link) > MAX_UNSENT_BYTES) {
-        session->connection.output_awaited = true;
+    if (link_unsent(&session->connection->link) > MAX_UNSENT_BYTES) {
+        session->connection->output_awaited = true;
         return STEP_PARKED;
     }
     struct chunk *chunk = chunk_create(session, 0, transfer->span.size);
@@ -29,8 +30,8 @@ static enum step read_small(struct transfer *transfer) {
     if (finished)
         queue_lose_device(session, "clFinish", finished);
     if (!result)
-        connection_send(session, OP_data, command->tag,
-                        &(struct msg_data){.data = {chunk->memory, chunk->size}});
+        session_send(session, OP_data, command->tag,
+                     &(struct msg_data){.data = {chunk->memory, chunk->size}});
     chunk_destroy(session, chunk);
     return result ? command_fail_opencl(command, "clEnqueueReadBuffer", result) : STEP_DONE;
 }
@@ -41,7 +42,7 @@ static struct chunk *issue(struct transfer *transfer) {
     size_t size = transfer_chunk_size(transfer);
     if (!size || transfer->lent >= SLOTS_PER_TRANSFER)
         return NULL;
-    struct chunk *chunk = session->connection.on_ring
+    struct chunk *chunk = session->connection->on_ring
                               ? chunk_create_in_slot(session, transfer->issued, size)
                               : chunk_create(session, transfer->issued, size);
     if (chunk)
@@ -52,11 +53,11 @@ static struct chunk *issue(struct transfer *transfer) {
 /* False if the link is still busy with another chunk. */
 static bool deliver(struct transfer *transfer, struct chunk *chunk) {
     struct command *command = &transfer->command;
-    struct connection *connection = &command->session->connection;
+    struct connection *connection = command->session->connection;
     if (connection->on_ring) {
-        chunk->lender = command;
+        chunk->transfer_command = command;
         transfer->lent++;
-        connection_send(
+        session_send(
             command->session, OP_data, command->tag,
             &(struct msg_data){.offset = chunk->offset, .slot = chunk->slot, .size = chunk->size});
     } else if (connection->lent) {
@@ -64,7 +65,7 @@ static bool deliver(struct transfer *transfer, struct chunk *chunk) {
         return false;
     } else {
         connection->lent = chunk;
-        link_lend(
+        link_send_borrowed(
             &connection->link, command->tag,
             &(struct msg_data){.offset = chunk->offset, .data = {chunk->memory, chunk->size}});
     }
@@ -113,7 +114,7 @@ void handle_read(struct session *session, const struct message *message) {
     if (!message->tag && !request->shared) {
         struct error error;
         error_format(&error, CLS_E_INVALID, 0, "read: it needs a tag for its chunks to name");
-        connection_refuse(session, message, &error);
+        session_refuse(session, message, &error);
         return;
     }
     struct transfer *transfer = command_create(session, message, &type, 2, 0);
@@ -126,7 +127,7 @@ void handle_read(struct session *session, const struct message *message) {
 
 void handle_taken(struct session *session, const struct message *message) {
     struct chunk *chunk = chunk_take_back(session, message->as.taken.slot);
-    struct command *command = chunk->lender;
+    struct command *command = chunk->transfer_command;
     if (command->op != OP_read) {
         struct error error;
         error_format(&error, CLS_E_PROTOCOL, 0, "taken: that slot was lent to be filled");
@@ -135,5 +136,5 @@ void handle_taken(struct session *session, const struct message *message) {
     ((struct transfer *)command)->lent--;
     chunk_destroy(session, chunk);
     queue_schedule(session, command->queue);
-    connection_confirm(session, message);
+    session_confirm(session, message);
 }

@@ -1,19 +1,22 @@
 /* Pinned host memory that the device copies from and to. */
-#include "allocate.h"
-#include "checker.h"
-#include "context.h"
-#include "protocol/memfd.h"
-#include "session.h"
+#include "staging.h"
+#include "common/base/allocate.h"
+#include "common/os/shared_memory.h"
+#include "connection.h"
+#include "daemon/worker/core/context.h"
+#include "daemon/worker/core/session.h"
+#include "daemon/worker/memory/quota.h"
 
 #include <inttypes.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 /* On NVIDIA, host memory in a CL_MEM_USE_HOST_PTR buffer that has been mapped is pinned, and plain
  * reads and writes from that address then run at the speed of the bus. */
-static cls_status pin(const struct context *context, void *memory, size_t size, cl_mem *buffer,
-                      struct error *error) {
+static cls_status pin(const struct session *session, const struct context *context, void *memory,
+                      size_t size, cl_mem *buffer, struct error *error) {
     cl_int result;
-    if (checker_is_on()) /* it would gain nothing, and spend 50 bytes to watch each one */
+    if (session->backend->watches_memory)
         return CLS_OK;
     *buffer = clCreateBuffer(context->handle, CL_MEM_USE_HOST_PTR, size, memory, &result);
     if (result)
@@ -28,19 +31,19 @@ static cls_status pin(const struct context *context, void *memory, size_t size, 
 }
 
 cls_status staging_init(struct session *session, struct error *error) {
-    struct staging *staging = &session->staging;
+    struct staging *staging = session->staging;
     void *memory;
     if (memfd_make("clserve-ring", sizeof *staging->memory, &staging->fd, &memory, error))
         return error->code;
     staging->memory = memory;
     staging->free_count = SLOT_COUNT;
     cl_mem kept_for_good;
-    return pin(session->context, staging->memory->slots, sizeof staging->memory->slots,
+    return pin(session, session->context, staging->memory->slots, sizeof staging->memory->slots,
                &kept_for_good, error);
 }
 
 struct chunk *chunk_create_in_slot(struct session *session, uint64_t offset, size_t size) {
-    struct staging *staging = &session->staging;
+    struct staging *staging = session->staging;
     if (!staging->free_count) {
         staging->awaited = true;
         return NULL;
@@ -57,21 +60,21 @@ struct chunk *chunk_create_in_slot(struct session *session, uint64_t offset, siz
 }
 
 struct chunk *chunk_create(struct session *session, uint64_t offset, size_t size) {
-    if (size <= SLOT_BYTES && session->staging.free_count > SLOT_COUNT / 2)
+    if (size <= SLOT_BYTES && session->staging->free_count > SLOT_COUNT / 2)
         return chunk_create_in_slot(session, offset, size);
     struct chunk *chunk = allocated(malloc(sizeof *chunk + size));
     *chunk = (struct chunk){.memory = (char *)(chunk + 1), .offset = offset, .size = size};
-    list_append(&session->staging.chunks, &chunk->in_staging);
+    list_append(&session->staging->chunks, &chunk->in_staging);
     return chunk;
 }
 
 void chunk_destroy(struct session *session, struct chunk *chunk) {
-    struct staging *staging = &session->staging;
+    struct staging *staging = session->staging;
     if (!chunk)
         return;
     list_remove(&chunk->node);
     list_remove(&chunk->in_staging);
-    session->connection.backlog -= chunk->charge;
+    session->backlog -= chunk->charge;
     if (chunk->event)
         clReleaseEvent(chunk->event);
     if (chunk->slot) {
@@ -85,14 +88,14 @@ void chunk_destroy(struct session *session, struct chunk *chunk) {
 }
 
 void chunks_destroy_all(struct session *session) {
-    LIST_EACH (struct chunk, chunk, &session->staging.chunks, in_staging)
+    LIST_EACH (struct chunk, chunk, &session->staging->chunks, in_staging)
         chunk_destroy(session, chunk);
 }
 
 struct chunk *chunk_take_back(struct session *session, uint64_t slot) {
     struct chunk *chunk =
-        slot >= 1 && slot <= SLOT_COUNT ? session->staging.holders[slot - 1] : NULL;
-    if (chunk && chunk->lender)
+        slot >= 1 && slot <= SLOT_COUNT ? session->staging->holders[slot - 1] : NULL;
+    if (chunk && chunk->transfer_command)
         return chunk;
     struct error error;
     error_format(&error, CLS_E_PROTOCOL, 0, "slot %" PRIu64 " was not lent to the client", slot);
@@ -107,7 +110,7 @@ static void shared_release(struct session *session, struct object *object) {
     if (shared->memory)
         munmap(shared->memory, shared->size);
     loop_return(session);
-    memory_unreserve_shared(session, shared->counted);
+    quota_unreserve_shared(session, shared->counted);
 }
 
 const struct object_type shared_type = {"shared memory", sizeof(struct shared), CL_INVALID_HOST_PTR,
@@ -117,14 +120,15 @@ static enum step pin_shared(struct command *command) {
     struct shared *shared = command_created(command);
     const struct context *context = shared->object.context;
     struct error error;
-    if (memory_reserve_shared(command->session, shared->size, &error))
+    if (quota_reserve_shared(command->session, shared->size, &error))
         return command_fail(command, &error);
     shared->counted = shared->size;
     /* A driver refuses to wrap more than one allocation; such memory works unpinned. */
     if (shared->size > context->devices[0]->about.max_allocation)
         return STEP_DONE;
     loop_leave(command->session);
-    cls_status status = pin(context, shared->memory, shared->size, &shared->pin, &error);
+    cls_status status =
+        pin(command->session, context, shared->memory, shared->size, &shared->pin, &error);
     loop_return(command->session);
     return status ? command_fail(command, &error) : STEP_DONE;
 }

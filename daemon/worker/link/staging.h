@@ -2,8 +2,8 @@
  * memory. */
 #pragma once
 
-#include "command.h"
-#include "protocol/ring.h"
+#include "daemon/worker/core/command.h"
+#include "protocol/transport/ring.h"
 
 struct staging {
     int fd;
@@ -21,8 +21,8 @@ struct chunk {
     size_t slot; /* counts from 1; 0: `memory` is on the heap */
     uint64_t offset, size;
     cl_event event;
-    struct command *lender; /* set while the client has the slot */
-    size_t charge;          /* to the backlog */
+    struct command *transfer_command; /* set while the client has the slot */
+    size_t charge;                    /* to the backlog */
 };
 
 struct shared {

@@ -1,8 +1,9 @@
 /* What uploads and downloads have in common. */
 #include "transfer.h"
 
-#include "image.h"
-#include "session.h"
+#include "connection.h"
+#include "daemon/worker/core/session.h"
+#include "daemon/worker/memory/image.h"
 
 #include <inttypes.h>
 
@@ -33,7 +34,7 @@ bool transfer_check(struct transfer *transfer) {
 cl_int transfer_enqueue(struct transfer *transfer, uint64_t offset, size_t size, void *host,
                         bool blocking, cl_event *event) {
     cl_command_queue queue = transfer->command.queue->handle;
-    cl_mem memory = transfer->span.array->memory;
+    cl_mem memory = *array_handle(transfer->span.array);
     if (transfer->span.boxed)
         return box_transfer(&transfer->command, &transfer->span, offset, size, host, blocking,
                             event);
@@ -70,7 +71,7 @@ struct chunk *transfer_exchange(struct transfer *transfer, struct chunk *chunk) 
 size_t transfer_chunk_size(const struct transfer *transfer) {
     uint64_t size = SOCKET_CHUNK_BYTES;
     /* A middling transfer is cut finer, so that the client's threads can all copy at once. */
-    if (transfer->command.session->connection.on_ring)
+    if (transfer->command.session->connection->on_ring)
         size = LESSER(
             GREATER(transfer->span.size / SLOT_COUNT / (4 * KIB) * (4 * KIB), SMALLEST_SLOT_CHUNK),
             SLOT_BYTES);

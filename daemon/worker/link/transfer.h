@@ -1,7 +1,7 @@
 /* Moves bytes between the client and the device. upload.c and download.c each do one direction. */
 #pragma once
 
-#include "array.h"
+#include "daemon/worker/memory/array.h"
 #include "staging.h"
 
 /* One transfer leaves the other slots to other queues. */

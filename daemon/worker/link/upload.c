@@ -1,6 +1,7 @@
 /* The `write` request: bytes from the client to the device. */
-#include "image.h"
-#include "session.h"
+#include "connection.h"
+#include "daemon/worker/core/session.h"
+#include "daemon/worker/memory/image.h"
 #include "transfer.h"
 
 #include <inttypes.h>
@@ -33,18 +34,18 @@ static void ask_for_bytes(struct transfer *transfer) {
     struct session *session = command->session;
     while (transfer->issued < transfer->span.size && transfer->lent < SLOTS_PER_TRANSFER) {
         struct msg_pull pull = {.offset = transfer->issued, .size = transfer->span.size};
-        if (session->connection.on_ring) {
+        if (session->connection->on_ring) {
             struct chunk *chunk =
                 chunk_create_in_slot(session, transfer->issued, transfer_chunk_size(transfer));
             if (!chunk)
                 return;
-            chunk->lender = command;
+            chunk->transfer_command = command;
             transfer->lent++;
             pull.slot = chunk->slot;
             pull.size = chunk->size;
         }
         transfer->issued += pull.size;
-        connection_send(session, OP_pull, command->tag, &pull);
+        session_send(session, OP_pull, command->tag, &pull);
     }
 }
 
@@ -66,7 +67,7 @@ static enum step write_in_chunks(struct command *command) {
     }
     /* To park with a slot in hand while waiting for a slot could starve every transfer. */
     bool complete = transfer->moved == transfer->span.size;
-    if (transfer->copying && (complete || (session->connection.on_ring && !transfer->lent))) {
+    if (transfer->copying && (complete || (session->connection->on_ring && !transfer->lent))) {
         chunk_destroy(session, transfer_exchange(transfer, NULL));
         return STEP_AGAIN;
     }
@@ -117,18 +118,18 @@ void handle_write(struct session *session, const struct message *message) {
 void *transfer_place(struct session *session, const struct message *head, size_t size) {
     if (size > MAX_CHUNK_BYTES)
         refuse_data(session, head->tag, "a chunk may have at most 4 MiB");
-    session->connection.placed = chunk_create(session, 0, size);
-    return session->connection.placed->memory;
+    session->connection->placed = chunk_create(session, 0, size);
+    return session->connection->placed->memory;
 }
 
 static struct chunk *take_pushed(struct session *session, const struct message *message) {
     struct bytes data = message->as.data.data;
-    if (!session->connection.placed)
+    if (!session->connection->placed)
         memcpy(transfer_place(session, message, data.size), data.size ? data.data : "", data.size);
-    struct chunk *chunk = session->connection.placed;
-    session->connection.placed = NULL;
+    struct chunk *chunk = session->connection->placed;
+    session->connection->placed = NULL;
     chunk->charge = chunk->size + REQUEST_OVERHEAD_BYTES;
-    session->connection.backlog += chunk->charge;
+    session->backlog += chunk->charge;
     return chunk;
 }
 
@@ -142,9 +143,9 @@ void handle_data(struct session *session, const struct message *message) {
     struct chunk *chunk;
     if (request->slot) {
         chunk = chunk_take_back(session, request->slot);
-        if (chunk->lender != command || request->data.size)
+        if (chunk->transfer_command != command || request->data.size)
             refuse_data(session, message->tag, "the slot was lent to another transfer");
-        chunk->lender = NULL;
+        chunk->transfer_command = NULL;
         transfer->lent--;
     } else {
         chunk = take_pushed(session, message);
@@ -153,7 +154,7 @@ void handle_data(struct session *session, const struct message *message) {
             chunk_destroy(session, chunk);
             return;
         }
-        if (transfer->pull && session->connection.on_ring)
+        if (transfer->pull && session->connection->on_ring)
             refuse_data(session, message->tag, "on a ring, pulled bytes come through slots");
         if (request->offset && request->offset != transfer->received)
             refuse_data(session, message->tag, "chunks must come in order");

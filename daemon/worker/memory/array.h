@@ -1,27 +1,31 @@
-/* Arrays: device buffers with a dtype and a shape. */
+/* Arrays: storage, seen from an offset as row-major elements with a dtype and a shape. */
 #pragma once
 
-#include "memory.h"
-#include "protocol/box.h"
-#include "protocol/dtype.h"
+#include "allocation.h"
+#include "protocol/array/dtype.h"
+#include "protocol/wire/box.h"
+#include "quota.h"
 
 struct array {
     struct object object;
     struct array_type type;
-    cl_mem memory;     /* NULL for an empty array */
-    bool reused;       /* its buffer came from the pool */
-    bool zeroed_early; /* the pool had already enqueued its fill */
+    uint64_t offset; /* in object.storage */
+    cl_mem alias;    /* the driver's object for a view, else NULL */
 };
 
 extern const struct object_type array_object_type;
 
-/* An object type's `release`, for anything that starts with a struct array. */
-void array_release(struct session *session, struct object *object);
+/* What the driver knows the array by: NULL for an empty one. Only for one that has been created. */
+static inline const cl_mem *array_handle(const struct array *array) {
+    return array->object.is_view ? &array->alias : &array->object.storage->memory;
+}
 
-/* For a command's step: reserves and allocates array->type.bytes, as zeros. Blocks. */
-enum step array_allocate(struct command *command, struct array *array);
-/* Enqueues the fill on its context's service queue. */
-cl_int array_start_zeroing(const struct array *array);
+/* Makes a new array, or image, a view of another's storage. */
+void array_share_storage(struct array *view, const struct array *parent, uint64_t offset);
+
+/* For the object type of anything that starts with a struct array. */
+void array_release(struct session *session, struct object *object);
+bool array_reclaim(struct session *session, struct object *object);
 
 /* The part of an array or image that a command works on. */
 struct span {

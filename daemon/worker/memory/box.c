@@ -1,6 +1,6 @@
 /* Transfers, copies and fills boxes of images and arrays. */
+#include "daemon/worker/core/session.h"
 #include "image.h"
-#include "session.h"
 
 #include <string.h>
 
@@ -24,7 +24,7 @@ static cl_int transfer_piece(const struct command *command, const struct span *s
                              const struct box *piece, void *host, bool blocking, cl_event *event) {
     static const size_t start[3];
     cl_command_queue queue = command->queue->handle;
-    cl_mem memory = span->array->memory;
+    cl_mem memory = *array_handle(span->array);
     const size_t *origin = piece->origin, *region = piece->region;
     size_t row = piece->row_pitch, slice = piece->slice_pitch;
     bool writes = command->op == OP_write;
@@ -55,7 +55,7 @@ cl_int box_transfer(const struct command *command, const struct span *span, uint
 
 enum step box_copy(struct command *command, const struct span *to, const struct span *from) {
     cl_command_queue queue = command->queue->handle;
-    cl_mem target = to->array->memory, source = from->array->memory;
+    cl_mem target = *array_handle(to->array), source = *array_handle(from->array);
     const struct box *in = &from->box, *out = &to->box;
     cl_event *event = command_event(command);
     bool alike = to->boxed && from->boxed && !memcmp(in->region, out->region, sizeof in->region);
@@ -90,7 +90,7 @@ enum step box_fill(struct command *command, const struct span *span, const void 
     cl_uint4 aligned;
     memcpy(&aligned, colour, sizeof aligned);
     return command_submitted(command, "clEnqueueFillImage",
-                             clEnqueueFillImage(command->queue->handle, span->array->memory,
+                             clEnqueueFillImage(command->queue->handle, *array_handle(span->array),
                                                 &aligned, span->box.origin, span->box.region, 0,
                                                 NULL, command_event(command)));
 }

@@ -1,8 +1,8 @@
-/* Images and samplers (image.c), and work on boxes of images and arrays (box.c). */
+/* Images and samplers, and work on boxes of images and arrays. */
 #pragma once
 
 #include "array.h"
-#include "protocol/image.h"
+#include "protocol/wire/image.h"
 
 struct image {
     struct array array; /* raw, with the size of the packed pixels */

@@ -1,24 +1,22 @@
-/* Arrays that the client has just released, kept for allocations of the same size.
+/* Buffers that the client has just released, kept for allocations of the same size.
  *
  * NVIDIA's driver takes up to hundreds of microseconds to allocate and free, and loops do both for
  * each temporary. Pooled memory still counts as released memory of the session. */
 #pragma once
 
-#include "object.h"
+#include "daemon/worker/core/storage.h"
 
-#define POOL_ARRAYS 16
-
-struct array;
+#define POOL_BUFFERS 16
 
 struct pool {
-    struct array *arrays[POOL_ARRAYS]; /* oldest first */
+    struct storage *items[POOL_BUFFERS]; /* oldest first */
     size_t count;
     uint64_t bytes;
 };
 
-/* Takes an object that has lost its last reference, if it is an array worth keeping. */
-bool pool_keep(struct session *session, struct object *object);
-/* Gives the array a pooled buffer of this size, already counted but not yet zeros. */
-bool pool_take(struct session *session, struct array *array, uint64_t bytes);
-/* Hands every array to the disposer. False if there was none. */
+/* Takes storage that has lost its last reference, if it is worth keeping. */
+bool pool_keep(struct session *session, struct storage *storage);
+/* Gives the storage a pooled buffer of this size, already counted but not yet zeros. */
+bool pool_take(struct session *session, struct storage *storage, uint64_t bytes);
+/* Hands every buffer to the disposer. False if there was none. */
 bool pool_empty(struct session *session);

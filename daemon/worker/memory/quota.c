@@ -1,37 +1,31 @@
 /* Counts a session's memory against the device's size and its user's limits. */
-#include "context.h"
-#include "protocol/clock.h"
-#include "protocol/memfd.h"
-#include "protocol/text.h"
-#include "session.h"
+#include "quota.h"
+#include "common/base/text.h"
+#include "common/os/clock.h"
+#include "common/os/shared_memory.h"
+#include "daemon/worker/core/context.h"
+#include "daemon/worker/core/session.h"
+#include "pool.h"
 
 #include <unistd.h>
 
-cls_status memory_init(struct session *session, struct error *error) {
-    struct quota *quota = &session->quota;
-    struct message message;
+cls_status quota_init(struct session *session, int fd, size_t line, struct error *error) {
+    struct quota *quota = session->quota;
     void *ledger;
-    if (link_receive_until(session->supervisor, &message, NEVER, error))
-        return error->code;
-    int fd = socket_stream_take((struct socket_stream *)session->supervisor->stream);
-    if (message.op != OP_limits || message.as.limits.line >= MAX_SESSIONS_PER_USER)
-        return error_set(error, CLS_E_PROTOCOL, "expected the session's limits");
     if (memfd_map(fd, sizeof *quota->ledger, &ledger, error))
         return error->code;
     close(fd);
     quota->ledger = ledger;
-    quota->line = &quota->ledger->lines[message.as.limits.line];
-    memory_set_limits(session, &message.as.limits);
+    quota->line = &quota->ledger->lines[line];
     return CLS_OK;
 }
 
-void memory_set_limits(struct session *session, const struct msg_limits *limits) {
+void quota_set_limits(struct session *session, const struct msg_limits *limits) {
     for (size_t i = 0; i < session->platform.count; i++)
-        session->quota.limits[i] =
+        session->quota->limits[i] =
             device_memory_limit(session->platform.devices[i].about.memory, limits->device_percent,
                                 limits->device_bytes);
-    session->quota.shared_bytes = limits->shared_bytes;
-    session->connection.trace = limits->trace;
+    session->quota->shared_bytes = limits->shared_bytes;
 }
 
 /* What the user's other sessions hold: of a device's memory or, with NULL, of shared memory. */
@@ -69,10 +63,10 @@ static enum step park(struct command *command) {
 
 static enum step refuse(struct command *command, const struct device *device, uint64_t bytes,
                         uint64_t available) {
-    const struct quota *quota = &command->session->quota;
+    const struct quota *quota = command->session->quota;
     uint64_t limit = quota->limits[device->place];
     if (bytes <= limit - LESSER(limit, quota->used[device->place]))
-        memory_blame_others(command);
+        quota_blame_others(command);
     struct error error;
     error_format(
         &error, CLS_E_MEMORY, CL_MEM_OBJECT_ALLOCATION_FAILURE,
@@ -83,16 +77,16 @@ static enum step refuse(struct command *command, const struct device *device, ui
     return command_fail(command, &error);
 }
 
-enum step memory_reserve(struct command *command, struct object *object, uint64_t bytes) {
+enum step quota_reserve(struct command *command, struct storage *storage, uint64_t bytes) {
     struct session *session = command->session;
-    const struct context *context = object->context;
+    const struct context *context = storage->object.context;
     const struct device *roomiest = context->devices[0];
     uint64_t most = 0;
     for (cl_uint i = 0; i < context->device_count; i++) {
-        uint64_t available = try_to_take(&session->quota, context->devices[i], bytes);
+        uint64_t available = try_to_take(session->quota, context->devices[i], bytes);
         if (bytes <= available) {
-            object->device = bytes ? context->devices[i] : NULL;
-            object->device_bytes = bytes;
+            storage->device = bytes ? context->devices[i] : NULL;
+            storage->bytes = bytes;
             return STEP_DONE;
         }
         if (available > most) {
@@ -106,40 +100,40 @@ enum step memory_reserve(struct command *command, struct object *object, uint64_
     return refuse(command, roomiest, bytes, most);
 }
 
-void memory_move(struct session *session, struct object *object, const struct device *device) {
-    struct quota *quota = &session->quota;
-    set_used(quota, object->device, quota->used[object->device->place] - object->device_bytes);
-    set_used(quota, device, quota->used[device->place] + object->device_bytes);
-    object->device = device;
+void quota_move(struct session *session, struct storage *storage, const struct device *device) {
+    struct quota *quota = session->quota;
+    set_used(quota, storage->device, quota->used[storage->device->place] - storage->bytes);
+    set_used(quota, device, quota->used[device->place] + storage->bytes);
+    storage->device = device;
 }
 
-void memory_blame_others(struct command *command) {
+void quota_blame_others(struct command *command) {
     command->session->report->crowded_out = true;
 }
 
-enum step memory_await_disposal(struct command *command) {
+enum step quota_await_disposal(struct command *command) {
     struct session *session = command->session;
     pool_empty(session);
     return list_empty(&session->queues.disposer->pending) ? STEP_DONE : park(command);
 }
 
-void memory_unreserve(struct session *session, struct object *object) {
-    struct quota *quota = &session->quota;
-    if (object->device)
-        set_used(quota, object->device, quota->used[object->device->place] - object->device_bytes);
-    object->device = NULL;
-    object->device_bytes = 0;
+void quota_unreserve(struct session *session, struct storage *storage) {
+    struct quota *quota = session->quota;
+    if (storage->device)
+        set_used(quota, storage->device, quota->used[storage->device->place] - storage->bytes);
+    storage->device = NULL;
+    storage->bytes = 0;
 }
 
-cls_status memory_reserve_shared(struct session *session, uint64_t bytes, struct error *error) {
-    const struct quota *quota = &session->quota;
+cls_status quota_reserve_shared(struct session *session, uint64_t bytes, struct error *error) {
+    const struct quota *quota = session->quota;
     uint64_t limit = quota->shared_bytes, counted = LESSER(bytes, limit);
     uint64_t held =
         atomic_fetch_add(&quota->line->shared_bytes, counted) + held_by_others(quota, NULL);
     uint64_t available = limit - LESSER(limit, held);
     if (bytes <= available)
         return CLS_OK;
-    memory_unreserve_shared(session, counted);
+    quota_unreserve_shared(session, counted);
     return error_set_opencl(
         error, CLS_E_MEMORY, CL_OUT_OF_HOST_MEMORY,
         "%s of shared memory were asked for, and %s of the %s that one user may "
@@ -147,6 +141,6 @@ cls_status memory_reserve_shared(struct session *session, uint64_t bytes, struct
         text_size(bytes).text, text_size(available).text, text_size(limit).text);
 }
 
-void memory_unreserve_shared(struct session *session, uint64_t bytes) {
-    session->quota.line->shared_bytes -= bytes;
+void quota_unreserve_shared(struct session *session, uint64_t bytes) {
+    session->quota->line->shared_bytes -= bytes;
 }

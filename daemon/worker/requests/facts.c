@@ -1,8 +1,8 @@
 /* Passes on the driver's own answers: device information, image formats and program binaries. */
-#include "allocate.h"
+#include "common/base/allocate.h"
+#include "daemon/worker/core/session.h"
 #include "program.h"
-#include "protocol/image.h"
-#include "session.h"
+#include "protocol/wire/image.h"
 
 #define MAX_FACTS 256
 #define MAX_BINARY_BYTES (MAX_FRAME_BYTES - MIB)
@@ -91,8 +91,8 @@ static void reply(struct command *command) {
     if (command->failure)
         command_reply(command, (struct bytes){0});
     else
-        connection_send(command->session, OP_facts, command->tag,
-                        &(struct msg_facts){{inquiry->facts, inquiry->count}});
+        session_send(command->session, OP_facts, command->tag,
+                     &(struct msg_facts){{inquiry->facts, inquiry->count}});
 }
 
 static void release(struct command *command) {

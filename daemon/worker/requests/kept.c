@@ -1,8 +1,9 @@
 /* Arrays and programs that a named session keeps for its later clients. */
-#include "allocate.h"
-#include "array.h"
+#include "common/base/allocate.h"
+#include "daemon/worker/core/session.h"
+#include "daemon/worker/link/attachment.h"
+#include "daemon/worker/memory/array.h"
 #include "program.h"
-#include "session.h"
 
 #define MAX_NAME_BYTES 255
 #define MAX_KEPT 4096
@@ -22,19 +23,19 @@ static struct kept *find(struct session *session, const char *name, size_t *coun
                          struct error *error) {
     struct buffer names = {0};
     *count = 0;
-    LIST_EACH (struct kept, kept, &session->attachment.kept, node)
+    LIST_EACH (struct kept, kept, &session->attachment->kept, node)
         if (!strcmp(request_of(kept)->name, name))
             return kept;
-    LIST_EACH (struct kept, kept, &session->attachment.kept, node)
+    LIST_EACH (struct kept, kept, &session->attachment->kept, node)
         if (++*count <= 32)
             buffer_printf(&names, " %s", request_of(kept)->name);
     error_format(error, CLS_E_NOT_FOUND, 0,
                  "this session keeps nothing called \"%.255s\"; it keeps:%s%s", name,
                  *count ? buffer_text(&names) : " nothing", *count > 32 ? " ..." : "");
     buffer_release(&names);
-    if (session->attachment.former)
+    if (session->attachment->former)
         error_format(error, CLS_E_NOT_FOUND, 0, "%s. It is new: %s", error->text,
-                     session->attachment.former);
+                     session->attachment->former);
     return NULL;
 }
 
@@ -42,7 +43,7 @@ static cls_status keep(struct session *session, const struct message *message,
                        struct error *error) {
     const struct msg_keep *request = &message->as.keep;
     size_t count, size = strlen(request->name);
-    if (!session->attachment.named)
+    if (!session->attachment->named)
         return error_set(error, CLS_E_INVALID, "only a named session keeps things");
     if (!size || size > MAX_NAME_BYTES)
         return error_set(error, CLS_E_INVALID, "a name has 1 to %d bytes", MAX_NAME_BYTES);
@@ -60,7 +61,7 @@ static cls_status keep(struct session *session, const struct message *message,
         object_unname(session, kept->object);
     } else {
         kept = allocate(sizeof *kept);
-        list_append(&session->attachment.kept, &kept->node);
+        list_append(&session->attachment->kept, &kept->node);
     }
     message_destroy(kept->request);
     kept->request = allocated(message_keep(message));
@@ -71,9 +72,9 @@ static cls_status keep(struct session *session, const struct message *message,
 void handle_keep(struct session *session, const struct message *message) {
     struct error error;
     if (keep(session, message, &error))
-        connection_refuse(session, message, &error);
+        session_refuse(session, message, &error);
     else
-        connection_confirm(session, message);
+        session_confirm(session, message);
 }
 
 void handle_forget(struct session *session, const struct message *message) {
@@ -81,14 +82,14 @@ void handle_forget(struct session *session, const struct message *message) {
     size_t count;
     struct kept *kept = find(session, message->as.forget.name, &count, &error);
     if (!kept) {
-        connection_refuse(session, message, &error);
+        session_refuse(session, message, &error);
         return;
     }
     object_unname(session, kept->object);
     list_remove(&kept->node);
     message_destroy(kept->request);
     free(kept);
-    connection_confirm(session, message);
+    session_confirm(session, message);
 }
 
 static cls_status check_recall(const struct object *object, const struct msg_recall *request,
@@ -110,7 +111,7 @@ void handle_recall(struct session *session, const struct message *message) {
     size_t count;
     const struct kept *kept = find(session, request->name, &count, &error);
     if (!kept || check_recall(kept->object, request, &error)) {
-        connection_refuse(session, message, &error);
+        session_refuse(session, message, &error);
         return;
     }
     if (!object_bind(session, message, request->id, kept->object) || !message->tag)
@@ -120,8 +121,8 @@ void handle_recall(struct session *session, const struct message *message) {
         return;
     }
     const struct array_type *type = &((struct array *)kept->object)->type;
-    connection_send(session, OP_recalled, message->tag,
-                    &(struct msg_recalled){dtype_name(type->dtype).text,
-                                           {type->shape, type->ndim},
-                                           request_of(kept)->fields});
+    session_send(session, OP_recalled, message->tag,
+                 &(struct msg_recalled){dtype_name(type->dtype).text,
+                                        {type->shape, type->ndim},
+                                        request_of(kept)->fields});
 }

@@ -1,7 +1,7 @@
 /* Creates kernels and describes their signatures. */
-#include "allocate.h"
+#include "common/base/allocate.h"
+#include "daemon/worker/core/session.h"
 #include "program.h"
-#include "session.h"
 
 static void kernel_release(struct session *session, struct object *object) {
     struct kernel *kernel = (struct kernel *)object;
@@ -192,8 +192,8 @@ static void create_reply(struct command *command) {
     if (command->failure)
         command_reply(command, (struct bytes){0});
     else
-        connection_send(command->session, OP_signature, command->tag,
-                        &kernel->described->message.as.signature);
+        session_send(command->session, OP_signature, command->tag,
+                     &kernel->described->message.as.signature);
 }
 
 static void create_release(struct command *command) {
@@ -242,7 +242,7 @@ void handle_try_arg(struct session *session, const struct message *message) {
     if (kernel && result)
         error_from_opencl(&error, "clSetKernelArg", result);
     if (result)
-        connection_refuse(session, message, &error);
+        session_refuse(session, message, &error);
     else
-        connection_confirm(session, message);
+        session_confirm(session, message);
 }

@@ -1,8 +1,7 @@
 /* The `launch` request. */
-#include "checker.h"
-#include "image.h"
+#include "daemon/worker/core/session.h"
+#include "daemon/worker/memory/image.h"
 #include "program.h"
-#include "session.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -61,7 +60,7 @@ static cls_status bind_given(struct launch_check *check, size_t index, const str
             ? launch_check_image(check, index, &((struct image *)object)->type, error)
             : launch_check_arg(check, index, given, array ? &array->type : NULL, bound, error);
     if (array || given->null) {
-        bound->value = array ? &array->memory : NULL;
+        bound->value = array ? array_handle(array) : NULL;
         bound->size = sizeof(cl_mem);
     }
     return status;
@@ -79,8 +78,8 @@ static bool set_arg(struct launch *launch, struct launch_check *check, size_t in
         command_fail(command, &error);
         return false;
     }
-    if (checker_is_on())
-        checker_note_argument(index, bound.size, bound.value);
+    if (command->session->backend->note_argument)
+        command->session->backend->note_argument(index, bound.size, bound.value);
     cl_int result = set_if_changed(launch->kernel, index, object, &bound);
     if (result) {
         error_from_opencl(&error, "clSetKernelArg", result);
@@ -130,9 +129,10 @@ static enum step step(struct command *command) {
                  *globals = as_sizes(request->global, global),
                  *locals = as_sizes(check.local, local);
     cl_uint dims = (cl_uint)request->global.count;
+    const struct backend *backend = command->session->backend;
     cl_int result =
-        checker_is_on()
-            ? checker_launch(command, launch->kernel, dims, offsets, globals, locals)
+        backend->launch
+            ? backend->launch(command, launch->kernel, dims, offsets, globals, locals)
             : clEnqueueNDRangeKernel(command->queue->handle, launch->kernel->handle, dims, offsets,
                                      globals, locals, 0, NULL, command_event(command));
     if (request->trial && result) {
@@ -140,8 +140,8 @@ static enum step step(struct command *command) {
         return STEP_DONE;
     }
     if (request->trial)
-        connection_send(command->session, OP_accepted, command->tag,
-                        &(struct msg_accepted){launch->kernel->object.id});
+        session_send(command->session, OP_accepted, command->tag,
+                     &(struct msg_accepted){launch->kernel->object.id});
     if (!result)
         return STEP_SUBMITTED;
     error_from_opencl(&error, "clEnqueueNDRangeKernel", result);

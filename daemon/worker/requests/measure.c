@@ -1,7 +1,7 @@
 /* The `measure` request: where a struct's members lie on the device. */
-#include "allocate.h"
+#include "common/base/allocate.h"
+#include "daemon/worker/core/session.h"
 #include "program.h"
-#include "session.h"
 
 #define MAX_MEASURED 8192
 
@@ -42,8 +42,8 @@ static void reply(struct command *command) {
     if (command->failure)
         command_reply(command, (struct bytes){0});
     else
-        connection_send(command->session, OP_measured, command->tag,
-                        &(struct msg_measured){{measurement->members, count}});
+        session_send(command->session, OP_measured, command->tag,
+                     &(struct msg_measured){{measurement->members, count}});
 }
 
 static void release(struct command *command) {

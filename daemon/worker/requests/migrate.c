@@ -1,7 +1,7 @@
 /* The `migrate` request. */
-#include "context.h"
-#include "image.h"
-#include "session.h"
+#include "daemon/worker/core/context.h"
+#include "daemon/worker/core/session.h"
+#include "daemon/worker/memory/image.h"
 
 struct migration {
     struct command command;
@@ -17,8 +17,8 @@ static enum step step(struct command *command) {
         const struct array *array = (struct array *)command->uses[i].object;
         if (!context_matches(command, &array->object))
             return STEP_DONE;
-        if (array->memory)
-            memories[count++] = array->memory;
+        if (*array_handle(array))
+            memories[count++] = *array_handle(array);
     }
     if (!count)
         return STEP_SUBMITTED;

@@ -1,20 +1,15 @@
 /* The `operation` request. */
-#include "daemon/worker/allocate.h"
-#include "daemon/worker/context.h"
-#include "daemon/worker/session.h"
-#include "steps.h"
-
-static void (*const runners[OPERATION_COUNT])(struct run *) = {
-#define FUNCTION(...) run_map,
-#define OPERATION(name, family, inputs, planner, runner, ...) run_##runner,
-#include "protocol/operations.def"
-};
+#include "common/base/allocate.h"
+#include "daemon/worker/core/context.h"
+#include "daemon/worker/core/session.h"
+#include "daemon/worker/memory/array.h"
+#include "workspace.h"
 
 struct operation_command {
     struct command command;
     struct kept_message *request;
     struct array *inputs[MAX_OPERANDS], *result; /* NULL for a scalar */
-    struct engine *engine;                       /* once it has started */
+    struct workspace *workspace;                 /* once it has started */
     cl_event first_event;
 };
 
@@ -33,26 +28,12 @@ static bool make_plan(struct operation_command *work, struct plan *plan) {
     return !work->command.failure;
 }
 
-/* An elementwise operation reads each element before it writes it, so it may run in place. */
 static bool overwrites_input(const struct operation_command *work, const struct plan *plan) {
     for (size_t i = 0; i < plan->count; i++)
-        if (work->inputs[i] && work->inputs[i]->object.owner == work->result->object.owner &&
-            (work->inputs[i] != work->result || runners[plan->id] != run_map))
+        if (work->inputs[i] && work->inputs[i]->object.storage == work->result->object.storage &&
+            (work->inputs[i] != work->result || !run_may_be_in_place(plan)))
             return true;
     return false;
-}
-
-static void perform(struct run *run, bool through_scratch) {
-    struct tensor result = run->result;
-    if (through_scratch)
-        run->result = run_scratch_like(run, result.type.dtype, result);
-    if (!run->stopped)
-        runners[run->plan->id](run);
-    if (through_scratch)
-        copy_into(run, result, run->result);
-    if (!run->stopped && run->command->wants_event)
-        run_check(run, "clEnqueueMarkerWithWaitList",
-                  clEnqueueMarkerWithWaitList(run->queue, 0, NULL, &run->command->event));
 }
 
 static enum step step(struct command *command) {
@@ -63,33 +44,38 @@ static enum step step(struct command *command) {
         return STEP_DONE;
     if (!plan.result.count)
         return STEP_SUBMITTED;
-    if (!work->engine) {
-        work->engine = engine_of(command->queue);
-        work->engine->unfinished++;
+    if (!work->workspace) {
+        work->workspace = workspace_of(command->queue);
+        work->workspace->unfinished++;
         session->report->unfinished_launches++;
     }
     const char *name = operations[plan.id].name;
     snprintf(session->report->kernel, sizeof session->report->kernel, "%s", name);
     bool timed = command->queue->timed && command->tag && !work->first_event;
-    struct run run = {.command = command,
-                      .engine = work->engine,
-                      .queue = command->queue->handle,
-                      .plan = &plan,
-                      .result = {work->result->memory, plan.result},
-                      .first_event = timed ? &work->first_event : NULL};
+    struct hosted_run hosted = {.command = command, .workspace = work->workspace};
+    struct run *run = &hosted.run;
+    run->host = &workspace_host;
+    run->engine = &work->workspace->engine;
+    run->queue = command->queue->handle;
+    run->plan = &plan;
+    run->result = (struct tensor){*array_handle(work->result), plan.result};
+    run->first_event = timed ? &work->first_event : NULL;
     for (size_t i = 0; i < plan.count; i++)
-        run.inputs[i] =
-            (struct tensor){work->inputs[i] ? work->inputs[i]->memory : NULL, plan.inputs[i].type};
+        run->inputs[i] = (struct tensor){work->inputs[i] ? *array_handle(work->inputs[i]) : NULL,
+                                         plan.inputs[i].type};
     bool through_scratch = overwrites_input(work, &plan);
 
     loop_leave(session);
-    perform(&run, through_scratch);
+    run_perform(run, through_scratch);
+    if (!run->stopped && command->wants_event)
+        run_check(run, "clEnqueueMarkerWithWaitList",
+                  clEnqueueMarkerWithWaitList(run->queue, 0, NULL, &command->event));
     loop_return(session);
-    if (!run.stopped || run.parked)
-        return run.parked ? STEP_PARKED : STEP_SUBMITTED;
+    if (!run->stopped || hosted.parked)
+        return hosted.parked ? STEP_PARKED : STEP_SUBMITTED;
     if (!command->failure) {
-        error_prefix(&run.error, "%s", name);
-        command_fail(command, &run.error);
+        error_prefix(&run->error, "%s", name);
+        command_fail(command, &run->error);
     }
     queue_wait(session, command->queue, NULL); /* its first kernels may be running */
     return STEP_DONE;
@@ -111,11 +97,11 @@ static void release(struct command *command) {
     message_destroy(work->request);
     if (work->first_event)
         clReleaseEvent(work->first_event);
-    if (!work->engine)
+    if (!work->workspace)
         return;
     command->session->report->unfinished_launches--;
-    if (!--work->engine->unfinished)
-        engine_rest(command->session, work->engine);
+    if (!--work->workspace->unfinished)
+        workspace_rest(command->session, work->workspace);
 }
 
 void handle_operation(struct session *session, const struct message *message) {

@@ -1,5 +1,5 @@
 /* The requests that only order other work: markers, barriers, finish and user events. */
-#include "session.h"
+#include "daemon/worker/core/session.h"
 
 #include <inttypes.h>
 
@@ -70,7 +70,7 @@ void handle_event(struct session *session, const struct message *message) {
         return;
     }
     error_format(&error, CLS_E_INVALID, 0, "event: it needs a tag, which is its name");
-    connection_refuse(session, message, &error);
+    session_refuse(session, message, &error);
 }
 
 void handle_signal(struct session *session, const struct message *message) {
@@ -80,7 +80,7 @@ void handle_signal(struct session *session, const struct message *message) {
     if (!event || event->op != OP_event || event->finished) {
         error_format(&error, CLS_E_NOT_FOUND, CL_INVALID_EVENT,
                      "signal: %" PRIu64 " is no user event, or has been signalled", request->event);
-        connection_refuse(session, message, &error);
+        session_refuse(session, message, &error);
         return;
     }
     if (request->status) {
@@ -89,5 +89,5 @@ void handle_signal(struct session *session, const struct message *message) {
         command_fail(event, &error);
     }
     command_finish(event);
-    connection_confirm(session, message);
+    session_confirm(session, message);
 }

@@ -1,8 +1,8 @@
 /* Builds, compiles, links and loads programs. */
 #include "program.h"
 
-#include "allocate.h"
-#include "session.h"
+#include "common/base/allocate.h"
+#include "daemon/worker/core/session.h"
 
 #include <ctype.h>
 
@@ -230,7 +230,7 @@ static void send_built(struct session *session, uint64_t tag, const struct progr
     reply.kernels = (struct strs){items, count};
     reply.binary_type = binary_type;
     reply.variable_bytes = variable_bytes;
-    connection_send(session, OP_built, tag, &reply);
+    session_send(session, OP_built, tag, &reply);
     free(items);
     free(names);
 }

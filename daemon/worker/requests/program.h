@@ -1,8 +1,8 @@
 /* Programs and their kernels. */
 #pragma once
 
-#include "context.h"
-#include "protocol/signature.h"
+#include "daemon/worker/core/context.h"
+#include "protocol/wire/signature.h"
 
 /* What the device's compiler says a type is. */
 struct known_type {

@@ -2,8 +2,8 @@
  * "struct body*", so any name that is not built in goes to the device's own compiler. */
 #include "program.h"
 
-#include "allocate.h"
-#include "protocol/bounds.h"
+#include "common/base/allocate.h"
+#include "protocol/wire/bounds.h"
 
 static const struct {
     const char *name;

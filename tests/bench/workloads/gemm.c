@@ -1,7 +1,7 @@
 /* workload-gemm N: a plain OpenCL program that multiplies N-square matrices with CLBlast for a
  * second, waiting for each product. It checks the result and prints the products per second. */
+#include "common/os/clock.h"
 #include "plain.h"
-#include "protocol/clock.h"
 
 #include <clblast_c.h>
 

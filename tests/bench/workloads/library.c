@@ -1,7 +1,7 @@
 /* workload-library ARRAYS BYTES LAUNCHES REPEATS: uploads, launches on and downloads each of the
  * arrays. It checks the results, and prints the seconds of the first and the last repeat, and its
  * own peak KiB beyond the data. */
-#include "protocol/clock.h"
+#include "common/os/clock.h"
 
 #include <clserve.h>
 #include <stdio.h>

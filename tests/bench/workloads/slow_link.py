@@ -1,6 +1,6 @@
 """Counts the round trips of an upload, 100 launches and a download over a slow link.
 
-    python tests/workloads/slow_link.py [--quick]
+    python tests/bench/workloads/slow_link.py [--quick]
 
 It joins two network namespaces of its own, so it needs root and `ip`.
 """
@@ -20,7 +20,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 from harness import BUILD, Client, Daemon, run
 
 TCP = "/proc/sys/net/ipv4/tcp"

@@ -1,6 +1,6 @@
 """Benchmarks of whole workloads. Each prints rows of a table, and checks its results.
 
-    python tests/workloads/workloads.py --native LIBRARY [runs] [gemm] [growth]
+    python tests/bench/workloads/workloads.py --native LIBRARY [runs] [gemm] [growth]
 
 LIBRARY is the driver of the daemon's default device.
 """
@@ -16,7 +16,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 from harness import BUILD, CLSERVE, ROOT, Client, Daemon
 
 SCALE = ("run", ROOT / "client/examples/kernels/scale.cl", "scale", "a=[1,2]", "k=2", "--out", "a")

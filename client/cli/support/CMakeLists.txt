@@ -1,0 +1,3 @@
+clserve_layer(
+  SOURCES interrupt.c messages.c options.c
+  USES client/lib)

@@ -1,0 +1,9 @@
+/* All that the library's core offers to the layers above it: sessions, requests, events, handles,
+ * transfers and builds. They include this header and none of its parts. */
+#pragma once
+
+#include "build.h"
+#include "client/link/devices.h"
+#include "handle.h"
+#include "request.h"
+#include "transfer.h"

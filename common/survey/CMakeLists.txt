@@ -1,0 +1,4 @@
+clserve_layer(
+  SOURCES drivers.c library.c survey.c verdicts.c
+  USES protocol/wire
+  LINKS ${CMAKE_DL_LIBS})

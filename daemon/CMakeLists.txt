@@ -1,1 +1,0 @@
-clserve_add_parts(supervisor worker *)

@@ -1,0 +1,3 @@
+clserve_layer(
+  SOURCES child.c lifeline.c
+  USES daemon/supervisor/config)

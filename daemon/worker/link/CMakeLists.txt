@@ -1,0 +1,3 @@
+clserve_layer(
+  SOURCES attachment.c connection.c download.c staging.c transfer.c upload.c
+  USES daemon/worker/memory)

@@ -1,0 +1,111 @@
+/* Allocates and frees storage. */
+#include "allocation.h"
+
+#include "common/base/text.h"
+#include "daemon/worker/core/session.h"
+#include "pool.h"
+#include "quota.h"
+
+/* Sizes round up to this, so that zeroing can use a wide pattern. */
+#define ALLOCATION_STEP 16
+
+static void release(struct session *session, struct object *object) {
+    struct storage *storage = (struct storage *)object;
+    if (storage->memory) {
+        loop_leave(session);
+        clReleaseMemObject(storage->memory);
+        loop_return(session);
+    }
+    if (storage->bytes)
+        queues_schedule_all(session); /* an allocation may wait for this memory */
+    quota_unreserve(session, storage);
+    session->objects.released_bytes -= storage->released_bytes;
+    failure_assign(&storage->poison, NULL);
+}
+
+static bool reclaim(struct session *session, struct object *object) {
+    return pool_keep(session, (struct storage *)object);
+}
+
+struct storage *storage_create(struct context *context) {
+    static const struct object_type type = {"storage", sizeof(struct storage), 0, release, reclaim};
+    return object_create(&type, context);
+}
+
+cl_int enqueue_fill(cl_command_queue queue, cl_mem memory, struct bytes pattern, uint64_t offset,
+                    uint64_t size, cl_event *event) {
+    cl_int result = CL_SUCCESS;
+    for (uint64_t done = 0; done < size && !result; done += MAX_FILL_BYTES) {
+        uint64_t piece = LESSER(size - done, MAX_FILL_BYTES);
+        cl_event *last = done + piece == size ? event : NULL;
+        result = done ? clEnqueueCopyBuffer(queue, memory, memory, offset, offset + done, piece, 0,
+                                            NULL, last)
+                      : clEnqueueFillBuffer(queue, memory, pattern.data, pattern.size, offset,
+                                            piece, 0, NULL, last);
+    }
+    return result;
+}
+
+cl_int storage_start_zeroing(const struct storage *storage) {
+    static const char zeros[ALLOCATION_STEP];
+    return enqueue_fill(storage->object.context->service, storage->memory,
+                        (struct bytes){zeros, sizeof zeros}, 0, storage->bytes, NULL);
+}
+
+/* NVIDIA allocates lazily and PoCL hands out old bytes, so the fill both commits and cleans. */
+static cls_status create_zeroed(const struct session *session, struct storage *storage,
+                                uint64_t bytes, struct error *error) {
+    const struct context *context = storage->object.context;
+    cl_int result = CL_SUCCESS;
+    if (!storage->memory)
+        storage->memory = clCreateBuffer(context->handle, CL_MEM_READ_WRITE, bytes, NULL, &result);
+    if (result)
+        return error_from_opencl(error, "clCreateBuffer", result);
+    if (session->backend->watches_memory)
+        return CLS_OK;
+    if (!storage->zeroed_early)
+        result = storage_start_zeroing(storage);
+    if (!result)
+        result = clFinish(context->service);
+    if (!result)
+        return CLS_OK;
+    clReleaseMemObject(storage->memory);
+    storage->memory = NULL;
+    storage->zeroed_early = false;
+    return error_from_opencl(error, "clEnqueueFillBuffer", result);
+}
+
+enum step storage_allocate(struct command *command, struct storage *storage, uint64_t size) {
+    struct session *session = command->session;
+    uint64_t unit = session->backend->watches_memory ? 1 : ALLOCATION_STEP;
+    uint64_t bytes = (size + unit - 1) / unit * unit;
+    enum step step =
+        pool_take(session, storage, bytes) ? STEP_DONE : quota_reserve(command, storage, bytes);
+    if (step == STEP_PARKED || command->failure || !bytes)
+        return step;
+    struct error error;
+    loop_leave(session);
+    cls_status status = create_zeroed(session, storage, bytes, &error);
+    loop_return(session);
+    if (!status)
+        return STEP_DONE;
+
+    quota_unreserve(session, storage);
+    if (status == CLS_E_MEMORY && quota_await_disposal(command) == STEP_PARKED)
+        return STEP_PARKED;
+    const struct device *first = storage->object.context->devices[0];
+    const struct msg_device *device = &first->about;
+    if (status == CLS_E_MEMORY && error.opencl != CL_INVALID_BUFFER_SIZE)
+        quota_blame_others(command);
+    if (error.opencl == CL_INVALID_BUFFER_SIZE)
+        error_format(&error, CLS_E_MEMORY, error.opencl,
+                     "%s were asked for, and at most %s are available to one array on this device",
+                     text_size(bytes).text, text_size(device->max_allocation).text);
+    else if (status == CLS_E_MEMORY)
+        error_prefix(&error,
+                     "%s were asked for, and of the device's %s, this session holds %s and others "
+                     "leave too little available",
+                     text_size(bytes).text, text_size(device->memory).text,
+                     text_size(session->quota->used[first->place]).text);
+    return command_fail(command, &error);
+}

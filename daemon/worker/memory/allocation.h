@@ -1,0 +1,19 @@
+/* Creates storage, and gives it zeroed memory on a device. */
+#pragma once
+
+#include "daemon/worker/core/context.h"
+#include "daemon/worker/core/storage.h"
+
+#define MAX_FILL_BYTES (1024 * MIB)
+
+/* With one reference, and no memory yet. */
+struct storage *storage_create(struct context *context);
+/* For a command's step: reserves and allocates `size` bytes, as zeros. Blocks. */
+enum step storage_allocate(struct command *command, struct storage *storage, uint64_t size);
+/* Enqueues the fill on its context's service queue. */
+cl_int storage_start_zeroing(const struct storage *storage);
+
+/* `pattern.size` is a power of two, and `offset` is below MAX_FILL_BYTES. NVIDIA's fill goes out of
+ * bounds from an offset of 2^31, so later pieces are copies of the first. */
+cl_int enqueue_fill(cl_command_queue queue, cl_mem memory, struct bytes pattern, uint64_t offset,
+                    uint64_t size, cl_event *event);

@@ -1,0 +1,94 @@
+"""Each folder includes and calls only what lies below it, as its CMakeLists.txt declares."""
+
+import re
+from typing import NamedTuple
+
+import pytest
+from harness import BUILD, ROOT, run
+
+MAX_C_FILES = 20
+CORE = ("client/core", "client/link")
+# All of the client but the command reaches the system through common/os.
+PORTABLE = ("common/base", "protocol/", "kernels/plan", "client/source", "client/link")
+PORTABLE += ("client/core", "client/lib", "client/icd")
+SYSTEM_HEADER = r"#include <((?:sys|linux|netinet)/.*|unistd|poll|fcntl|spawn|netdb|dlfcn|sched)\.h>"
+
+
+class Layer(NamedTuple):
+    target: str
+    uses: list
+    sources: list
+
+
+@pytest.fixture(scope="module")
+def layers():
+    rows = [line.split("|") for line in (BUILD / "layers.txt").read_text().splitlines()]
+    return {folder: Layer(name, uses.split(), files.split()) for folder, name, uses, files in rows}
+
+
+def below(layers, folder):
+    return {folder}.union(*(below(layers, lower) for lower in layers[folder].uses))
+
+
+def layer_of(layers, path):
+    return next(str(up) for up in path.relative_to(ROOT).parents if str(up) in layers)
+
+
+def forbidden_includes(layers, folder, text):
+    found = []
+    for name in re.findall(r'^#include "(.*)"', text, re.MULTILINE):
+        path = next(p for p in (ROOT / folder / name, ROOT / name) if p.exists()).resolve()
+        owner = layer_of(layers, path)
+        is_inside_core = owner in CORE and path.name != "core.h"
+        if owner not in below(layers, folder) or (is_inside_core and folder not in CORE):
+            found.append(name)
+    if folder.startswith(PORTABLE):
+        found += re.findall(SYSTEM_HEADER, text)
+    return found
+
+
+def test_no_include_points_upward(layers):
+    files = [(folder, path) for folder in layers for path in (ROOT / folder).glob("*.[ch]")]
+    faults = {str(p): forbidden_includes(layers, folder, p.read_text()) for folder, p in files}
+    assert files and not {path: names for path, names in faults.items() if names}
+
+
+@pytest.mark.parametrize(
+    ("folder", "line"),
+    [
+        ("daemon/worker/core", '#include "daemon/worker/link/connection.h"'),
+        ("daemon/worker/core", '#include "../memory/pool.h"'),
+        ("client/icd", '#include "client/core/session.h"'),
+        ("client/lib", "#include <sys/mman.h>"),
+    ],
+)
+def test_such_an_include_would_be_found(layers, folder, line):
+    assert forbidden_includes(layers, folder, line)
+
+
+def test_no_call_points_upward(layers):
+    def symbols(folder, option):
+        objects = BUILD / folder / f"CMakeFiles/{layers[folder].target}.dir"
+        paths = [objects / f"{source}.o" for source in layers[folder].sources]
+        return set(run("nm", "-j", "-g", option, *paths).stdout.split())
+
+    defined = {folder: symbols(folder, "--defined-only") for folder in layers}
+    ours = set().union(*defined.values())
+    for folder in layers:
+        reachable = set().union(*(defined[lower] for lower in below(layers, folder)))
+        assert not symbols(folder, "--undefined-only") & ours - reachable, folder
+
+
+def test_client_and_daemon_share_only_what_lies_under_both(layers):
+    for folder in layers:
+        sides = {lower.split("/")[0] for lower in below(layers, folder)}
+        assert not {"client", "daemon"} <= sides, folder
+    assert "kernels/run" not in below(layers, "daemon/supervisor")
+
+
+def test_every_source_is_listed_in_a_small_folder(layers):
+    unlayered = (ROOT / "client/examples", ROOT / "client/python/native")
+    tops = ("common", "protocol", "kernels", "client", "daemon")
+    found = {p for top in tops for p in (ROOT / top).rglob("*.c") if p.parent not in unlayered}
+    assert found == {ROOT / name / file for name, layer in layers.items() for file in layer.sources}
+    assert max(len(layer.sources) for layer in layers.values()) <= MAX_C_FILES
