@@ -21,7 +21,7 @@ def large(owner, mebibytes):
 
 def check_large(owner, job, mebibytes):
     owner.clserve("wait", job)
-    assert owner.clserve("fetch", job).stdout == "stamp 5\n"
+    assert owner.clserve("fetch", "--overwrite", job).stdout == "stamp 5\n"
     wanted = np.arange(mebibytes * MIB // 4, dtype="u4")
     wanted[:1000] = wanted[:1000] * 3 + 5
     assert np.array_equal(np.load(owner.folder / "out.npy", mmap_mode="r"), wanted)

@@ -73,10 +73,12 @@ def test_no_call_points_upward(layers):
         return set(run("nm", "-j", "-g", option, *paths).stdout.split())
 
     defined = {folder: symbols(folder, "--defined-only") for folder in layers}
-    ours = set().union(*defined.values())
+    # The ICD defines a few of OpenCL's names too.
+    ours = {name for names in defined.values() for name in names if not re.match(r"cl[A-Z]", name)}
     for folder in layers:
         reachable = set().union(*(defined[lower] for lower in below(layers, folder)))
-        assert not symbols(folder, "--undefined-only") & ours - reachable, folder
+        upward = (symbols(folder, "--undefined-only") & ours) - reachable
+        assert not upward, folder
 
 
 def test_client_and_daemon_share_only_what_lies_under_both(layers):

@@ -153,6 +153,10 @@ static void watch(struct child *child, uv_loop_t *loop, uv_poll_t *poll, int fd,
 
 cls_status child_start(struct child *child, uv_loop_t *loop, const struct child_options *options,
                        const struct child_events *events, struct error *error) {
+    if (!link_init(&child->link, &child->control.stream, options->max_frame)) {
+        events->closed(child);
+        return error_no_memory(error);
+    }
     int control[2] = {-1, -1}, output[2] = {-1, -1}, problem = socket_pair(control);
     if (!problem && options->captures_output && pipe2(output, O_CLOEXEC))
         problem = errno;
@@ -163,8 +167,6 @@ cls_status child_start(struct child *child, uv_loop_t *loop, const struct child_
     if (problem)
         status = error_set(error, CLS_E_SYSTEM, "the daemon cannot start %s: %s", options->program,
                            strerror(problem));
-    else if (!link_init(&child->link, &child->control.stream, options->max_frame))
-        status = error_no_memory(error);
     else
         status = spawn(child, loop, options, control[1], output[1], error);
     descriptor_close(control[1]);
