@@ -23,7 +23,7 @@ if(CLSERVE_TOOLS)
 endif()
 if(CLSERVE_DAEMON)
   clserve_add_manual(clserved 8 daemon)
-  install(FILES ../docs/administration.md ../docs/threat-model.md DESTINATION share/doc/clserved
+  install(FILES ../docs/admin/administration.md ../docs/admin/threat-model.md DESTINATION share/doc/clserved
           COMPONENT daemon)
   list(APPEND CPACK_COMPONENTS_ALL daemon etc)
 endif()

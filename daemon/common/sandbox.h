@@ -1,4 +1,4 @@
-/* How a process confines itself for good. docs/threat-model.md says what that promises. */
+/* How a process confines itself for good. docs/admin/threat-model.md says what that promises. */
 #pragma once
 
 #include "protocol/wire/message.h"

@@ -1,4 +1,5 @@
-/* A job's files of bytes, which its helpers read and write. docs/jobs.md gives the format. */
+/* A job's files of bytes, which its helpers read and write. docs/internals/formats.md gives the
+ * format. */
 #pragma once
 
 #include "protocol/wire/bounds.h"

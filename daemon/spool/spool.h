@@ -1,4 +1,5 @@
-/* Jobs' states on disk, which only the supervisor reads and writes. docs/jobs.md gives the format.
+/* Jobs' states on disk, which only the supervisor reads and writes. docs/internals/formats.md gives
+ * the format.
  *
  * `spool` is a descriptor of the spool's folder. Everything here may block on the disk, and one
  * thread at a time changes a job. */

@@ -1,4 +1,4 @@
-"""Times the map-reduce example of docs/operations.md against NumPy, transfers included.
+"""Times the map-reduce example of docs/reference/operations.md against NumPy, transfers included.
 
 PYTHONPATH=build/python build/bin/clserved -- python3 tests/bench/operation_features.py
 """

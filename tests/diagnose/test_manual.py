@@ -55,14 +55,14 @@ class Shell:
 
 
 def test_tutorial(daemon, tmp_path):
-    assert Shell(daemon, tmp_path).follow("docs/tutorial.md") >= 10
+    assert Shell(daemon, tmp_path).follow("docs/guide/tutorial.md") >= 10
     ring = np.array(Image.open(tmp_path / "ring.png"))
     assert ring[60, 80].tolist() == ring[0, 0].tolist() == [0, 0, 0, 255]
     assert ring[60, 120].tolist() in ([255, 127, 0, 255], [255, 128, 0, 255])
 
 
 def test_troubleshooting(daemon, tmp_path):
-    assert Shell(daemon, tmp_path).follow("docs/troubleshooting.md") >= 4
+    assert Shell(daemon, tmp_path).follow("docs/guide/troubleshooting.md") >= 4
 
 
 def test_readme(daemon, tmp_path):

@@ -1,4 +1,4 @@
-"""A user of the job commands, and a reader of the spool that follows docs/jobs.md."""
+"""A user of the job commands, and a reader of the spool that follows docs/internals/formats.md."""
 
 import contextlib
 import json

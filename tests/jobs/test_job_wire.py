@@ -1,4 +1,4 @@
-"""Jobs over a bare socket, as docs/jobs.md states the messages, and clients that get them wrong."""
+"""Jobs over a bare socket, as docs/guide/jobs.md states the messages, and clients that get them wrong."""
 
 import pytest
 from harness import CLSERVED, run, wait_until

@@ -1,7 +1,7 @@
 """Seeded cases for every built-in operation, with NumPy's or SciPy's answer to each.
 
 A family takes a generator, a dtype and a `size`, which is about the largest count of elements. The
-tolerances here are those that docs/operations.md states.
+tolerances here are those that docs/reference/operations.md states.
 """
 
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""Clients that speak the protocol by hand, as docs/protocol.md states it."""
+"""Clients that speak the protocol by hand, as docs/internals/protocol.md states it."""
 
 import mmap
 import os

@@ -1,5 +1,5 @@
 /* Built-in operations on arrays that stay on the device. Names, shapes, broadcasting and result
- * types follow NumPy 2 and SciPy; docs/operations.md is the reference.
+ * types follow NumPy 2 and SciPy; docs/reference/operations.md is the reference.
  *
  *     cls_op_run(session, "sum", CLS_ARGS(cls_arg_array(a)),
  *                CLS_OPTIONS(cls_op_options, CLS_SETTINGS("axis=0")), &sums);

@@ -1,4 +1,4 @@
-"""Draws the first table of clserve-bench's output as SVG: chart.py <bench.txt >docs/speed.svg"""
+"""Draws the first table of clserve-bench's output as SVG: chart.py <bench.txt >docs/reference/speed.svg"""
 
 import math
 import re
