@@ -16,13 +16,19 @@ def rows(*parts):
     return run(*command, env={"CLSERVE_BUILD": str(BUILD)}, timeout=500).stdout.count("\n| ")
 
 
-def test_the_speed_table_and_its_chart():
+def test_the_speed_table():
     options = ("--quick", "--rounds", 1, "--native", "libpocl.so.2", "--beside", "spares=0")
     environment = {"CLSERVE_BUILD": str(BUILD), "CLSERVE_TEST_TRANSPORTS": "tcp"}
     tables = run(sys.executable, ROOT / "tests/bench/remote.py", *options, env=environment).stdout
     assert re.findall(r"^(clserve|unix|tcp)\S* on ", tables, re.M) == ["clserve", "unix", "tcp"]
-    chart = run(sys.executable, SCRIPT.with_name("chart.py"), input=tables).stdout
+    assert re.search(r"^clserve on .+:\n\n((?:\|.*\n)+)", tables, re.M)[1].count("\n| ") == 9
+
+
+def test_the_chart_is_that_of_the_speed_page():
+    page = ROOT / "docs/reference/speed.md"
+    chart = run(sys.executable, SCRIPT.with_name("chart.py"), input=page.read_text()).stdout
     assert chart.count(" x</text>") == 9
+    assert chart == page.with_suffix(".svg").read_text()
 
 
 def test_runs_and_growth():
