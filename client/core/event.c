@@ -127,9 +127,9 @@ static cls_status take_reply(cls_event *event, const struct message *reply) {
         return CLS_OK;
     }
     event->reply = message_keep(reply);
-    return !event->reply           ? CLS_E_MEMORY
-           : reply->op == OP_error ? status_parse(reply->as.error.code)
-                                   : CLS_OK;
+    if (!event->reply)
+        return CLS_E_MEMORY;
+    return reply->op == OP_error ? status_parse(reply->as.error.code) : CLS_OK;
 }
 
 void event_receive(cls_session *session, const struct message *reply) {

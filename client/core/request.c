@@ -93,7 +93,9 @@ cls_status request_send(cls_session *session, enum op op, const void *body, cls_
     bool sent = (!event || event_register(event, tag)) &&
                 (fd < 0 || send_descriptor(session, fd)) && flush(session);
     pthread_mutex_unlock(&session->sender.lock);
-    return !sent ? session_failure(session) : too_far_ahead ? throttle(session) : CLS_OK;
+    if (!sent)
+        return session_failure(session);
+    return too_far_ahead ? throttle(session) : CLS_OK;
 }
 
 bool request_send_part(cls_session *session, enum op op, uint64_t tag, const void *body) {

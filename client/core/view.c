@@ -88,15 +88,22 @@ cls_status host_init(struct host *host, struct array_type *type, const cls_view 
 cls_status view_check(const struct array_type *view, const struct array_type *own, bool whole,
                       const char *what) {
     bool raw = view->dtype == CLS_RAW || own->dtype == CLS_RAW;
-    if (raw     ? !whole || view->bytes == own->bytes
-        : whole ? array_type_equal(view, own)
-                : view->dtype == own->dtype)
+    bool matches;
+    const char *property;
+    if (raw) {
+        matches = !whole || view->bytes == own->bytes;
+        property = "size";
+    } else if (whole) {
+        matches = array_type_equal(view, own);
+        property = "dtype and shape, counted in elements";
+    } else {
+        matches = view->dtype == own->dtype;
+        property = "dtype";
+    }
+    if (matches)
         return CLS_OK;
     return fail(CLS_E_TYPE, "the %s is %s, but the host's view is %s; give the view the same %s",
-                what, array_type_name(own).text, array_type_name(view).text,
-                raw     ? "size"
-                : whole ? "dtype and shape, counted in elements"
-                        : "dtype");
+                what, array_type_name(own).text, array_type_name(view).text, property);
 }
 
 /* Constant sizes let the compiler move an element without a call. */

@@ -16,7 +16,11 @@ static size_t builtin_size(const char *type) {
             continue;
         char *end;
         size_t width = strtoul(type + length, &end, 10);
-        return *end || width > 16 ? 0 : scalars[i].size * (width == 3 ? 4 : width ? width : 1);
+        if (*end || width > 16)
+            return 0;
+        if (width == 3)
+            width = 4;
+        return scalars[i].size * (width ? width : 1);
     }
     return 0;
 }
@@ -73,10 +77,12 @@ static cl_int set_object(cl_kernel kernel, cl_uint index, enum param_kind kind, 
         wire->sampler = sampler->remote->id;
         return CL_SUCCESS;
     }
-    if (!is_a(memory, KIND_MEMORY) || memory->context != context ||
-        (memory->type != CL_MEM_OBJECT_BUFFER) != (kind == PARAM_IMAGE))
+    if (!is_a(memory, KIND_MEMORY) || memory->context != context)
         return CL_INVALID_MEM_OBJECT;
-    if (kind == PARAM_IMAGE)
+    bool is_image = memory->type != CL_MEM_OBJECT_BUFFER, wants_image = kind == PARAM_IMAGE;
+    if (is_image != wants_image)
+        return CL_INVALID_MEM_OBJECT;
+    if (wants_image)
         return set_image(kernel, index, memory, wire);
     wire->array = memory->remote->id;
     return CL_SUCCESS;
@@ -87,9 +93,16 @@ static cl_int set_object(cl_kernel kernel, cl_uint index, enum param_kind kind, 
 static enum param_kind guess_kind(const void *value, cl_mem object) {
     if (!object)
         return value ? PARAM_VALUE : PARAM_LOCAL;
-    return is_a(object, KIND_SAMPLER)             ? PARAM_SAMPLER
-           : object->type == CL_MEM_OBJECT_BUFFER ? PARAM_GLOBAL
-                                                  : PARAM_IMAGE;
+    if (is_a(object, KIND_SAMPLER))
+        return PARAM_SAMPLER;
+    return object->type == CL_MEM_OBJECT_BUFFER ? PARAM_GLOBAL : PARAM_IMAGE;
+}
+
+static cl_int set_local(size_t size, const void *value, struct msg_arg *wire) {
+    if (value)
+        return CL_INVALID_ARG_VALUE;
+    wire->local = size;
+    return size ? CL_SUCCESS : CL_INVALID_ARG_SIZE;
 }
 
 cl_int icd_SetKernelArg(cl_kernel kernel, cl_uint index, size_t size, const void *value) {
@@ -111,9 +124,7 @@ cl_int icd_SetKernelArg(cl_kernel kernel, cl_uint index, size_t size, const void
     if (kind == PARAM_VALUE)
         result = set_value(kernel, index, size, value, &wire);
     else if (kind == PARAM_LOCAL)
-        result = value                 ? CL_INVALID_ARG_VALUE
-                 : (wire.local = size) ? CL_SUCCESS
-                                       : CL_INVALID_ARG_SIZE;
+        result = set_local(size, value, &wire);
     else if (size != sizeof address)
         result = CL_INVALID_ARG_SIZE;
     else if (!address && (kind == PARAM_GLOBAL || kind == PARAM_CONSTANT))

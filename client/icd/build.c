@@ -55,12 +55,14 @@ static cl_int send_build(cl_program program, cl_uint index, struct msg_program r
     } else {
         /* Drivers differ in what they report, but each step's outcome is known. */
         bool library = request.inputs.count && options && strstr(options, "-create-library");
-        build->binary_type =
-            library            ? CL_PROGRAM_BINARY_TYPE_LIBRARY
-            : !request.partial ? CL_PROGRAM_BINARY_TYPE_EXECUTABLE
-            : program->has_source
-                ? CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT
-                : (cl_program_binary_type)build->built->message.as.built.binary_type;
+        if (library)
+            build->binary_type = CL_PROGRAM_BINARY_TYPE_LIBRARY;
+        else if (!request.partial)
+            build->binary_type = CL_PROGRAM_BINARY_TYPE_EXECUTABLE;
+        else if (program->has_source)
+            build->binary_type = CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT;
+        else
+            build->binary_type = (cl_program_binary_type)build->built->message.as.built.binary_type;
     }
     return failure_of(program, build, status);
 }
@@ -76,7 +78,7 @@ struct call {
 };
 
 static cl_int check_call(cl_program program, const struct call *call) {
-    if (!call->count != !call->devices || (call->data && !call->notify))
+    if (!count_matches_list(call->count, call->devices) || (call->data && !call->notify))
         return CL_INVALID_VALUE;
     for (cl_uint i = 0; i < call->count; i++)
         if (device_position(program->devices, program->device_count, call->devices[i]) < 0)
@@ -113,15 +115,16 @@ cl_int icd_CompileProgram(cl_program program, cl_uint count, const cl_device_id 
                           const char **names, program_callback notify, void *data) {
     if (!is_a(program, KIND_PROGRAM))
         return CL_INVALID_PROGRAM;
-    if (!header_count != !headers || !header_count != !names)
+    if (!count_matches_list(header_count, headers) || !count_matches_list(header_count, names))
         return CL_INVALID_VALUE;
     struct msg_header *given = calloc(header_count + 1, sizeof *given);
     cl_int result = given ? CL_SUCCESS : CL_OUT_OF_HOST_MEMORY;
     for (cl_uint i = 0; !result && i < header_count; i++) {
-        result = !is_a(headers[i], KIND_PROGRAM) ? CL_INVALID_PROGRAM
-                 : !names[i]                     ? CL_INVALID_VALUE
-                                                 : CL_SUCCESS;
-        if (!result)
+        if (!is_a(headers[i], KIND_PROGRAM))
+            result = CL_INVALID_PROGRAM;
+        else if (!names[i])
+            result = CL_INVALID_VALUE;
+        else
             given[i] =
                 (struct msg_header){names[i], {headers[i]->source.data, headers[i]->source.size}};
     }
@@ -149,11 +152,12 @@ static cl_int link_one(cl_program program, cl_uint index, const char *options, c
             ids[found++] = build->remote->id;
         pthread_mutex_unlock(&inputs[i]->lock);
     }
-    cl_int result = found == count
-                        ? send_build(program, index, (struct msg_program){.inputs = {ids, count}},
-                                     options, (field_list_header){0})
-                    : found ? CL_INVALID_OPERATION
-                            : CL_SUCCESS;
+    cl_int result = CL_SUCCESS;
+    if (found == count)
+        result = send_build(program, index, (struct msg_program){.inputs = {ids, count}}, options,
+                            (field_list_header){0});
+    else if (found)
+        result = CL_INVALID_OPERATION;
     free(ids);
     return result;
 }
@@ -173,12 +177,12 @@ cl_program icd_LinkProgram(cl_context context, cl_uint count, const cl_device_id
         result = link_one(program, i, options, input_count, inputs);
         any |= program->builds[i].status != CL_BUILD_NONE;
     }
-    if (result != CL_LINK_PROGRAM_FAILURE && (result || !any))
-        return created(program,
-                       result == CL_INVALID_BUILD_OPTIONS ? CL_INVALID_LINKER_OPTIONS
-                       : result                           ? result
-                                                          : CL_INVALID_OPERATION,
-                       result_out);
+    if (result == CL_INVALID_BUILD_OPTIONS)
+        result = CL_INVALID_LINKER_OPTIONS;
+    else if (!result && !any)
+        result = CL_INVALID_OPERATION;
+    if (result && result != CL_LINK_PROGRAM_FAILURE)
+        return created(program, result, result_out);
     /* A link that fails still gives its program, which has the log. */
     if (result_out)
         *result_out = result;

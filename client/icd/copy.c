@@ -156,10 +156,11 @@ cl_int icd_EnqueueMigrateMemObjects(cl_command_queue queue, cl_uint memory_count
     cl_int result = ids ? CL_SUCCESS : CL_OUT_OF_HOST_MEMORY;
     for (cl_uint i = 0; !result && i < memory_count; i++) {
         cl_mem memory = memories[i];
-        result = !is_a(memory, KIND_MEMORY)          ? CL_INVALID_MEM_OBJECT
-                 : memory->context != queue->context ? CL_INVALID_CONTEXT
-                                                     : CL_SUCCESS;
-        if (!result)
+        if (!is_a(memory, KIND_MEMORY))
+            result = CL_INVALID_MEM_OBJECT;
+        else if (memory->context != queue->context)
+            result = CL_INVALID_CONTEXT;
+        else
             ids[memory->type == CL_MEM_OBJECT_BUFFER ? arrays++ : memory_count - ++images] =
                 memory->remote->id;
     }

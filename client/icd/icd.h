@@ -68,6 +68,11 @@ uint64_t object_serial(const void *address);
 /* The end of a call that creates: with `result` an error, drops the object and returns NULL. */
 void *created(void *object, cl_int result, cl_int *result_out);
 
+/* OpenCL wants a list to be NULL if its count is 0, and only then. */
+static inline bool count_matches_list(cl_uint count, const void *list) {
+    return count ? list != NULL : list == NULL;
+}
+
 /* Callbacks for an object's end, which run newest first. */
 struct destructor {
     struct destructor *next;

@@ -108,9 +108,11 @@ cl_int icd_CreateKernelsInProgram(cl_program program, cl_uint room, cl_kernel *k
     const struct build *build = program_executable(program);
     pthread_mutex_unlock(&program->lock);
     struct strs names = build ? build->built->message.as.built.kernels : (struct strs){0};
-    cl_int result = !build                          ? CL_INVALID_PROGRAM_EXECUTABLE
-                    : kernels && room < names.count ? CL_INVALID_VALUE
-                                                    : CL_SUCCESS;
+    cl_int result = CL_SUCCESS;
+    if (!build)
+        result = CL_INVALID_PROGRAM_EXECUTABLE;
+    else if (kernels && room < names.count)
+        result = CL_INVALID_VALUE;
     size_t made = 0;
     while (kernels && !result && made < names.count) {
         kernels[made] = icd_CreateKernel(program, names.items[made], &result);

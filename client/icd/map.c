@@ -109,8 +109,9 @@ static cl_int check_flags(cl_mem memory, cl_map_flags flags) {
     if (flags & ~(cl_map_flags)(CL_MAP_READ | CL_MAP_WRITE) &&
         flags != CL_MAP_WRITE_INVALIDATE_REGION)
         return CL_INVALID_VALUE;
-    bool allowed = (!(flags & CL_MAP_READ) || host_may(memory, false)) &&
-                   (flags <= CL_MAP_READ || host_may(memory, true));
+    bool reads = flags & CL_MAP_READ;
+    bool writes = flags & (CL_MAP_WRITE | CL_MAP_WRITE_INVALIDATE_REGION);
+    bool allowed = (!reads || host_may(memory, false)) && (!writes || host_may(memory, true));
     return allowed ? CL_SUCCESS : CL_INVALID_OPERATION;
 }
 

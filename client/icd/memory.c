@@ -43,7 +43,9 @@ cl_int memory_make(cl_mem *out, cl_context context, cl_mem_flags flags, void *ho
         (flags & CL_MEM_USE_HOST_PTR && (flags & HOST_POINTER) != CL_MEM_USE_HOST_PTR) ||
         (parent && !inherit(&flags, parent->flags)))
         return CL_INVALID_VALUE;
-    if (!host != (parent || !(flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR))))
+    bool needs_pointer = !parent && flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR);
+    bool has_pointer = host != NULL;
+    if (has_pointer != needs_pointer)
         return CL_INVALID_HOST_PTR;
     cl_mem memory = *out = object_create(KIND_MEMORY, sizeof *memory, destroy);
     if (!memory)
@@ -55,9 +57,10 @@ cl_int memory_make(cl_mem *out, cl_context context, cl_mem_flags flags, void *ho
     memory->parent = parent ? object_hold(parent) : NULL;
     memory->root = parent ? parent->root : memory;
     memory->offset = parent ? parent->offset : 0;
-    memory->host_pointer = parent                        ? parent->host_pointer
-                           : flags & CL_MEM_USE_HOST_PTR ? host
-                                                         : NULL;
+    if (parent)
+        memory->host_pointer = parent->host_pointer;
+    else
+        memory->host_pointer = flags & CL_MEM_USE_HOST_PTR ? host : NULL;
     return CL_SUCCESS;
 }
 

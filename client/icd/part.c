@@ -13,9 +13,10 @@ cl_int part_of_buffer(struct part *part, cl_command_queue queue, cl_mem buffer, 
                       size_t size) {
     cl_int result = check_memory(queue, buffer, false);
     *part = (struct part){buffer, offset, size};
-    return result                                                  ? result
-           : offset > buffer->size || size > buffer->size - offset ? CL_INVALID_VALUE
-                                                                   : CL_SUCCESS;
+    if (result)
+        return result;
+    bool fits = offset <= buffer->size && size <= buffer->size - offset;
+    return fits ? CL_SUCCESS : CL_INVALID_VALUE;
 }
 
 static cl_int begin_box(struct part *part, cl_command_queue queue, cl_mem memory, bool image,

@@ -43,9 +43,12 @@ static void add_device(const cls_device *about) {
     }
     device->platform = platforms[i];
     device->about = about;
-    device->type = !strcmp(about->type, "cpu")   ? CL_DEVICE_TYPE_CPU
-                   : !strcmp(about->type, "gpu") ? CL_DEVICE_TYPE_GPU
-                                                 : CL_DEVICE_TYPE_ACCELERATOR;
+    if (!strcmp(about->type, "cpu"))
+        device->type = CL_DEVICE_TYPE_CPU;
+    else if (!strcmp(about->type, "gpu"))
+        device->type = CL_DEVICE_TYPE_GPU;
+    else
+        device->type = CL_DEVICE_TYPE_ACCELERATOR;
     platforms[i]->devices[platforms[i]->device_count++] = device;
 }
 

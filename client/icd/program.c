@@ -30,7 +30,7 @@ cl_int program_make(cl_program *out, cl_context context, cl_uint count,
     *out = NULL;
     if (!is_a(context, KIND_CONTEXT))
         return CL_INVALID_CONTEXT;
-    if (!count != !devices)
+    if (!count_matches_list(count, devices))
         return CL_INVALID_VALUE;
     for (cl_uint i = 0; i < count; i++)
         if (device_position(context->devices, context->device_count, devices[i]) < 0 ||
@@ -132,9 +132,13 @@ static cl_int answer_kernels(cl_program program, bool names, struct query query)
     struct buffer text = {0};
     for (size_t i = 0; i < kernels.count; i++)
         buffer_printf(&text, "%s%s", i ? ";" : "", kernels.items[i]);
-    cl_int result = text.failed ? CL_OUT_OF_HOST_MEMORY
-                    : names     ? answer_text(query, buffer_text(&text))
-                                : ANSWER(query, size_t, kernels.count);
+    cl_int result;
+    if (text.failed)
+        result = CL_OUT_OF_HOST_MEMORY;
+    else if (names)
+        result = answer_text(query, buffer_text(&text));
+    else
+        result = ANSWER(query, size_t, kernels.count);
     buffer_release(&text);
     return result;
 }

@@ -26,11 +26,13 @@ static cls_status describe(struct msg_image *request, uint64_t size[3], size_t d
     static const enum image_kind kinds[] = {IMAGE_1D, IMAGE_2D, IMAGE_3D};
     if (dims < 1 || dims > 3)
         return fail(CLS_E_INVALID, "an image has 1 to 3 dimensions, not %zu", dims);
-    uint64_t channels = type->ndim == dims ? 1 : type->ndim == dims + 1 ? type->shape[dims] : 0;
-    request->order = channels == 1   ? ORDER_R
-                     : channels == 2 ? ORDER_RG
-                     : channels == 4 ? ORDER_RGBA
-                                     : 0;
+    uint64_t channels = 0;
+    if (type->ndim == dims)
+        channels = 1;
+    else if (type->ndim == dims + 1)
+        channels = type->shape[dims];
+    static const unsigned orders[] = {[1] = ORDER_R, [2] = ORDER_RG, [4] = ORDER_RGBA};
+    request->order = channels < COUNT_OF(orders) ? orders[channels] : 0;
     if (!request->order)
         return fail(
             CLS_E_TYPE,

@@ -92,6 +92,12 @@ static cls_status check_records(cls_kernel *kernel, size_t index, const cls_arra
     return fail_opencl(so_far, wrong_size.opencl, "%s%s", wrong_size.text, layouts ? layouts : "");
 }
 
+static const char *object_noun(const cls_array *array, const cls_image *image) {
+    if (array)
+        return "array";
+    return image ? "image" : "sampler";
+}
+
 static cls_status check(const struct order *order, cls_kernel *kernel,
                         const struct msg_launch *request, const cls_arg *args) {
     struct launch_check state;
@@ -106,9 +112,7 @@ static cls_status check(const struct order *order, cls_kernel *kernel,
         const cls_image *image = arg->image ? args[i].pointer : NULL;
         if ((array || image || arg->sampler) &&
             handle_check(args[i].pointer, order->session, order->context,
-                         array   ? "array"
-                         : image ? "image"
-                                 : "sampler"))
+                         object_noun(array, image)))
             return error_prefix(error, "kernel %s, argument %zu", kernel->signature.name, i + 1);
         cls_status status =
             image || arg->sampler

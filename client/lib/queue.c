@@ -37,9 +37,12 @@ cls_status cls_queue_create(cls_session *session, const cls_queue_options *given
     if (!queue)
         return thread_error()->code;
     queue->timed = options.flags & CLS_QUEUE_TIMED;
-    queue->device = options.device    ? options.device->index
-                    : options.context ? options.context->first_device
-                                      : session->device.index;
+    if (options.device)
+        queue->device = options.device->index;
+    else if (options.context)
+        queue->device = options.context->first_device;
+    else
+        queue->device = session->device.index;
     struct msg_queue request = {.id = queue->handle.id,
                                 .context = context_id(options.context),
                                 .device = number_from_int((int64_t)queue->device),

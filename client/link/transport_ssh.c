@@ -69,14 +69,17 @@ static const char *last_words(struct buffer *text) {
     return buffer_text(text);
 }
 
+static cls_status ssh_failure_code(const char *said) {
+    if (strstr(said, "Permission denied"))
+        return CLS_E_DENIED;
+    return strstr(said, "Could not resolve") ? CLS_E_ADDRESS : CLS_E_UNREACHABLE;
+}
+
 static cls_status explain(const struct url *url, bool late, int exit_status, struct buffer *printed,
                           struct buffer *messages) {
     const char *said = last_words(messages), *shown = last_words(printed);
     if (exit_status == SSH_FAILED)
-        return fail(strstr(said, "Permission denied")   ? CLS_E_DENIED
-                    : strstr(said, "Could not resolve") ? CLS_E_ADDRESS
-                                                        : CLS_E_UNREACHABLE,
-                    "ssh to %s failed: %s", url->host, said);
+        return fail(ssh_failure_code(said), "ssh to %s failed: %s", url->host, said);
     if (exit_status == NO_SUCH_COMMAND)
         return fail(CLS_E_UNREACHABLE,
                     "ssh here, or clserve on %s, is missing: %s; install it, or give the relay's "

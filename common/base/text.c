@@ -8,7 +8,11 @@
 static size_t sequence_length(const unsigned char *at, size_t left) {
     if (at[0] < 0x80)
         return 1;
-    size_t length = at[0] >= 0xf0 ? 4 : at[0] >= 0xe0 ? 3 : 2;
+    size_t length = 2;
+    if (at[0] >= 0xf0)
+        length = 4;
+    else if (at[0] >= 0xe0)
+        length = 3;
     if (at[0] < 0xc2 || at[0] > 0xf4 || length > left)
         return 0;
     unsigned point = at[0] & (0xffU >> (length + 1));

@@ -192,10 +192,14 @@ cls_status listener_open(struct supervisor *supervisor, const char *text, struct
     struct url url;
     if (url_parse(text, &url, error))
         return error->code;
-    cls_status status =
-        url.scheme == URL_SSH
-            ? error_set(error, CLS_E_UNSUPPORTED, "ssh:// clients come in through a unix:// socket")
-            : (url.scheme == URL_UNIX ? open_unix : open_tcp)(supervisor, &url, error);
+    cls_status status;
+    if (url.scheme == URL_SSH)
+        status =
+            error_set(error, CLS_E_UNSUPPORTED, "ssh:// clients come in through a unix:// socket");
+    else if (url.scheme == URL_UNIX)
+        status = open_unix(supervisor, &url, error);
+    else
+        status = open_tcp(supervisor, &url, error);
     return status ? error_prefix(error, "cannot listen on %s", text) : CLS_OK;
 }
 
@@ -207,9 +211,11 @@ static cls_status inherit(struct supervisor *supervisor, int fd, const char *nam
     if (sd_is_socket(fd, AF_UNSPEC, SOCK_STREAM, 1) <= 0 ||
         getsockname(fd, (struct sockaddr *)&bound, &(socklen_t){sizeof bound}))
         return error_set(error, CLS_E_INVALID, "it must be a ListenStream= with Accept=no");
-    enum url_scheme scheme = bound.ss_family == AF_UNIX ? URL_UNIX
-                             : strcmp(name, "tcp")      ? URL_TLS
-                                                        : URL_TCP;
+    enum url_scheme scheme = URL_TLS;
+    if (bound.ss_family == AF_UNIX)
+        scheme = URL_UNIX;
+    else if (!strcmp(name, "tcp"))
+        scheme = URL_TCP;
     if (check_exposure(&supervisor->config, (struct sockaddr *)&bound, scheme, error))
         return error->code;
     return start_listening(supervisor, fd, scheme) ? CLS_OK : give_up(fd, error);

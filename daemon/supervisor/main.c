@@ -40,7 +40,11 @@ static int parse(int count, char **words, struct config_source *source) {
         {"system", no_argument, NULL, 'y'},          {"version", no_argument, NULL, 'v'},
         {"same-user", no_argument, NULL, 'u'},       {0}};
     for (int option; (option = getopt_long(count, words, "h", options, NULL)) != -1;) {
-        const char *key = option == 'l' ? "listen=" : option == 'd' ? "state_dir=" : "";
+        const char *key = "";
+        if (option == 'l')
+            key = "listen=";
+        else if (option == 'd')
+            key = "state_dir=";
         switch (option) {
         case 'c':
             source->file = optarg;

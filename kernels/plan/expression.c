@@ -23,7 +23,9 @@ static cls_dtype smallest_inexact(cls_dtype dtype) {
     if (dtype_is_inexact(dtype))
         return dtype;
     size_t size = dtype_size(dtype);
-    return size == 1 ? CLS_FLOAT16 : size == 2 ? CLS_FLOAT32 : CLS_FLOAT64;
+    if (size == 1)
+        return CLS_FLOAT16;
+    return size == 2 ? CLS_FLOAT32 : CLS_FLOAT64;
 }
 
 /* Within a kind, the constants rise with the size. */
@@ -222,9 +224,12 @@ cls_status expression_call(struct expression *expression, enum function_id id, c
     for (size_t i = 0; i < function->arity && i < COUNT_OF(args); i++)
         if (settle(args[i], call.arg_dtypes[i], error))
             return error->code;
-    call.dtype = function->rule == RULE_TEST   ? CLS_BOOL
-                 : function->rule == RULE_PART ? dtype_component(common)
-                                               : common;
+    if (function->rule == RULE_TEST)
+        call.dtype = CLS_BOOL;
+    else if (function->rule == RULE_PART)
+        call.dtype = dtype_component(common);
+    else
+        call.dtype = common;
     call.weak &= call.dtype != CLS_BOOL;
     return append(expression, call, error);
 }

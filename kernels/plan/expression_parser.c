@@ -95,9 +95,11 @@ static cls_status parse_call(struct parser *parser, struct name name) {
     char word[32] = "";
     if ((size_t)name.size < sizeof word)
         memcpy(word, name.text, (size_t)name.size);
-    const char *full = !strcmp(word, "abs")    ? "absolute"
-                       : !strcmp(word, "conj") ? "conjugate"
-                                               : word;
+    const char *full = word;
+    if (!strcmp(word, "abs"))
+        full = "absolute";
+    else if (!strcmp(word, "conj"))
+        full = "conjugate";
     cls_dtype dtype = dtype_parse(word);
     bool casts = dtype && dtype_kind(dtype) != 'V';
     enum function_id id = 0;

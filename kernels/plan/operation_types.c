@@ -320,9 +320,11 @@ cls_status plan_fft(struct plan *plan, struct error *error) {
     struct array_type shape = *first(plan);
     uint64_t *length = &shape.shape[plan->axes[0]];
     bool to_real = plan->id == OPERATION_irfft;
-    double points = given->text ? given->numbers[0]
-                    : to_real   ? 2 * ((double)*length - 1)
-                                : (double)*length;
+    double points = (double)*length;
+    if (given->text)
+        points = given->numbers[0];
+    else if (to_real)
+        points = 2 * (points - 1);
     if (points < 1)
         return error_set(error, CLS_E_TYPE, "a transform needs at least 1 point, got %.0f for %s",
                          points, array_type_name(first(plan)).text);

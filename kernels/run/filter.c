@@ -61,9 +61,12 @@ void run_convolve(struct run *run) {
         uint64_t n = filter.in_size[i] = exists ? filter.in.type.shape[axis] : 1;
         uint64_t m = filter.size[i] = exists ? filter.weights.type.shape[axis] : 1;
         filter.out_size[i] = exists ? filter.out.type.shape[axis] : 1;
-        filter.before[i] = overlap == OVERLAP_FULL   ? m - 1
-                           : overlap == OVERLAP_SAME ? m / 2
-                                                     : m - LESSER(n, m);
+        if (overlap == OVERLAP_FULL)
+            filter.before[i] = m - 1;
+        else if (overlap == OVERLAP_SAME)
+            filter.before[i] = m / 2;
+        else
+            filter.before[i] = m - LESSER(n, m);
     }
     apply(run, &filter);
 }

@@ -20,9 +20,16 @@ static double find_extreme(struct run *run, enum operation_id operation) {
 
 static void find_range(struct run *run, double *low, double *high) {
     const struct setting_value *range = &run->plan->settings[SETTING_RANGE];
-    bool looks = !range->text && run->inputs[0].type.count;
-    *low = looks ? find_extreme(run, OPERATION_min) : range->text ? range->numbers[0] : 0;
-    *high = looks ? find_extreme(run, OPERATION_max) : range->text ? range->numbers[1] : 1;
+    if (range->text) {
+        *low = range->numbers[0];
+        *high = range->numbers[1];
+    } else if (run->inputs[0].type.count) {
+        *low = find_extreme(run, OPERATION_min);
+        *high = find_extreme(run, OPERATION_max);
+    } else {
+        *low = 0;
+        *high = 1;
+    }
     if (!isfinite(*high - *low))
         run_fail(run, CLS_E_INVALID, "the values run from %g to %g, which is not finite; set range",
                  *low, *high);

@@ -55,7 +55,9 @@ static enum reading reading_of(const struct layout *layout, size_t input, uint64
     bool aligned = step == 1;
     for (size_t axis = 0; axis + 1 < layout->rank; axis++)
         aligned &= strides[axis] % width == 0;
-    return aligned ? READ_VECTOR : step ? READ_STRIDED : READ_ONE;
+    if (aligned)
+        return READ_VECTOR;
+    return step ? READ_STRIDED : READ_ONE;
 }
 
 static void write_cast(struct source *source, const struct expression *expression, size_t node,

@@ -26,7 +26,11 @@ static void sort_init(struct sort *sort, struct run *run, cls_dtype dtype, struc
     if (strchr("if", dtype_kind(dtype)))
         sort->sign = UINT64_C(1) << (8 * size - 1);
     /* Odd, for the banks' sake, and within 32 KiB of local memory. */
-    uint64_t items = size == 8 ? 7 : sort->wants_places ? 11 : 15;
+    uint64_t items = 15;
+    if (size == 8)
+        items = 7;
+    else if (sort->wants_places)
+        items = 11;
     sort->tile = GROUP * items;
     struct source source = {sort_cl};
     source_dtype(&source, "IN", bits_of(dtype));

@@ -11,8 +11,14 @@ struct around {
 /* Takes axes `first` up to `end` together as the middle one. */
 static inline struct around around_axes(const struct array_type *type, size_t first, size_t end) {
     struct around around = {1, 1, 1};
-    for (size_t i = 0; i < type->ndim; i++)
-        *(i < first ? &around.outer : i < end ? &around.length : &around.inner) *= type->shape[i];
+    for (size_t i = 0; i < type->ndim; i++) {
+        if (i < first)
+            around.outer *= type->shape[i];
+        else if (i < end)
+            around.length *= type->shape[i];
+        else
+            around.inner *= type->shape[i];
+    }
     return around;
 }
 

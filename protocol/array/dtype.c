@@ -47,7 +47,9 @@ char dtype_kind(cls_dtype dtype) {
 }
 
 cls_dtype dtype_component(cls_dtype dtype) {
-    return dtype == CLS_COMPLEX64 ? CLS_FLOAT32 : dtype == CLS_COMPLEX128 ? CLS_FLOAT64 : dtype;
+    if (dtype == CLS_COMPLEX64)
+        return CLS_FLOAT32;
+    return dtype == CLS_COMPLEX128 ? CLS_FLOAT64 : dtype;
 }
 
 struct dtype_text dtype_name(cls_dtype dtype) {

@@ -26,16 +26,20 @@ static uint16_t half_from_real(double value) {
 static double half_to_real(uint16_t half) {
     int exponent = half >> 10 & 31;
     int fraction = half & 1023;
-    double size = exponent == 31 ? (fraction ? NAN : INFINITY)
-                  : exponent     ? ldexp(1024 + fraction, exponent - 25)
-                                 : ldexp(fraction, -24);
+    double size;
+    if (exponent == 31)
+        size = fraction ? NAN : INFINITY;
+    else if (exponent)
+        size = ldexp(1024 + fraction, exponent - 25);
+    else
+        size = ldexp(fraction, -24);
     return half & 0x8000 ? -size : size;
 }
 
 double number_to_real(struct number number) {
-    return number.kind == NUMBER_REAL       ? number.real
-           : number.kind == NUMBER_NEGATIVE ? (double)number.negative
-                                            : (double)number.natural;
+    if (number.kind == NUMBER_REAL)
+        return number.real;
+    return number.kind == NUMBER_NEGATIVE ? (double)number.negative : (double)number.natural;
 }
 
 static cls_status refuse(struct number number, const char *why, cls_dtype dtype,
@@ -104,10 +108,11 @@ struct number number_load(cls_dtype dtype, const void *element) {
     } value = {0};
     size_t size = dtype_size(dtype);
     memcpy(&value, element, size);
-    if (dtype_kind(dtype) == 'f')
-        return number_from_real(size == 2   ? half_to_real(value.half)
-                                : size == 4 ? value.single
-                                            : value.real);
+    if (dtype_kind(dtype) == 'f') {
+        if (size == 2)
+            return number_from_real(half_to_real(value.half));
+        return number_from_real(size == 4 ? value.single : value.real);
+    }
     if (dtype_kind(dtype) == 'i') {
         uint64_t sign = UINT64_C(1) << (8 * size - 1);
         return number_from_int((int64_t)((value.bits ^ sign) - sign));

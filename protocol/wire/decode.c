@@ -67,7 +67,11 @@ static cls_status take_fields(struct decoder *decoder, const struct schema *sche
 static cls_status take_items(struct decoder *decoder, const struct field *field, size_t count,
                              const struct token *only, const char **items) {
     const struct schema *record = field->type->record ? field->type->record() : NULL;
-    size_t size = record ? record->size : field->type->kind == KIND_STRS ? sizeof(char *) : 8;
+    size_t size = 8;
+    if (record)
+        size = record->size;
+    else if (field->type->kind == KIND_STRS)
+        size = sizeof(char *);
     char *item = msgpack_zone_malloc(decoder->zone, count * size + 1);
     if (!item)
         return error_no_memory(decoder->error);
@@ -85,6 +89,15 @@ static cls_status take_items(struct decoder *decoder, const struct field *field,
             status = mismatch(decoder, field);
     }
     return status;
+}
+
+static struct number number_of(struct token token) {
+    struct number number = {.kind = NUMBER_NEGATIVE, .natural = token.value};
+    if (token.kind == TOKEN_REAL)
+        number.kind = NUMBER_REAL;
+    else if (token.kind == TOKEN_NATURAL)
+        number.kind = NUMBER_NATURAL;
+    return number;
 }
 
 static cls_status take_value(struct decoder *decoder, const struct field *field, struct token token,
@@ -112,11 +125,7 @@ static cls_status take_value(struct decoder *decoder, const struct field *field,
         break;
     case KIND_NUMBER:
         matches = token.kind >= TOKEN_NATURAL && token.kind <= TOKEN_REAL;
-        *(struct number *)value =
-            (struct number){.kind = token.kind == TOKEN_REAL      ? NUMBER_REAL
-                                    : token.kind == TOKEN_NATURAL ? NUMBER_NATURAL
-                                                                  : NUMBER_NEGATIVE,
-                            .natural = token.value};
+        *(struct number *)value = number_of(token);
         break;
     case KIND_RECORD:
         return take_items(decoder, field, 1, &token, value);
@@ -132,9 +141,11 @@ static cls_status take_value(struct decoder *decoder, const struct field *field,
 
 /* For a key of the message itself that is not a field. */
 static cls_status take_envelope(struct decoder *decoder, struct bytes key, struct token token) {
-    bool *seen = is_key(key, "op", 2)    ? &decoder->op_seen
-                 : is_key(key, "tag", 3) ? &decoder->tag_seen
-                                         : NULL;
+    bool *seen = NULL;
+    if (is_key(key, "op", 2))
+        seen = &decoder->op_seen;
+    else if (is_key(key, "tag", 3))
+        seen = &decoder->tag_seen;
     if (!seen)
         return CLS_OK;
     if (*seen)

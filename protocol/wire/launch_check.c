@@ -179,6 +179,24 @@ static cls_status bind_value(const struct param *param, const struct msg_arg *ar
                      arg->value.size / dtype_size(param->dtype));
 }
 
+static const char *describe_given(const struct msg_arg *arg) {
+    if (arg->array)
+        return "an array";
+    if (arg->number.kind)
+        return "one number";
+    if (arg->value.size)
+        return "a value";
+    if (arg->local)
+        return "local memory";
+    if (arg->image)
+        return "an image";
+    if (arg->sampler)
+        return "a sampler";
+    if (arg->null)
+        return "a null pointer";
+    return "nothing";
+}
+
 static cls_status refuse_kind(const struct param *param, const struct msg_arg *arg,
                               struct error *error) {
     static const char *const wanted[] = {
@@ -190,14 +208,7 @@ static cls_status refuse_kind(const struct param *param, const struct msg_arg *a
         [PARAM_SAMPLER] = "a sampler",
         [PARAM_UNKNOWN] = "anything but a number",
     };
-    const char *given = arg->array         ? "an array"
-                        : arg->number.kind ? "one number"
-                        : arg->value.size  ? "a value"
-                        : arg->local       ? "local memory"
-                        : arg->image       ? "an image"
-                        : arg->sampler     ? "a sampler"
-                        : arg->null        ? "a null pointer"
-                                           : "nothing";
+    const char *given = describe_given(arg);
     return error_set_opencl(error, CLS_E_TYPE, OPENCL_INVALID_ARG_VALUE, "expects %s (%s), got %s",
                             wanted[param->kind], param->type, given);
 }

@@ -44,8 +44,10 @@ static bool reach(struct doctor *doctor) {
         verdicts_add(verdicts, "connection", STATE_OK, "clserved %s, over %s", welcome->daemon,
                      channel.transport.name);
         verdicts_add(verdicts, "admission", STATE_OK, "as %s", welcome->user);
+    } else if (status == CLS_E_ADDRESS) {
+        blame(doctor, "address");
     } else {
-        blame(doctor, status == CLS_E_ADDRESS ? "address" : refused ? "admission" : "connection");
+        blame(doctor, refused ? "admission" : "connection");
     }
     channel_close(&channel);
     return !status;
@@ -159,10 +161,11 @@ static void print_report(const struct doctor *doctor, bool serves) {
     for (size_t i = 0; i < doctor->verdicts.count; i++)
         print_verdict(&doctor->verdicts.items[i]);
     print_direct(&doctor->direct);
-    printf("\nThe daemon %s%s\n", serves ? "serves you" : "cannot serve you",
-           !broken  ? "."
-           : serves ? ", but it has no GPU. The first thing to fix:"
-                    : ". The first thing to fix:");
+    const char *ending = ".";
+    if (broken)
+        ending =
+            serves ? ", but it has no GPU. The first thing to fix:" : ". The first thing to fix:";
+    printf("\nThe daemon %s%s\n", serves ? "serves you" : "cannot serve you", ending);
     if (broken)
         print_verdict(broken);
 }

@@ -27,7 +27,11 @@ bool python_more(struct python_text *text, const char *close) {
 
 void python_take_string(struct python_text *text, char *out, size_t room) {
     python_consume(text, "u");
-    const char *quote = python_consume(text, "'") ? "'" : python_consume(text, "\"") ? "\"" : NULL;
+    const char *quote = NULL;
+    if (python_consume(text, "'"))
+        quote = "'";
+    else if (python_consume(text, "\""))
+        quote = "\"";
     size_t size = 0;
     for (; quote && *text->at && *text->at != *quote; text->at++) {
         text->at += *text->at == '\\' && text->at[1];

@@ -108,10 +108,10 @@ static cls_status make_samples(const char *path, const struct data *data, struct
     if (low < 0 || high > (is_whole ? UINT16_MAX : UINT8_MAX + 0.5)) {
         black = LESSER(low, 0);
         white = GREATER(high, 0);
+    } else if (!is_whole && high <= 1 + 1e-3) {
+        white = 1;
     } else {
-        white = !is_whole && high <= 1 + 1e-3 ? 1
-                : high <= UINT8_MAX + 0.5     ? UINT8_MAX
-                                              : UINT16_MAX;
+        white = high <= UINT8_MAX + 0.5 ? UINT8_MAX : UINT16_MAX;
     }
     cls_dtype dtype = black == 0 && white == UINT16_MAX ? CLS_UINT16 : CLS_UINT8;
     if (data->type.dtype != CLS_BOOL)

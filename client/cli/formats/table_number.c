@@ -99,8 +99,11 @@ char cell_decimal_mark(const char *cell) {
         return 0;
     for (const char *at = first; (at = strpbrk(at + 1, ".,"));)
         last = at;
+    if (*last != *first)
+        return *last;
+    /* A mark that comes more than once separates groups, so the decimal mark is the other one. */
     if (last != first)
-        return (char)(*last != *first ? *last : *first == '.' ? ',' : '.');
+        return *first == '.' ? ',' : '.';
     bool may_group = may_start_groups(digits) && first == digits + strspn(digits, DIGITS) &&
                      group_mark_size(first, *first) && !first[4];
     return (char)(may_group ? '?' : *first);

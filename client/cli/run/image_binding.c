@@ -105,7 +105,11 @@ cls_status image_binding_upload(struct binding *binding, cls_session *session, c
         return cls_sampler_create(session, &binding->sampling, &binding->sampler);
     }
     const char *type = binding->param->type;
-    size_t dims = strstr(type, "1d") ? 1 : strstr(type, "3d") ? 3 : 2;
+    size_t dims = 2;
+    if (strstr(type, "1d"))
+        dims = 1;
+    else if (strstr(type, "3d"))
+        dims = 3;
     cls_view view = data_view(&binding->data);
     cls_status status =
         cls_image_create(session, dims, view.dtype, view.ndim, view.shape,

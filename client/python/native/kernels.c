@@ -100,11 +100,15 @@ static bool arg_from(PyObject *object, const struct session *session, cls_arg *a
     enum kind kind = Py_TYPE(object) == handle_type ? ((struct handle *)object)->kind : ARRAY;
     struct handle *handle =
         handle_from(object, kind == IMAGE || kind == SAMPLER ? kind : ARRAY, session);
-    if (handle)
-        *arg = kind == IMAGE     ? cls_arg_image(handle->pointer)
-               : kind == SAMPLER ? cls_arg_sampler(handle->pointer)
-                                 : cls_arg_array(handle->pointer);
-    return handle;
+    if (!handle)
+        return false;
+    if (kind == IMAGE)
+        *arg = cls_arg_image(handle->pointer);
+    else if (kind == SAMPLER)
+        *arg = cls_arg_sampler(handle->pointer);
+    else
+        *arg = cls_arg_array(handle->pointer);
+    return true;
 }
 
 bool args_from(PyObject *given, const struct session *session, cls_arg *args) {

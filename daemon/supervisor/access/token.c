@@ -222,7 +222,11 @@ static cls_status list(const struct config *config, struct error *error) {
 int token_command(const struct config *config, int count, char **words, bool same_user) {
     bool adds = count && !strcmp(words[0], "add"), revokes = count && !strcmp(words[0], "revoke");
     bool lists = count == 1 && !strcmp(words[0], "list");
-    const char *name = count == 2 ? words[1] : adds && count == 1 ? "default" : "";
+    const char *name = "";
+    if (count == 2)
+        name = words[1];
+    else if (adds && count == 1)
+        name = "default";
     bool is_complete = lists || ((adds || revokes) && *name);
     if (!is_complete || (same_user && !adds)) {
         log_line(LEVEL_ERROR,

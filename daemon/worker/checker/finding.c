@@ -73,13 +73,14 @@ static void explain_bounds(struct subject *subject) {
         put_element(subject);
         buffer_printf(message, ", which has only %" PRIu64, subject->argument->size / unit);
     }
-    subject->advice =
-        fault->offset < 0 ? "The index is negative. Treat the first work-items as a special case."
-        : !strcmp(fault->space, "local")
-            ? "Make the local array as large as the work-group, and index it with get_local_id, "
-              "not get_global_id."
-            : "Indices run from 0 to the size minus 1. Guard the access, as in `if (i < n)`, or "
-              "make the array and the launch the same size.";
+    if (fault->offset < 0)
+        subject->advice = "The index is negative. Treat the first work-items as a special case.";
+    else if (!strcmp(fault->space, "local"))
+        subject->advice = "Make the local array as large as the work-group, and index it with "
+                          "get_local_id, not get_global_id.";
+    else
+        subject->advice = "Indices run from 0 to the size minus 1. Guard the access, as in "
+                          "`if (i < n)`, or make the array and the launch the same size.";
 }
 
 static void explain_overrun(struct subject *subject) {

@@ -28,9 +28,12 @@ static void describe(struct device *device) {
     cl_device_type type = device_number(id, CL_DEVICE_TYPE);
     struct msg_device *about = &device->about;
     about->name = device_text(id, CL_DEVICE_NAME);
-    about->type = type & CL_DEVICE_TYPE_CPU   ? "cpu"
-                  : type & CL_DEVICE_TYPE_GPU ? "gpu"
-                                              : "accelerator";
+    if (type & CL_DEVICE_TYPE_CPU)
+        about->type = "cpu";
+    else if (type & CL_DEVICE_TYPE_GPU)
+        about->type = "gpu";
+    else
+        about->type = "accelerator";
     about->vendor = device_text(id, CL_DEVICE_VENDOR);
     about->version = device_text(id, CL_DEVICE_VERSION);
     about->driver = device_text(id, CL_DRIVER_VERSION);

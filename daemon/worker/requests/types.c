@@ -42,7 +42,12 @@ static char *element_name(const struct param *param) {
 
 static bool resolve_known(const struct program *program, const char *name, struct param *param) {
     param->width = 1;
-    param->dtype = !strcmp(name, "void") ? CLS_RAW : !strcmp(name, "bool") ? CLS_BOOL : 0;
+    if (!strcmp(name, "void"))
+        param->dtype = CLS_RAW;
+    else if (!strcmp(name, "bool"))
+        param->dtype = CLS_BOOL;
+    else
+        param->dtype = 0;
     const char *plain = strncmp(name, "atomic_", 7) ? name : name + 7;
     for (size_t i = 0; i < COUNT_OF(scalars); i++) {
         size_t size = strlen(scalars[i].name);
