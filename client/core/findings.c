@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Above what a daemon sends. */
+/* This is more than a daemon ever sends. */
 #define MAX_KEPT_FINDINGS 4096
 #define MAX_QUOTED_BYTES 200
 
@@ -109,7 +109,7 @@ void notice_finding(cls_session *session, const struct message *message) {
     }
     if (stored)
         return;
-    /* A lost finding would read as a clean check. */
+    /* If a finding were dropped silently, the check would seem to have found nothing. */
     struct error error;
     (void)error_no_memory(&error);
     session_fail(session, &error);

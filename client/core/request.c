@@ -44,12 +44,12 @@ static bool flush(cls_session *session) {
     if (status == CLS_E_MEMORY)
         session_fail(session, &error);
     session->send_failed = true;
-    link->lent.size = link->out.size = link->out_sent =
+    link->borrowed.size = link->out.size = link->out_sent =
         0; /* it must not keep the caller's memory */
     return false;
 }
 
-/* On a ring, a descriptor goes ahead with a doorbell. */
+/* A ring cannot carry a descriptor, so it is sent first on the socket, with a wake-up byte. */
 static bool send_descriptor(cls_session *session, int fd) {
     struct socket_stream *socket = &session->channel.transport.socket;
     socket->attached = fd;

@@ -91,7 +91,7 @@ static cls_status reconnect(cls_session *session) {
     return send_missing(session, channel->welcome->message.as.welcome.received, deadline);
 }
 
-/* Takes the result of a read or write, and returns it, or EAGAIN if the link has been mended. */
+/* Takes the result of a read or write, and returns it, or EAGAIN if it has reconnected. */
 static ssize_t mend(cls_session *session, ssize_t result) {
     if (result > 0 || (result < 0 && (errno == EAGAIN || errno == EINTR)) || session->failing)
         return result;

@@ -48,7 +48,7 @@ void session_fail(cls_session *session, const struct error *reason) {
 }
 
 int session_poll(cls_session *session, unsigned events, uint64_t deadline) {
-    /* A named session's stream can gain bytes when another thread mends it. */
+    /* A named session's stream can gain bytes when another thread reconnects it. */
     uint64_t longest = clock_now() + (session->name ? 100 * MILLISECOND : SECOND);
     int ready = socket_wait(session->channel.link.stream->fd, events, LESSER(deadline, longest));
     if (ready || session->memory)

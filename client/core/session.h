@@ -29,7 +29,7 @@ struct sender {
 /* Who waits for what, and which thread reads. Its atomics may be read without its lock. */
 struct waits {
     pthread_mutex_t lock;
-    pthread_cond_t changed; /* a flag was set, or the reader has stepped down */
+    pthread_cond_t changed; /* a flag was set, or the reader has stopped reading */
     atomic_bool reading;
     atomic_uint waiters; /* threads that wait while another reads */
     unsigned watchers;   /* threads that wait, and leave the reading to others */

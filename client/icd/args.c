@@ -65,7 +65,7 @@ static cl_int set_image(cl_kernel kernel, cl_uint index, cl_mem image, struct ms
     return CL_SUCCESS;
 }
 
-/* `object` is listed, or NULL. */
+/* `object` is a live memory object or sampler, or NULL. */
 static cl_int set_object(cl_kernel kernel, cl_uint index, enum param_kind kind, void *object,
                          struct msg_arg *wire) {
     cl_context context = kernel->program->context;

@@ -136,7 +136,7 @@ cl_int icd_CompileProgram(cl_program program, cl_uint count, const cl_device_id 
     return result == CL_INVALID_BUILD_OPTIONS ? CL_INVALID_COMPILER_OPTIONS : result;
 }
 
-/* A device is linked for if all the inputs are compiled for it, and passed over if none is. */
+/* Links for a device if all the inputs are compiled for it, and skips it if none is. */
 static cl_int link_one(cl_program program, cl_uint index, const char *options, cl_uint count,
                        const cl_program *inputs) {
     uint64_t *ids = calloc(count, sizeof *ids);

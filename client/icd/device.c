@@ -126,7 +126,7 @@ static cl_int answer_from_driver(cl_device_id device, cl_device_info name, struc
     return answer(query, fact->data, fact->size);
 }
 
-/* What programs choose a device by is known without a session. */
+/* The facts by which programs choose a device are answered without opening a session. */
 cl_int icd_GetDeviceInfo(cl_device_id device, cl_device_info name, size_t room, void *value,
                          size_t *size) {
     struct query query = {room, value, size};

@@ -5,7 +5,8 @@ typedef void(CL_CALLBACK *event_callback)(cl_event, cl_int, void *);
 
 static void destroy(void *object) {
     cl_event event = object;
-    /* Nobody can set it now, and the worker would keep it and what waits for it for good. */
+    /* Nobody can set this user event any more. Left unset, it and the commands that wait for it
+     * would stay in the worker forever. */
     if (!event->queue && event->remote && event->user_status == CL_SUBMITTED)
         cls_event_signal(event->remote, CL_INVALID_EVENT);
     cls_event_destroy(event->remote);

@@ -39,7 +39,7 @@ struct object {
     const cl_icd_dispatch *dispatch; /* first, for the loader */
     enum kind kind;
     atomic_uint references; /* the program's own */
-    atomic_uint holds;      /* those, and other objects' */
+    atomic_uint holds;      /* the references, plus holds by other objects */
     void (*destroy)(void *object);
     struct object *next_listed;
     uint64_t serial; /* while it is listed */
@@ -65,7 +65,7 @@ void object_unlist(void *object);
 /* A number that no other object ever has; 0 unless this address is a listed object. */
 uint64_t object_serial(const void *address);
 
-/* The end of a call that creates: with `result` an error, drops the object and returns NULL. */
+/* Ends a clCreate* call. If `result` is an error, it drops the object and returns NULL. */
 void *created(void *object, cl_int result, cl_int *result_out);
 
 /* OpenCL wants a list to be NULL if its count is 0, and only then. */
@@ -73,7 +73,7 @@ static inline bool count_matches_list(cl_uint count, const void *list) {
     return count ? list != NULL : list == NULL;
 }
 
-/* Callbacks for an object's end, which run newest first. */
+/* Callbacks that run when an object is destroyed, newest first. */
 struct destructor {
     struct destructor *next;
     void (*function)(void);

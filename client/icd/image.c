@@ -113,7 +113,7 @@ cl_mem icd_CreateImageWithProperties(cl_context context, const cl_mem_properties
         result_out);
 }
 
-/* The calls of OpenCL 1.1 have no description to find fault with. */
+/* The calls of OpenCL 1.1 take no image descriptor, so they cannot report an invalid one. */
 static cl_mem create_old(cl_context context, cl_mem_flags flags, const cl_image_format *format,
                          cl_image_desc description, void *host, cl_int *result_out) {
     cl_mem image = icd_CreateImage(context, flags, format, &description, host, result_out);

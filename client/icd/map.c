@@ -9,34 +9,34 @@ struct mapping {
     bool writes;
 };
 
-/* A command that touches a root's copy, which must outlive it. */
-struct copy_user {
+/* A map or unmap that is under way. The root's copy on the host must outlive it. */
+struct map_command {
     struct list node;
     cls_event *sent;
     void (*then)(void *);
     cl_mem root;
 };
 
-static void dismiss(struct copy_user *copy_user) {
-    list_remove(&copy_user->node);
-    cls_event_destroy(copy_user->sent);
-    free(copy_user);
+static void map_command_destroy(struct map_command *command) {
+    list_remove(&command->node);
+    cls_event_destroy(command->sent);
+    free(command);
 }
 
-static void dismiss_finished(cl_mem root) {
-    LIST_EACH (struct copy_user, copy_user, &root->copy_users, node)
-        if (copy_user->sent->done)
-            dismiss(copy_user);
+static void drop_finished(cl_mem root) {
+    LIST_EACH (struct map_command, command, &root->map_commands, node)
+        if (command->sent->done)
+            map_command_destroy(command);
 }
 
 static void resume(cls_event *sent, cls_status status, void *data) {
-    const struct copy_user *copy_user = data;
-    copy_user->then(copy_user->root);
+    const struct map_command *command = data;
+    command->then(command->root);
 }
 
 bool map_postpone(cl_mem root, void (*then)(void *)) {
-    dismiss_finished(root);
-    struct copy_user *last = LIST_LAST_OF(&root->copy_users, struct copy_user, node);
+    drop_finished(root);
+    struct map_command *last = LIST_LAST_OF(&root->map_commands, struct map_command, node);
     if (!last)
         return false;
     last->then = then;
@@ -78,22 +78,22 @@ static cl_int exchange(struct work *work, struct mapping *mapping, bool write, b
     cl_mem memory = mapping->part.memory, root = memory->root;
     struct host host =
         part_host(&mapping->part, mapping->pointer, memory->row_pitch, memory->slice_pitch);
-    struct copy_user *copy_user = calloc(1, sizeof *copy_user);
-    if (!copy_user) {
+    struct map_command *command = calloc(1, sizeof *command);
+    if (!command) {
         order_release(&work->order);
         return work_end(work, fail_no_memory(), NULL, false);
     }
     cls_status status =
-        part_move(&work->order, &mapping->part, &host, write, false, &copy_user->sent);
-    cls_event *sent = copy_user->sent;
+        part_move(&work->order, &mapping->part, &host, write, false, &command->sent);
+    cls_event *sent = command->sent;
     if (status) {
-        free(copy_user);
+        free(command);
         return work_end(work, status, NULL, false);
     }
     event_hold(sent);
     pthread_mutex_lock(&root->lock);
-    dismiss_finished(root);
-    list_append(&root->copy_users, &copy_user->node);
+    drop_finished(root);
+    list_append(&root->map_commands, &command->node);
     pthread_mutex_unlock(&root->lock);
     return work_end(work, CLS_OK, sent, blocking);
 }

@@ -25,7 +25,7 @@ static bool at_most_one(cl_mem_flags flags) {
     return !(flags & (flags - 1));
 }
 
-/* A child may narrow its parent's access, and otherwise takes it over. */
+/* A child may restrict its parent's access flags, and otherwise inherits them. */
 static bool inherit(cl_mem_flags *flags, cl_mem_flags parent) {
     cl_mem_flags device = *flags & DEVICE_ACCESS, host = *flags & HOST_ACCESS;
     bool narrower =
@@ -149,7 +149,7 @@ cl_mem icd_CreateSubBuffer(cl_mem parent, cl_mem_flags flags, cl_buffer_create_t
         buffer->host_pointer += region->origin;
     struct msg_view request = {
         .array = parent->remote->id, .offset = region->origin, .size = region->size};
-    /* Some drivers take an offset that is not aligned, so that is theirs to judge. */
+    /* Some drivers accept an unaligned offset, so the driver checks the alignment. */
     result = context_create_remote(parent->context, &buffer->remote, OP_view, &request, &request.id,
                                    !is_aligned(parent->context, region->origin));
     return memory_complete(buffer, NULL, result, result_out);

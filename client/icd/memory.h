@@ -28,9 +28,9 @@ struct _cl_mem { /* NOLINT(bugprone-reserved-identifier,cert-dcl*) */
 
     pthread_mutex_t lock;
     struct list mappings;
-    char *copy;             /* a root's, once it has been mapped */
-    cls_shared *shared;     /* holds the copy, with CL_MEM_ALLOC_HOST_PTR */
-    struct list copy_users; /* a root's: maps and unmaps that may still touch the copy */
+    char *copy;               /* a root's, once it has been mapped */
+    cls_shared *shared;       /* holds the copy, with CL_MEM_ALLOC_HOST_PTR */
+    struct list map_commands; /* a root's: maps and unmaps that may still touch the copy */
 };
 
 struct _cl_sampler { /* NOLINT(bugprone-reserved-identifier,cert-dcl*) */

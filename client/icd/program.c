@@ -66,7 +66,7 @@ cl_program icd_CreateProgramWithSource(cl_context context, cl_uint count, const 
     for (cl_uint i = 0; i < count; i++) {
         if (!strings[i])
             return created(program, CL_INVALID_VALUE, result_out);
-        /* Many programs count the terminator in. */
+        /* Many programs include the terminating NUL in the length. */
         buffer_append(&program->source, strings[i],
                       lengths && lengths[i] ? strnlen(strings[i], lengths[i]) : strlen(strings[i]));
     }

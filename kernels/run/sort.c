@@ -25,7 +25,7 @@ static void sort_init(struct sort *sort, struct run *run, cls_dtype dtype, struc
     memcpy(&sort->infinity, infinity.bytes, size);
     if (strchr("if", dtype_kind(dtype)))
         sort->sign = UINT64_C(1) << (8 * size - 1);
-    /* Odd, for the banks' sake, and within 32 KiB of local memory. */
+    /* The count is odd to avoid bank conflicts, and keeps a tile within 32 KiB of local memory. */
     uint64_t items = 15;
     if (size == 8)
         items = 7;

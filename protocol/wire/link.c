@@ -137,13 +137,13 @@ void link_send(struct link *link, enum op op, uint64_t tag, const void *body) {
 
 void link_send_borrowed(struct link *link, uint64_t tag, const struct msg_data *body) {
     message_encode(&link->out, OP_data, tag, body, true);
-    link->lent.bytes = body->data.data;
-    link->lent.size = body->data.size;
-    link->lent.at = link->out.size;
+    link->borrowed.bytes = body->data.data;
+    link->borrowed.size = body->data.size;
+    link->borrowed.at = link->out.size;
 }
 
 void link_send_first(struct link *link, struct buffer *bytes) {
-    link->lent.at += bytes->size - link->out_sent;
+    link->borrowed.at += bytes->size - link->out_sent;
     if (link->out.size > link->out_sent)
         buffer_append(bytes, link->out.data + link->out_sent, link->out.size - link->out_sent);
     buffer_release(&link->out);
@@ -152,17 +152,17 @@ void link_send_first(struct link *link, struct buffer *bytes) {
 }
 
 static void advance(struct link *link, size_t sent) {
-    if (link->lent.size) {
-        size_t before = LESSER(sent, link->lent.at - link->out_sent);
-        size_t lent = LESSER(sent - before, link->lent.size);
-        link->lent.bytes += lent;
-        link->lent.size -= lent;
-        sent -= lent;
+    if (link->borrowed.size) {
+        size_t before = LESSER(sent, link->borrowed.at - link->out_sent);
+        size_t borrowed = LESSER(sent - before, link->borrowed.size);
+        link->borrowed.bytes += borrowed;
+        link->borrowed.size -= borrowed;
+        sent -= borrowed;
     }
     link->out_sent += sent;
     if (link->out_sent > link->out.size / 2) {
         buffer_drop_front(&link->out, link->out_sent);
-        link->lent.at -= LESSER(link->lent.at, link->out_sent);
+        link->borrowed.at -= LESSER(link->borrowed.at, link->out_sent);
         link->out_sent = 0;
     }
     if (!link_unsent(link) && link->out.capacity > KEPT_CAPACITY)
@@ -173,11 +173,11 @@ cls_status link_flush(struct link *link, struct error *error) {
     if (link->out.failed)
         return error_no_memory(error);
     while (link_unsent(link)) {
-        size_t split = link->lent.size ? link->lent.at : link->out.size;
+        size_t split = link->borrowed.size ? link->borrowed.at : link->out.size;
         struct iovec parts[] = {{link->out.data + link->out_sent, split - link->out_sent},
-                                {(void *)link->lent.bytes, link->lent.size},
+                                {(void *)link->borrowed.bytes, link->borrowed.size},
                                 {link->out.data + split, link->out.size - split}};
-        ssize_t sent = link->stream->write(link->stream, parts, link->lent.size ? 3 : 1);
+        ssize_t sent = link->stream->write(link->stream, parts, link->borrowed.size ? 3 : 1);
         if (sent <= 0)
             return stream_problem(sent, error);
         advance(link, (size_t)sent);

@@ -28,7 +28,7 @@ struct link {
     struct {
         const char *bytes;
         size_t size, at; /* `at` is where in `out` these bytes belong */
-    } lent;
+    } borrowed;
 };
 
 /* False when memory runs out; link_release is then not needed. */
@@ -53,11 +53,11 @@ void link_send_first(struct link *link, struct buffer *bytes);
 cls_status link_flush(struct link *link, struct error *error);
 
 static inline bool link_is_borrowing(const struct link *link) {
-    return link->lent.size != 0;
+    return link->borrowed.size != 0;
 }
 
 static inline size_t link_unsent(const struct link *link) {
-    return link->out.size - link->out_sent + link->lent.size;
+    return link->out.size - link->out_sent + link->borrowed.size;
 }
 
 /* The blocking forms, for a stream that can be polled. They fail with CLS_E_TIMEOUT. */

@@ -18,7 +18,8 @@
 
 #define RETRY_MS 2000
 
-struct task {
+/* A change to the spool, which runs in the thread pool. */
+struct disk_task {
     uv_work_t work;
     struct job *job;
     enum job_action action;
@@ -159,8 +160,8 @@ cls_status jobs_open(struct supervisor *supervisor, bool create, struct error *e
     return CLS_OK;
 }
 
-static void do_task(uv_work_t *work) {
-    struct task *task = work->data;
+static void do_tidy(uv_work_t *work) {
+    struct disk_task *task = work->data;
     const char *id = task->job->id;
     task->status = task->action == ACTION_REMOVE
                        ? spool_remove(jobs.spool, id, &task->error)
@@ -189,8 +190,8 @@ static void retry_later(struct job *job, const char *why) {
     job->tidy_after = uv_now(jobs.supervisor->loop) + RETRY_MS;
 }
 
-static void on_task_done(uv_work_t *work, int unused) {
-    struct task *task = work->data;
+static void on_tidied(uv_work_t *work, int unused) {
+    struct disk_task *task = work->data;
     struct job *job = task->job;
     job->in_pool = false;
     jobs.in_pool--;
@@ -210,9 +211,9 @@ static void on_task_done(uv_work_t *work, int unused) {
     jobs_wake();
 }
 
-static bool start_task(struct job *job, struct task model, uv_work_cb work,
+static bool start_task(struct job *job, struct disk_task model, uv_work_cb work,
                        uv_after_work_cb after) {
-    struct task *task = malloc(sizeof *task);
+    struct disk_task *task = malloc(sizeof *task);
     if (!task)
         return false;
     *task = model;
@@ -225,20 +226,20 @@ static bool start_task(struct job *job, struct task model, uv_work_cb work,
 }
 
 void job_tidy(struct job *job) {
-    if (!start_task(job, (struct task){.action = job->action, .stop = job->stop}, do_task,
-                    on_task_done))
+    if (!start_task(job, (struct disk_task){.action = job->action, .stop = job->stop}, do_tidy,
+                    on_tidied))
         retry_later(job, "out of memory");
 }
 
 static void do_store(uv_work_t *work) {
-    struct task *task = work->data;
+    struct disk_task *task = work->data;
     task->status = task->is_first ? spool_commit(jobs.spool, &task->stored, &task->error)
                                   : spool_update(jobs.spool, &task->stored->message.as.job_stored,
                                                  &task->error);
 }
 
 static void on_stored(uv_work_t *work, int unused) {
-    struct task *task = work->data;
+    struct disk_task *task = work->data;
     struct job *job = task->job;
     job->in_pool = false;
     jobs.in_pool--;
@@ -255,7 +256,8 @@ static void on_stored(uv_work_t *work, int unused) {
 cls_status job_store(struct job *job, const struct msg_job_stored *stored, struct error *error) {
     if (job->in_pool)
         return error_set(error, CLS_E_BUSY, "the job's state is being written");
-    struct task model = {.is_first = !job->stored, .stored = message_create(OP_job_stored, stored)};
+    struct disk_task model = {.is_first = !job->stored,
+                              .stored = message_create(OP_job_stored, stored)};
     if (model.stored && start_task(job, model, do_store, on_stored))
         return CLS_OK;
     message_destroy(model.stored);

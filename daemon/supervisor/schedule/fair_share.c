@@ -14,7 +14,7 @@
 /* What one tick finds on one device. */
 struct load {
     uint64_t busy;
-    double least; /* used by a demanding account */
+    double least; /* the least that any demanding account has used */
 };
 
 /* Other programs use a CPU too, so a session pays for the time that it got, and for what it left

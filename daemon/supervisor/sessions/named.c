@@ -116,14 +116,14 @@ static const char *vacate(struct session *session, bool take_over) {
         return "another client is working in it; --take-over, or take_over, displaces that client";
     if (session->peer)
         displace(session);
-    if (session->tenancy == TENANCY_OCCUPIED) {
+    if (session->client_state == CLIENT_ATTACHED) {
         if (!may_displace && uv_now(session->supervisor->loop) < session->resumable_until)
             return "its client has lost its link, and may come back";
         session->attachment++;
-        session->tenancy = TENANCY_CLEARING;
+        session->client_state = CLIENT_CLEARING;
         worker_send(session->worker, OP_clear, &(struct msg_clear){}, -1);
     }
-    if (session->tenancy == TENANCY_CLEARING)
+    if (session->client_state == CLIENT_CLEARING)
         return "the work that its last client left is still running; `clserve end` stops it";
     return NULL;
 }

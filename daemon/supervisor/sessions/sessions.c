@@ -121,7 +121,7 @@ void session_hand_over(struct session *session) {
     }
     bool first = !session->attachment, resumes = hello->session;
     session->attachment += *session->name && first;
-    session->tenancy = TENANCY_OCCUPIED;
+    session->client_state = CLIENT_ATTACHED;
     session->worker->report->client_left = false;
     worker_send(
         session->worker, OP_attach,
@@ -152,8 +152,8 @@ static void on_message(struct worker *worker, const struct message *message) {
     struct session *session = worker->owner;
     if (!worker->ready) {
         session_hand_over(session);
-    } else if (session->tenancy == TENANCY_CLEARING) {
-        session->tenancy = TENANCY_VACANT;
+    } else if (session->client_state == CLIENT_CLEARING) {
+        session->client_state = CLIENT_NONE;
         named_advance(session->supervisor);
     }
 }

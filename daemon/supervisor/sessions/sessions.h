@@ -17,11 +17,11 @@ struct user;
 /* Whose fault a session's end was. */
 enum blame { BLAME_SESSION, BLAME_UNKNOWN, BLAME_OTHERS };
 
-/* How far a named session is from taking a new client. */
-enum tenancy {
-    TENANCY_VACANT,
-    TENANCY_OCCUPIED, /* its latest client is connected, or may resume */
-    TENANCY_CLEARING  /* the work that client left is ending */
+/* The state of a named session's client. It takes a new one only in CLIENT_NONE. */
+enum client_state {
+    CLIENT_NONE,
+    CLIENT_ATTACHED, /* its latest client is connected, or may resume */
+    CLIENT_CLEARING  /* that client has gone, and its work is still ending */
 };
 
 struct session {
@@ -39,7 +39,7 @@ struct session {
     char client[64];
     char name[MAX_SESSION_NAME + 1]; /* may be empty */
     uint64_t attachment;             /* counts a named session's clients */
-    enum tenancy tenancy;
+    enum client_state client_state;
     uint64_t idle_since, resumable_until; /* on the loop's clock */
     bool ended_by_owner;
     struct usage usage;
@@ -63,7 +63,7 @@ struct sessions {
     size_t cause_count;
     uint64_t started_at, last_tick;
     uv_timer_t queue_timer, contender_timer, spare_timer, usage_timer;
-    struct list demands; /* for spares */
+    struct list spare_requests; /* served when spare_timer fires */
 };
 
 _Static_assert(MAX_DEVICES <= MAX_SCHEDULED_DEVICES, "the schedule has room for every device");

@@ -4,7 +4,8 @@
 
 #include <stdlib.h>
 
-struct demand {
+/* A pending request to top up one user's spares on one device. */
+struct spare_request {
     struct list node;
     struct user *user;
     const struct device *device;
@@ -48,36 +49,36 @@ struct worker *spares_take(struct supervisor *supervisor, const struct user *use
     return NULL;
 }
 
-static void grant(struct supervisor *supervisor, const struct demand *demand) {
+static void top_up(struct supervisor *supervisor, const struct spare_request *request) {
     long long count = 0;
     LIST_EACH (struct worker, worker, &supervisor->workers, node)
-        count += is_spare(worker, demand->user, demand->device);
+        count += is_spare(worker, request->user, request->device);
     struct worker *worker;
     struct error error;
     for (; count < supervisor->config.spares; count++)
-        if (worker_start(supervisor, demand->device->driver, demand->device, demand->user, &events,
-                         NULL, &worker, &error))
-            log_line(LEVEL_WARNING, "no spare for %s: %s", demand->user->name, error.text);
+        if (worker_start(supervisor, request->device->driver, request->device, request->user,
+                         &events, NULL, &worker, &error))
+            log_line(LEVEL_WARNING, "no spare for %s: %s", request->user->name, error.text);
 }
 
 static void on_due(uv_timer_t *timer) {
     struct supervisor *supervisor = timer->data;
-    LIST_EACH (struct demand, demand, &supervisor->sessions.demands, node) {
+    LIST_EACH (struct spare_request, request, &supervisor->sessions.spare_requests, node) {
         if (!supervisor->stopping)
-            grant(supervisor, demand);
-        list_remove(&demand->node);
-        free(demand);
+            top_up(supervisor, request);
+        list_remove(&request->node);
+        free(request);
     }
 }
 
 void spares_want(struct supervisor *supervisor, struct user *user, const struct device *device,
                  uint64_t delay_ms) {
     uv_timer_t *timer = &supervisor->sessions.spare_timer;
-    struct demand *demand = supervisor->stopping ? NULL : malloc(sizeof *demand);
-    if (!demand)
+    struct spare_request *request = supervisor->stopping ? NULL : malloc(sizeof *request);
+    if (!request)
         return;
-    *demand = (struct demand){.user = user, .device = device};
-    list_append(&supervisor->sessions.demands, &demand->node);
+    *request = (struct spare_request){.user = user, .device = device};
+    list_append(&supervisor->sessions.spare_requests, &request->node);
     if (!uv_is_active((uv_handle_t *)timer) || delay_ms < uv_timer_get_due_in(timer))
         uv_timer_start(timer, on_due, delay_ms, 0);
 }

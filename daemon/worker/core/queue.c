@@ -80,7 +80,7 @@ void queue_wait(struct session *session, struct queue *queue, cl_event event) {
         queue_lose_device(session, event ? "clWaitForEvents" : "clFinish", result);
 }
 
-/* Finishes the commands in flight up to `last`, or all of them. The driver has completed them. */
+/* Finishes the submitted commands up to `last`, or all of them. The driver has completed them. */
 static void retire(struct session *session, struct queue *queue, struct command *last) {
     print_forward(session, true);
     LIST_EACH (struct command, command, &queue->submitted, node) {
@@ -101,7 +101,7 @@ static void retire(struct session *session, struct queue *queue, struct command 
     }
 }
 
-/* Waits for the oldest command in flight that can be told apart from those after it. */
+/* Waits for the oldest submitted command that can be told apart from those after it. */
 static void settle(struct session *session, struct queue *queue) {
     struct command *first = LIST_FIRST_OF(&queue->submitted, struct command, node), *last = first;
     if (first->pace == PACE_NO_WORK && !first->event) {
@@ -128,7 +128,7 @@ static struct command *next_ready(struct queue *queue) {
     return NULL;
 }
 
-/* Whether the command must wait for work in flight to retire, or for its user's turn. */
+/* Whether the command must wait for submitted work to finish, or for its user's turn. */
 static bool must_wait(const struct queue *queue, const struct command *command) {
     if (command->failure)
         return false;

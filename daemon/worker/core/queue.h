@@ -20,7 +20,7 @@ struct queue {
     struct command *current; /* the pending one that has started */
     struct list submitted;   /* in the driver, oldest first */
     size_t submitted_count;
-    size_t watched; /* commands in flight that have a tag */
+    size_t watched; /* submitted commands that have a tag */
     struct command
         *unmarked;      /* the first of those after which no work follows, if it has no event */
     size_t since_event; /* commands submitted since the last with an event */

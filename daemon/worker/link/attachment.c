@@ -77,7 +77,7 @@ void attachment_begin(struct session *session) {
     session->connection->link.stream = &attachment->stream;
 }
 
-/* What needs the last client can never finish. The rest of its work runs to its end. */
+/* Commands that need the departed client can never finish. Its other work runs to the end. */
 static void fail_orphans(struct session *session) {
     struct error error;
     error_format(&error, CLS_E_CANCELLED, 0, "its client went away before it was complete");

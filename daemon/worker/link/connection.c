@@ -89,7 +89,7 @@ void connection_restart(struct session *session) {
     struct connection *connection = session->connection;
     link_release(&connection->link);
     start_link(connection);
-    connection->placed = connection->lent = NULL;
+    connection->placed = connection->sending = NULL;
     session->requests = connection->moved_at = 0;
 }
 
@@ -233,11 +233,11 @@ bool connection_flush(struct session *session) {
     if (link_unsent(&connection->link) == before)
         return false;
     connection->moved_at = 0;
-    if (connection->lent && !link_is_borrowing(&connection->link)) {
-        chunk_destroy(session, connection->lent);
-        connection->lent = NULL;
+    if (connection->sending && !link_is_borrowing(&connection->link)) {
+        chunk_destroy(session, connection->sending);
+        connection->sending = NULL;
     }
-    if (connection->output_awaited && !connection->lent) {
+    if (connection->output_awaited && !connection->sending) {
         connection->output_awaited = false;
         queues_schedule_all(session);
     }

@@ -14,11 +14,11 @@ struct connection {
     struct socket_stream socket;
     struct ring_stream ring;
     bool ring_offered, on_ring, armed, trace;
-    bool output_awaited;  /* a command is parked until output drains */
-    uint64_t moved_at;    /* when a full backlog or blocked output last moved, or 0 */
-    uint64_t checked_at;  /* for a stall */
-    struct chunk *placed; /* being filled by the link */
-    struct chunk *lent;   /* being sent by the link */
+    bool output_awaited;   /* a command is parked until output drains */
+    uint64_t moved_at;     /* when a full backlog or blocked output last moved, or 0 */
+    uint64_t checked_at;   /* for a stall */
+    struct chunk *placed;  /* being filled by the link */
+    struct chunk *sending; /* being sent by the link */
 };
 
 /* Takes over `fd` and sends the welcome. */

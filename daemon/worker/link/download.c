@@ -40,7 +40,7 @@ static enum step read_small(struct transfer *transfer) {
 static struct chunk *issue(struct transfer *transfer) {
     struct session *session = transfer->command.session;
     size_t size = transfer_chunk_size(transfer);
-    if (!size || transfer->lent >= SLOTS_PER_TRANSFER)
+    if (!size || transfer->client_slots >= SLOTS_PER_TRANSFER)
         return NULL;
     struct chunk *chunk = session->connection->on_ring
                               ? chunk_create_in_slot(session, transfer->issued, size)
@@ -56,15 +56,15 @@ static bool deliver(struct transfer *transfer, struct chunk *chunk) {
     struct connection *connection = command->session->connection;
     if (connection->on_ring) {
         chunk->transfer_command = command;
-        transfer->lent++;
+        transfer->client_slots++;
         session_send(
             command->session, OP_data, command->tag,
             &(struct msg_data){.offset = chunk->offset, .slot = chunk->slot, .size = chunk->size});
-    } else if (connection->lent) {
+    } else if (connection->sending) {
         connection->output_awaited = true;
         return false;
     } else {
-        connection->lent = chunk;
+        connection->sending = chunk;
         link_send_borrowed(
             &connection->link, command->tag,
             &(struct msg_data){.offset = chunk->offset, .data = {chunk->memory, chunk->size}});
@@ -79,8 +79,8 @@ static enum step read_in_chunks(struct transfer *transfer) {
     if (!transfer->filled) {
         struct chunk *next = issue(transfer);
         if (!next && !transfer->copying)
-            return transfer->moved == transfer->span.size && !transfer->lent ? STEP_DONE
-                                                                             : STEP_PARKED;
+            return transfer->moved == transfer->span.size && !transfer->client_slots ? STEP_DONE
+                                                                                     : STEP_PARKED;
         transfer->filled = transfer_exchange(transfer, next);
     }
     if (transfer->filled && !deliver(transfer, transfer->filled))
@@ -133,7 +133,7 @@ void handle_taken(struct session *session, const struct message *message) {
         error_format(&error, CLS_E_PROTOCOL, 0, "taken: that slot was lent to be filled");
         session_end(session, &error);
     }
-    ((struct transfer *)command)->lent--;
+    ((struct transfer *)command)->client_slots--;
     chunk_destroy(session, chunk);
     queue_schedule(session, command->queue);
     session_confirm(session, message);

@@ -44,5 +44,5 @@ struct chunk *chunk_create(struct session *session, uint64_t offset, size_t size
 void chunk_destroy(struct session *session, struct chunk *chunk);
 /* For when no transfer is left. */
 void chunks_destroy_all(struct session *session);
-/* The chunk that the client was lent in this slot. Any other slot ends the session. */
+/* The chunk in a slot that the client holds. Naming any other slot ends the session. */
 struct chunk *chunk_take_back(struct session *session, uint64_t slot);

@@ -13,10 +13,10 @@ struct transfer {
     struct shared *shared;
     uint64_t shared_offset;
     bool pull;
-    uint64_t issued;   /* bytes asked of the client (upload) or of the device (download) */
-    uint64_t received; /* bytes that the client has pushed */
-    uint64_t moved;    /* bytes given to the device (upload) or to the client (download) */
-    size_t lent;       /* slots that the client has */
+    uint64_t issued;     /* bytes asked of the client (upload) or of the device (download) */
+    uint64_t received;   /* bytes that the client has pushed */
+    uint64_t moved;      /* bytes given to the device (upload) or to the client (download) */
+    size_t client_slots; /* how many slots the client holds */
     struct list arrived;
     struct chunk *copying; /* the device is working on it */
     struct chunk *filled;  /* a download's, waiting for the link */

@@ -32,7 +32,7 @@ static _Noreturn void refuse_data(struct session *session, uint64_t tag, const c
 static void ask_for_bytes(struct transfer *transfer) {
     struct command *command = &transfer->command;
     struct session *session = command->session;
-    while (transfer->issued < transfer->span.size && transfer->lent < SLOTS_PER_TRANSFER) {
+    while (transfer->issued < transfer->span.size && transfer->client_slots < SLOTS_PER_TRANSFER) {
         struct msg_pull pull = {.offset = transfer->issued, .size = transfer->span.size};
         if (session->connection->on_ring) {
             struct chunk *chunk =
@@ -40,7 +40,7 @@ static void ask_for_bytes(struct transfer *transfer) {
             if (!chunk)
                 return;
             chunk->transfer_command = command;
-            transfer->lent++;
+            transfer->client_slots++;
             pull.slot = chunk->slot;
             pull.size = chunk->size;
         }
@@ -67,7 +67,8 @@ static enum step write_in_chunks(struct command *command) {
     }
     /* To park with a slot in hand while waiting for a slot could starve every transfer. */
     bool complete = transfer->moved == transfer->span.size;
-    if (transfer->copying && (complete || (session->connection->on_ring && !transfer->lent))) {
+    if (transfer->copying &&
+        (complete || (session->connection->on_ring && !transfer->client_slots))) {
         chunk_destroy(session, transfer_exchange(transfer, NULL));
         return STEP_AGAIN;
     }
@@ -146,7 +147,7 @@ void handle_data(struct session *session, const struct message *message) {
         if (chunk->transfer_command != command || request->data.size)
             refuse_data(session, message->tag, "the slot was lent to another transfer");
         chunk->transfer_command = NULL;
-        transfer->lent--;
+        transfer->client_slots--;
     } else {
         chunk = take_pushed(session, message);
         /* The client may have sent these before it heard of the failure. */
