@@ -1,6 +1,7 @@
 /* Events: their table, their completion, and callbacks. */
 #include "common/base/opencl_error.h"
 #include "common/os/clock.h"
+#include "reader.h"
 #include "request.h"
 
 #include <stdlib.h>

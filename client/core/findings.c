@@ -4,6 +4,7 @@
 #include "common/base/text.h"
 #include "common/os/path.h"
 #include "protocol/wire/checker.h"
+#include "reader.h"
 #include "request.h"
 
 #include <inttypes.h>

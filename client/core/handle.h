@@ -85,7 +85,7 @@ static inline cls_session *session_of(const void *handle) {
 /* The kinds of a cls_arg. */
 enum { ARG_ARRAY = 1, ARG_INT, ARG_UINT, ARG_REAL, ARG_VALUE, ARG_LOCAL, ARG_IMAGE, ARG_SAMPLER };
 
-/* In launch.c. `name` gets the text that the result points to. */
+/* `name` gets the text that the result points to. */
 struct msg_arg arg_to_message(const cls_arg *arg, struct dtype_text *name);
 
 void handles_release(cls_session *session);

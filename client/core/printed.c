@@ -1,4 +1,5 @@
 /* Passes on, or keeps, what kernels print. */
+#include "reader.h"
 #include "session.h"
 
 #include <string.h>

@@ -3,6 +3,8 @@
  * One thread at a time is the reader. A thread that must wait takes the job itself, so a reply
  * reaches it with no hand-over. The progress thread reads only while there is unfinished work and
  * nobody waits. */
+#include "reader.h"
+
 #include "common/os/clock.h"
 #include "session.h"
 #include "transfer.h"

@@ -4,6 +4,7 @@
 #include "common/base/opencl_error.h"
 #include "common/os/clock.h"
 #include "handle.h"
+#include "reader.h"
 
 #include <errno.h>
 #include <stdlib.h>

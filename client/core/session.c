@@ -4,6 +4,7 @@
 #include "common/os/shared_memory.h"
 #include "findings.h"
 #include "handle.h"
+#include "reader.h"
 #include "request.h"
 #include "transfer.h"
 

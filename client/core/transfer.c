@@ -1,6 +1,8 @@
 /* Moves bytes between host memory and an array. */
 #include "transfer.h"
 
+#include "reader.h"
+
 #include <stdlib.h>
 
 #define SOCKET_CHUNK_BYTES MIB

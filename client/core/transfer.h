@@ -11,7 +11,7 @@ cls_status transfer_write(struct order *order, struct msg_write request, const s
 cls_status transfer_read(struct order *order, struct msg_read request, const struct host *host,
                          bool blocking, cls_event **out);
 
-/* In shared.c: the id of the shared memory that holds all of `host`, or 0. */
+/* The id of the shared memory that holds all of `host`, or 0. */
 uint64_t shared_find(cls_session *session, const struct host *host, uint64_t *offset);
 
 /* For the reader: */

@@ -1,5 +1,6 @@
 /* Commands that stay on the device: copies, fills and migrations. */
 #include "memory.h"
+#include "part.h"
 
 #define MAX_PATTERN 128
 
@@ -147,8 +148,9 @@ cl_int icd_EnqueueMigrateMemObjects(cl_command_queue queue, cl_uint memory_count
                                     cl_uint count, const cl_event *after, cl_event *out) {
     if (!is_a(queue, KIND_QUEUE))
         return CL_INVALID_COMMAND_QUEUE;
-    if (!memory_count || !memories ||
-        flags > (CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED))
+    const cl_mem_migration_flags known_flags =
+        CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
+    if (!memory_count || !memories || flags & ~known_flags)
         return CL_INVALID_VALUE;
     /* Arrays fill the list from its start, and images from its end. */
     uint64_t *ids = calloc(memory_count, sizeof *ids);

@@ -1,6 +1,9 @@
 /* Maps and unmaps, as reads into and writes from an object's copy on the host. */
+#include "map.h"
+
 #include "common/os/shared_memory.h"
 #include "memory.h"
+#include "part.h"
 
 struct mapping {
     struct list node;

@@ -1,6 +1,9 @@
 /* Creates buffers, and what all memory objects have in common. */
 #include "memory.h"
 
+#include "map.h"
+#include "part.h"
+
 /* A larger allocation is waited for, so that it fails where programs look for that. */
 #define UNCHECKED_BYTES (4 * MIB)
 
@@ -28,10 +31,12 @@ static bool at_most_one(cl_mem_flags flags) {
 /* A child may restrict its parent's access flags, and otherwise inherits them. */
 static bool inherit(cl_mem_flags *flags, cl_mem_flags parent) {
     cl_mem_flags device = *flags & DEVICE_ACCESS, host = *flags & HOST_ACCESS;
-    bool narrower =
-        !(*flags & HOST_POINTER) &&
-        (!device || parent & device || !(parent & (CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY))) &&
-        (!host || parent & host || host == CL_MEM_HOST_NO_ACCESS || !(parent & HOST_ACCESS));
+    bool parent_limits_device = parent & (CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY);
+    bool parent_limits_host = parent & HOST_ACCESS;
+    bool device_allowed = !device || parent & device || !parent_limits_device;
+    bool host_allowed =
+        !host || parent & host || host == CL_MEM_HOST_NO_ACCESS || !parent_limits_host;
+    bool narrower = !(*flags & HOST_POINTER) && device_allowed && host_allowed;
     *flags |= parent & (HOST_POINTER | (device ? 0 : DEVICE_ACCESS) | (host ? 0 : HOST_ACCESS));
     return narrower;
 }

@@ -50,37 +50,3 @@ cl_mem memory_complete(cl_mem memory, void *host, cl_int result, cl_int *result_
 /* Applies the properties of a clCreate*WithProperties call, of which none is known. */
 cl_mem memory_with_properties(cl_mem memory, const cl_mem_properties *properties,
                               cl_int *result_out);
-
-/* In map.c. True if a map or unmap is under way; `then` is called with the root once that ends. */
-bool map_postpone(cl_mem root, void (*then)(void *));
-void map_release(cl_mem memory);
-
-/* What a command touches of a memory object. In part.c, whose functions check what they are given.
- */
-struct part {
-    cl_mem memory;
-    uint64_t offset, size; /* with a box, of the bytes from its first to its last */
-    bool boxed;
-    struct box box;
-    struct msg_box wire;
-    uint64_t room[6];
-};
-
-cl_int part_of_buffer(struct part *part, cl_command_queue queue, cl_mem buffer, size_t offset,
-                      size_t size);
-cl_int part_of_rect(struct part *part, cl_command_queue queue, cl_mem buffer, const size_t *origin,
-                    const size_t *region, size_t row_pitch, size_t slice_pitch);
-cl_int part_of_image(struct part *part, cl_command_queue queue, cl_mem image, const size_t *origin,
-                     const size_t *region);
-struct part part_whole(cl_mem memory);
-/* For a request's `box`; it points into the part. */
-field_box part_box(struct part *part);
-bool parts_overlap(const struct part *a, const struct part *b);
-/* Host memory at `pointer` in the part's shape. The pitches must be valid, and not 0 for a box. */
-struct host part_host(const struct part *part, const void *pointer, size_t row_pitch,
-                      size_t slice_pitch);
-/* Whether the host may read, or write, the object. */
-bool host_may(cl_mem memory, bool write);
-/* In transfer.c: transfer_write or transfer_read. */
-cls_status part_move(struct order *order, struct part *part, const struct host *host, bool write,
-                     bool blocking, cls_event **sent);

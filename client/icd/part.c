@@ -1,4 +1,6 @@
 /* The ranges, rectangles and image regions that commands work on. */
+#include "part.h"
+
 #include "memory.h"
 
 static cl_int check_memory(cl_command_queue queue, cl_mem memory, bool image) {

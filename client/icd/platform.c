@@ -114,7 +114,8 @@ cl_int icd_GetPlatformInfo(cl_platform_id platform, cl_platform_info name, size_
 
 cl_int icd_GetDeviceIDs(cl_platform_id platform, cl_device_type type, cl_uint room,
                         cl_device_id *found, cl_uint *count) {
-    const cl_device_type known = 2 * CL_DEVICE_TYPE_CUSTOM - 1;
+    const cl_device_type known = CL_DEVICE_TYPE_DEFAULT | CL_DEVICE_TYPE_CPU | CL_DEVICE_TYPE_GPU |
+                                 CL_DEVICE_TYPE_ACCELERATOR | CL_DEVICE_TYPE_CUSTOM;
     if (!platform)
         icd_GetPlatformIDs(1, &platform, NULL);
     if (!is_a(platform, KIND_PLATFORM))

@@ -57,8 +57,8 @@ static cl_command_queue create(cl_context context, cl_device_id device, cl_bitfi
 cl_command_queue icd_CreateCommandQueue(cl_context context, cl_device_id device,
                                         cl_command_queue_properties flags, cl_int *result_out) {
     /* This call does not know the flags for device queues, so they read as any unknown one. */
-    return create(context, device, flags < CL_QUEUE_ON_DEVICE ? flags : ~(cl_bitfield)0, NULL,
-                  result_out);
+    const cl_bitfield known = CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QUEUE_PROFILING_ENABLE;
+    return create(context, device, flags & ~known ? ~(cl_bitfield)0 : flags, NULL, result_out);
 }
 
 cl_command_queue icd_CreateCommandQueueWithProperties(cl_context context, cl_device_id device,

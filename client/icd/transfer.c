@@ -1,6 +1,7 @@
 /* Reads and writes of buffers, rectangles and images. */
 #include "client/core/core.h"
 #include "memory.h"
+#include "part.h"
 
 cls_status part_move(struct order *order, struct part *part, const struct host *host, bool write,
                      bool blocking, cls_event **sent) {

@@ -28,8 +28,8 @@ cls_status transport_open(struct transport *transport, const char *url, const ch
 void transport_interrupt(struct transport *transport);
 void transport_close(struct transport *transport);
 
-/* In transport_tls.c and transport_ssh.c. `end` is the other end of transport->socket. They take
- * over the descriptors, even if they fail. */
+/* The TLS and ssh transports. `end` is the other end of transport->socket. They take over the
+ * descriptors, even if they fail. */
 cls_status tls_open(struct transport *transport, const struct url *url, const char *token,
                     int network, int end, uint64_t deadline);
 void tls_close(struct transport *transport);

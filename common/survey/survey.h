@@ -41,14 +41,14 @@ struct survey {
     bool of_daemon;
 };
 
-/* In survey_drivers.c. Lists the drivers that `named` gives as libraries, .icd files or folders;
+/* Lists the drivers that `named` gives as libraries, .icd files or folders;
  * with none named, those that an ICD loader would find. */
 void survey_find_drivers(struct survey *survey, struct strs named);
 void survey_release(struct survey *survey);
 
-/* In survey_library.c. If the library does not load, sets `error` to CLS_E_NOT_FOUND and the
+/* If the library does not load, sets `error` to CLS_E_NOT_FOUND and the
  * reason. This runs the library's code. */
 void survey_explain_library(const char *library, struct error *error);
 
-/* In survey.c. Judges the vendor files, the drivers' faults and the device nodes, in that order. */
+/* Judges the vendor files, the drivers' faults and the device nodes, in that order. */
 void survey_judge(const struct survey *survey, struct verdicts *verdicts);

@@ -40,14 +40,14 @@ static bool lower_limit(int resource, rlim_t value) {
 cls_status sandbox_enter(const struct msg_confinement *policy, struct error *error) {
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
         return error_set(error, CLS_E_SYSTEM, "cannot give up new privileges: %s", strerror(errno));
-    /* First, since root may be alone in seeing some of the paths. */
+    /* This comes first, since some of the paths may be visible only to root. */
     if (policy->landlock && sandbox_restrict_files(policy, error))
         return error->code;
     if (policy->uid && !become(policy))
         return error_set(error, CLS_E_SYSTEM,
                          "cannot leave root for the account that sandbox_user names: %s",
                          strerror(errno));
-    /* A change of user clears the signal for the parent's death. */
+    /* Changing the user clears PR_SET_PDEATHSIG. */
     if (!drop_capabilities() || prctl(PR_SET_PDEATHSIG, SIGKILL) || prctl(PR_SET_DUMPABLE, 0) ||
         !lower_limit(RLIMIT_CORE, 0) || !lower_limit(RLIMIT_FSIZE, policy->max_file_bytes))
         return error_set(error, CLS_E_SYSTEM, "cannot give up privileges: %s", strerror(errno));

@@ -14,6 +14,6 @@ bool sandbox_knows_call(const char *name);
 /* Call while the process has one thread. It applies each part that `policy` asks for, or fails. */
 cls_status sandbox_enter(const struct msg_confinement *policy, struct error *error);
 
-/* The parts, in files.c and calls.c. */
+/* The two parts of sandbox_enter. */
 cls_status sandbox_restrict_files(const struct msg_confinement *policy, struct error *error);
 cls_status sandbox_restrict_calls(const struct msg_confinement *policy, struct error *error);

@@ -39,7 +39,7 @@ static const char allowed[] =
     "fork vfork exit exit_group arch_prctl set_tid_address set_robust_list rseq rt_sigaction "
     "rt_sigprocmask rt_sigreturn rt_sigsuspend rt_sigtimedwait rt_sigpending sigaltstack alarm "
     "setitimer getitimer "
-    /* Questions. */
+    /* Calls that only ask for information. */
     "getpid getppid gettid getuid geteuid getgid getegid getresuid getresgid getgroups getpgrp "
     "getrlimit getrusage getpriority getcpu getrandom times time gettimeofday clock_gettime "
     "clock_getres uname sysinfo sched_getaffinity sched_getparam sched_getscheduler "

@@ -77,7 +77,7 @@ cls_status expression_call(struct expression *expression, enum function_id funct
 /* Converts the last node. */
 cls_status expression_cast(struct expression *expression, cls_dtype dtype, struct error *error);
 
-/* In expression_parser.c. `names` is a list with commas, or NULL for the order of first use. */
+/* `names` is a list with commas, or NULL for the order of first use. */
 cls_status expression_parse(struct expression *expression, const char *text, const char *names,
                             const struct operand *inputs, size_t count, struct error *error);
 /* strtod, whatever the program's locale. */

@@ -91,7 +91,6 @@ cls_status plan_init(struct plan *plan, const struct msg_operation *request,
 /* The radius of gaussian_filter's window along an axis, and its standard deviation. */
 uint64_t plan_gaussian_radius(const struct plan *plan, size_t axis, double *sigma);
 
-/* In operation_types.c. */
 #define DECLARE_PLANNER(planner) cls_status plan_##planner(struct plan *plan, struct error *error);
 DECLARE_PLANNER(function)
 #define OPERATION(name, family, inputs, planner, ...) DECLARE_PLANNER(planner)

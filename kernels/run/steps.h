@@ -26,7 +26,6 @@ static inline struct around around_axis(const struct array_type *type, size_t ax
     return around_axes(type, axis, axis + 1);
 }
 
-/* In map.c. */
 /* Converts and broadcasts to `out`'s dtype and shape. */
 void copy_into(struct run *run, struct tensor out, struct tensor in);
 /* `in` itself, or a converted copy. */
@@ -36,7 +35,7 @@ void gather_into(struct run *run, struct tensor out, struct tensor in, const uin
 /* The two have the same shape, and are converted to `out`'s dtype first. */
 void multiply_into(struct run *run, struct tensor out, struct tensor a, struct tensor b);
 
-/* In rearrange.c. These read `out`'s dtype and memory, not its shape. */
+/* The steps from here to fit_into read `out`'s dtype and memory, not its shape. */
 /* Axis i of `out` is axis order[i] of `in`. */
 void transpose_into(struct run *run, struct tensor out, struct tensor in, const size_t *order);
 /* From [outer, length, inner] to [outer, inner, length]. */
@@ -55,14 +54,14 @@ struct fit {
 };
 void fit_into(struct run *run, struct tensor out, struct tensor in, struct fit fit);
 
-/* In reduce.c. `operation` is a reduction; `out` gets [outer, inner]. */
+/* `operation` is a reduction; `out` gets [outer, inner]. */
 void reduce_into(struct run *run, enum operation_id operation, struct tensor out, struct tensor in,
                  struct around shape);
 /* The sum of each `chunk` elements of each row. `chunk` is a multiple of 16. */
 void sum_chunks_into(struct run *run, struct tensor out, struct tensor in, uint64_t rows,
                      uint64_t length, uint64_t chunk);
 
-/* In scan.c. Running sums along each row. */
+/* Running sums along each row. */
 void scan_into(struct run *run, struct tensor out, struct tensor in, uint64_t rows,
                uint64_t length);
 /* Puts group_scan.cl, which sums in ACC, before the source's file. */

@@ -50,7 +50,7 @@ static ssize_t ring_write(struct stream *stream, const struct iovec *parts, int 
     struct ring_stream *ring = (struct ring_stream *)stream;
     size_t total = 0;
     for (int i = 0; i < count; i++) {
-        /* The peer's word is a cache miss, so look at it only when the ring seems full. */
+        /* Reading the peer's position misses the cache, so do it only when the ring seems full. */
         if (ring->written - ring->peer_consumed + parts[i].iov_len > RING_BYTES)
             ring->peer_consumed = atomic_load_explicit(&ring->out->consumed, memory_order_acquire);
         uint32_t used = ring->written - ring->peer_consumed;

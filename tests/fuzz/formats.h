@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/cli/formats/data.h"
+#include "client/cli/formats/table_options.h"
 #include "fuzz.h"
 
 #include <math.h>

@@ -1,4 +1,5 @@
 /* .npy files. */
+#include "client/cli/formats/npy.h"
 #include "formats.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {

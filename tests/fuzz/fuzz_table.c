@@ -1,4 +1,7 @@
 /* Tables, and the lists of a command line. The first byte picks the dtype and the format. */
+#include "client/cli/formats/literal.h"
+#include "client/cli/formats/table.h"
+#include "client/cli/formats/table_options.h"
 #include "formats.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {

@@ -3,6 +3,7 @@
  * the rest on its control socket. */
 #include "daemon/supervisor/access/user.h"
 #include "daemon/supervisor/child/lifeline.h"
+#include "daemon/supervisor/sessions/drivers.h"
 #include "daemon/supervisor/sessions/spawn.h"
 #include "daemon/supervisor/sessions/worker.h"
 #include "fuzz.h"

@@ -1,5 +1,7 @@
 /* clserve fetch: what a run that was not detached would have printed and saved. */
 #include "client/cli/formats/data.h"
+#include "client/cli/formats/files.h"
+#include "client/cli/formats/literal.h"
 #include "job.h"
 
 #include <errno.h>

@@ -1,5 +1,8 @@
 /* clserve op: runs one built-in operation on literals, files and kept arrays. */
 #include "client/cli/formats/data.h"
+#include "client/cli/formats/files.h"
+#include "client/cli/formats/literal.h"
+#include "client/cli/formats/table_options.h"
 #include "kernels/plan/operation.h"
 #include "progress.h"
 #include "protocol/wire/bounds.h"

@@ -1,7 +1,15 @@
 /* Chooses a file's format by its name, or a stream's by its first bytes, and writes files whole or
  * not at all. */
+#include "files.h"
+
 #include "common/base/macros.h"
 #include "data.h"
+#include "jpeg.h"
+#include "literal.h"
+#include "npy.h"
+#include "npz.h"
+#include "picture.h"
+#include "table.h"
 
 #include <errno.h>
 #include <fcntl.h>

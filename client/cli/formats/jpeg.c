@@ -1,5 +1,7 @@
 /* Reads JPEG files through libjpeg, as grey or RGB. Pixels are taken as they are stored, with no
  * rotation or colour profile applied. */
+#include "jpeg.h"
+
 #include "data.h"
 
 #include <jpeglib.h>

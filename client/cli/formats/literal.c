@@ -1,4 +1,6 @@
 /* Numbers and nested lists as text, in both directions. */
+#include "literal.h"
+
 #include "data.h"
 
 #include <errno.h>

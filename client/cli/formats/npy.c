@@ -1,4 +1,6 @@
 /* NumPy's .npy files: versions 1 to 3, either byte order, and Fortran order. */
+#include "npy.h"
+
 #include "common/base/macros.h"
 #include "npy_descr.h"
 

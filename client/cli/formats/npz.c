@@ -1,5 +1,8 @@
 /* NumPy's .npz archives, through libzip. FILE.npz:NAME is one array of an archive. */
+#include "npz.h"
+
 #include "data.h"
+#include "npy.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,5 +1,7 @@
 /* PNG files, as arrays of [height, width] or [height, width, channels]. Samples are taken as they
  * are stored, with no gamma or colour profile applied. */
+#include "picture.h"
+
 #include "common/base/macros.h"
 #include "data.h"
 

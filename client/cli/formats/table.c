@@ -2,6 +2,9 @@
  * unless the user asks. */
 #include "table.h"
 
+#include "literal.h"
+#include "table_options.h"
+
 #include <inttypes.h>
 #include <string.h>
 

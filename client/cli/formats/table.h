@@ -1,5 +1,5 @@
-/* The steps of reading a table: text becomes rows of cells, the header and the columns are found,
- * and the cells become numbers. */
+/* Reads and writes tables. Reading has three steps: text becomes rows of cells, the header and the
+ * columns are found, and the cells become numbers. */
 #pragma once
 
 #include "common/base/macros.h"
@@ -66,3 +66,7 @@ bool cell_is_digits(const char *cell, int64_t *number);
 char cell_decimal_mark(const char *cell);
 /* The cell as a literal: with a decimal point, and without marks between groups of digits. */
 cls_status cell_to_literal(const char *cell, char decimal_mark, char literal[MAX_LITERAL_BYTES]);
+
+/* The formats take `path` for the notes that they print. */
+cls_status table_read(FILE *in, const char *path, cls_dtype dtype, struct data *data);
+cls_status table_write(FILE *out, const char *path, const struct data *data);

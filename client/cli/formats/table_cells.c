@@ -1,5 +1,6 @@
 /* Finds a table's delimiter, and has libcsv split its text into cells. */
 #include "table.h"
+#include "table_options.h"
 
 #include <csv.h>
 #include <ctype.h>

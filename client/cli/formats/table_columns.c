@@ -1,5 +1,6 @@
 /* Chooses a table's columns: those that --columns names, or all but row labels and margins. */
 #include "table.h"
+#include "table_options.h"
 
 #include <stdlib.h>
 #include <string.h>

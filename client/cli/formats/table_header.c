@@ -1,6 +1,7 @@
 /* Tells a table's data from its comments, titles and header. A row that may be data is never
  * dropped, and one that may be names is never read: the user is asked. */
 #include "table.h"
+#include "table_options.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,5 +1,6 @@
 /* What a table's cell holds, and numbers as spreadsheets spell them: with decimal commas, and
  * digits in groups of three. */
+#include "literal.h"
 #include "table.h"
 
 #include <ctype.h>

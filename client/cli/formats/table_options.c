@@ -1,4 +1,6 @@
 /* The options that settle how a table is read. */
+#include "table_options.h"
+
 #include "data.h"
 
 #include <stdlib.h>

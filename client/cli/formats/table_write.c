@@ -1,4 +1,5 @@
 /* Writes a table so that other tools read it, and clserve reads it back with no option. */
+#include "literal.h"
 #include "table.h"
 
 #include <inttypes.h>

@@ -1,5 +1,8 @@
 /* Turns NAME=VALUE into a kernel's arguments. */
+#include "client/cli/formats/files.h"
+#include "client/cli/formats/literal.h"
 #include "client/cli/formats/npy_descr.h"
+#include "client/cli/formats/picture.h"
 #include "client/core/core.h"
 #include "run.h"
 

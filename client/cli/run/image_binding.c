@@ -1,4 +1,7 @@
 /* Image and sampler arguments on the command line. */
+#include "client/cli/formats/files.h"
+#include "client/cli/formats/literal.h"
+#include "client/cli/formats/picture.h"
 #include "protocol/wire/bounds.h"
 #include "run.h"
 

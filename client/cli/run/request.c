@@ -1,5 +1,8 @@
 /* The command line of `clserve run`. */
 #include "client/cli/commands/checking.h"
+#include "client/cli/formats/files.h"
+#include "client/cli/formats/npz.h"
+#include "client/cli/formats/table_options.h"
 #include "run.h"
 
 #include <errno.h>

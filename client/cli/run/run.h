@@ -63,7 +63,7 @@ cls_status binding_check_fields(struct binding *binding);
 /* Gives records that came from no file the fields of their kept array, or else the kernel's. */
 void binding_adopt_fields(struct binding *binding);
 
-/* In image_binding.c, for images and samplers. `context` and `queue` may be NULL. */
+/* For images and samplers. `context` and `queue` may be NULL. */
 cls_status image_binding_load(struct binding *binding, const struct run_request *request);
 cls_status image_binding_upload(struct binding *binding, cls_session *session, cls_context *context,
                                 cls_queue *queue);

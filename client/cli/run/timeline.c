@@ -2,6 +2,7 @@
 #include "timeline.h"
 
 #include "client/cli/formats/data.h"
+#include "client/cli/formats/files.h"
 #include "common/os/clock.h"
 #include "protocol/wire/bounds.h"
 

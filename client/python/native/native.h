@@ -43,7 +43,7 @@ extern PyMethodDef session_functions[], event_functions[], array_functions[], ke
     record_functions[], image_functions[], op_functions[], sharing_functions[], check_functions[],
     job_functions[];
 
-/* module.c. Both return NULL. */
+/* Both return NULL. */
 void *raise_status(cls_status status);
 __attribute__((format(printf, 2, 3))) void *raise_text(cls_status status, const char *format, ...);
 /* The daemon's text need not be UTF-8. NULL gives None. */
@@ -55,7 +55,7 @@ void list_push(PyObject **list, PyObject *item);
 const char **strings_from(PyObject *tuple, size_t *count);
 PyObject *shape_from(size_t ndim, const size_t *shape);
 
-/* session.c. `given` is (options, printer). */
+/* `given` is (options, printer). */
 PyObject *session_open(PyObject *given,
                        cls_status (*open)(const cls_connect_options *, cls_session **));
 bool session_hold(struct session *session);
@@ -78,7 +78,7 @@ bool session_print(struct session *session);
         session_return(NULL, thread_, call);                                                       \
     })
 
-/* handles.c. Destroys `pointer` if it fails. */
+/* Destroys `pointer` if it fails. */
 PyObject *handle_wrap(struct session *session, enum kind kind, void *pointer);
 /* With `session` not NULL, the handle must belong to it. */
 struct handle *handle_from(PyObject *object, enum kind kind, const struct session *session);
@@ -94,13 +94,13 @@ int to_connect_options(PyObject *object, void *options);
 /* Reads a tuple of at most `room` sizes. */
 bool sizes_from(PyObject *tuple, size_t *sizes, size_t room, size_t *count);
 
-/* events.c. `given` is None or (queue or None, tuple of events). */
+/* `given` is None or (queue or None, tuple of events). */
 bool order_init(cls_order *order, PyObject *given, const struct session *session);
 void order_release(cls_order *order);
 /* Waits, and runs Python's signal handlers meanwhile. Negative seconds: the session's timeout. */
 bool event_wait(struct session *session, cls_event *event, double seconds);
 
-/* arrays.c. A view of the object's memory, which stays valid while the result lives. */
+/* A view of the object's memory, which stays valid while the result lives. */
 PyObject *view_from(PyObject *object, cls_dtype dtype, bool writable, cls_view *view);
 
 /* (handle, shape, dtype). This and the next take the handle, and need the session held. */
@@ -110,7 +110,7 @@ typedef cls_status enqueue_function(void *target, size_t first, const cls_view *
                                     const cls_order *order, cls_event **event);
 PyObject *transfer_start(PyObject *given, enum kind kind, bool reads, enqueue_function *enqueue);
 
-/* kernels.c. (handle, kernels' names, log). */
+/* (handle, kernels' names, log). */
 PyObject *program_describe(struct session *session, cls_program *program);
 /* `given` is a list of numbers, None, handles and tuples, and must outlive `args`. */
 bool args_from(PyObject *given, const struct session *session, cls_arg *args);

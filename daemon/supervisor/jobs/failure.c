@@ -1,6 +1,9 @@
 /* Tells a job's own failure, which is final, from trouble that will pass. */
+#include "failure.h"
+
 #include "daemon/supervisor/sessions/cache.h"
 #include "job.h"
+#include "queries.h"
 
 enum verdict { VERDICT_FINAL, VERDICT_INTERRUPTED, VERDICT_POSTPONED };
 

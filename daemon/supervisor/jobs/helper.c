@@ -1,7 +1,12 @@
 /* A job's helper process, as the supervisor sees it: its start, its questions and its end. */
+#include "helper.h"
+
 #include "daemon/supervisor/config/confinement.h"
 #include "daemon/supervisor/config/paths.h"
+#include "daemon/supervisor/sessions/causes.h"
+#include "failure.h"
 #include "job.h"
+#include "storing.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
-/* The supervisor's table of jobs, which its job*.c files share. The disk holds the truth: the table
- * follows it, helpers move the bytes, and the loop's thread pool makes the small changes. */
+/* The supervisor's table of jobs, which this folder's files share. The disk holds the truth: the
+ * table follows it, helpers move the bytes, and the loop's thread pool makes the small changes. */
 #pragma once
 
 #include "daemon/spool/spool.h"
@@ -55,15 +55,6 @@ static inline const struct msg_job_about *job_about(const struct job *job) {
     return job->stored->message.as.job_stored.job;
 }
 
-/* In job_spool.c. Locks and reads the spool, unless that is done. With no spool and without
- * `create`, this succeeds and there are no jobs. */
-cls_status jobs_open(struct supervisor *supervisor, bool create, struct error *error);
-/* Brings the disk in line with the job's `action` and `unsettled`, in the thread pool. */
-void job_tidy(struct job *job);
-/* Writes the job's first or next state in the thread pool, and then calls job_helper_stored. */
-cls_status job_store(struct job *job, const struct msg_job_stored *stored, struct error *error);
-
-/* In jobs.c. */
 void jobs_init(struct supervisor *supervisor);
 /* NULL when memory runs out. */
 struct job *job_create(const char *id, struct user *user);
@@ -81,17 +72,3 @@ const char *job_obstacle(const struct job *job);
 cls_status job_claim(struct job *job, const struct msg_job_claim *claim, struct error *error);
 /* Starts whatever is due, on the loop's next turn. */
 void jobs_wake(void);
-
-/* In job_helper.c. `peer`, if not NULL, is handed over. Completes `setup`. */
-cls_status job_helper_start(enum job_task task, struct job *job, struct peer *peer,
-                            struct msg_job_setup setup, struct error *error);
-/* Answers the helper that asked for job_store. `problem` is NULL after success. */
-void job_helper_stored(struct job *job, bool is_first, const struct error *problem);
-
-/* In job_failure.c. Whether a failure ends the job. If not, the job is set to run again. */
-bool job_failure_is_final(struct job *job, const struct msg_job_failing *failing);
-
-/* In job_queries.c. Answers those who wait for the job and need wait no longer. `problem`, if not
- * NULL, is why the job could not be cancelled or removed. */
-void job_tell_waiters(const struct job *job, bool gone, const struct error *problem);
-bool job_is_awaited(const struct job *job);

@@ -1,7 +1,10 @@
 /* The table of jobs: its limits, whose turn it is, and expiry. */
 #include "common/base/text.h"
 #include "daemon/supervisor/sessions/cache.h"
+#include "helper.h"
 #include "job.h"
+#include "queries.h"
+#include "storing.h"
 
 #include <stdlib.h>
 #include <string.h>

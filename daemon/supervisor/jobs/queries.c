@@ -1,5 +1,9 @@
 /* What clients ask about their jobs. */
+#include "queries.h"
+
+#include "helper.h"
 #include "job.h"
+#include "storing.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -211,7 +215,8 @@ void query_job_remove(struct peer *peer, const struct message *message) {
 }
 
 void query_jobs(struct peer *peer, const struct message *message) {
-    /* A page runs on to the end of a microsecond, since the next starts after it. */
+    /* Jobs submitted in the same microsecond stay on one page, since the next page starts after
+     * that time. */
     static struct msg_job_about page[2 * JOBS_PER_PAGE];
     struct msg_job_list list = {.jobs.items = page};
     uint64_t date = spool_now();

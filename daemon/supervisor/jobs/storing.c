@@ -1,6 +1,10 @@
 /* The supervisor's own use of the spool: taking it over, and changes made in the thread pool. */
+#include "storing.h"
+
 #include "daemon/supervisor/config/paths.h"
+#include "helper.h"
 #include "job.h"
+#include "queries.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -243,7 +247,8 @@ static void on_stored(uv_work_t *work, int unused) {
     struct job *job = task->job;
     job->in_pool = false;
     jobs.in_pool--;
-    /* An end is taken from the disk once the job's inputs are gone, so that nobody sees both. */
+    /* A final state is read from the disk only after the job's inputs are deleted, so that nobody
+     * sees a finished job that still has inputs. */
     if (task->status || job_has_ended(task->stored->message.as.job_stored.job))
         message_destroy(task->stored);
     else

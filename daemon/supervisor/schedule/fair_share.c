@@ -47,7 +47,7 @@ static void charge(struct fair_share *state, struct claim *claim, uint64_t elaps
 static void hold_if_ahead(struct fair_share *state, struct claim *claim, double least) {
     const struct account *account = claim->account;
     double *pace = &state->pace[account->device];
-    /* Time that nobody else wanted is no debt. */
+    /* Device time that nobody else wanted is not counted against an account. */
     *pace = fmax(*pace, isinf(least) ? account->used : least);
     claim->must_hold = account->used > least + LEAD;
     state->contended |= claim->must_hold || (account->demanding && account->used != least);

@@ -147,7 +147,7 @@ uint64_t cache_shed(int root, const char *name, uint64_t limit) {
         return 0;
     struct buffer list = {0};
     uint64_t total = list_entries(cache, &list);
-    /* Some room is made, so that the next program does not start this again. */
+    /* Free more than is needed, so that the next build does not trigger another eviction. */
     uint64_t wanted = total > limit ? limit / 4 * 3 : total;
     struct entry *entries = (void *)list.data;
     size_t count = list.size / sizeof *entries;

@@ -1,5 +1,7 @@
 /* Keeps why sessions ended. A worker can die in mid-frame, so the cause cannot follow on the same
  * connection: the client asks for it on a new one. */
+#include "causes.h"
+
 #include "peer.h"
 #include "worker.h"
 

@@ -32,10 +32,6 @@ struct devices {
     size_t probing;
 };
 
-/* These two are in drivers.c. */
-void devices_probe(struct supervisor *supervisor);
-void devices_release(struct devices *devices);
-
 /* The device that a greeting asks for; NULL sets `error`. */
 const struct device *devices_choose(struct supervisor *supervisor, const struct msg_hello *hello,
                                     struct error *error);

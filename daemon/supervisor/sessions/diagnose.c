@@ -19,7 +19,7 @@ static void judge_sandbox(const struct config *config, struct verdicts *verdicts
 void query_diagnose(struct peer *peer, const struct message *message) {
     const struct devices *devices = &peer->supervisor->devices;
     struct verdicts verdicts = {0};
-    /* The devices are those of the start, so the verdicts of that time explain them. */
+    /* The devices were found at startup, so the verdicts from startup explain them. */
     for (size_t i = 0; i < devices->verdicts.count; i++) {
         const struct msg_verdict *verdict = &devices->verdicts.items[i];
         verdicts_add(&verdicts, verdict->stage, verdict->state, "%s", verdict->text);

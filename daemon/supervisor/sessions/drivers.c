@@ -1,4 +1,6 @@
 /* Probes each driver in a worker of its own, and numbers the devices that they report. */
+#include "drivers.h"
+
 #include "peer.h"
 #include "worker.h"
 

@@ -1,4 +1,7 @@
 /* Named sessions: who gets one next, keeping one that has no client, and ending one on request. */
+#include "named.h"
+
+#include "causes.h"
 #include "endings.h"
 #include "peer.h"
 #include "worker.h"

@@ -1,6 +1,10 @@
 /* A session's life: its request, its worker, the hand-over of its socket, and its end. */
+#include "causes.h"
 #include "endings.h"
+#include "named.h"
 #include "peer.h"
+#include "spares.h"
+#include "waiting.h"
 #include "worker.h"
 
 #include <inttypes.h>

@@ -63,7 +63,7 @@ struct sessions {
     size_t cause_count;
     uint64_t started_at, last_tick;
     uv_timer_t queue_timer, contender_timer, spare_timer, usage_timer;
-    struct list spare_requests; /* served when spare_timer fires */
+    struct list demands; /* requests for spares, served when spare_timer fires */
 };
 
 _Static_assert(MAX_DEVICES <= MAX_SCHEDULED_DEVICES, "the schedule has room for every device");
@@ -94,34 +94,3 @@ bool session_is_on_cpu(const struct session *session);
 /* Whether a failure with this code in one of the user's sessions, live or recent, was its own. */
 enum blame session_blame(struct supervisor *supervisor, struct user *user, uint64_t id,
                          cls_status code);
-
-/* In named.c. */
-/* Gives the peer the session that it names, once that is free, or refuses it. */
-void named_request(struct peer *peer);
-/* Keeps a session whose client has gone. */
-void named_detach(struct session *session);
-/* Lets in the contenders whose session has become free. */
-void named_advance(struct supervisor *supervisor);
-/* Ends a session with no client that has been idle for too long, or whose user is barred. */
-void named_check(struct session *session, bool working);
-
-/* In waiting.c: admits the waiting sessions that there is room for, fairly among users. */
-void admission_run(struct supervisor *supervisor);
-
-/* In spares.c. A spare is a started worker that no session has yet. */
-struct worker *spares_take(struct supervisor *supervisor, const struct user *user,
-                           const struct device *device);
-/* Tops up this user's spares on this device, after `delay_ms` at the latest. */
-void spares_want(struct supervisor *supervisor, struct user *user, const struct device *device,
-                 uint64_t delay_ms);
-void spares_stop(struct supervisor *supervisor);
-
-/* In causes.c. */
-void causes_record(const struct session *session, const struct error *error);
-/* NULL if none is remembered. */
-const struct cause *causes_find(const struct sessions *sessions, uint64_t session,
-                                const struct user *user);
-/* CLS_OK if none is remembered. */
-cls_status causes_recall(const struct sessions *sessions, uint64_t session, const struct user *user,
-                         struct error *error);
-void causes_release(struct sessions *sessions);

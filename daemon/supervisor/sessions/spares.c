@@ -1,4 +1,6 @@
 /* Keeps started workers for recent users, so that a session does not wait for its driver. */
+#include "spares.h"
+
 #include "daemon/supervisor/access/user.h"
 #include "worker.h"
 
@@ -63,7 +65,7 @@ static void top_up(struct supervisor *supervisor, const struct spare_request *re
 
 static void on_due(uv_timer_t *timer) {
     struct supervisor *supervisor = timer->data;
-    LIST_EACH (struct spare_request, request, &supervisor->sessions.spare_requests, node) {
+    LIST_EACH (struct spare_request, request, &supervisor->sessions.demands, node) {
         if (!supervisor->stopping)
             top_up(supervisor, request);
         list_remove(&request->node);
@@ -78,7 +80,7 @@ void spares_want(struct supervisor *supervisor, struct user *user, const struct 
     if (!request)
         return;
     *request = (struct spare_request){.user = user, .device = device};
-    list_append(&supervisor->sessions.spare_requests, &request->node);
+    list_append(&supervisor->sessions.demands, &request->node);
     if (!uv_is_active((uv_handle_t *)timer) || delay_ms < uv_timer_get_due_in(timer))
         uv_timer_start(timer, on_due, delay_ms, 0);
 }

@@ -4,7 +4,9 @@
 #include "common/os/shared_memory.h"
 #include "daemon/supervisor/config/paths.h"
 #include "fairness.h"
+#include "named.h"
 #include "peer.h"
+#include "waiting.h"
 #include "worker.h"
 
 #include <stdlib.h>

@@ -1,4 +1,6 @@
 /* Admits the waiting sessions in their turn, and keeps the others informed. */
+#include "waiting.h"
+
 #include "peer.h"
 
 #include <inttypes.h>

@@ -28,7 +28,7 @@ static void take_lock(struct loop *loop) {
     if (!pthread_mutex_trylock(&loop->lock))
         return;
     loop->returning++;
-    /* The holder gives way within microseconds, and a futex wake-up takes tens of them. */
+    /* The lock is released within microseconds, whereas a futex wake-up takes tens of them. */
     for (uint64_t start = clock_now(); pthread_mutex_trylock(&loop->lock); sched_yield()) {
         if (clock_now() - start > loop->spin / 10) {
             pthread_mutex_lock(&loop->lock);

@@ -70,7 +70,8 @@ struct chunk *transfer_exchange(struct transfer *transfer, struct chunk *chunk) 
 
 size_t transfer_chunk_size(const struct transfer *transfer) {
     uint64_t size = SOCKET_CHUNK_BYTES;
-    /* A middling transfer is cut finer, so that the client's threads can all copy at once. */
+    /* A medium-sized transfer uses smaller chunks, so that the client's threads can all copy at
+     * once. */
     if (transfer->command.session->connection->on_ring)
         size = LESSER(
             GREATER(transfer->span.size / SLOT_COUNT / (4 * KIB) * (4 * KIB), SMALLEST_SLOT_CHUNK),

@@ -65,7 +65,7 @@ static enum step write_in_chunks(struct command *command) {
         chunk_destroy(session, transfer_exchange(transfer, chunk));
         return STEP_AGAIN;
     }
-    /* To park with a slot in hand while waiting for a slot could starve every transfer. */
+    /* Holding one slot while waiting for another could starve every transfer. */
     bool complete = transfer->moved == transfer->span.size;
     if (transfer->copying &&
         (complete || (session->connection->on_ring && !transfer->client_slots))) {

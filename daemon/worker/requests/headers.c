@@ -1,4 +1,6 @@
 /* Puts the client's #include files where the compiler finds them, under the current folder. */
+#include "headers.h"
+
 #include "program.h"
 
 #include <errno.h>

@@ -2,6 +2,7 @@
 #include "common/base/allocate.h"
 #include "daemon/worker/core/session.h"
 #include "program.h"
+#include "types.h"
 
 static void kernel_release(struct session *session, struct object *object) {
     struct kernel *kernel = (struct kernel *)object;

@@ -2,6 +2,7 @@
 #include "common/base/allocate.h"
 #include "daemon/worker/core/session.h"
 #include "program.h"
+#include "types.h"
 
 #define MAX_MEASURED 8192
 

@@ -3,6 +3,7 @@
 
 #include "common/base/allocate.h"
 #include "daemon/worker/core/session.h"
+#include "headers.h"
 
 #include <ctype.h>
 

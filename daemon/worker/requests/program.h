@@ -51,13 +51,3 @@ cls_status program_compile(const struct context *context, const char *source, co
                            cl_program *handle, struct buffer *log, struct error *error);
 /* The program's kernels, separated by ';'. The caller frees it. */
 char *program_kernel_names(const struct program *program);
-/* Writes the client's headers to a folder named for their contents, since NVIDIA's cache looks at
- * the options but not into included files. Appends the folder's -I to `options`. */
-cls_status headers_write(field_list_header headers, struct buffer *options, struct error *error);
-/* Fills in each parameter's dtype and width from its declared type. */
-cls_status types_resolve(struct program *program, struct param *params, size_t count,
-                         struct error *error);
-/* Fills in all but the name of each member of the parameter's struct. `dtypes` gets their text. */
-cls_status types_measure(struct program *program, const struct param *param, struct strs paths,
-                         struct msg_member *members, struct dtype_text *dtypes,
-                         struct error *error);

@@ -1,5 +1,8 @@
 /* Finds out what a parameter's declared type is. Drivers give only its name, such as "real*" or
  * "struct body*", so any name that is not built in goes to the device's own compiler. */
+#include "types.h"
+
+#include "headers.h"
 #include "program.h"
 
 #include "common/base/allocate.h"
@@ -124,7 +127,7 @@ static cls_status probe(const struct program *program, struct buffer *statements
                   buffer_text(statements));
     allocated(source.failed || statements->failed ? NULL : source.data);
     cl_program built = NULL;
-    /* The cache may have shed the headers since the program was built. */
+    /* The cache may have evicted the headers since the program was built. */
     cls_status status = headers_write(program->request->message.as.program.headers, &unused, error);
     if (!status)
         status = program_compile(program->object.context, buffer_text(&source), program->options,
@@ -172,7 +175,7 @@ static cls_status ask_compiler(struct program *program, size_t first, struct err
 cls_status types_measure(struct program *program, const struct param *param, struct strs paths,
                          struct msg_member *members, struct dtype_text *dtypes,
                          struct error *error) {
-    char *type = element_name(param), name[32];
+    char *type = element_name(param), name[40];
     struct buffer statements = {0}, log = {0};
     for (size_t i = 0; i < paths.count; i++) {
         snprintf(name, sizeof name, "clserve_type%zu", i);

@@ -1,0 +1,8 @@
+/* The lifetime of a memory object's copy on the host, which maps and unmaps use. */
+#pragma once
+
+#include "memory.h"
+
+/* True if a map or unmap is under way; `then` is called with the root once that ends. */
+bool map_postpone(cl_mem root, void (*then)(void *));
+void map_release(cl_mem memory);
