@@ -1,6 +1,7 @@
 /* Events: their table, their completion, and callbacks. */
 #include "common/base/opencl_error.h"
 #include "common/os/clock.h"
+#include "reader.h"
 #include "request.h"
 
 #include <stdlib.h>
@@ -127,9 +128,9 @@ static cls_status take_reply(cls_event *event, const struct message *reply) {
         return CLS_OK;
     }
     event->reply = message_keep(reply);
-    return !event->reply           ? CLS_E_MEMORY
-           : reply->op == OP_error ? status_parse(reply->as.error.code)
-                                   : CLS_OK;
+    if (!event->reply)
+        return CLS_E_MEMORY;
+    return reply->op == OP_error ? status_parse(reply->as.error.code) : CLS_OK;
 }
 
 void event_receive(cls_session *session, const struct message *reply) {

@@ -4,6 +4,7 @@
 #include "common/base/opencl_error.h"
 #include "common/os/clock.h"
 #include "handle.h"
+#include "reader.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -44,12 +45,12 @@ static bool flush(cls_session *session) {
     if (status == CLS_E_MEMORY)
         session_fail(session, &error);
     session->send_failed = true;
-    link->lent.size = link->out.size = link->out_sent =
+    link->borrowed.size = link->out.size = link->out_sent =
         0; /* it must not keep the caller's memory */
     return false;
 }
 
-/* On a ring, a descriptor goes ahead with a doorbell. */
+/* A ring cannot carry a descriptor, so it is sent first on the socket, with a wake-up byte. */
 static bool send_descriptor(cls_session *session, int fd) {
     struct socket_stream *socket = &session->channel.transport.socket;
     socket->attached = fd;
@@ -93,7 +94,9 @@ cls_status request_send(cls_session *session, enum op op, const void *body, cls_
     bool sent = (!event || event_register(event, tag)) &&
                 (fd < 0 || send_descriptor(session, fd)) && flush(session);
     pthread_mutex_unlock(&session->sender.lock);
-    return !sent ? session_failure(session) : too_far_ahead ? throttle(session) : CLS_OK;
+    if (!sent)
+        return session_failure(session);
+    return too_far_ahead ? throttle(session) : CLS_OK;
 }
 
 bool request_send_part(cls_session *session, enum op op, uint64_t tag, const void *body) {

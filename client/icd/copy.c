@@ -1,5 +1,6 @@
 /* Commands that stay on the device: copies, fills and migrations. */
 #include "memory.h"
+#include "part.h"
 
 #define MAX_PATTERN 128
 
@@ -147,8 +148,9 @@ cl_int icd_EnqueueMigrateMemObjects(cl_command_queue queue, cl_uint memory_count
                                     cl_uint count, const cl_event *after, cl_event *out) {
     if (!is_a(queue, KIND_QUEUE))
         return CL_INVALID_COMMAND_QUEUE;
-    if (!memory_count || !memories ||
-        flags > (CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED))
+    const cl_mem_migration_flags known_flags =
+        CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
+    if (!memory_count || !memories || flags & ~known_flags)
         return CL_INVALID_VALUE;
     /* Arrays fill the list from its start, and images from its end. */
     uint64_t *ids = calloc(memory_count, sizeof *ids);
@@ -156,10 +158,11 @@ cl_int icd_EnqueueMigrateMemObjects(cl_command_queue queue, cl_uint memory_count
     cl_int result = ids ? CL_SUCCESS : CL_OUT_OF_HOST_MEMORY;
     for (cl_uint i = 0; !result && i < memory_count; i++) {
         cl_mem memory = memories[i];
-        result = !is_a(memory, KIND_MEMORY)          ? CL_INVALID_MEM_OBJECT
-                 : memory->context != queue->context ? CL_INVALID_CONTEXT
-                                                     : CL_SUCCESS;
-        if (!result)
+        if (!is_a(memory, KIND_MEMORY))
+            result = CL_INVALID_MEM_OBJECT;
+        else if (memory->context != queue->context)
+            result = CL_INVALID_CONTEXT;
+        else
             ids[memory->type == CL_MEM_OBJECT_BUFFER ? arrays++ : memory_count - ++images] =
                 memory->remote->id;
     }

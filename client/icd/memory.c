@@ -1,6 +1,9 @@
 /* Creates buffers, and what all memory objects have in common. */
 #include "memory.h"
 
+#include "map.h"
+#include "part.h"
+
 /* A larger allocation is waited for, so that it fails where programs look for that. */
 #define UNCHECKED_BYTES (4 * MIB)
 
@@ -25,13 +28,15 @@ static bool at_most_one(cl_mem_flags flags) {
     return !(flags & (flags - 1));
 }
 
-/* A child may narrow its parent's access, and otherwise takes it over. */
+/* A child may restrict its parent's access flags, and otherwise inherits them. */
 static bool inherit(cl_mem_flags *flags, cl_mem_flags parent) {
     cl_mem_flags device = *flags & DEVICE_ACCESS, host = *flags & HOST_ACCESS;
-    bool narrower =
-        !(*flags & HOST_POINTER) &&
-        (!device || parent & device || !(parent & (CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY))) &&
-        (!host || parent & host || host == CL_MEM_HOST_NO_ACCESS || !(parent & HOST_ACCESS));
+    bool parent_limits_device = parent & (CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY);
+    bool parent_limits_host = parent & HOST_ACCESS;
+    bool device_allowed = !device || parent & device || !parent_limits_device;
+    bool host_allowed =
+        !host || parent & host || host == CL_MEM_HOST_NO_ACCESS || !parent_limits_host;
+    bool narrower = !(*flags & HOST_POINTER) && device_allowed && host_allowed;
     *flags |= parent & (HOST_POINTER | (device ? 0 : DEVICE_ACCESS) | (host ? 0 : HOST_ACCESS));
     return narrower;
 }
@@ -43,7 +48,9 @@ cl_int memory_make(cl_mem *out, cl_context context, cl_mem_flags flags, void *ho
         (flags & CL_MEM_USE_HOST_PTR && (flags & HOST_POINTER) != CL_MEM_USE_HOST_PTR) ||
         (parent && !inherit(&flags, parent->flags)))
         return CL_INVALID_VALUE;
-    if (!host != (parent || !(flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR))))
+    bool needs_pointer = !parent && flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR);
+    bool has_pointer = host != NULL;
+    if (has_pointer != needs_pointer)
         return CL_INVALID_HOST_PTR;
     cl_mem memory = *out = object_create(KIND_MEMORY, sizeof *memory, destroy);
     if (!memory)
@@ -55,9 +62,10 @@ cl_int memory_make(cl_mem *out, cl_context context, cl_mem_flags flags, void *ho
     memory->parent = parent ? object_hold(parent) : NULL;
     memory->root = parent ? parent->root : memory;
     memory->offset = parent ? parent->offset : 0;
-    memory->host_pointer = parent                        ? parent->host_pointer
-                           : flags & CL_MEM_USE_HOST_PTR ? host
-                                                         : NULL;
+    if (parent)
+        memory->host_pointer = parent->host_pointer;
+    else
+        memory->host_pointer = flags & CL_MEM_USE_HOST_PTR ? host : NULL;
     return CL_SUCCESS;
 }
 
@@ -146,7 +154,7 @@ cl_mem icd_CreateSubBuffer(cl_mem parent, cl_mem_flags flags, cl_buffer_create_t
         buffer->host_pointer += region->origin;
     struct msg_view request = {
         .array = parent->remote->id, .offset = region->origin, .size = region->size};
-    /* Some drivers take an offset that is not aligned, so that is theirs to judge. */
+    /* Some drivers accept an unaligned offset, so the driver checks the alignment. */
     result = context_create_remote(parent->context, &buffer->remote, OP_view, &request, &request.id,
                                    !is_aligned(parent->context, region->origin));
     return memory_complete(buffer, NULL, result, result_out);
