@@ -42,17 +42,13 @@ static void translate(const struct sources *sources, const char *at, struct buff
     }
 }
 
-/* PoCL puts `-I.` before the caller's options. */
-struct source_options build_source_options(const cls_session *session,
-                                           const cls_build_options *options) {
-    return (struct source_options){
-        .path = options->file,
-        .compiler = options->options,
-        .dirs = options->include_dirs,
-        .dir_count = options->include_dir_count,
-        .defines = options->defines,
-        .define_count = options->define_count,
-        .here_first = !strcmp(session->device.platform, "Portable Computing Language")};
+struct source_options build_source_options(const cls_build_options *options) {
+    return (struct source_options){.path = options->file,
+                                   .compiler = options->options,
+                                   .dirs = options->include_dirs,
+                                   .dir_count = options->include_dir_count,
+                                   .defines = options->defines,
+                                   .define_count = options->define_count};
 }
 
 cls_status build_describe(struct sources *sources, struct msg_program *request,

@@ -4,8 +4,7 @@
 #include "client/source/sources.h"
 #include "handle.h"
 
-struct source_options build_source_options(const cls_session *session,
-                                           const cls_build_options *options);
+struct source_options build_source_options(const cls_build_options *options);
 /* Fills in the request's source, options and headers. They point into `sources` and `headers`. */
 cls_status build_describe(struct sources *sources, struct msg_program *request,
                           struct buffer *headers);

@@ -63,11 +63,17 @@ static bool overlap(const cls_field *a, const cls_field *b) {
     return a->offset < b->offset + b->size && b->offset < a->offset + a->size;
 }
 
+/* Such as pad, _pad0, padding_2, unused or reserved1. */
 static bool is_padding(const cls_field *field) {
+    static const char *const words[] = {"padding", "pad", "unused", "reserved"};
     const char *dot = strrchr(field->name, '.'), *name = dot ? dot + 1 : field->name;
     name += strspn(name, "_");
-    return !strncasecmp(name, "pad", 3) || !strncasecmp(name, "unused", 6) ||
-           !strncasecmp(name, "reserved", 8);
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        size_t size = strlen(words[i]);
+        if (!strncasecmp(name, words[i], size))
+            return !name[size + strspn(name + size, "_0123456789")];
+    }
+    return false;
 }
 
 /* One part of a host's name that says nothing: no struct can have it, or NumPy made it up. */

@@ -1,7 +1,7 @@
 /* A session, as the library's parts share it. docs/internals/threads.md gives its states.
  *
- * Each part has one lock, or one owner. sender.lock is taken before waits.lock; no other two are
- * ever held together. */
+ * Each part has one lock, or one owner. Where they nest, the order is sender.lock, resume.lock,
+ * waits.lock. */
 #pragma once
 
 #include "client/link/channel.h"

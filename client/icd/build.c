@@ -28,8 +28,7 @@ static cl_int send_build(cl_program program, cl_uint index, struct msg_program r
                       &(struct source_header){header->name, header->text.data, header->text.size},
                       sizeof(struct source_header));
     }
-    struct source_options how =
-        build_source_options(context->session, &(cls_build_options){.options = options});
+    struct source_options how = build_source_options(&(cls_build_options){.options = options});
     how.given = (const void *)given.data;
     how.given_count = headers.count;
     /* Also without a source, this takes out the folders, which mean nothing to the daemon. */

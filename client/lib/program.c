@@ -48,7 +48,7 @@ static cls_status build(cls_session *session, struct bytes source, const char *p
     if (status || (status = session_check(session)))
         return status;
     struct sources sources;
-    struct source_options how = build_source_options(session, &options);
+    struct source_options how = build_source_options(&options);
     how.path = options.file ? options.file : path;
     status = sources_collect(&sources, source.data, source.size, &how, thread_error());
     if (!status)

@@ -51,12 +51,13 @@ static cls_status split_options(struct sources *sources, const char *options) {
 
 cls_status search_init(struct sources *sources) {
     const struct source_options *given = sources->given;
-    cls_status status = given->here_first ? add_dir(sources, "", 0) : CLS_OK;
+    /* PoCL and NVIDIA's driver both look in the current folder before the -I folders. */
+    cls_status status = add_dir(sources, "", 0);
     for (size_t i = 0; !status && i < given->dir_count; i++)
         status = add_dir(sources, given->dirs[i], strlen(given->dirs[i]));
     if (!status && given->compiler)
         status = split_options(sources, given->compiler);
-    return status ? status : add_dir(sources, "", 0);
+    return status;
 }
 
 /* Looks for `name` in the first `dir_size` bytes of `dir`, and leaves the path in `path`. */

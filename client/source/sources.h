@@ -21,7 +21,6 @@ struct source_options {
     size_t dir_count, define_count;
     const struct source_header *given; /* these come before any file of their name */
     size_t given_count;
-    bool here_first; /* the driver looks in the current folder before the -I folders, not after */
 };
 
 /* How the search came to a file: an index of `dirs`, or this. */

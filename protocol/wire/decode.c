@@ -159,6 +159,17 @@ static cls_status take_envelope(struct decoder *decoder, struct bytes key, struc
                : error_set(decoder->error, CLS_E_PROTOCOL, "\"tag\" must be a positive integer");
 }
 
+/* Senders mostly keep the table's order, so the search starts at `from`, after the last match. */
+static size_t find_field(const struct schema *schema, struct bytes key, size_t from) {
+    for (size_t i = from; i < schema->count; i++)
+        if (is_key(key, schema->fields[i].name, schema->fields[i].name_size))
+            return i;
+    for (size_t i = 0; i < from; i++)
+        if (is_key(key, schema->fields[i].name, schema->fields[i].name_size))
+            return i;
+    return schema->count;
+}
+
 static cls_status take_fields(struct decoder *decoder, const struct schema *schema, uint64_t count,
                               char *body) {
     memset(body, 0, schema->size);
@@ -168,15 +179,14 @@ static cls_status take_fields(struct decoder *decoder, const struct schema *sche
 
     cls_status status = CLS_OK;
     bool outermost = body == (char *)&decoder->message->as;
+    size_t next = 0;
     for (uint64_t seen = 0; count-- && !status && !decoder->cursor.bad;) {
         struct bytes key = take_key(&decoder->cursor);
         struct token token = cursor_next(&decoder->cursor);
         if (token.kind == TOKEN_NIL)
             continue;
-        size_t i = 0;
-        while (i < schema->count &&
-               !is_key(key, schema->fields[i].name, schema->fields[i].name_size))
-            i++;
+        bool is_envelope = outermost && (is_key(key, "op", 2) || is_key(key, "tag", 3));
+        size_t i = is_envelope ? schema->count : find_field(schema, key, next);
         if (i == schema->count) {
             status = outermost ? take_envelope(decoder, key, token) : CLS_OK;
             cursor_skip_inside(&decoder->cursor, token);
@@ -185,6 +195,7 @@ static cls_status take_fields(struct decoder *decoder, const struct schema *sche
                                schema->fields[i].name);
         } else {
             seen |= UINT64_C(1) << i;
+            next = i + 1;
             status =
                 take_value(decoder, &schema->fields[i], token, body + schema->fields[i].offset);
         }

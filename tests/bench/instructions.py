@@ -15,7 +15,7 @@ from harness import BUILD, ROOT, Daemon, run
 
 LAUNCHES = 2000
 PHASES = {2: "launch and wait", 3: "pipelined launch"}
-CALLGRIND = "valgrind -q --tool=callgrind --compress-strings=no --compress-pos=no"
+CALLGRIND = "valgrind -q --vgdb=no --tool=callgrind --compress-strings=no --compress-pos=no"
 
 
 def own_instructions(profile):

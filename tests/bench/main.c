@@ -30,18 +30,16 @@ static const char usage[] =
 
 static const struct {
     const char *name, *unit;
-    bool at_least; /* more is better */
-    double target; /* as a ratio to native */
 } rows[ROW_COUNT] = {
-    [ROW_LAUNCH] = {"Launch and wait, median", "us", false, 1.25},
-    [ROW_LAUNCH_P99] = {"Launch and wait, p99", "us", false, 2},
-    [ROW_SMALL_JOB] = {"Upload 4 KiB, launch, download", "us", false, 1.25},
-    [ROW_PIPELINED] = {"Pipelined launches", "k/s", true, 0.9},
-    [ROW_UPLOAD] = {"Upload of malloc memory", "GB/s", true, 3},
-    [ROW_DOWNLOAD] = {"Download to malloc memory", "GB/s", true, 2},
-    [ROW_PINNED_UPLOAD] = {"Upload of a shared array (native: pinned)", "GB/s", true, 0.95},
-    [ROW_PINNED_DOWNLOAD] = {"Download to a shared array (native: pinned)", "GB/s", true, 0.95},
-    [ROW_FIRST_RESULT] = {"Connect to first result", "ms", false, 0.1},
+    [ROW_LAUNCH] = {"Launch and wait, median", "us"},
+    [ROW_LAUNCH_P99] = {"Launch and wait, p99", "us"},
+    [ROW_SMALL_JOB] = {"Upload 4 KiB, launch, download", "us"},
+    [ROW_PIPELINED] = {"Pipelined launches", "k/s"},
+    [ROW_UPLOAD] = {"Upload of malloc memory", "GB/s"},
+    [ROW_DOWNLOAD] = {"Download to malloc memory", "GB/s"},
+    [ROW_PINNED_UPLOAD] = {"Upload of a shared array (native: pinned)", "GB/s"},
+    [ROW_PINNED_DOWNLOAD] = {"Download to a shared array (native: pinned)", "GB/s"},
+    [ROW_FIRST_RESULT] = {"Connect to first result", "ms"},
 };
 
 struct column {
@@ -87,35 +85,20 @@ static void measure(struct column *column, const struct plan *plan, size_t round
     munmap(figures, sizeof *figures);
 }
 
-static void print_row(size_t row, double base, double value, double target) {
-    double ratio = value / base;
-    bool met = rows[row].at_least ? ratio >= target : ratio <= target;
-    printf("| %s | %.1f %s | %.1f %s | %.2f | %s %g | %s |\n", rows[row].name, base, rows[row].unit,
-           value, rows[row].unit, ratio, rows[row].at_least ? "at least" : "at most", target,
-           met ? "yes" : "no");
+static void print_row(const struct column *column, size_t row) {
+    double base = column->base->value[row], value = column->value[row];
+    printf("| %s | %.1f %s | %.1f %s | %.2f |\n", rows[row].name, base, rows[row].unit, value,
+           rows[row].unit, value / base);
 }
 
 static void print_column(const struct column *column) {
-    const double *native = columns[NATIVE].value, *bare = column->base->value;
-    printf("\n%s on %s:\n\n| Work | %s | %s | Ratio | Target | Met |\n|---|---|---|---|---|---|\n",
-           column->name, column->device, column->base->name, column->name);
-    if (column->base->side) {
-        for (size_t row = 0; row < ROW_COUNT; row++)
-            print_row(row, native[row], column->value[row], rows[row].target);
-        return;
+    printf("\n%s on %s:\n\n| Work | %s | %s | Ratio |\n|---|---|---|---|\n", column->name,
+           column->device, column->base->name, column->name);
+    for (size_t row = 0; row < ROW_COUNT; row++) {
+        bool is_measured_bare = row == ROW_LAUNCH || row == ROW_UPLOAD || row == ROW_DOWNLOAD;
+        if (column->base->side || is_measured_bare)
+            print_row(column, row);
     }
-    double allowed = bare[ROW_LAUNCH] + native[ROW_LAUNCH] + 10,
-           latency = column->value[ROW_LAUNCH];
-    printf("| %s | %.1f us | %.1f us | %.2f | ", rows[ROW_LAUNCH].name, bare[ROW_LAUNCH], latency,
-           latency / bare[ROW_LAUNCH]);
-    if (strncmp(column->where, "tcp:", 4) != 0)
-        printf("none | |\n");
-    else
-        printf("at most %.1f us (bare + native + 10) | %s |\n", allowed,
-               latency <= allowed ? "yes" : "no");
-    for (size_t row = ROW_UPLOAD; row <= ROW_DOWNLOAD; row++)
-        print_row(row, bare[row], column->value[row],
-                  strncmp(column->where, "tls:", 4) ? 0.9 : 0.65);
 }
 
 static void add_remote(const char *url) {

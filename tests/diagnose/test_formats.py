@@ -101,3 +101,12 @@ def test_records_are_checked_and_described_by_their_fields(clserve, tmp_path):
     assert "on the host" in clserve("run", "-", "k", "s=a.npy", input=RECORD, expect=1).stderr
     clserve("run", "-", "k", "s=zeros:1", "--out=s=b.npy", input=RECORD)
     assert np.load(tmp_path / "b.npy")["v"][0] == 2
+
+
+def test_two_outputs_cannot_share_a_file(clserve):
+    source = "kernel void k(global int *a, global int *b) {}"
+    words = ("run", "-", "k", "a=[1]", "b=[2]")
+    refused = clserve(*words, "--out=a=o.csv", "--out=b=./o.csv", input=source, expect=2)
+    assert "both a and b" in refused.stderr
+    clserve(*words, "--out=a=o.npz", "--out=b=./o.npz", input=source)
+    assert [clserve("op", "sum", f"o.npz:{name}").stdout for name in "ab"] == ["1\n", "2\n"]

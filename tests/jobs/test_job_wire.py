@@ -1,4 +1,4 @@
-"""Jobs over a bare socket, as docs/guide/jobs.md states the messages, and clients that get them wrong."""
+"""Jobs over a bare socket, as the protocol's page states it, and clients that get it wrong."""
 
 import pytest
 from harness import CLSERVED, run, wait_until

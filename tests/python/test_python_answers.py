@@ -57,6 +57,15 @@ def test_records_of_the_right_size_are_checked_by_field(gpu, kernels, fields):
             kernel(out, given)
 
 
+def test_only_padding_may_be_left_out(gpu):
+    source = "typedef struct {{ float x, {}; }} S; kernel void k(global S *s) {{ s->x = 1; }}"
+    record = np.zeros(1, {"names": ["x"], "formats": ["f4"], "itemsize": 8})
+    gpu.build(source.format("_pad0")).k(record)
+    assert record["x"][0] == 1
+    with pytest.raises(clserve.ArgumentError, match="paddle"):
+        gpu.build(source.format("paddle")).k(record)
+
+
 def test_a_short_first_array_does_not_cut_the_launch(kernels):
     w, x, y = np.float32([2, 1]), np.arange(6, dtype="f4"), np.zeros(6, "f4")
     with pytest.raises(clserve.Error, match="global_size"):

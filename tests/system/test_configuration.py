@@ -1,6 +1,7 @@
 """A value in the configuration means what its writer meant, or is refused with its line."""
 
 import json
+from pathlib import Path
 
 import pytest
 from harness import CLSERVED, run
@@ -41,3 +42,12 @@ def test_a_doubtful_line_is_refused_by_number(tmp_path, line):
     config.write_text(f"# first\n{line}\n")
     done = run(CLSERVED, "token", "list", "--config", config, expect=None)
     assert done.returncode and ("line 2" in done.stderr or ":2:" in done.stderr)
+
+
+def test_a_secret_with_a_drivers_prefix_reaches_no_worker(start_daemon):
+    names = ["NVIDIA_API_KEY", "NEO4J_PASSWORD", "CUDA_LICENCE_KEY", "NVIDIA_SETTING"]
+    settings = ("sandbox=no", "driver_env=CUDA_LICENCE_KEY")
+    daemon = start_daemon(*settings, env=dict.fromkeys(names, "1"))
+    daemon.client().clserve("run", "-", "k", "--global=1", "--session=s", input="kernel void k() {}")
+    environment = Path(f"/proc/{daemon.workers()[0]}/environ").read_text()
+    assert [name for name in names if name in environment] == names[2:]

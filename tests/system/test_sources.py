@@ -21,6 +21,7 @@ CASES = {
     "has_include": '#if __has_include("v.h") && !__has_include(<no.h>)\n#include "v.h"\n'
     "#else\n#define VALUE 0\n#endif\n",
     "include_next": "#include <next.h>\n",
+    "current_folder_first": "#include <both.h>\n",
     "line_ends": '// a comment\r#include "v.h"\r',
     "spliced": '#inc\\\r\nlude /* why */ "v.h"\r\n',
 }
@@ -30,6 +31,8 @@ CASES = {
 def test_includes_are_found_as_the_driver_finds_them(daemon, tmp_path, case):
     files = {
         "k.cl": CASES[case] + KERNEL,
+        "both.h": "#define VALUE 7\n",
+        "one/both.h": "#define VALUE 0\n",
         "one/v.h": "#define VALUE 7\n",
         "one/next.h": "#include_next <next.h>\n#define VALUE (INNER + 1)\n",
         "two/next.h": "#define INNER 6\n",

@@ -169,6 +169,31 @@ cls_status file_check_replaceable(const char *name) {
     return blocked ? refuse_write(path) : CLS_OK;
 }
 
+/* The path that writing would replace, whether or not it exists yet. */
+static void resolve(const char *name, struct buffer *place) {
+    char path[PATH_MAX], folder[PATH_MAX], real[PATH_MAX];
+    npz_archive_path(name, path);
+    npz_archive_path(name, folder);
+    const char *slash = strrchr(path, '/');
+    if (realpath(path, real))
+        buffer_printf(place, "%s", real);
+    else if (realpath(dirname(folder), real))
+        buffer_printf(place, "%s/%s", real, slash ? slash + 1 : path);
+    else
+        buffer_printf(place, "%s", path);
+    buffer_printf(place, ":%s", npz_member(name) ? npz_member(name) : "");
+}
+
+bool file_is_same_place(const char *path, const char *other) {
+    struct buffer first = {0}, second = {0};
+    resolve(path, &first);
+    resolve(other, &second);
+    bool is_same = !strcmp(buffer_text(&first), buffer_text(&second));
+    buffer_release(&first);
+    buffer_release(&second);
+    return is_same;
+}
+
 static cls_status write_data(FILE *out, const char *path, const void *data) {
     if (format_by_name(path)->write(out, path, data))
         return error_prefix(thread_error(), "cannot write %s", path);

@@ -11,6 +11,8 @@ bool file_is_named(const char *text);
 /* Whether it is "-", the standard input or output. */
 bool file_is_standard(const char *path);
 bool file_is_archive(const char *path);
+/* Whether writing to one would replace what was written to the other. */
+bool file_is_same_place(const char *path, const char *other);
 /* Checks that the format can be written. */
 cls_status file_check_format(const char *path);
 /* Checks, before any work is done, the format and that the folder can be written. */

@@ -107,7 +107,7 @@ cls_status debugger_open(cls_session *session, cls_context **context) {
 cls_status debugger_arm(cls_session *session, const char *source, const cls_build_options *build) {
     buffer_append(&debugger.file, source, strlen(source));
     scan_normalise(&debugger.file);
-    struct source_options options = build_source_options(session, build);
+    struct source_options options = build_source_options(build);
     if (sources_collect(&debugger.sources, source, strlen(source), &options, thread_error()))
         return thread_error()->code;
     cls_status status = type(session, "");

@@ -46,7 +46,7 @@ static void check_outputs(const struct run_request *request) {
         printed += !output->file;
         piped += output->file && file_is_standard(output->file);
         for (const struct output *other = request->outputs; output->file && other < output; other++)
-            if (other->file && !strcmp(other->file, output->file) &&
+            if (other->file && file_is_same_place(other->file, output->file) &&
                 strcmp(other->name, output->name) != 0)
                 cli_usage_error("--out sends both %s and %s to %s", other->name, output->name,
                                 output->file);

@@ -19,7 +19,7 @@
 static const char *const inherited[] = {
     "LD_LIBRARY_PATH", "CUDA_*", "NVIDIA_*", "POCL_*", "ASAN_OPTIONS", "UBSAN_OPTIONS",
     /* AMD, Intel and Mesa: untested. */
-    "ROCR_*", "HSA_*", "GPU_*", "AMD_OCL_*", "NEO*", "IGC_*", "OverrideDefaultFP64Settings",
+    "ROCR_*", "HSA_*", "GPU_*", "AMD_OCL_*", "NEO_*", "NEOReadDebugKeys", "IGC_*", "OverrideDefaultFP64Settings",
     "RUSTICL_*", "MESA_*",
 };
 /* clang-format on */
@@ -43,11 +43,21 @@ static void add(struct environment *environment, const char *setting) {
         environment->failed = true;
 }
 
+/* A driver's prefix also matches such names as NVIDIA_API_KEY. */
+static bool looks_secret(const char *name) {
+    static const char *const words[] = {"KEY", "TOKEN", "SECRET", "PASS", "CREDENTIAL", "AUTH"};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (strstr(name, words[i]))
+            return true;
+    return false;
+}
+
+/* A secret passes only if the pattern is its whole name. */
 static void inherit(struct environment *environment, const char *pattern) {
     char name[256];
     for (char **setting = environ; *setting; setting++) {
         snprintf(name, sizeof name, "%.*s", (int)strcspn(*setting, "="), *setting);
-        if (!fnmatch(pattern, name, 0))
+        if (!strcmp(pattern, name) || (!fnmatch(pattern, name, 0) && !looks_secret(name)))
             add(environment, *setting);
     }
 }

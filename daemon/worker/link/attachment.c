@@ -175,13 +175,10 @@ static void see_client_off(struct session *session) {
         begin_clearing(attachment);
 }
 
-bool attachment_proceed(struct session *session) {
+/* Returns whether anything changed. */
+static bool go_on_clearing(struct session *session) {
     struct attachment *attachment = session->attachment;
     struct error ignored;
-    if (attachment->leaving)
-        see_client_off(session);
-    if (attachment->state != CLEARING)
-        return false;
     bool is_stuck = connection_is_paused(session) && !queues_are_working(session);
     if (attachment->has_orphans && (!attachment->has_input || is_stuck)) {
         attachment->has_orphans = attachment->has_input;
@@ -199,4 +196,11 @@ bool attachment_proceed(struct session *session) {
     link_send(session->supervisor, OP_done, 0, &(struct msg_done){0});
     link_flush(session->supervisor, &ignored);
     return true;
+}
+
+bool attachment_proceed(struct session *session) {
+    struct attachment *attachment = session->attachment;
+    if (attachment->leaving)
+        see_client_off(session);
+    return attachment->state == CLEARING && go_on_clearing(session);
 }
