@@ -56,7 +56,9 @@ def main():
         with daemon_with_profiled_worker(folder) as daemon:
             done = daemon.client().run(*CALLGRIND.split(), *options, client, LAUNCHES, timeout=1200)
             worker = f"worker-{daemon.workers()[0]}"
-        print(f"Instructions for each launch, on {done.stdout}\n| | Client | Worker |\n|---|---|---|")
+        print(
+            f"Instructions for each launch, on {done.stdout}\n| | Client | Worker |\n|---|---|---|"
+        )
         for dump, phase in PHASES.items():
             counts = [own_instructions(folder / f"{side}.{dump}") for side in ("client", worker)]
             print(f"| {phase} | {counts[0] / LAUNCHES:.0f} | {counts[1] / LAUNCHES:.0f} |")

@@ -31,7 +31,12 @@ def saved(save, *values):
 
 @pytest.mark.parametrize(
     "data",
-    [saved(np.save, VALUES), saved(np.savez, VALUES), b"a,b,c\n0,1,2\n3,4,5\n", b"[[0,1,2],[3,4,5]]"],
+    [
+        saved(np.save, VALUES),
+        saved(np.savez, VALUES),
+        b"a,b,c\n0,1,2\n3,4,5\n",
+        b"[[0,1,2],[3,4,5]]",
+    ],
     ids=["npy", "npz", "table", "list"],
 )
 def test_a_pipe_carries_any_format_in_and_npy_out(daemon, data):

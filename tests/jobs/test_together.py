@@ -41,7 +41,9 @@ class Day:
 
     def in_session(self, place, *words, **options):
         user, device = place
-        return self.owners[user].run(*words, f"--session=s{device}", f"--device={device}", **options)
+        return self.owners[user].run(
+            *words, f"--session=s{device}", f"--device={device}", **options
+        )
 
     def step(self, place=None, *options):
         place, k = place or self.choose(), self.random.randrange(1, 1000)

@@ -10,8 +10,10 @@ kernel void first_x(global float *o, global const S *s) { *o = s->xy.x + s->in.b
 kernel void by_value(global float *o, S s) { *o = s.xy.x + s.in.b; }
 kernel void line(constant float *w, global const float *x, global float *y) {
     int i = get_global_id(0); y[i] = w[0] * x[i] + w[1]; }
-kernel void both(global float *a, global float *b) { a[get_global_id(0)] += 1; b[get_global_id(0)] *= 2; }
-kernel void add(global float *to, global const float *from) { to[get_global_id(0)] += from[get_global_id(0)]; }
+kernel void both(global float *a, global float *b) {
+    a[get_global_id(0)] += 1; b[get_global_id(0)] *= 2; }
+kernel void add(global float *to, global const float *from) {
+    to[get_global_id(0)] += from[get_global_id(0)]; }
 kernel void slow(global float *a, long n) {
     volatile float x = 0; for (long i = 0; i < n; i++) x += 1; a[0] += 1; }
 """

@@ -48,6 +48,8 @@ def test_a_secret_with_a_drivers_prefix_reaches_no_worker(start_daemon):
     names = ["NVIDIA_API_KEY", "NEO4J_PASSWORD", "CUDA_LICENCE_KEY", "NVIDIA_SETTING"]
     settings = ("sandbox=no", "driver_env=CUDA_LICENCE_KEY")
     daemon = start_daemon(*settings, env=dict.fromkeys(names, "1"))
-    daemon.client().clserve("run", "-", "k", "--global=1", "--session=s", input="kernel void k() {}")
+    daemon.client().clserve(
+        "run", "-", "k", "--global=1", "--session=s", input="kernel void k() {}"
+    )
     environment = Path(f"/proc/{daemon.workers()[0]}/environ").read_text()
     assert [name for name in names if name in environment] == names[2:]

@@ -80,7 +80,7 @@ def kernel_create(program: Handle, name: str, /) -> tuple[Handle, list[_Fields]]
 def kernel_launch(
     kernel: Handle,
     args: list[object],
-    size: int | _Shape,
+    size: int | _Shape | None,
     local: int | _Shape | None,
     offset: int | _Shape | None,
     order: Order,

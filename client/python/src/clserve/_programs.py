@@ -273,7 +273,9 @@ def _host_argument(parameter: Parameter, arg: Any) -> Host:
         host = _dtypes.to_host(arg)
     else:
         host = _dtypes.convert(arg, parameter.dtype)
-    repeats = any(size > 1 and not step for size, step in zip(host.shape, host.strides, strict=True))
+    repeats = any(
+        size > 1 and not step for size, step in zip(host.shape, host.strides, strict=True)
+    )
     takes_result = isinstance(arg, np.ndarray) and arg.flags.writeable and arg.dtype == host.dtype
     if writes and (not takes_result or (repeats and host.size)):
         raise ArgumentError(

@@ -14,8 +14,10 @@ Field = tuple[str, int, int, int]
 def fields_of(dtype: DType, prefix: str = "", start: int = 0) -> list[Field]:
     """Nested fields follow their struct, under names such as "inner.x"."""
     found: list[Field] = []
-    for name in dtype.names or ():
-        field, offset = dtype[name], start + (dtype.fields or {})[name][1]
+    if dtype.names is None or dtype.fields is None:
+        return found
+    for name in dtype.names:
+        field, offset = dtype[name], start + dtype.fields[name][1]
         if field.itemsize:
             path = prefix + name.encode(errors="replace").decode().replace(".", "?")
             found.append((path, _dtypes.code_of(field.base), offset, field.itemsize))

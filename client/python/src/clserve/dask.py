@@ -429,7 +429,9 @@ def _infer_dtype(function: Any, arguments: _Arguments, values: list[Any], settin
             for arrays in (arguments.arrays, arguments.lazies)
         )
         first = {"chunk-location": (0,) * max(block.ndim for block in blocks)}
-        args, named = _bind(function, values, settings, _Inputs(blocks, lazies, {None: first}), None)
+        args, named = _bind(
+            function, values, settings, _Inputs(blocks, lazies, {None: first}), None
+        )
         if isinstance(function, str):
             function = getattr(np, function, None) or getattr(np.fft, function)
         with np.errstate(all="ignore"):
@@ -454,7 +456,9 @@ def map_blocks(
     those of dask.array.map_overlap. `chunks`, `drop_axis`, `new_axis`, `name`, `token`, `meta` and
     `enforce_ndim` go to Dask.
     """
-    options = {key: value for key in _DASK_OPTIONS if (value := settings.pop(key, None)) is not None}
+    options = {
+        key: value for key in _DASK_OPTIONS if (value := settings.pop(key, None)) is not None
+    }
     arguments = _Arguments()
     values = arguments.by_block(args)
     settings = {key: arguments.whole(value) for key, value in settings.items()}
@@ -469,7 +473,9 @@ def map_blocks(
         dtype = getattr(options.get("meta"), "dtype", None)
     if dtype is None:
         dtype = _infer_dtype(function, arguments, values, settings)
-    arguments.align(splits_single_blocks=operation is not None and operation.family == "elementwise")
+    arguments.align(
+        splits_single_blocks=operation is not None and operation.family == "elementwise"
+    )
     same_shape = not options.keys() & {"chunks", "drop_axis", "new_axis"}
     if same_shape and depth is None and (chunks := _broadcast_chunks(arguments.arrays)):
         options["chunks"] = chunks
