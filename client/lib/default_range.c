@@ -24,6 +24,14 @@ static bool is_array(const cls_param *param) {
     return param->kind == CLS_PARAM_GLOBAL || param->kind == CLS_PARAM_CONSTANT;
 }
 
+/* An input of another size is usually a table or weights. But one that is indexed by the id would
+ * be read past its end if it is shorter. If it is longer it would be read only in part, as a
+ * histogram's would; only a stencil, which indexes its first array by the id too, means that. */
+static bool input_decides_size(cls_kernel *kernel, size_t input, bool is_shorter, size_t first) {
+    return kernel_indexes_by_id(kernel, input) &&
+           (is_shorter || !kernel_indexes_by_id(kernel, first));
+}
+
 cls_status cls_kernel_default_range(cls_kernel *kernel, const cls_arg *args, size_t count,
                                     cls_range *range) {
     if (!kernel || !range || (count && !args))
@@ -45,13 +53,18 @@ cls_status cls_kernel_default_range(cls_kernel *kernel, const cls_arg *args, siz
     range->global[0] = 0;
     if (!count_of(&params[first], &args[first], &size)) /* the launch says what is wrong with it */
         return CLS_OK;
-    for (size_t i = 0; i < count; i++)
-        if (!params[i].read_only && count_of(&params[i], &args[i], &other) && other != size)
-            return fail(
-                CLS_E_INVALID,
-                "kernel %s can write \"%s\", which has %" PRIu64 " element%s, while its first "
-                "array \"%s\" has %" PRIu64,
-                name, params[i].name, other, other == 1 ? "" : "s", params[first].name, size);
+    for (size_t i = 0; i < count; i++) {
+        if (!count_of(&params[i], &args[i], &other) || other == size)
+            continue;
+        if (!params[i].read_only || input_decides_size(kernel, i, other < size, first))
+            return fail(CLS_E_INVALID,
+                        "kernel %s %s \"%s\", which has %" PRIu64 " element%s, while its first "
+                        "array \"%s\" has %" PRIu64,
+                        name,
+                        params[i].read_only ? "has each work-item read its own element of"
+                                            : "can write",
+                        params[i].name, other, other == 1 ? "" : "s", params[first].name, size);
+    }
     range->global[0] = size;
     return CLS_OK;
 }

@@ -13,7 +13,7 @@
 #define KNOWN 0x100U
 
 struct param_facts {
-    atomic_uint pixels;
+    atomic_uint pixels, indexed_by_id;
     _Atomic(struct fields *) fields;
 };
 
@@ -45,6 +45,16 @@ bool kernel_uses_more_dimensions(cls_kernel *kernel) {
     if (!*fact) {
         const char *text = program_text_expanded(kernel->text, NULL);
         *fact = KNOWN | (!text || usage_has_more_dimensions(text, kernel->signature.name));
+    }
+    return *fact & ~KNOWN;
+}
+
+bool kernel_indexes_by_id(cls_kernel *kernel, size_t index) {
+    atomic_uint *fact = &kernel->facts->params[index].indexed_by_id;
+    if (!*fact) {
+        const char *text = program_text_expanded(kernel->text, NULL);
+        *fact = KNOWN | (text && usage_is_indexed_by_id(text, kernel->signature.name,
+                                                        kernel->params[index].name));
     }
     return *fact & ~KNOWN;
 }

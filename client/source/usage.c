@@ -59,31 +59,97 @@ static bool holds_other_dimension(const char *start, const char *end) {
     return false;
 }
 
-/* A declaration has `void` before the name. */
-static bool is_called(const char *program, const struct function *function) {
-    struct token before = {program, 0};
-    for (struct token token = token_first(program); token.size;
-         before = token, token = token_next(token))
-        if (token_equal(token, function->name) && token_is(token_next(token), "(") &&
-            !token_is(before, "void") && token.text != function->name.text)
+struct trace {
+    const char *program;
+    size_t calls_left;
+};
+
+static bool may_reach(struct trace *trace, const char *kernel, const struct function *function);
+
+/* Whether the kernel may come to this place in the program. */
+static bool may_come_to(struct trace *trace, const char *kernel, const char *place) {
+    struct function function;
+    for (struct token at = token_first(trace->program); next_function(at, &function);
+         at = function.end)
+        if (function.body.text < place && place < function.end.text)
+            return may_reach(trace, kernel, &function);
+    return true;
+}
+
+/* True, too, where the text leaves that open. */
+static bool may_reach(struct trace *trace, const char *kernel, const struct function *function) {
+    if (token_is(function->name, kernel) || !function->end.size || !trace->calls_left)
+        return true;
+    trace->calls_left--;
+    struct token before = {trace->program, 0};
+    for (struct token token = token_first(trace->program); token.size;
+         before = token, token = token_next(token)) {
+        bool follows_type = token_is_name(before) && !token_is(before, "return") &&
+                            !token_is(before, "else") && !token_is(before, "do");
+        bool is_call = token_equal(token, function->name) && token_is(token_next(token), "(") &&
+                       !follows_type && token.text != function->name.text;
+        if (is_call && may_come_to(trace, kernel, token.text))
             return true;
+    }
     return false;
 }
 
-/* Every function counts, whoever calls it, except the other kernels that nothing calls. */
+/* All the text counts, except the functions that the kernel cannot reach. */
 bool usage_has_more_dimensions(const char *program, const char *kernel) {
+    struct trace trace = {program, MAX_CALLS_FOLLOWED};
     const char *start = program;
     struct function function;
     for (struct token at = token_first(program); next_function(at, &function); at = function.end) {
-        bool is_other = function.is_kernel && !token_is(function.name, kernel) && function.end.size;
-        if (!is_other || !holds_other_dimension(function.body.text, function.end.text) ||
-            is_called(program, &function))
+        if (!holds_other_dimension(function.body.text, function.end.text) ||
+            may_reach(&trace, kernel, &function))
             continue;
         if (holds_other_dimension(start, function.body.text))
             return true;
         start = function.end.text;
     }
     return holds_other_dimension(start, strchr(start, '\0'));
+}
+
+/* If the expression at `token` is get_global_id(...), perhaps after a cast: the token after it. */
+static struct token skip_global_id(struct token token) {
+    if (token_is(token, "("))
+        token = token_next(token_closing(token));
+    if (!token_is(token, "get_global_id"))
+        return (struct token){token.text, 0};
+    return token_next(token_closing(token_next(token)));
+}
+
+static bool is_set_to_global_id(const struct function *function, struct token name) {
+    for (struct token token = function->body; token.text < function->end.text;
+         token = token_next(token)) {
+        if (!token_equal(token, name) || !token_is(token_next(token), "="))
+            continue;
+        struct token after = skip_global_id(token_next(token_next(token)));
+        if (token_is(after, ";") || token_is(after, ","))
+            return true;
+    }
+    return false;
+}
+
+static bool indexes_by_global_id(const struct function *function, const char *array) {
+    for (struct token token = function->body; token.text < function->end.text;
+         token = token_next(token)) {
+        if (!token_is(token, array) || !token_is(token_next(token), "["))
+            continue;
+        struct token index = token_next(token_next(token));
+        if (token_is(skip_global_id(index), "]") ||
+            (token_is(token_next(index), "]") && is_set_to_global_id(function, index)))
+            return true;
+    }
+    return false;
+}
+
+bool usage_is_indexed_by_id(const char *program, const char *kernel, const char *parameter) {
+    struct function function;
+    for (struct token at = token_first(program); next_function(at, &function); at = function.end)
+        if (token_is(function.name, kernel) && indexes_by_global_id(&function, parameter))
+            return true;
+    return false;
 }
 
 static unsigned kind_of_call(struct token name) {
@@ -116,11 +182,6 @@ static struct token name_in_item(struct token open, size_t index, size_t *names)
     }
     return item >= index && !name.size ? open : name;
 }
-
-struct trace {
-    const char *program;
-    size_t calls_left;
-};
 
 static unsigned trace_into(struct trace *trace, struct token callee, size_t index,
                            struct token image);

@@ -76,6 +76,30 @@ def test_a_short_first_array_does_not_cut_the_launch(kernels):
     assert list(y) == [1, 3, 5, 7, 9, 11]
 
 
+SIZES = """
+size_t id(int dimension) { return get_global_id(dimension); }
+size_t row(void) { return id(1); }
+kernel void planar(global int *o, global const int *x) { o[row()] = 1; }
+kernel void copy(global int *o, global const int *x) { int i = (int)get_global_id(0); o[i] = x[i]; }
+kernel void table(global int *o, global const int *x) { o[get_global_id(0)] = x[0]; }
+kernel void count(global int *o, global const int *x) { atomic_inc(o + x[get_global_id(0)]); }
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "inputs", "wanted"),
+    [("planar", 3, None), ("copy", 2, None), ("copy", 4, 3), ("table", 1, 3), ("count", 9, None)],
+)
+def test_the_default_size_is_used_only_where_it_fits(gpu, name, inputs, wanted):
+    kernel, out = getattr(gpu.build(SIZES), name), np.zeros(3, "i4")
+    if wanted is None:
+        with pytest.raises(clserve.ArgumentError, match="global_size"):
+            kernel(out, np.ones(inputs, "i4"))
+    else:
+        kernel(out, np.ones(inputs, "i4"))
+        assert out.sum() == wanted
+
+
 def test_host_arrays_that_share_memory_act_as_one_or_are_refused(kernels):
     a = np.ones(4, "f4")
     kernels.both(a, a[:])

@@ -233,8 +233,8 @@ bool file_holds_other(const char *path, const struct data *data) {
     struct buffer old = {0};
     FILE *out = open_memstream(&bytes, &size);
     bool fits_format = !out || !write_data(out, path, data);
-    bool is_same = out && !fclose(out) && !buffer_read_file(&old, file, size) && old.size == size &&
-                   !memcmp(buffer_text(&old), bytes, size);
+    bool is_same = out && !fclose(out) && bytes && !buffer_read_file(&old, file, size) &&
+                   old.size == size && !memcmp(buffer_text(&old), bytes, size);
     buffer_release(&old);
     free(bytes);
     return fits_format && !is_same;

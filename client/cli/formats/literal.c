@@ -80,10 +80,13 @@ cls_status dtype_guess_add(struct dtype_guess *guess, const char *text) {
     double parts[2];
     const char *digits = text + (*text == '-' || *text == '+');
     bool is_bool = !strcasecmp(text, "true") || !strcasecmp(text, "false");
-    bool is_hex = !strncasecmp(digits, "0x", 2) && !strpbrk(digits, ".pP");
-    bool is_whole = *digits && (is_hex || !digits[strspn(digits, "0123456789")]);
-    if (is_whole ? read_number(text, CLS_INT64, &number)
-                 : literal_store(text, CLS_COMPLEX128, parts))
+    bool is_hex = !strncasecmp(digits, "0x", 2) && digits[2] &&
+                  !digits[2 + strspn(digits + 2, "0123456789abcdefABCDEF")];
+    bool is_whole =
+        *digits && strcmp(text, "-0") != 0 && (is_hex || !digits[strspn(digits, "0123456789")]);
+    if (is_whole && read_number(text, CLS_INT64, &number))
+        return fail(CLS_E_TYPE, "%.60s fits no 64-bit integer; --as float64 rounds it", text);
+    if (!is_whole && literal_store(text, CLS_COMPLEX128, parts))
         return thread_error()->code;
     guess->has_bool |= is_bool;
     guess->has_whole |= is_whole;

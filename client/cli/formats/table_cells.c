@@ -32,6 +32,10 @@ static bool is_ruler(const char *line) {
 /* A spreadsheet's #N/A and #DIV/0! are values that have gone wrong. */
 static bool is_comment(const char *line) {
     line += strspn(line, " \t\"");
+    bool names_a_column =
+        *line == '#' && line[1] && strchr(",;", line[1]) && isalpha((unsigned char)line[2]);
+    if (names_a_column)
+        return false;
     if (*line == '#')
         return !cell_is_value(line);
     bool is_excel_delimiter = !strncmp(line, "sep=", 4) && line_size(line) <= 6;

@@ -118,16 +118,15 @@ static const char *doubt_about(const struct table *table, size_t column, bool fo
         return "has no name";
     if (*name)
         return NULL;
-    if (table->header.count + 1 == top->count && table->delimiter != ',' && top->count > 2 &&
-        !has_fractions(table, column))
+    bool lacks_one_name = table->header.count && table->header.count + 1 == top->count;
+    if (lacks_one_name && (counts_rows || (top->count > 2 && !has_fractions(table, column))))
         return "may have no name";
     /* A single row that starts with 0 looks like an index only beside fractions. */
     bool is_telling = table->count > 1;
     for (size_t i = column + 1; table->count == 1 && i < top->count; i++)
         if (!(is_telling = has_fractions(table, i)))
             break;
-    bool is_named_short = table->header.count + 1 == top->count;
-    if ((is_telling || is_named_short) && counts_from(table, column, 0))
+    if (is_telling && counts_from(table, column, 0))
         return "counts the rows";
     return NULL;
 }
@@ -143,6 +142,12 @@ static cls_status choose_unaided(const struct table *table, struct buffer *chose
         first++;
     if (first || end < table->rows[0].count)
         cli_note("%s: skipped the empty columns at its edge", table->path);
+    if (!is_named && end > 1 && is_empty(table, end - 1) && table_options.missing != MISSING_NAN)
+        return fail(
+            CLS_E_INVALID,
+            "line %zu and all others end in an empty cell; pass --columns 1-%zu if that is no "
+            "column, or --missing nan",
+            table->rows[0].line, end - 1);
     size_t margin = first;
     for (; first + 1 < end && is_row_labels(table, first); first++)
         cli_note("%s: skipped column %zu, which labels the rows", table->path, first + 1);

@@ -86,22 +86,24 @@ static bool is_title(const struct table *table, const struct row *row, const str
     if (is_names(table, next))
         return next != row + 1 || census.filled < census_of(table, next).filled ||
                row->count != last->count || is_title(table, next, last);
-    return row->count != last->count && !is_names(table, row);
+    bool stands_apart = census.filled == 1 && !census.first && last->count > 1 && next != row + 1;
+    return stands_apart || (row->count != last->count && !is_names(table, row));
 }
 
 /* Returns the index of the first row that is neither a title nor empty above one. */
 static size_t skip_titles(struct table *table) {
     const struct row *last = &table->rows[table->count - 1], *row = table->rows;
-    for (; row < last; row++) {
+    for (bool has_title = false; row < last; row++) {
         bool is_empty = !census_of(table, row).filled;
         const struct row *next = is_empty ? next_filled(table, row) : NULL;
         bool is_above_text = next && (is_names(table, next) || is_title(table, next, last));
-        bool is_top_margin = is_blank(table, row) && last->count > 1;
+        bool is_top_margin = (is_blank(table, row) || has_title) && last->count > 1;
         if (is_empty && (is_above_text || is_top_margin))
             continue;
         if (is_empty || !is_title(table, row, last))
             break;
         table_report_skipped(table, row, "a title or header");
+        has_title = true;
     }
     return (size_t)(row - table->rows);
 }

@@ -26,7 +26,8 @@ static const char *skip_sign(const char *cell) {
 /* The size of the word for a missing value at the start of the text, or 0. A spreadsheet's errors
  * are such as #DIV/0!, #NAME? and #N/A, in any language. */
 static size_t missing_size(const char *text) {
-    static const char *const words[] = {"null", "none", "n/a", "nat", "na", "<na>", "missing"};
+    static const char *const words[] = {"null", "none", "n/a", "nat", "na",     "<na>",
+                                        "n.a.", "n.d.", "nd",  "nil", "missing"};
     size_t size = strcspn(text, CELL_ENDS);
     if (*text != '#')
         return size_of_any(text, words, COUNT_OF(words)) == size ? size : 0;
@@ -65,6 +66,11 @@ static bool is_number(const char *cell, char decimal_mark) {
            literal_store(literal, CLS_COMPLEX128, parts) != CLS_E_INVALID;
 }
 
+/* East Asian text has full-width digits, U+FF10 to U+FF19. */
+static bool is_digit(const unsigned char *at) {
+    return isdigit(*at) || (at[0] == 0xef && at[1] == 0xbc && at[2] >= 0x90 && at[2] <= 0x99);
+}
+
 enum cell_kind cell_kind(const char *cell) {
     const char *unsigned_part = skip_sign(cell);
     if (!*cell)
@@ -77,7 +83,7 @@ enum cell_kind cell_kind(const char *cell) {
         return CELL_NUMBER;
     /* A name has a letter before any digit. Other scripts' letters are two bytes from 0xc3 on, or
      * longer from 0xe3 on; signs and currencies lie between. */
-    for (const unsigned char *at = (const unsigned char *)cell; *at && !isdigit(*at); at++)
+    for (const unsigned char *at = (const unsigned char *)cell; *at && !is_digit(at); at++)
         if (isalpha(*at) || (*at >= 0xc3 && *at != 0xe2))
             return CELL_NAME;
     return CELL_DOUBTFUL;

@@ -96,7 +96,8 @@ typedef struct cls_range {
 
 /* Fills in range->dims and range->global with one work-item for each element of the first array,
  * where that cannot be wrong. CLS_E_INVALID says why it could: the kernel uses a second dimension,
- * it can write an array or image of another size, or the range has an offset. */
+ * it can write an array or image of another size, it needs an input of another size element by
+ * element, or the range has an offset. */
 CLS_API cls_status cls_kernel_default_range(cls_kernel *kernel, const cls_arg *args, size_t count,
                                             cls_range *range);
 

@@ -88,6 +88,7 @@ static void save(void) {
     if (!endings.loop || !endings.changed || endings.saving.size)
         return;
     struct buffer items = {0};
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a destroyed ending has left the list. */
     LIST_EACH (struct ending, ending, &endings.all, node)
         buffer_append(&items, &ending->about, sizeof ending->about);
     struct msg_endings file = {{(const void *)items.data, items.size / sizeof(struct msg_ending)}};

@@ -33,9 +33,11 @@ static uint64_t held_by_others(const struct quota *quota, const struct device *d
     uint64_t total = 0;
     for (size_t i = 0; i < LESSER(quota->ledger->used_lines, MAX_SESSIONS_PER_USER); i++) {
         const struct ledger_line *line = &quota->ledger->lines[i];
-        if (line != quota->line && !device)
+        if (line == quota->line)
+            continue;
+        if (!device)
             total += line->shared_bytes;
-        else if (line != quota->line && line->platform == quota->line->platform)
+        else if (line->platform == quota->line->platform)
             total += line->device_bytes[device->place];
     }
     return total;
