@@ -100,5 +100,6 @@ uint64_t spool_output_offset(const struct msg_job_about *job, size_t index) {
 }
 
 uint64_t spool_bytes_needed(uint64_t described, uint64_t requests, uint64_t results) {
-    return 2 * spool_half_size(described) + requests + spool_results_size(results) + SPOOL_PRINTED_ROOM;
+    return 2 * spool_half_size(described) + requests + spool_results_size(results) +
+           SPOOL_PRINTED_ROOM;
 }
