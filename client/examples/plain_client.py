@@ -1,4 +1,4 @@
-"""A whole client from a socket and msgpack, as the protocol's page describes: doubles a 2-D array."""
+"""A whole client from a socket and msgpack, by the manual's protocol: doubles a 2-D array."""
 
 import os
 import socket
