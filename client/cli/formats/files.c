@@ -216,8 +216,8 @@ cls_status file_write(const char *path, const struct data *data) {
 static bool archive_holds_other(const char *path, const struct data *data) {
     struct data old;
     cls_status status = file_read(path, 0, &old);
-    bool is_same = !status && array_type_equal(&old.type, &data->type) && !old.column_major &&
-                   !memcmp(old.bytes, data->bytes, old.type.bytes);
+    bool is_same = !status && old.bytes && array_type_equal(&old.type, &data->type) &&
+                   !old.column_major && !memcmp(old.bytes, data->bytes, old.type.bytes);
     data_release(&old);
     return !is_same && status != CLS_E_NOT_FOUND;
 }
