@@ -208,3 +208,17 @@ def test_k10_profile_and_trace(run_kernel, tmp_path):
     assert [span["args"]["bytes"] for span in spans if span["name"] == "a"] == [24, 24]
     assert by_name["doubles"]["tid"] != by_name["kernel"]["tid"]
     assert by_name["doubles"]["ts"] >= by_name["kernel"]["ts"]
+
+
+SWAP_LOOP = """kernel void k(volatile global uint *sum) {
+    uint old;
+    do old = *sum;
+    while (atomic_cmpxchg(sum, old, old + 1) != old);
+}"""
+
+
+def test_a_compare_and_swap_loop_is_no_race_but_a_plain_sum_is(daemon):
+    words = ("run", "-", "k", "sum=[0]", "--global=8", "--local=4", "--check", "--out=sum")
+    assert daemon.client().clserve(*words, input=SWAP_LOOP).stdout == "[8]\n"
+    plain = "kernel void k(volatile global uint *sum) { *sum += 1; }"
+    assert "race" in daemon.client().clserve(*words, input=plain, expect=1).stderr

@@ -52,6 +52,15 @@ def test_an_interrupted_job_is_run_again_only_once(start_owner, interrupt):
     assert [about["attempts"] for about in owner.jobs().values()] == [2, 1]
 
 
+def test_a_helper_is_confined(start_owner):
+    owner = start_owner()
+    owner.await_running(owner.endless())
+    (pid,) = helpers(owner.daemon, "play")
+    status = Path(f"/proc/{pid}/status").read_text()
+    assert "Seccomp:\t2" in status and "NoNewPrivs:\t1" in status
+    assert "CapEff:\t0000000000000000" in status
+
+
 def slow_job(owner, disturb):
     """A job that was running when `disturb` was called, however fast this machine is."""
     for turns in (2**n for n in range(24, 36, 2)):

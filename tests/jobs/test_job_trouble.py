@@ -1,6 +1,7 @@
 """Passing trouble delays a job and never destroys it, and a result is whole or an error."""
 
 import json
+import shutil
 import signal
 import time
 
@@ -45,6 +46,20 @@ def test_a_job_that_can_never_fit_fails(start_owner):
     if not done.returncode:
         done = owner.clserve("wait", done.stdout.strip(), expect=1)
     assert "one user may have" in done.stderr
+
+
+def test_one_users_results_leave_room_for_the_others(small_disk, start_owner, owner_of, tmp_path):
+    (tmp_path / "state").symlink_to(small_disk)
+    owner = start_owner(folder=tmp_path)
+    words = (shutil.disk_usage(small_disk).free - (600 << 10)) // 4
+    big = owner.run(
+        "stamp", f"a=zeros:{words}", "k=1", "--global=1", "--out=a=a.npy", "--detach", expect=None
+    )
+    if not big.returncode:
+        wait_until(lambda: owner.jobs()[big.stdout.strip()]["waiting"], "the reason for its wait")
+    assert shutil.disk_usage(small_disk).free > 1 << 20
+    other = owner_of(owner.daemon, "tcp")
+    assert other.has_stamp(other.stamp(4), 4)
 
 
 def test_a_reload_starts_the_jobs_that_were_held(start_owner, tmp_path):

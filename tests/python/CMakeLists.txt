@@ -7,3 +7,6 @@ foreach(name __init__ _arrays _check _connect _dtypes _errors _functions _future
         _operations _operators _ordering _programs _records _session _threads dask ops)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/client/python/src/clserve/${name}.py ${package}/${name}.py SYMBOLIC)
 endforeach()
+
+add_library(posing-as-gpu MODULE posing_as_gpu.c)
+set_target_properties(posing-as-gpu PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

@@ -124,3 +124,14 @@ def test_work_on_one_array_keeps_its_order_across_queues(gpu, kernels):
         kernels.slow.submit(a, 50_000_000)
     kernels.both.submit(a, a)
     assert a.get()[0] == 4
+
+
+def test_an_image_must_hold_what_the_kernel_reads(gpu):
+    source = """
+    uint4 peek(read_only image2d_t image) { return read_imageui(image, (int2)0); }
+    kernel void k(global uint *o, read_only image2d_t a) { *o = peek(a).x; }"""
+    kernel, out = gpu.build(source).k, np.zeros(1, "u4")
+    kernel(out, gpu.image(np.full((1, 1, 4), 7, "u4")))
+    assert out[0] == 7
+    with pytest.raises(clserve.ArgumentError, match="read_image"):
+        kernel(out, gpu.image(np.ones((1, 1, 4), "f4")))

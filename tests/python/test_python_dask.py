@@ -214,3 +214,24 @@ def test_dasks_threads_need_no_cluster(daemon, monkeypatch):
     lazy = cd.Kernel(KERNELS, "scale")(da.from_array(x, chunks=4), 2)
     assert lazy.compute(scheduler="threads").tolist() == [2] * 8
     assert x.tolist() == [1] * 8
+
+
+SCALE = "kernel void scale(global float *a, float k) { a[get_global_id(0)] *= k; }"
+
+
+@pytest.mark.parametrize("case", ["lazy scalar", "unknown length", "one block", "block_id"])
+def test_what_dasks_map_blocks_takes(cluster, case):
+    da, cd = cluster.da, cluster.cd
+    x = da.arange(8, dtype="f4", chunks=4)
+    tall, square = da.ones((4, 3), dtype="f4", chunks=(2, 3)), da.ones((3, 3), dtype="f4")
+
+    def numbered(a, block_id=None):
+        return a + block_id[0]
+
+    ours, dasks = {
+        "lazy scalar": lambda: (cd.Kernel(SCALE, "scale")(x, x.max()), x * x.max()),
+        "unknown length": lambda: (cd.map_blocks("add", x[x > 1], x[x > 1]), x[x > 1] * 2),
+        "one block": lambda: (cd.map_blocks("matmul", tall, square, chunks=(2, 3)), tall @ square),
+        "block_id": lambda: (cd.map_blocks(numbered, x, dtype="f4"), x + x // 4),
+    }[case]()
+    np.testing.assert_array_equal(*cluster.client.compute([ours, dasks], sync=True))

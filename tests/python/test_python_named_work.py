@@ -1,12 +1,16 @@
 """What a named session has acknowledged runs, and only its present client can end it."""
 
+import contextlib
 import json
-from pathlib import Path
+import signal
+import subprocess
+import threading
+import time
 
 import clserve
 import numpy as np
 import pytest
-from harness import wait_until
+from harness import BUILD, CLSERVE, wait_until
 
 SOURCE = """
 kernel void add(global int *a, int k) { a[get_global_id(0)] += k; }
@@ -54,10 +58,11 @@ def test_work_is_not_idleness_and_an_ending_is_explained(start_daemon):
     daemon = start_daemon("session_idle_seconds=0.5")
     with clserve.connect(daemon.url, name="night") as gpu:
         a, program = counter(gpu)
-        for _ in range(40):
+        for _ in range(60):
             program.spin.submit(a, 30_000_000)
+    time.sleep(1)
     with clserve.connect(daemon.url, name="night") as gpu:
-        assert gpu.recall("a").get()[0] == 40
+        assert gpu.recall("a").get()[0] == 60
     wait_until(lambda: not sessions(daemon), "the idle limit")
     with pytest.warns(RuntimeWarning, match="session_idle_seconds|idle"):
         clserve.connect(daemon.url, name="night").close()
@@ -73,20 +78,79 @@ def test_a_reload_moves_the_idle_limit_of_open_sessions(start_daemon, tmp_path):
     wait_until(lambda: not sessions(daemon), "the new limit")
 
 
-def test_time_on_hold_counts_against_no_limit(start_daemon):
-    daemon = start_daemon("kernel_seconds=3")
+@contextlib.contextmanager
+def rival(daemon):
+    """Another user, who keeps the device busy."""
     url = f"tcp://127.0.0.1:{daemon.port}"
-    with (
-        clserve.connect(url, token=daemon.token("first"), name="a", low_priority=True) as held,
-        clserve.connect(url, token=daemon.token("second"), name="b") as busy,
-    ):
-        (a, slow), (b, rival) = counter(held), counter(busy)
-        slow.spin(a, 1)
-        rival.spin(b, 1)
-        worker = Path(f"/proc/{daemon.workers()[0]}/stat")
-        for _ in range(120):
-            rival.spin.submit(b, 15_000_000)
-        future = slow.spin.submit(a, 250_000_000)
-        wait_until(lambda: worker.read_text().rpartition(") ")[2][0] == "T", "a hold")
-        future.result()
-        assert a.get()[0] == 2
+    with clserve.connect(url, token=daemon.token("rival")) as gpu:
+        a, spin = gpu.zeros(1, np.int32), gpu.build(SOURCE).spin
+        spin(a, 1)
+        for _ in range(5000):
+            spin.submit(a, 5_000_000)
+        yield
+
+
+def stay_held(daemon, seconds):
+    wait_until(lambda: any(s["state"] == "held" for s in sessions(daemon)), "a hold")
+    time.sleep(seconds)
+
+
+def lightweight(start_daemon, *settings):
+    """A daemon, and a session of a user whom any other user holds for long."""
+    daemon = start_daemon("weight=light:0.01", *settings)
+    url = f"tcp://127.0.0.1:{daemon.port}"
+    return daemon, clserve.connect(url, token=daemon.token("light"), low_priority=True)
+
+
+def test_time_on_hold_is_not_a_kernels(start_daemon):
+    daemon, gpu = lightweight(start_daemon, "kernel_seconds=4")
+    with gpu:
+        a, spin = gpu.zeros(1, np.int32), gpu.build(SOURCE).spin
+        spin(a, 1)
+        with rival(daemon):
+            futures = [spin.submit(a, 50_000_000) for _ in range(8)]
+            stay_held(daemon, 5)
+            assert not futures[-1].done()
+        assert a.get()[0] == 9
+
+
+def test_a_full_backlog_on_hold_is_no_stall(start_daemon):
+    """On a GPU the worker holds launches back itself, so PoCL is made to pass for one."""
+    library = BUILD / "bin/libposing-as-gpu.so"
+    daemon, gpu = lightweight(start_daemon, f"driver_env=LD_PRELOAD={library}", "sandbox=no")
+    with gpu:
+        assert gpu.device.type == "gpu"
+        a, program = gpu.zeros(15_000, np.int32), gpu.build(SOURCE)
+        program.spin(a, 1, global_size=1)
+
+        def work():
+            for _ in range(8):
+                program.spin.submit(a, 50_000_000, global_size=1)
+            for step in range(1500):
+                a.set_async(np.full(a.shape, step, np.int32))
+
+        with rival(daemon):
+            sender = threading.Thread(target=work)
+            sender.start()
+            stay_held(daemon, 4.5)
+        sender.join()
+        assert a.get()[0] == 1499
+
+
+def test_a_displaced_client_can_end_nothing(daemon):
+    words = ("run", "-", "spin", "a=[0]", "n=200000000", "--session=stale", "--timeout=600")
+    with daemon.client().start(CLSERVE, *words, stdin=subprocess.PIPE) as first:
+        first.stdin.write(SOURCE)
+        first.stdin.close()
+        wait_until(
+            lambda: ("stale", "spin") in [(s["name"], s["kernel"]) for s in sessions(daemon)],
+            "its kernel",
+        )
+        first.send_signal(signal.SIGSTOP)
+        with clserve.connect(daemon.url, name="stale", take_over=True) as second:
+            second.keep("weights", second.asarray([1, 2]))
+            first.send_signal(signal.SIGINT)
+            first.send_signal(signal.SIGCONT)
+            first.wait(60)
+            assert second.recall("weights").tolist() == [1, 2]
+    clserve.end_session("stale", daemon.url)

@@ -119,3 +119,19 @@ def test_secrets_that_workers_could_read_keep_others_out(start_daemon, public):
     settings = [f"sandbox_read={public}", f"cache_dir={folder}/cache", "spares=0"]
     daemon = start_daemon(*settings, folder=folder, command=command)
     assert f"{folder}/state lies in {public}" in refusal(daemon.client("tcp"))
+
+
+@needs_root
+def test_a_slow_directory_of_accounts_holds_up_nobody_else(site, tmp_path):
+    """Nothing writes to the pipe that stands in for /etc/passwd, so a look-up waits."""
+    enter = ["nsenter", "--mount", f"--target={site.daemon.process.pid}"]
+    os.mkfifo(tmp_path / "stuck")
+    run(*enter, "mount", "--bind", tmp_path / "stuck", "/etc/passwd")
+    command = [*site.program("alice"), "devices", "--url", SYSTEM_SOCKET]
+    with site.daemon.client().start(*command) as waiting:
+        writer = os.open(tmp_path / "stuck", os.O_WRONLY)  # returns once the look-up has begun
+        assert "cpu" in site.daemon.client().clserve("devices", timeout=30).stdout
+        assert waiting.poll() is None
+        run(*enter, "umount", "--lazy", "/etc/passwd")
+        os.close(writer)
+        waiting.communicate(timeout=60)

@@ -209,8 +209,35 @@ static void printf_reaches_only_its_own_session(void **state) {
     assert_string_equal(ours, "number 1\nnumber 1\n");
 }
 
-RUN_TESTS(TEST(every_kind_of_argument_arrives), TEST(a_signature_is_told_through_typedefs),
-          TEST(a_wrong_dtype_is_refused_by_name),
+static void described_records_are_checked_by_field(void **state) {
+    struct right {
+        float weight;
+        int count;
+    };
+    struct swapped {
+        int count;
+        float weight;
+    };
+    const cls_field right[] = {CLS_FIELD(struct right, weight, CLS_FLOAT32),
+                               CLS_FIELD(struct right, count, CLS_INT32)};
+    const cls_field swapped[] = {CLS_FIELD(struct swapped, count, CLS_INT32),
+                                 CLS_FIELD(struct swapped, weight, CLS_FLOAT32)};
+    cls_program *built;
+    cls_array *array;
+    OK(cls_program_build(session,
+                         "typedef struct { float weight; int count; } S;"
+                         "kernel void k(global S *s) { s->count = 1; }",
+                         NULL, &built));
+    cls_kernel *kernel = kernel_named(built, "k");
+    OK(cls_kernel_check_fields(kernel, 0, right, LENGTH(right)));
+    OK(cls_array_create(session, CLS_RECORD(sizeof(struct swapped)), CLS_SHAPE(1), NULL, &array));
+    OK(cls_array_set_fields(array, swapped, LENGTH(swapped)));
+    FAILS(cls_kernel_run(kernel, singly(1), CLS_ARGS(cls_arg_array(array))), CLS_E_TYPE,
+          "float32 weight at 0", "int32 count at 0");
+}
+
+RUN_TESTS(TEST(described_records_are_checked_by_field), TEST(every_kind_of_argument_arrives),
+          TEST(a_signature_is_told_through_typedefs), TEST(a_wrong_dtype_is_refused_by_name),
           TEST(vectors_and_structs_of_the_wrong_size_are_refused),
           TEST(numbers_are_never_wrapped_or_cut), TEST(one_argument_too_many_shows_the_signature),
           TEST(sixty_four_arguments_run), TEST(a_launch_has_three_dimensions_and_an_offset),
