@@ -1,12 +1,13 @@
 """Who may connect, and what a reload changes."""
 
+import json
 import os
 import sys
 from pathlib import Path
 
 import pytest
 from harness import CLSERVED, run, wait_until
-from security.tools import as_account, doubles, needs_root, refusal
+from security.tools import SCALE, as_account, doubles, needs_root, refusal
 from sshd import ACCOUNTS, GPU_GROUP, with_accounts, write_accounts
 
 pytestmark = pytest.mark.sanitize
@@ -19,6 +20,7 @@ class Site:
     def __init__(self, start_daemon, folder, public):
         write_accounts(folder)
         self.public, self.config = public, folder / "clserved.conf"
+        self.passwd, self.uids = folder / "passwd", dict(ACCOUNTS)
         self.config.touch()
         command = [*with_accounts(folder, "mount -t tmpfs none /run"), CLSERVED]
         self.daemon = start_daemon(
@@ -30,9 +32,18 @@ class Site:
         self.config.write_text(text)
         return self.daemon.reload()
 
+    def enter(self):
+        return ["nsenter", "--mount", f"--target={self.daemon.process.pid}"]
+
     def program(self, name, *groups):
-        enter = ["nsenter", "--mount", f"--target={self.daemon.process.pid}"]
-        return [*enter, *as_account(ACCOUNTS[name], *groups), self.public / "bin/clserve"]
+        return [*self.enter(), *as_account(self.uids[name], *groups), self.public / "bin/clserve"]
+
+    def clserve(self, name, *words, **options):
+        return run(*self.program(name), *words, "--url", SYSTEM_SOCKET, **options).stdout
+
+    def change_uid(self, name, uid):
+        self.passwd.write_text(self.passwd.read_text().replace(str(self.uids[name]), str(uid)))
+        self.uids[name] = uid
 
     def admits(self, name, *groups, url=SYSTEM_SOCKET):
         done = run(*self.program(name, *groups), "devices", "--url", url, expect=None)
@@ -77,6 +88,48 @@ def test_a_reload_sends_away_those_no_longer_listed(site):
         assert "allow_user" in top.communicate(timeout=60)[1]
     finally:
         top.kill()
+
+
+SCALING = ["run", "-", "scale", "a=[31,41]", "k=1", "--out", "a"]
+
+
+@needs_root
+def test_a_later_account_of_the_same_name_is_a_new_user(site):
+    def submit():
+        job = site.clserve("alice", *SCALING, "--detach", input=SCALE.read_text()).strip()
+        site.clserve("alice", "wait", job)
+        return job
+
+    def listed(listing):
+        return [job["id"] for job in json.loads(listing)]
+
+    earlier = submit()
+    site.clserve("alice", "op", "sqrt", "[4]", "--session", "mine", "--keep", "a")
+    site.change_uid("alice", 61020)
+    site.clserve("alice", "fetch", earlier, expect=1)
+    site.clserve("alice", "op", "sum", "@a", "--session", "mine", expect=1)
+    later = submit()
+    assert listed(site.clserve("alice", "jobs", "--json")) == [later]
+
+    add = [CLSERVED, "token", "add", "alice", "--same-user", "--state-dir", site.daemon.state]
+    site.daemon.tokens["alice"] = run(*site.enter(), *add).stdout.strip()
+    assert listed(site.daemon.client("tcp", "alice").clserve("jobs", "--json").stdout) == [later]
+
+    (site.daemon.state / "accounts/alice").unlink()  # it is the same person after all
+    assert site.clserve("alice", "fetch", earlier) == "[31, 41]\n"
+
+
+@needs_root
+def test_queued_jobs_do_not_run_on_the_strength_of_a_later_account(site):
+    site.configure("running_jobs = 0")
+    site.clserve("alice", *SCALING, "--detach", input=SCALE.read_text())
+    site.change_uid("alice", 61020)
+    later = site.clserve("alice", *SCALING, "--detach", input=SCALE.read_text()).strip()
+    site.configure("")
+    site.clserve("alice", "wait", later)
+    jobs = json.loads(site.daemon.client().clserve("jobs", "--all", "--json").stdout)
+    states = {job["user"]: (job["state"], job["attempts"]) for job in jobs}
+    assert states == {"alice": ("queued", 0), "alice:#61020": ("done", 1)}
 
 
 def test_a_reload_keeps_sessions_and_refuses_a_mistake(start_daemon, tmp_path):
@@ -124,7 +177,7 @@ def test_secrets_that_workers_could_read_keep_others_out(start_daemon, public):
 @needs_root
 def test_a_slow_directory_of_accounts_holds_up_nobody_else(site, tmp_path):
     """Nothing writes to the pipe that stands in for /etc/passwd, so a look-up waits."""
-    enter = ["nsenter", "--mount", f"--target={site.daemon.process.pid}"]
+    enter = site.enter()
     os.mkfifo(tmp_path / "stuck")
     run(*enter, "mount", "--bind", tmp_path / "stuck", "/etc/passwd")
     command = [*site.program("alice"), "devices", "--url", SYSTEM_SOCKET]

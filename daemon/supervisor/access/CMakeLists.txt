@@ -1,3 +1,3 @@
 clserve_layer(
-  SOURCES access.c directory.c token.c user.c
+  SOURCES access.c account_id.c directory.c token.c user.c
   USES daemon/supervisor/config daemon/supervisor/schedule)

@@ -1,6 +1,7 @@
 /* Who is at the other end of a connection, and whether a user may have work done. */
 #include "access.h"
 
+#include "account_id.h"
 #include "daemon/supervisor/config/confinement.h"
 #include "protocol/transport/url.h"
 
@@ -85,17 +86,19 @@ static void admit(struct identity *identity, const char *id) {
 
 static void on_account(struct directory_query *query, const struct directory_entry *entry) {
     struct identity *identity = CONTAINER_OF(query, struct identity, query);
+    const struct config *config = identity->users->config;
+    char id[MAX_USER_ID + 1];
     struct error error;
+    int problem = entry->problem ? entry->problem : account_id(config, entry->name, entry->uid, id);
     cls_status status =
-        entry->problem ? error_set(&error, CLS_E_BUSY, "the daemon cannot look up your account: %s",
-                                   strerror(entry->problem))
-                       : check_account(identity->users->config, entry,
-                                       is_in_a_group(identity->fd, &entry->allowed_groups),
-                                       came_to_system_socket(identity->fd), &error);
+        problem ? error_set(&error, CLS_E_BUSY, "the daemon cannot look up your account: %s",
+                            strerror(problem))
+                : check_account(config, entry, is_in_a_group(identity->fd, &entry->allowed_groups),
+                                came_to_system_socket(identity->fd), &error);
     if (status)
         identity->decided(identity, NULL, &error);
     else
-        admit(identity, entry->name);
+        admit(identity, id);
 }
 
 static void judge_account(struct identity *identity) {
@@ -158,11 +161,13 @@ void access_forget(struct identity *identity) {
 static void on_standing(struct directory_query *query, const struct directory_entry *entry) {
     struct user *user = CONTAINER_OF(query, struct user, standing.query);
     const struct users *users = user->users;
+    char id[MAX_USER_ID + 1] = "";
     struct error error;
-    if (entry->problem)
+    if (entry->problem || (entry->found && account_id(users->config, user->name, entry->uid, id)))
         return;
-    bool admitted = entry->found && !check_account(users->config, entry, entry->in_allow_group,
-                                                   users->has_system_socket, &error);
+    bool admitted =
+        !strcmp(id, user->id) && !check_account(users->config, entry, entry->in_allow_group,
+                                                users->has_system_socket, &error);
     user->standing.as_account = admitted ? STANDING_ADMITTED : STANDING_BARRED;
     user->standing.as_account_until = uv_now(users->loop) + ACCOUNT_STANDING_MS;
     user->standing.overall_until = 0;
@@ -171,11 +176,13 @@ static void on_standing(struct directory_query *query, const struct directory_en
 static enum standing account_standing(struct user *user) {
     struct standing_cache *cache = &user->standing;
     bool is_nameless = *user->id == '#';
-    if (strchr(user->id, ':'))
+    const char *number = strchr(user->id, ':');
+    bool is_token_only = number && number[1] != '#';
+    if (is_token_only)
         return STANDING_BARRED;
     cache->query.done = on_standing;
     if (uv_now(user->users->loop) >= cache->as_account_until)
-        directory_ask(&cache->query, is_nameless ? NULL : user->id,
+        directory_ask(&cache->query, is_nameless ? NULL : user->name,
                       is_nameless ? (uid_t)strtoul(user->id + 1, NULL, 10) : 0);
     return cache->as_account;
 }

@@ -1,6 +1,7 @@
 /* Makes, stores and checks tokens. */
 #include "token.h"
 
+#include "account_id.h"
 #include "common/base/buffer.h"
 #include "daemon/supervisor/config/certificate.h"
 #include "protocol/transport/url.h"
@@ -150,6 +151,9 @@ static cls_status find_same_user(const struct config *config, const char *name, 
     int problem = buffer_read_file(&holder, holder_path(config, name).text, MAX_USER_ID);
     snprintf(user, MAX_USER_ID + 1, "%s", problem ? name : buffer_text(&holder));
     buffer_release(&holder);
+    const struct passwd *account = problem == ENOENT ? getpwnam(name) : NULL;
+    if (account)
+        problem = account_id(config, name, account->pw_uid, user);
     return problem && problem != ENOENT ? fail_to_store(config, name, problem, error) : CLS_OK;
 }
 

@@ -1,6 +1,6 @@
 /* Users: an account on a UNIX socket, or the holder of a token. Each lives as long as the daemon.
  *
- * Jobs, sessions and caches belong to a user's id. An account's id is its name. A token's is
+ * Jobs, sessions and caches belong to a user's id. account_id.h gives an account's. A token's is
  * NAME:NUMBER, which no account can have, unless the administrator has said whose it is. */
 #pragma once
 
