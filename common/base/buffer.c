@@ -62,10 +62,7 @@ void buffer_drop_front(struct buffer *buffer, size_t size) {
         memmove(buffer->data, buffer->data + size, buffer->size);
 }
 
-int buffer_read_file(struct buffer *buffer, const char *path, size_t limit) {
-    FILE *file = fopen(path, "rbe");
-    if (!file)
-        return errno;
+int buffer_read_stream(struct buffer *buffer, FILE *file, size_t limit) {
     int problem = 0;
     for (size_t start = buffer->size; !problem && !feof(file);) {
         char *end = buffer_reserve(buffer, 64 * KIB);
@@ -79,6 +76,14 @@ int buffer_read_file(struct buffer *buffer, const char *path, size_t limit) {
         else if (ferror(file))
             problem = errno;
     }
+    return problem;
+}
+
+int buffer_read_file(struct buffer *buffer, const char *path, size_t limit) {
+    FILE *file = fopen(path, "rbe");
+    if (!file)
+        return errno;
+    int problem = buffer_read_stream(buffer, file, limit);
     fclose(file);
     return problem;
 }

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdio.h>
 
 struct buffer {
     char *data;
@@ -21,4 +22,6 @@ const char *buffer_text(struct buffer *buffer);
 void buffer_drop_front(struct buffer *buffer, size_t size);
 /* Appends a whole file. Returns 0 or an errno value, EFBIG past `limit` bytes. */
 int buffer_read_file(struct buffer *buffer, const char *path, size_t limit);
+/* The same for the rest of an open file. */
+int buffer_read_stream(struct buffer *buffer, FILE *file, size_t limit);
 void buffer_release(struct buffer *buffer);

@@ -1,6 +1,7 @@
 """Streams, archives, JPEG and records on the command line."""
 
 import io
+import socket
 import subprocess
 
 import numpy as np
@@ -48,6 +49,25 @@ def test_what_a_kernel_prints_stays_out_of_a_piped_array(daemon):
     source = b'kernel void k(global int *a) { *a = 7; printf("hello\\n"); }'
     done = pipe(daemon, source, "run", "-", "k", "a=[0]", "--out", "a=-")
     assert (list(np.load(io.BytesIO(done.stdout))), done.stderr) == ([7], b"hello\n")
+
+
+@pytest.mark.parametrize("name", ["-", "/dev/stdin"])
+def test_the_standard_input_may_be_a_socket(clserve, name):
+    def given(data, *words):
+        ours, theirs = socket.socketpair()
+        with ours, theirs:
+            ours.sendall(data)
+            ours.shutdown(socket.SHUT_WR)
+            return clserve(*words, stdin=theirs).stdout
+
+    source = b"kernel void k(global int *a) { *a = 7; }"
+    assert given(source, "run", name, "k", "a=[0]", "--out", "a") == "[7]\n"
+    assert given(b"3\n4\n", "op", "sum", name) == "7\n"
+
+
+def test_the_source_and_an_array_cannot_share_the_standard_input(clserve):
+    source = "kernel void k(global int *a) { *a = 7; }"
+    assert "only one input" in clserve("run", "-", "k", "a=-", input=source, expect=1).stderr
 
 
 def test_an_archive_gives_one_array_and_keeps_its_others(clserve, tmp_path):

@@ -91,10 +91,14 @@ bool file_is_archive(const char *path) {
     return format && format->read == npz_read;
 }
 
+/* Opening /dev/stdin anew fails for a socket, and for another user's pipe, as under sudo. */
+static bool is_stdin(const char *path) {
+    return file_is_standard(path) || !strcmp(path, "/dev/stdin");
+}
+
 static bool is_stream(const char *path) {
     struct stat file;
-    return file_is_standard(path) || !strcmp(path, "/dev/stdin") ||
-           (!stat(path, &file) && S_ISFIFO(file.st_mode));
+    return is_stdin(path) || (!stat(path, &file) && S_ISFIFO(file.st_mode));
 }
 
 bool file_is_named(const char *text) {
@@ -103,7 +107,7 @@ bool file_is_named(const char *text) {
 
 /* The readers look at the first bytes and at the size, which a pipe does not allow. */
 static FILE *copy_stream(const char *path) {
-    FILE *in = file_is_standard(path) ? stdin : fopen(path, "rbe");
+    FILE *in = is_stdin(path) ? stdin : fopen(path, "rbe");
     FILE *copy = in ? fdopen(memfd_create("input", MFD_CLOEXEC), "w+") : NULL;
     char block[BUFSIZ];
     while (copy && !feof(in) && !ferror(in))
@@ -117,20 +121,26 @@ static FILE *copy_stream(const char *path) {
     return copy;
 }
 
-cls_status file_read(const char *path, cls_dtype dtype, struct data *data) {
+cls_status file_open(const char *path, FILE **in) {
     static bool has_read_stdin;
+    *in = NULL;
+    if (is_stdin(path) && has_read_stdin)
+        return fail(CLS_E_INVALID, "only one input can be -, the standard input");
+    has_read_stdin |= is_stdin(path);
+    *in = is_stream(path) ? copy_stream(path) : fopen(path, "rbe");
+    return *in ? CLS_OK : fail(CLS_E_SYSTEM, "cannot read %s: %s", path, strerror(errno));
+}
+
+cls_status file_read(const char *path, cls_dtype dtype, struct data *data) {
     const struct format *format = format_by_name(path);
     *data = (struct data){0};
     if (!format && !is_stream(path))
         return refuse_format(path);
-    if (file_is_standard(path) && has_read_stdin)
-        return fail(CLS_E_INVALID, "only one input can be -, the standard input");
-    has_read_stdin |= file_is_standard(path);
     char file[PATH_MAX];
     npz_archive_path(path, file);
-    FILE *in = is_stream(file) ? copy_stream(file) : fopen(file, "rbe");
-    if (!in)
-        return fail(CLS_E_SYSTEM, "cannot read %s: %s", file, strerror(errno));
+    FILE *in;
+    if (file_open(file, &in))
+        return thread_error()->code;
     const char *name = file_is_standard(path) ? "standard input" : path;
     cls_status status = (format ? format : format_by_signature(in))->read(in, name, dtype, data);
     if (ferror(in))

@@ -6,6 +6,8 @@
 /* Text takes `dtype`, or with 0 the one that its numbers need; other formats have their
  * own. Release `data` whether or not this succeeds. */
 cls_status file_read(const char *path, cls_dtype dtype, struct data *data);
+/* Opens an input as a file that can seek. Only one of a command's may be the standard input. */
+cls_status file_open(const char *path, FILE **in);
 /* Whether the text names a stream or a file of a known format, and so is no literal. */
 bool file_is_named(const char *text);
 /* Whether it is "-", the standard input or output. */

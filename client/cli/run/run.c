@@ -37,10 +37,13 @@ struct run {
 /* The source is read once, since it may be a pipe. */
 static cls_status read_source(struct run *run) {
     const char *file = run->request.file;
-    int problem = buffer_read_file(&run->source, file_is_standard(file) ? "/dev/stdin" : file,
-                                   MAX_FRAME_BYTES);
+    FILE *in;
+    if (file_open(file, &in))
+        return thread_error()->code;
+    int problem = buffer_read_stream(&run->source, in, MAX_FRAME_BYTES);
+    fclose(in);
     if (problem)
-        return fail(CLS_E_NOT_FOUND, "cannot read %s: %s", file, strerror(problem));
+        return fail(CLS_E_SYSTEM, "cannot read %s: %s", file, strerror(problem));
     if (strlen(buffer_text(&run->source)) < run->source.size)
         return fail(CLS_E_INVALID, "%s has a NUL byte; save it as text in UTF-8", file);
     return CLS_OK;
