@@ -65,6 +65,29 @@ static cls_status question_commas(const struct table *table, cls_dtype dtype) {
     return CLS_OK;
 }
 
+/* "1 050" on each line is two columns, or one in groups of three digits. A header, a 0 or a decimal
+ * comma suggests the second. */
+static cls_status question_blanks(const struct table *table) {
+    const struct row *telling = NULL;
+    if (table->delimiter != ' ' || table->header.count > 1 || table_options.columns)
+        return CLS_OK;
+    for (const struct row *row = table->rows; row < table->rows + table->count; row++) {
+        for (size_t i = 0; i < row->count; i++) {
+            const char *cell = table_cell(table, row, i);
+            if (!cell_may_be_group(cell, i == 0, i + 1 == row->count))
+                return CLS_OK;
+            if (!telling && i && (table->header.count || *cell == '0' || strchr(cell, ',')))
+                telling = row;
+        }
+    }
+    if (!telling)
+        return CLS_OK;
+    return fail(CLS_E_INVALID,
+                "line %zu: its blanks may part thousands or columns; remove them for one number, "
+                "or pass --columns 1- for several",
+                telling->line);
+}
+
 static void drop_incomplete_rows(struct table *table) {
     size_t kept = 0;
     for (const struct row *row = table->rows; row < table->rows + table->count; row++) {
@@ -83,6 +106,7 @@ static void drop_incomplete_rows(struct table *table) {
 static cls_status refuse_cell(const struct table *table, const struct row *row, size_t index) {
     const char *cell = chosen_cell(table, row, index);
     size_t column = table->columns[index] + 1;
+    struct error cause = *thread_error(); /* cell_kind tries the cell again */
     enum cell_kind kind = cell_kind(cell);
     struct buffer advice = {0};
     if (cell_is_missing(cell) && !table_options.missing)
@@ -96,8 +120,8 @@ static cls_status refuse_cell(const struct table *table, const struct row *row, 
     else if (advice.size && row == table->rows)
         buffer_printf(&advice, "; --skip %zu --header no starts after this line", row->line);
     if (*cell || table_options.missing)
-        (void)fail(thread_error()->code, "line %zu, column %zu: %s%s", row->line, column,
-                   cls_error(), buffer_text(&advice));
+        (void)fail(cause.code, "line %zu, column %zu: %s%s", row->line, column, cause.text,
+                   buffer_text(&advice));
     else
         (void)fail(CLS_E_INVALID, "line %zu, column %zu is empty%s", row->line, column,
                    buffer_text(&advice));
@@ -152,7 +176,8 @@ static cls_status read_rows(struct table *table, cls_dtype dtype, struct data *d
     char mark;
     if (table_find_data(table))
         return thread_error()->code;
-    if (table->count && (question_commas(table, dtype) || table_find_columns(table)))
+    if (table->count &&
+        (question_commas(table, dtype) || question_blanks(table) || table_find_columns(table)))
         return thread_error()->code;
     if (table_options.missing == MISSING_SKIP)
         drop_incomplete_rows(table);

@@ -64,6 +64,8 @@ bool cell_is_missing(const char *cell);
 bool cell_is_digits(const char *cell, int64_t *number);
 /* '.' or ',' if the cell shows which is the decimal mark; '?' for one like 1,234; else 0. */
 char cell_decimal_mark(const char *cell);
+/* Whether the cell could be this piece of one number whose thousands are parted by blanks. */
+bool cell_may_be_group(const char *cell, bool is_first, bool is_last);
 /* The cell as a literal: with a decimal point, and without marks between groups of digits. */
 cls_status cell_to_literal(const char *cell, char decimal_mark, char literal[MAX_LITERAL_BYTES]);
 

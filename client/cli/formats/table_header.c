@@ -118,26 +118,32 @@ bool table_numbers_may_be_names(const int64_t *numbers, size_t count) {
     return are_counting || are_years;
 }
 
-/* Whether every cell under the first row is written with a decimal mark or an exponent. */
+/* Whether the numbers under the first row, more than two, all have a decimal mark or an exponent.
+ */
 static bool are_fractions_below(const struct table *table, const struct row *first) {
-    for (const struct row *row = first + 1; row < table->rows + table->count; row++)
-        for (size_t i = 0; i < row->count; i++)
-            if (!strpbrk(table_cell(table, row, i), ".,eE"))
+    size_t fractions = 0;
+    for (const struct row *row = first + 1; row < table->rows + table->count; row++) {
+        for (size_t i = 0; i < row->count; i++) {
+            const char *cell = table_cell(table, row, i);
+            if (strpbrk(cell, ".,eE"))
+                fractions++;
+            else if (strpbrk(cell, "0123456789"))
                 return false;
-    return true;
+        }
+    }
+    return fractions > 2;
 }
 
-/* Whole numbers in even steps above fractions, such as wavelengths, may be names too. */
+/* Differing whole numbers above fractions, such as wavelengths or doses, may be names too. */
 static bool may_be_numeric_names(const struct table *table, const struct row *row) {
     int64_t *numbers = calloc(row->count + 1, sizeof *numbers);
-    bool are_digits = numbers && row->count, are_even_steps = row->count > 2;
+    bool are_digits = numbers && row->count, are_different = row->count > 1;
     for (size_t i = 0; are_digits && i < row->count; i++) {
         are_digits = cell_is_digits(table_cell(table, row, i), &numbers[i]);
-        are_even_steps &= !i || (numbers[i] > numbers[i - 1] &&
-                                 numbers[i] - numbers[i - 1] == numbers[1] - numbers[0]);
+        are_different &= !i || numbers[i] != numbers[i - 1];
     }
     bool may_be = are_digits && (table_numbers_may_be_names(numbers, row->count) ||
-                                 (are_even_steps && are_fractions_below(table, row)));
+                                 (are_different && are_fractions_below(table, row)));
     free(numbers);
     return may_be;
 }

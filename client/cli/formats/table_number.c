@@ -88,6 +88,7 @@ enum cell_kind cell_kind(const char *cell) {
             return CELL_NAME;
     return CELL_DOUBTFUL;
 }
+
 /* The size of the mark at `at` if it parts one group of digits from three more, else 0. */
 static size_t group_mark_size(const char *at, char other_mark) {
     static const char *const marks[] = {" ", "'", "\u00a0", "\u202f", "\u2019"};
@@ -98,6 +99,13 @@ static size_t group_mark_size(const char *at, char other_mark) {
 static bool may_start_groups(const char *digits) {
     size_t count = strspn(digits, DIGITS);
     return count >= 1 && count <= 3 && *digits != '0';
+}
+
+bool cell_may_be_group(const char *cell, bool is_first, bool is_last) {
+    const char *digits = is_first ? skip_sign(cell) : cell;
+    size_t count = strspn(digits, DIGITS);
+    bool ends_well = !digits[count] || (is_last && strchr(".,", digits[count]));
+    return ends_well && (is_first ? may_start_groups(digits) : count == 3);
 }
 
 char cell_decimal_mark(const char *cell) {
