@@ -52,12 +52,11 @@ static bool looks_secret(const char *name) {
     return false;
 }
 
-/* A secret passes only if the pattern is its whole name. */
-static void inherit(struct environment *environment, const char *pattern) {
+static void inherit(struct environment *environment, const char *pattern, bool with_secrets) {
     char name[256];
     for (char **setting = environ; *setting; setting++) {
         snprintf(name, sizeof name, "%.*s", (int)strcspn(*setting, "="), *setting);
-        if (!strcmp(pattern, name) || (!fnmatch(pattern, name, 0) && !looks_secret(name)))
+        if (!fnmatch(pattern, name, 0) && (with_secrets || !looks_secret(name)))
             add(environment, *setting);
     }
 }
@@ -75,10 +74,13 @@ static void fill(struct environment *environment, const struct config *config,
         add(environment, path_format("%s=" CACHE_PATH, in_cache[i]).text);
     for (size_t i = 0; i < config->driver_env.count; i++) {
         const char *item = config->driver_env.items[i];
-        (strchr(item, '=') ? add : inherit)(environment, item);
+        if (strchr(item, '='))
+            add(environment, item);
+        else
+            inherit(environment, item, true);
     }
     for (size_t i = 0; i < COUNT_OF(inherited); i++)
-        inherit(environment, inherited[i]);
+        inherit(environment, inherited[i], false);
     /* Commands are freed a hundred at a time, and malloc keeps only seven at hand by default. */
     add(environment, "GLIBC_TUNABLES=glibc.malloc.tcache_count=256");
     add(environment, "PATH=/usr/bin:/bin"); /* PoCL runs ld */
