@@ -24,6 +24,10 @@ struct sender {
     _Alignas(64) pthread_mutex_t lock;
     uint64_t last_tag;
     size_t sent_behind; /* backlog sent since a streamed transfer began */
+    /* A program may fill an upload's memory until it signals the event that the upload waits for.
+     * Raised before each signal and read before each pull, without the lock, this orders the two
+     * within the process, where ThreadSanitizer can see it. */
+    atomic_uint signals;
 };
 
 /* Who waits for what, and which thread reads. Its atomics may be read without its lock. */

@@ -169,6 +169,7 @@ void notice_pull(cls_session *session, const struct message *message) {
         session_reject(session, message);
         return;
     }
+    (void)atomic_load(&session->sender.signals);
     event->claimed += pull->size;
     if (pull->slot)
         copiers_submit(session, (struct copy){event, pull->offset, pull->size, pull->slot});

@@ -107,6 +107,7 @@ cls_status cls_event_signal(cls_event *event, int status) {
     if (!(event->roles & ROLE_USER) || atomic_exchange(&event->signalled, true))
         return fail_opencl(CLS_E_INVALID, OPENCL_INVALID_OPERATION,
                            "only an event from cls_event_create can be signalled, and only once");
+    event->session->sender.signals++;
     return request_send_part(event->session, OP_signal, 0, &(struct msg_signal){event->tag, status})
                ? CLS_OK
                : session_failure(event->session);
