@@ -15,7 +15,7 @@ kernel void both(global float *a, global float *b) {
 kernel void add(global float *to, global const float *from) {
     to[get_global_id(0)] += from[get_global_id(0)]; }
 kernel void slow(global float *a, long n) {
-    volatile float x = 0; for (long i = 0; i < n; i++) x += 1; a[0] += 1; }
+    volatile float x = 0; for (long i = 0; i < n; i++) x += 1; a[0] += x > 0; }
 """
 
 
