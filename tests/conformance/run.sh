@@ -4,10 +4,11 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/../.."
 
-./dev build
 read -ra packages < <(sed -n 's/^conformance: *//p' packages.txt)
 as_root=()
 ((EUID == 0)) || as_root=(sudo)
-dpkg -s "${packages[@]}" >/dev/null 2>&1 ||
+if ! dpkg -s "${packages[@]}" >/dev/null 2>&1; then
+    "${as_root[@]}" apt-get update -qq
     "${as_root[@]}" apt-get install -y -qq --no-install-recommends "${packages[@]}"
-exec build/venv/bin/python -m pytest -q -rP tests/conformance "$@"
+fi
+exec ./dev test -n0 -m 'slow or not slow' -rP tests/conformance "$@"
