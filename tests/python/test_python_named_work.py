@@ -14,7 +14,7 @@ from harness import BUILD, CLSERVE, wait_until
 
 SOURCE = """
 kernel void add(global int *a, int k) { a[get_global_id(0)] += k; }
-// NVIDIA's compiler drops a loop whose result is unused, volatile or not.
+// A compiler may drop a loop whose result is unused.
 kernel void spin(global int *a, long n) {
     volatile float x = 0; for (long i = 0; i < n; i++) x += 1; a[0] += x > 0; }
 """
