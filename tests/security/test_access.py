@@ -1,7 +1,9 @@
 """Who may connect, and what a reload changes."""
 
+import fcntl
 import json
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -175,16 +177,19 @@ def test_secrets_that_workers_could_read_keep_others_out(start_daemon, public):
 
 
 @needs_root
-def test_a_slow_directory_of_accounts_holds_up_nobody_else(site, tmp_path):
-    """Nothing writes to the pipe that stands in for /etc/passwd, so a look-up waits."""
-    enter = site.enter()
-    os.mkfifo(tmp_path / "stuck")
-    run(*enter, "mount", "--bind", tmp_path / "stuck", "/etc/passwd")
-    command = [*site.program("alice"), "devices", "--url", SYSTEM_SOCKET]
-    with site.daemon.client().start(*command) as waiting:
-        writer = os.open(tmp_path / "stuck", os.O_WRONLY)  # returns once the look-up has begun
-        assert "cpu" in site.daemon.client().clserve("devices", timeout=30).stdout
+def test_a_slow_directory_of_accounts_holds_up_nobody_else(site):
+    """A write lease on the daemon's /etc/passwd blocks its look-ups until the file is closed."""
+    site.configure("allow_user = alice")
+    assert site.admits("alice", url=site.daemon.url)
+    client = site.daemon.client()
+    with site.passwd.open() as passwd:
+        fcntl.fcntl(passwd, fcntl.F_SETSIG, signal.SIGURG)  # ignored, unlike SIGIO
+        fcntl.fcntl(passwd, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+        # Outside the daemon's namespace, since setpriv reads /etc/passwd too.
+        waiting = client.start(
+            *as_account(site.uids["alice"]), site.public / "bin/clserve", "devices"
+        )
+        wait_until(lambda: fcntl.fcntl(passwd, fcntl.F_GETLEASE) != fcntl.F_WRLCK, "the look-up")
+        assert "cpu" in client.clserve("devices", timeout=30).stdout
         assert waiting.poll() is None
-        run(*enter, "umount", "--lazy", "/etc/passwd")
-        os.close(writer)
-        waiting.communicate(timeout=60)
+    assert "cpu" in waiting.communicate(timeout=60)[0]
