@@ -118,8 +118,7 @@ bool table_numbers_may_be_names(const int64_t *numbers, size_t count) {
     return are_counting || are_years;
 }
 
-/* Whether the numbers under the first row, more than two, all have a decimal mark or an exponent.
- */
+/* Whether the first row is above three or more numbers, each with a decimal mark or exponent. */
 static bool are_fractions_below(const struct table *table, const struct row *first) {
     size_t fractions = 0;
     for (const struct row *row = first + 1; row < table->rows + table->count; row++) {
