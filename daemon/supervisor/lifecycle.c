@@ -181,6 +181,7 @@ int supervisor_run(struct config *config, const struct config_source *source, ch
         access_configure(&supervisor.users);
         devices_probe(&supervisor);
         if (!command) {
+            token_pin_users(&supervisor.config);
             endings_load(&supervisor);
             jobs_start(&supervisor);
             service_start(supervisor.loop);

@@ -3,12 +3,13 @@
 import fcntl
 import json
 import os
+import shutil
 import signal
 import sys
 from pathlib import Path
 
 import pytest
-from harness import CLSERVED, run, wait_until
+from harness import CLSERVED, ROOT, run, wait_until
 from security.tools import SCALE, as_account, doubles, needs_root, refusal
 from sshd import ACCOUNTS, GPU_GROUP, with_accounts, write_accounts
 
@@ -45,6 +46,11 @@ class Site:
 
     def change_uid(self, name, uid):
         self.passwd.write_text(self.passwd.read_text().replace(str(self.uids[name]), str(uid)))
+        self.uids[name] = uid
+
+    def add_account(self, name, uid):
+        with self.passwd.open("a") as passwd:
+            passwd.write(f"{name}:*:{uid}:{uid}::/:/bin/sh\n")
         self.uids[name] = uid
 
     def admits(self, name, *groups, url=SYSTEM_SOCKET):
@@ -132,6 +138,37 @@ def test_queued_jobs_do_not_run_on_the_strength_of_a_later_account(site):
     jobs = json.loads(site.daemon.client().clserve("jobs", "--all", "--json").stdout)
     states = {job["user"]: (job["state"], job["attempts"]) for job in jobs}
     assert states == {"alice": ("queued", 0), "alice:#61020": ("done", 1)}
+
+
+@needs_root
+@pytest.mark.parametrize("stored", ["jobs", "tokens", "a token made with --same-user"])
+def test_an_account_made_later_is_not_the_earlier_user_of_its_name(site, stored):
+    """Release 0.1's samples belong to the user `sample`, who has no account."""
+    daemon, samples = site.daemon, ROOT / "tests/compatibility/0.1"
+    if stored == "jobs":
+        shutil.copytree(ROOT / "tests/jobs/format-1/done", daemon.state / "jobs/done")
+    elif stored == "tokens":
+        shutil.copytree(samples / "tokens", daemon.state / "tokens")
+        daemon.tokens["sample"] = (samples / "token.txt").read_text().strip()
+    else:
+        daemon.token("sample")
+    site.config.write_text("job_expiry_seconds = 1e9")
+    daemon.kill()
+    daemon.start()
+    if stored != "jobs":
+        daemon.client("tcp", "sample").clserve(*SCALING, "--detach", input=SCALE.read_text())
+    assert len(json.loads(daemon.client().clserve("jobs", "--all", "--json").stdout)) == 1
+
+    wait_until((daemon.state / "accounts/sample").exists, "the look-up at the start")
+    site.add_account("sample", 61020)
+    assert json.loads(site.clserve("sample", "jobs", "--json")) == []
+
+    if stored != "jobs":  # a replacement is for the token's user, not for the account
+        run(CLSERVED, "token", "revoke", "sample", "--state-dir", daemon.state)
+        del daemon.tokens["sample"]
+        assert len(json.loads(daemon.client("tcp", "sample").clserve("jobs", "--json").stdout)) == 1
+    (daemon.state / "accounts/sample").unlink()  # it is the same person after all
+    assert len(json.loads(site.clserve("sample", "jobs", "--json"))) == 1
 
 
 def test_a_reload_keeps_sessions_and_refuses_a_mistake(start_daemon, tmp_path):

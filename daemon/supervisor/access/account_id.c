@@ -3,6 +3,7 @@
 
 #include "common/base/buffer.h"
 #include "daemon/supervisor/config/paths.h"
+#include "directory.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -11,19 +12,49 @@
 
 #define MAX_FILE_BYTES 32
 
-/* Where the first uid cannot be written down, as on a full disk, the next connection tries again.
- */
+struct pinning {
+    struct directory_query query;
+    const struct config *config;
+    char name[MAX_USER_NAME + 1];
+};
+
+static struct path account_path(const struct config *config, const char *name) {
+    return path_format("%s/accounts/%s", paths_state_dir(config).text, name);
+}
+
+/* Where this fails, as on a full disk, the next connection or start tries again. */
+void account_id_pin(const struct config *config, const char *name, uid_t uid) {
+    struct path line = path_format("%u\n", (unsigned)uid);
+    paths_create_file(account_path(config, name).text, line.text, strlen(line.text));
+}
+
+static void on_account(struct directory_query *query, const struct directory_entry *entry) {
+    struct pinning *pinning = CONTAINER_OF(query, struct pinning, query);
+    if (!entry->problem)
+        account_id_pin(pinning->config, pinning->name, entry->found ? entry->uid : NO_ACCOUNT);
+    free(pinning);
+}
+
+void account_id_pin_user(const struct config *config, const char *id) {
+    bool is_bare_name = !strpbrk(id, ":#/");
+    if (!is_bare_name || !access(account_path(config, id).text, F_OK))
+        return;
+    struct pinning *pinning = calloc(1, sizeof *pinning);
+    if (!pinning)
+        return;
+    pinning->query.done = on_account;
+    pinning->config = config;
+    snprintf(pinning->name, sizeof pinning->name, "%s", id);
+    directory_ask(&pinning->query, pinning->name, 0);
+}
+
 static int find_first_uid(const struct config *config, const char *name, uid_t uid, uid_t *first) {
-    struct path path = path_format("%s/accounts/%s", paths_state_dir(config).text, name);
     struct buffer text = {0};
-    int problem = buffer_read_file(&text, path.text, MAX_FILE_BYTES);
+    int problem = buffer_read_file(&text, account_path(config, name).text, MAX_FILE_BYTES);
     *first = problem ? uid : (uid_t)strtoul(buffer_text(&text), NULL, 10);
     buffer_release(&text);
-    if (problem == ENOENT) {
-        char line[MAX_FILE_BYTES];
-        snprintf(line, sizeof line, "%u\n", (unsigned)uid);
-        paths_create_file(path.text, line, strlen(line));
-    }
+    if (problem == ENOENT)
+        account_id_pin(config, name, uid);
     bool has_no_state_dir = problem == EACCES || problem == ENOTDIR;
     return problem == ENOENT || has_no_state_dir ? 0 : problem;
 }

@@ -154,6 +154,8 @@ static cls_status find_same_user(const struct config *config, const char *name, 
     const struct passwd *account = problem == ENOENT ? getpwnam(name) : NULL;
     if (account)
         problem = account_id(config, name, account->pw_uid, user);
+    else if (problem == ENOENT)
+        account_id_pin(config, name, NO_ACCOUNT);
     return problem && problem != ENOENT ? fail_to_store(config, name, problem, error) : CLS_OK;
 }
 
@@ -200,7 +202,9 @@ static cls_status add(const struct config *config, const char *name, bool same_u
 
 static cls_status revoke_name(const struct config *config, const char *name, struct error *error) {
     struct token_proof stored;
-    load(config, name, &stored);
+    /* A full disk must not keep a token valid, so this may fail. */
+    if (!load(config, name, &stored))
+        paths_replace_file(holder_path(config, name).text, stored.user, strlen(stored.user));
     if (!rename(token_path(config, name).text, revoked_path(config, stored.hash).text))
         return CLS_OK;
     const char *why = errno == ENOENT ? "there is none" : strerror(errno);
@@ -208,7 +212,9 @@ static cls_status revoke_name(const struct config *config, const char *name, str
                      token_path(config, "").text, why);
 }
 
-static cls_status list(const struct config *config, struct error *error) {
+static cls_status visit_names(const struct config *config,
+                              void (*visit)(const struct config *config, const char *name),
+                              struct error *error) {
     struct dirent **entries = NULL;
     int count = scandir(token_path(config, "").text, &entries, NULL, alphasort);
     if (count < 0 && errno != ENOENT)
@@ -216,11 +222,27 @@ static cls_status list(const struct config *config, struct error *error) {
                          strerror(errno));
     for (int i = 0; i < count; i++) {
         if (name_length(entries[i]->d_name) == strlen(entries[i]->d_name))
-            puts(entries[i]->d_name);
+            visit(config, entries[i]->d_name);
         free(entries[i]);
     }
     free(entries);
     return CLS_OK;
+}
+
+static void print_name(const struct config *unused, const char *name) {
+    puts(name);
+}
+
+static void pin_user(const struct config *config, const char *name) {
+    struct token_proof stored;
+    if (!load(config, name, &stored))
+        account_id_pin_user(config, stored.user);
+}
+
+void token_pin_users(const struct config *config) {
+    struct error error;
+    if (visit_names(config, pin_user, &error))
+        log_line(LEVEL_WARNING, "%s", error.text);
 }
 
 int token_command(const struct config *config, int count, char **words, bool same_user) {
@@ -248,7 +270,8 @@ int token_command(const struct config *config, int count, char **words, bool sam
     if (!status && adds)
         status = add(config, name, same_user, &error);
     else if (!status)
-        status = lists ? list(config, &error) : revoke_name(config, name, &error);
+        status =
+            lists ? visit_names(config, print_name, &error) : revoke_name(config, name, &error);
     if (!status && fflush(stdout))
         status = error_set(&error, CLS_E_SYSTEM, "cannot write to stdout: %s", strerror(errno));
     if (status)

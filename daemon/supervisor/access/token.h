@@ -25,6 +25,8 @@ cls_status token_check(const struct config *config, const char *token, struct to
 bool token_is_revoked(const struct config *config, const struct token_proof *proof);
 /* False only if the store certainly has no token of this name for this user. */
 bool token_is_held_by(const struct config *config, const char *name, const char *user);
+/* Calls account_id_pin_user for each token's user. */
+void token_pin_users(const struct config *config);
 
 /* `clserved token ...`. Returns the exit status. */
 int token_command(const struct config *config, int count, char **words, bool same_user);

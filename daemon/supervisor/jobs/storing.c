@@ -1,6 +1,7 @@
 /* The supervisor's own use of the spool: taking it over, and changes made in the thread pool. */
 #include "storing.h"
 
+#include "daemon/supervisor/access/account_id.h"
 #include "daemon/supervisor/config/paths.h"
 #include "helper.h"
 #include "job.h"
@@ -58,6 +59,7 @@ static cls_status load_job(const char *name, struct error *error) {
         job->action = ACTION_REMOVE;
         return CLS_OK;
     }
+    account_id_pin_user(&jobs.supervisor->config, user->id);
     job_set_stored(job, stored);
     job->unsettled = spool_is_unsettled(jobs.spool, job_about(job));
     return CLS_OK;
