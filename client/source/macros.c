@@ -98,7 +98,8 @@ static bool define_option(struct macros *macros, const char *word) {
         buffer_append(&text, word[i] == '=' && !has_value ? " " : word + i, 1);
         has_value |= word[i] == '=';
     }
-    buffer_printf(&text, has_value ? " " : " 1");
+    if (!has_value)
+        buffer_printf(&text, " 1");
     bool defined = !text.failed && macros_define(macros, buffer_text(&text));
     buffer_release(&text);
     return defined;

@@ -13,10 +13,12 @@ context = cl.Context(cl.get_platforms()[0].get_devices()[:1])
 queue, a = cl.CommandQueue(context), np.zeros(1, "i4")
 text = open("k.cl", newline="").read()
 buffer = cl.Buffer(context, cl.mem_flags.READ_WRITE, 4)
-cl.Program(context, text).build("-I one -I two", cache_dir=False).k(queue, (1,), None, buffer)
+program = cl.Program(context, text).build("-I one -I two -D GIVEN=one", cache_dir=False)
+program.k(queue, (1,), None, buffer)
 cl.enqueue_copy(queue, a, buffer)
 print(f"[{a[0]}]")
 """
+QUOTE = "#define QUOTED(x) #x\n#define QUOTE(x) QUOTED(x)\n"
 CASES = {
     "has_include": '#if __has_include("v.h") && !__has_include(<no.h>)\n#include "v.h"\n'
     "#else\n#define VALUE 0\n#endif\n",
@@ -24,6 +26,9 @@ CASES = {
     "current_folder_first": "#include <both.h>\n",
     "line_ends": '// a comment\r#include "v.h"\r',
     "spliced": '#inc\\\r\nlude /* why */ "v.h"\r\n',
+    "folder_from_an_option": QUOTE + "#include QUOTE(GIVEN/v.h)\n",
+    "folder_before_blanks": QUOTE + "#define DIR one \t\n#include QUOTE(DIR/v.h)\n",
+    "folder_before_a_comment": QUOTE + "#define DIR one // why\n#include QUOTE(DIR/v.h)\n",
 }
 
 
@@ -40,9 +45,11 @@ def test_includes_are_found_as_the_driver_finds_them(daemon, tmp_path, case):
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_bytes(text.encode())
-    words = ("run", "k.cl", "k", "a=[0]", "-I", "one", "-I", "two", "--out", "a")
+    words = ("run", "k.cl", "k", "a=[0]", "-I", "one", "-I", "two", "-D", "GIVEN=one", "--out", "a")
     bare = run(sys.executable, "-c", BARE, cwd=tmp_path, env={"POCL_CACHE_DIR": str(tmp_path)})
     assert daemon.client().clserve(*words, cwd=tmp_path).stdout == bare.stdout == "[7]\n"
+    served = daemon.client().clserve("exec", "--", sys.executable, "-c", BARE, cwd=tmp_path)
+    assert served.stdout == bare.stdout
 
 
 def test_a_piped_kernel_is_read_once(daemon):
