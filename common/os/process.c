@@ -4,6 +4,7 @@
 #include "clock.h"
 
 #include <errno.h>
+#include <link.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/wait.h>
@@ -41,4 +42,15 @@ int process_reap(process_id *child, uint64_t deadline) {
 
 void process_terminate(process_id child) {
     kill(child, SIGTERM);
+}
+
+static int read_unload_count(struct dl_phdr_info *library, size_t size, void *count) {
+    *(uint64_t *)count = library->dlpi_subs;
+    return 1;
+}
+
+uint64_t process_unload_count(void) {
+    uint64_t count = 0;
+    dl_iterate_phdr(read_unload_count, &count);
+    return count;
 }

@@ -13,3 +13,6 @@ int process_start_shell(process_id *child, const char *const *words, int data, i
  * is 0. */
 int process_reap(process_id *child, uint64_t deadline);
 void process_terminate(process_id child);
+
+/* How many shared libraries this process has unloaded so far. */
+uint64_t process_unload_count(void);

@@ -42,9 +42,9 @@ cls_status image_type_parse(struct image_type *type, const struct msg_image *req
     size_t kind = 0;
     while (kind < IMAGE_KIND_COUNT && strcmp(kinds[kind].name, request->kind) != 0)
         kind++;
-    bool needs_array = kind == IMAGE_1D_BUFFER, has_array = request->array != 0;
-    if (kind == IMAGE_KIND_COUNT || request->size.count != kinds[kind].dims ||
-        has_array != needs_array)
+    bool needs_array = kind == IMAGE_1D_BUFFER, may_have_array = needs_array || kind == IMAGE_2D;
+    bool array_fits = request->array ? may_have_array : !needs_array;
+    if (kind == IMAGE_KIND_COUNT || request->size.count != kinds[kind].dims || !array_fits)
         return error_set_opencl(error, CLS_E_INVALID, OPENCL_INVALID_IMAGE_DESCRIPTOR,
                                 "an image is 1d, 2d, 3d, 1d_array, 2d_array, or 1d_buffer with an "
                                 "array, and has one size for each dimension");

@@ -19,7 +19,7 @@ static cls_status check_local_size(const struct msg_launch_limits *limits,
                                     "local size %" PRIu64 " in dimension %zu is above the "
                                     "device's limit of %" PRIu64,
                                     local, i, limits->max_local_size.items[i]);
-        if (!local || global % local)
+        if (!local || (global % local && !limits->non_uniform))
             return error_set_opencl(
                 error, CLS_E_INVALID, OPENCL_INVALID_WORK_GROUP_SIZE,
                 "in dimension %zu, local size %" PRIu64 " does not divide global size %" PRIu64

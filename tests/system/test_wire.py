@@ -276,6 +276,9 @@ def test_a_client_that_leaves_in_mid_frame_frees_its_worker(daemon, connect):
 def test_a_control_connection_answers_queries(connect):
     control = connect().greet(control=True)
     listing = control.call("devices")
-    assert listing["devices"][listing.get("chosen", 0)] == connect().greet().welcome["device"]
+    chosen = listing["devices"][listing.get("chosen", 0)]
+    facts = {fact["key"]: fact.get("value") for fact in chosen.pop("facts")}
+    assert facts[0x902] == chosen["platform"].encode() + b"\0"  # CL_PLATFORM_NAME
+    assert chosen == connect().greet().welcome["device"]
     assert_error(control.call("teleport"), "unsupported", "teleport")
     assert_error(control.call("devices", device="abacus"), "no_device", "abacus")

@@ -1,5 +1,6 @@
 /* What a command waits for, what it touches, and how it ends. */
 #include "common/base/allocate.h"
+#include "common/os/clock.h"
 #include "session.h"
 #include "storage.h"
 
@@ -53,6 +54,7 @@ void *command_create(struct session *session, const struct message *request,
         command->number = session->requests;
         command->charge = GREATER(request->frame.size, extra) + REQUEST_OVERHEAD_BYTES;
         session->backlog += command->charge;
+        session->commands.charged += command->charge;
     }
     if (command->tag)
         record_tag(command);
@@ -85,6 +87,8 @@ void *command_use_id(struct command *command, uint64_t id, const struct object_t
 
 void command_enqueue_on(struct command *command, struct queue *queue) {
     command->queue = queue;
+    if (queue->timed)
+        command->received = clock_now();
     command_use(command, &queue->object, 0);
     queue_add(queue, command);
 }
@@ -108,6 +112,7 @@ void command_enqueue(struct command *command, uint64_t queue_id, struct uints af
     if (told_of_failure && !knows_failure) {
         error_format(&error, CLS_E_POISONED, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST,
                      "an event that it waits for did not complete");
+        command->harmless = session->commands.has_opencl_events && !session->commands.has_poisoned;
         command_fail(command, &error);
     }
     struct queue *queue = queue_id ? object_find(session, queue_id, &queue_type, &error) : NULL;
@@ -169,9 +174,11 @@ void command_start(struct command *command) {
         command->type->prepare(command);
     for (size_t i = 0; i < command->after_count; i++) {
         struct command *earlier = command->after[i];
-        if (earlier->failure)
-            inherit(command, CLS_E_POISONED, earlier_failed, "event", earlier->tag,
-                    "did not complete", earlier->failure);
+        if (!earlier->failure)
+            continue;
+        command->harmless |= earlier->harmless;
+        inherit(command, CLS_E_POISONED, earlier_failed, "event", earlier->tag, "did not complete",
+                earlier->failure);
     }
     for (size_t i = 0; i < command->use_count; i++) {
         struct object *object = command->uses[i].object;
@@ -190,7 +197,7 @@ static void affect_storage(struct command *command, const struct use *use) {
     const struct queue *queue = command->queue;
     storage->last_command = command->number;
     if (command->failure) {
-        if (use->access & ACCESS_WRITE)
+        if (use->access & ACCESS_WRITE && !command->harmless)
             failure_assign(&storage->poison, command->failure->root);
         return;
     }
@@ -202,6 +209,8 @@ static void affect_storage(struct command *command, const struct use *use) {
 }
 
 void command_take_effect(struct command *command) {
+    if (command->failure && command->queue->handle && !command->harmless)
+        command->session->commands.has_poisoned = true;
     for (size_t i = 0; i < command->use_count; i++)
         if (command->uses[i].object->storage)
             affect_storage(command, &command->uses[i]);
@@ -213,8 +222,12 @@ void command_add_times(struct command *command, cl_event event) {
         CL_PROFILING_COMMAND_END};
     if (!command->queue->timed || !command->tag)
         return;
-    for (size_t i = command->times[3] ? 3 : 0; i < 4; i++)
+    bool is_first = !command->times[3];
+    for (size_t i = is_first ? 0 : 3; i < 4; i++)
         clGetEventProfilingInfo(event, moments[i], sizeof(cl_ulong), &command->times[i], NULL);
+    /* The driver hears of a command only when it can run, but the client queued it before that. */
+    if (is_first && command->times[0] > command->waited)
+        command->times[0] -= command->waited;
 }
 
 void command_reply(struct command *command, struct bytes log) {
@@ -258,10 +271,24 @@ void commands_fail_user_events(struct session *session, const struct error *erro
     }
 }
 
+bool commands_make_room(struct session *session) {
+    struct commands *commands = &session->commands;
+    if (!commands->has_opencl_events || session->backlog <= MAX_BACKLOG_BYTES ||
+        commands->gated >= MAX_GATED_BYTES || queues_are_working(session))
+        return false;
+    /* The rest may be staged bytes, which are counted off where they are freed. */
+    size_t share = LESSER(MAX_BACKLOG_BYTES / 2, commands->charged - commands->gated);
+    commands->gated += share;
+    session->backlog -= share;
+    return share > 0;
+}
+
 void command_finish(struct command *command) {
     struct session *session = command->session;
     command->finished = true;
     list_remove(&command->node);
+    if (command->queue && command->queue->unready == command)
+        command->queue->unready = NULL;
     if (command->event)
         command_add_times(command, command->event);
     if (command->tag && command->type->reply)
@@ -293,7 +320,10 @@ void command_finish(struct command *command) {
     for (size_t i = 0; i < command->after_count; i++)
         drop(command->after[i]);
     free(command->after);
-    session->backlog -= command->charge;
+    size_t gated = LESSER(command->charge, session->commands.gated);
+    session->commands.gated -= gated;
+    session->commands.charged -= command->charge;
+    session->backlog -= command->charge - gated;
     if (unblocks)
         queues_schedule_all(session);
     drop(command);

@@ -64,10 +64,12 @@ struct command {
     bool fence;   /* even on an unordered queue, it waits for all before it */
     bool barrier; /* even on an unordered queue, all after it wait */
     bool wants_event;
-    bool paced; /* see pacing.h */
+    bool paced;    /* see pacing.h */
+    bool harmless; /* it has failed, or would, without poisoning: see `event` in session.def */
     struct failure *failure;
     cl_event event;
-    uint64_t times[4]; /* queued, submitted, started and ended, on the device's clock */
+    uint64_t received, waited; /* on a timed queue: when it came, and how long it stayed pending */
+    uint64_t times[4];         /* queued, submitted, started and ended, on the device's clock */
     struct use *uses;
     size_t use_count;
     struct command **after;
@@ -83,6 +85,10 @@ struct commands {
     struct command *failed[REMEMBERED_FAILURES];
     size_t failed_count;
     struct list user_events; /* that are not yet signalled */
+    bool has_opencl_events;  /* the client has made one */
+    bool has_poisoned;       /* some queued work has failed, and not harmlessly */
+    size_t charged;          /* bytes of unfinished commands */
+    size_t gated;            /* those of them that no longer count as backlog */
 };
 
 /* A zeroed command of type->size with room for `uses` calls of command_use, and `extra` bytes at
@@ -120,6 +126,10 @@ struct command *command_find(struct session *session, uint64_t tag);
 /* For a session whose client is being replaced: */
 void commands_fail_user_events(struct session *session, const struct error *error);
 void commands_forget_failures(struct session *session);
+
+/* If the backlog is full of work that waits for an OpenCL program, takes that out of the count, so
+ * that the program's next requests are read. False if it has not. */
+bool commands_make_room(struct session *session);
 
 /* For the queue that runs the command: */
 bool command_is_ready(const struct command *command);

@@ -4,9 +4,14 @@
 #include "common/base/allocate.h"
 #include "common/base/opencl_error.h"
 #include "common/survey/survey.h"
+#include "protocol/wire/facts.h"
 
 #include <dlfcn.h>
 #include <inttypes.h>
+
+/* Queries from after OpenCL 1.2. */
+#define PLATFORM_EXTENSIONS_WITH_VERSION 0x0907
+#define DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT 0x1065
 
 static const char *device_text(cl_device_id device, cl_device_info what) {
     size_t size = 0;
@@ -49,6 +54,79 @@ static void describe(struct device *device) {
         device->max_local_size[i] = sizes[i];
     about->max_local_size = (struct uints){device->max_local_size, 3};
     device->max_constant_size = device_number(id, CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE);
+    device->non_uniform = version_number(about->version) / 10 == 2 ||
+                          device_number(id, DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT) ||
+                          strstr(about->extensions, "cl_arm_non_uniform_work_group_size");
+}
+
+static void add_fact(struct buffer *facts, uint64_t key, void *value, size_t size) {
+    buffer_append(facts, &(struct msg_fact){key, {value, size}}, sizeof(struct msg_fact));
+}
+
+static void add_device_fact(struct buffer *facts, cl_device_id device, cl_device_info query) {
+    size_t size = 0;
+    bool is_handle = query == CL_DEVICE_PLATFORM || query == CL_DEVICE_PARENT_DEVICE;
+    if (is_handle || clGetDeviceInfo(device, query, 0, NULL, &size))
+        return;
+    void *value = allocate(size);
+    clGetDeviceInfo(device, query, size, value, NULL);
+    if (!device_query_lists_texts(query)) {
+        add_fact(facts, query, value, size);
+        return;
+    }
+    const char **texts = value;
+    struct buffer joined = {0};
+    for (size_t i = 0; i < size / sizeof *texts; i++)
+        buffer_append(&joined, texts[i], strlen(texts[i]) + 1);
+    add_fact(facts, query, joined.data, joined.failed ? 0 : joined.size);
+    free(value);
+}
+
+static void add_platform_fact(struct buffer *facts, cl_platform_id id, cl_platform_info query) {
+    size_t size = 0;
+    if (clGetPlatformInfo(id, query, 0, NULL, &size))
+        return;
+    void *value = allocate(size);
+    clGetPlatformInfo(id, query, size, value, NULL);
+    add_fact(facts, query, value, size);
+}
+
+field_list_fact platform_ask(const struct platform *platform, const struct device *device,
+                             cl_device_info query) {
+    struct buffer facts = {0};
+    if (query) {
+        add_device_fact(&facts, device->id, query);
+    } else {
+        for (query = CL_PLATFORM_PROFILE; query <= PLATFORM_EXTENSIONS_WITH_VERSION; query++)
+            add_platform_fact(&facts, platform->id, query);
+        for (query = CL_DEVICE_TYPE; query <= LAST_LASTING_QUERY; query++)
+            if (device_query_is_lasting(query))
+                add_device_fact(&facts, device->id, query);
+    }
+    if (facts.failed)
+        allocated(NULL);
+    return (field_list_fact){(const void *)facts.data, facts.size / sizeof(struct msg_fact)};
+}
+
+/* A driver from before OpenCL 2.1 has no place for these calls in its dispatch table, and offers
+ * some as extensions. */
+static void find_later_calls(struct platform *platform) {
+    struct later_calls *calls = &platform->calls;
+    char text[512] = "";
+    clGetPlatformInfo(platform->id, CL_PLATFORM_VERSION, sizeof text - 1, text, NULL);
+    unsigned version = version_number(text);
+    if (version < 21) {
+        *(void **)&calls->create_with_il =
+            clGetExtensionFunctionAddressForPlatform(platform->id, "clCreateProgramWithILKHR");
+        *(void **)&calls->ask_sub_groups =
+            clGetExtensionFunctionAddressForPlatform(platform->id, "clGetKernelSubGroupInfoKHR");
+        return;
+    }
+    *(void **)&calls->create_with_il = dlsym(RTLD_DEFAULT, "clCreateProgramWithIL");
+    *(void **)&calls->ask_sub_groups = dlsym(RTLD_DEFAULT, "clGetKernelSubGroupInfo");
+    *(void **)&calls->read_timers = dlsym(RTLD_DEFAULT, "clGetDeviceAndHostTimer");
+    if (version >= 22)
+        *(void **)&calls->specialize = dlsym(RTLD_DEFAULT, "clSetProgramSpecializationConstant");
 }
 
 /* NVIDIA's loader adds every registered driver to the one that it is told to load. If that one
@@ -91,7 +169,10 @@ cls_status platform_open(struct platform *platform, const struct msg_setup *setu
         device->about.platform = name;
         device->about.platform_index = setup->platform_index;
         describe(device);
+        if (setup->probe)
+            device->about.facts = platform_ask(platform, device, 0);
     }
+    find_later_calls(platform);
     return CLS_OK;
 }
 

@@ -1,4 +1,5 @@
 /* Runs queues: picks the commands that can start, submits them, and sees them complete. */
+#include "common/os/clock.h"
 #include "context.h"
 #include "session.h"
 
@@ -18,8 +19,10 @@ void queue_schedule(struct session *session, struct queue *queue) {
 }
 
 void queues_schedule_all(struct session *session) {
-    LIST_EACH (struct queue, queue, &session->queues.active, in_active)
+    LIST_EACH (struct queue, queue, &session->queues.active, in_active) {
+        queue->unready = NULL;
         queue_schedule(session, queue);
+    }
 }
 
 bool queues_have_ready(const struct session *session) {
@@ -117,13 +120,16 @@ static void settle(struct session *session, struct queue *queue) {
 static struct command *next_ready(struct queue *queue) {
     if (queue->current)
         return queue->current;
-    bool first = true;
-    LIST_EACH (struct command, command, &queue->pending, node) {
-        if ((first || !command->fence) && command_is_ready(command))
+    struct command *command =
+        queue->unready ? LIST_NEXT_OF(&queue->pending, queue->unready, struct command, node)
+                       : LIST_FIRST_OF(&queue->pending, struct command, node);
+    for (; command; command = LIST_NEXT_OF(&queue->pending, command, struct command, node)) {
+        bool is_first = !queue->unready;
+        if ((is_first || !command->fence) && command_is_ready(command))
             return command;
         if (!queue->unordered || command->barrier)
             break;
-        first = false;
+        queue->unready = command;
     }
     return NULL;
 }
@@ -167,6 +173,8 @@ static void note_submitted(struct queue *queue, struct command *command) {
 static enum step advance(struct session *session, struct queue *queue, struct command *command) {
     if (queue->handle && !command->failure)
         plan_events(session, queue, command);
+    if (queue->timed && !command->waited)
+        command->waited = clock_now() - command->received;
     enum step step = command->failure ? STEP_DONE : command->type->step(command);
     if (step == STEP_AGAIN || step == STEP_PARKED)
         return step;
@@ -183,7 +191,7 @@ static enum step advance(struct session *session, struct queue *queue, struct co
         (command->failure->code == CLS_E_DRIVER ||
          (command->pace == PACE_ALONE && command->failure->code == CLS_E_CANCELLED)))
         queue_wait(session, queue, NULL);
-    if (command->failure && !queue->failure && command->op != OP_finish)
+    if (command->failure && !command->harmless && !queue->failure && command->op != OP_finish)
         failure_assign(&queue->failure, command->failure);
     if (command->pace == PACE_BLOCKING && !command->failure)
         retire(session, queue, NULL);
@@ -221,7 +229,7 @@ static void take_turn(struct session *session, struct queue *queue) {
 bool queues_run_next(struct session *session) {
     struct queue *queue = LIST_FIRST_OF(&session->queues.ready, struct queue, in_ready);
     if (!queue)
-        return false;
+        return commands_make_room(session);
     list_remove(&queue->in_ready);
     object_hold(&queue->object);
     queue->running = true;

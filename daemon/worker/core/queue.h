@@ -18,6 +18,7 @@ struct queue {
 
     struct list pending;     /* not yet in the driver */
     struct command *current; /* the pending one that has started */
+    struct command *unready; /* the last of those at its head that are known not to be ready */
     struct list submitted;   /* in the driver, oldest first */
     size_t submitted_count;
     size_t watched; /* submitted commands that have a tag */

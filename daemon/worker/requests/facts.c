@@ -1,10 +1,11 @@
-/* Passes on the driver's own answers: device information, image formats and program binaries. */
+/* Passes on the driver's own answers: of devices, timers, kernels, image formats and binaries. */
 #include "common/base/allocate.h"
 #include "daemon/worker/core/session.h"
 #include "program.h"
 #include "protocol/wire/image.h"
 
 #define MAX_FACTS 256
+#define MAX_KERNEL_FACT (4 * KIB)
 #define MAX_BINARY_BYTES (MAX_FRAME_BYTES - MIB)
 
 struct inquiry {
@@ -21,21 +22,6 @@ static void *add_fact(struct inquiry *inquiry, uint64_t key, size_t size) {
     void *value = allocate(size);
     inquiry->facts[inquiry->count++] = (struct msg_fact){key, {value, size}};
     return value;
-}
-
-static cls_status ask_device(struct inquiry *inquiry, struct error *error) {
-    /* The core's queries up to OpenCL 3.0, and those of NVIDIA's attribute extension. */
-    static const cl_device_info ranges[][2] = {{0x1000, 0x1072}, {0x4000, 0x400a}};
-    cl_device_id device = ((const struct device *)inquiry->subject)->id;
-    for (size_t i = 0; i < COUNT_OF(ranges); i++) {
-        for (cl_device_info key = ranges[i][0]; key <= ranges[i][1]; key++) {
-            size_t size = 0;
-            if (key != CL_DEVICE_PLATFORM && key != CL_DEVICE_PARENT_DEVICE &&
-                !clGetDeviceInfo(device, key, 0, NULL, &size))
-                clGetDeviceInfo(device, key, size, add_fact(inquiry, key, size), NULL);
-        }
-    }
-    return CLS_OK;
 }
 
 static cls_status ask_formats(struct inquiry *inquiry, struct error *error) {
@@ -110,13 +96,76 @@ static struct inquiry *begin(struct session *session, const struct message *mess
     return inquiry;
 }
 
+/* The driver answers this and the next two at once, so they need no command. */
 void handle_device_facts(struct session *session, const struct message *message) {
-    struct inquiry *inquiry = begin(session, message, ask_device);
+    const struct msg_device_facts *request = &message->as.device_facts;
     struct error error;
-    inquiry->subject = platform_find(&session->platform, message->as.device_facts.device, &error);
-    if (!inquiry->subject)
-        command_fail(&inquiry->command, &error);
-    command_enqueue_on(&inquiry->command, session->queues.allocator);
+    const struct device *device = platform_find(&session->platform, request->device, &error);
+    if (!device) {
+        session_refuse(session, message, &error);
+        return;
+    }
+    field_list_fact facts = platform_ask(&session->platform, device, (cl_uint)request->query);
+    if (message->tag)
+        session_send(session, OP_facts, message->tag, &(struct msg_facts){facts});
+    for (size_t i = 0; i < facts.count; i++)
+        free((void *)facts.items[i].value.data);
+    free((void *)facts.items);
+}
+
+void handle_timers(struct session *session, const struct message *message) {
+    const struct later_calls *calls = &session->platform.calls;
+    struct error error;
+    const struct device *device =
+        platform_find(&session->platform, message->as.timers.device, &error);
+    cl_ulong on_device = 0, on_host = 0;
+    cl_int result = CL_INVALID_OPERATION;
+    if (device && calls->read_timers)
+        result = calls->read_timers(device->id, &on_device, &on_host);
+    if (device && result)
+        error_from_opencl(&error, "clGetDeviceAndHostTimer", result);
+    if (result)
+        session_refuse(session, message, &error);
+    else if (message->tag)
+        session_send(session, OP_timestamps, message->tag,
+                     &(struct msg_timestamps){on_device, on_host});
+}
+
+static cl_int ask_kernel(const struct platform *platform, const struct msg_kernel_facts *request,
+                         cl_kernel kernel, cl_device_id device, void *value, size_t *size) {
+    cl_uint query = (cl_uint)request->query;
+    size_t input[3],
+        room = request->size ? LESSER(request->size, MAX_KERNEL_FACT) : MAX_KERNEL_FACT;
+    if (!request->sub_groups)
+        return clGetKernelWorkGroupInfo(kernel, device, query, room, value, size);
+    if (!platform->calls.ask_sub_groups)
+        return CL_INVALID_OPERATION;
+    if (request->input.size > sizeof input)
+        return CL_INVALID_VALUE;
+    if (request->input.size)
+        memcpy(input, request->input.data, request->input.size);
+    return platform->calls.ask_sub_groups(
+        kernel, device, query, request->input.size, request->input.size ? input : NULL,
+        request->size ? room : 0, request->size ? value : NULL, size);
+}
+
+void handle_kernel_facts(struct session *session, const struct message *message) {
+    const struct msg_kernel_facts *request = &message->as.kernel_facts;
+    struct error error;
+    const struct kernel *kernel = object_find(session, request->kernel, &kernel_type, &error);
+    const struct device *device =
+        kernel ? platform_find(&session->platform, request->device, &error) : NULL;
+    size_t value[MAX_KERNEL_FACT / sizeof(size_t)] = {0}, size = 0;
+    cl_int result = CL_INVALID_KERNEL;
+    if (device && !kernel->object.pending && !kernel->object.failure)
+        result = ask_kernel(&session->platform, request, kernel->handle, device->id, value, &size);
+    if (device && result)
+        error_from_opencl(&error, "a query of a kernel", result);
+    struct msg_fact fact = {request->query, {value, LESSER(size, sizeof value)}};
+    if (result)
+        session_refuse(session, message, &error);
+    else if (message->tag)
+        session_send(session, OP_facts, message->tag, &(struct msg_facts){{&fact, 1}});
 }
 
 void handle_image_formats(struct session *session, const struct message *message) {
@@ -126,7 +175,8 @@ void handle_image_formats(struct session *session, const struct message *message
     inquiry->subject = request->context
                            ? command_use_id(&inquiry->command, request->context, &context_type, 0)
                            : session->context;
-    command_enqueue_on(&inquiry->command, session->queues.allocator);
+    /* The allocator's queue can be held up by a running kernel. */
+    command_enqueue_on(&inquiry->command, session->queues.builder);
 }
 
 void handle_binaries(struct session *session, const struct message *message) {

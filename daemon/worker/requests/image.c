@@ -9,7 +9,8 @@
 struct image_creation {
     struct command command;
     cl_mem_flags access;
-    struct array *store; /* of a 1d_buffer */
+    struct array *store; /* the array or image that has its pixels, or NULL */
+    size_t row_pitch;    /* in an array */
 };
 
 static cls_status open_image(const struct image_creation *creation, struct error *error) {
@@ -26,6 +27,7 @@ static cls_status open_image(const struct image_creation *creation, struct error
         description.image_depth = size[2];
     if (type->kind == IMAGE_1D_ARRAY || type->kind == IMAGE_2D_ARRAY)
         description.image_array_size = size[type->kind == IMAGE_1D_ARRAY ? 1 : 2];
+    description.image_row_pitch = creation->row_pitch;
     description.buffer = creation->store ? *array_handle(creation->store) : NULL;
     cl_mem *memory = creation->store ? &image->array.alias : &image->array.object.storage->memory;
     cl_int result;
@@ -76,6 +78,19 @@ static enum step create_image(struct command *command) {
     return command_fail(command, &error);
 }
 
+static void share_pixels(struct image_creation *creation, const struct msg_image *request) {
+    struct command *command = &creation->command;
+    struct image *image = command_created(command);
+    struct error ignored;
+    bool is_2d = image->type.kind == IMAGE_2D;
+    bool of_image = is_2d && object_find(command->session, request->array, &image_type, &ignored);
+    creation->store =
+        command_use_id(command, request->array, of_image ? &image_type : &array_object_type, 0);
+    creation->row_pitch = is_2d ? request->row_pitch : 0;
+    if (creation->store)
+        array_share_storage(&image->array, creation->store, 0);
+}
+
 void handle_image(struct session *session, const struct message *message) {
     static const struct command_type type = {.size = sizeof(struct image_creation),
                                              .step = create_image};
@@ -91,9 +106,8 @@ void handle_image(struct session *session, const struct message *message) {
     if (image_type_parse(&image->type, request, &error) ||
         array_type_init(&image->array.type, CLS_RAW, 1, &image->type.bytes, &error))
         command_fail(command, &error);
-    else if (request->array &&
-             (creation->store = command_use_id(command, request->array, &array_object_type, 0)))
-        array_share_storage(&image->array, creation->store, 0);
+    else if (request->array)
+        share_pixels(creation, request);
     if (!creation->store) {
         image->array.object.storage = storage_create(image->array.object.context);
         image->array.object.storage->is_image = true;

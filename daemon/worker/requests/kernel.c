@@ -96,9 +96,12 @@ static cls_status keep_signature(struct kernel *kernel, const struct program *pr
     struct msg_launch_limits limits[MAX_PLATFORM_DEVICES];
     uint64_t required[MAX_PLATFORM_DEVICES][3];
     size_t device_count = program->device ? 1 : context->device_count;
-    for (size_t i = 0; i < device_count; i++)
-        limits[i] = describe_limits(
-            kernel->handle, program->device ? program->device : context->devices[i], required[i]);
+    for (size_t i = 0; i < device_count; i++) {
+        const struct device *device = program->device ? program->device : context->devices[i];
+        limits[i] = describe_limits(kernel->handle, device, required[i]);
+        /* It also depends on the build, so only a raw kernel leaves this check to the driver. */
+        limits[i].non_uniform = device->non_uniform && !kernel->program;
+    }
     char attributes[1024] = "";
     clGetKernelInfo(kernel->handle, CL_KERNEL_ATTRIBUTES, sizeof attributes - 1, attributes, NULL);
     kernel->set = allocate(count * sizeof *kernel->set);

@@ -66,6 +66,8 @@ void handle_event(struct session *session, const struct message *message) {
     struct error error;
     if (message->tag) {
         struct command *event = command_create(session, message, &type, 0, 0);
+        event->harmless = message->as.event.opencl;
+        session->commands.has_opencl_events |= message->as.event.opencl;
         list_append(&session->commands.user_events, &event->node);
         return;
     }

@@ -95,7 +95,7 @@ static cls_status check_options(const char *options, struct error *error) {
 
 static bool may_print(const struct msg_program *request) {
     static const char word[] = "printf";
-    bool found = request->binary.size || strstr(request->options, word) ||
+    bool found = request->binary.size || request->il.size || strstr(request->options, word) ||
                  (request->source.size &&
                   memmem(request->source.data, request->source.size, word, sizeof word - 1));
     for (size_t i = 0; i < request->headers.count && !found; i++) {
@@ -110,6 +110,28 @@ struct build {
     struct kept_message *request;
     struct buffer log;
 };
+
+static cls_status load_il(struct program *program, const struct later_calls *calls,
+                          const struct msg_program *request, struct error *error) {
+    cl_int result = CL_INVALID_OPERATION;
+    /* A module is made of words, and a frame's bytes are not aligned. */
+    void *words = allocate_copy(request->il.data, request->il.size);
+    if (calls->create_with_il)
+        program->handle = calls->create_with_il(program->object.context->handle, words,
+                                                request->il.size, &result);
+    free(words);
+    if (result)
+        return error_from_opencl(error, "clCreateProgramWithIL", result);
+    for (size_t i = 0; i < request->constants.count && !result; i++) {
+        const struct msg_fact *constant = &request->constants.items[i];
+        void *value = allocate_copy(constant->value.data, constant->value.size);
+        result = calls->specialize ? calls->specialize(program->handle, (cl_uint)constant->key,
+                                                       constant->value.size, value)
+                                   : CL_INVALID_OPERATION;
+        free(value);
+    }
+    return result ? error_from_opencl(error, "clSetProgramSpecializationConstant", result) : CLS_OK;
+}
 
 static cls_status load(struct program *program, const struct msg_program *request,
                        struct error *error) {
@@ -148,8 +170,10 @@ static cl_int link_inputs(struct build *build, struct program *program) {
 static cls_status compile(struct build *build, struct program *program, const char *options,
                           struct error *error) {
     const struct msg_program *request = &build->request->message.as.program;
-    cls_status status = load(program, request, error);
-    if (status || (request->partial && !program->source))
+    const struct later_calls *calls = &build->command.session->platform.calls;
+    cls_status status =
+        request->il.size ? load_il(program, calls, request, error) : load(program, request, error);
+    if (status || (request->partial && request->binary.size))
         return status;
     cl_uint count = program->device != NULL;
     const cl_device_id *ids = count ? &program->device->id : NULL;

@@ -15,7 +15,7 @@ struct program {
     struct object object;
     cl_program handle;
     const struct device *device;  /* NULL: all of its context's */
-    char *source;                 /* NULL if it came from a binary or a link */
+    char *source;                 /* NULL if it came from SPIR-V, a binary or a link */
     char *options;                /* as the driver got them */
     struct kept_message *request; /* the `program` that made it from a source, or NULL */
     struct known_type *types;
