@@ -181,7 +181,9 @@ cls_status plan_extreme(struct plan *plan, struct error *error) {
 cls_status plan_cumsum(struct plan *plan, struct error *error) {
     if (read_axis_or_flatten(plan, error))
         return error->code;
-    return shaped_like(plan, total_dtype(plan), first(plan), error);
+    bool is_extreme = plan->id == OPERATION_cummin || plan->id == OPERATION_cummax;
+    return shaped_like(plan, is_extreme ? first(plan)->dtype : total_dtype(plan), first(plan),
+                       error);
 }
 
 static cls_status require_real(struct plan *plan, struct error *error) {
@@ -216,6 +218,12 @@ cls_status plan_sort(struct plan *plan, struct error *error) {
         return error->code;
     return shaped_like(plan, plan->id == OPERATION_sort ? first(plan)->dtype : CLS_INT64,
                        first(plan), error);
+}
+
+cls_status plan_search(struct plan *plan, struct error *error) {
+    if (first(plan)->ndim != 1)
+        return refuse(plan, "the first must be a vector", error);
+    return shaped_like(plan, CLS_INT64, &plan->inputs[1].type, error);
 }
 
 cls_status plan_transpose(struct plan *plan, struct error *error) {

@@ -11,7 +11,7 @@ clserve_layer(
 target_include_directories(kernels-run SYSTEM PRIVATE ${CLBLAST_INCLUDE_DIR} ${VKFFT_INCLUDE_DIR})
 
 set(opencl_sources common.cl element.cl filter.cl fit.cl group_scan.cl histogram.cl map.cl pairs.cl
-    reduce.cl resize.cl scan.cl sort.cl tensor_cores.cl transpose.cl)
+    reduce.cl resize.cl scan.cl search.cl sort.cl tensor_cores.cl transpose.cl)
 list(TRANSFORM opencl_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 set_source_files_properties(sources.c PROPERTIES OBJECT_DEPENDS "${opencl_sources}"
                             COMPILE_DEFINITIONS KERNEL_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")

@@ -1,4 +1,5 @@
-/* Stable sorts: short rows in local memory, and long ones by radix, a byte in each pass. */
+/* Stable sorts: short rows in local memory, and long ones by radix, a byte in each pass. Also
+ * the search in what is sorted. */
 #include "steps.h"
 
 #include <math.h>
@@ -85,4 +86,15 @@ void run_sort(struct run *run) {
                ULONG(sort.sign), ULONG(sort.infinity));
     }
     rows_deliver(run, run->result, out, shape);
+}
+
+void run_search(struct run *run) {
+    struct tensor sorted = run->inputs[0], wanted = run->inputs[1];
+    struct source source = {search_cl};
+    source_dtype(&source, "SORTED", sorted.type.dtype);
+    source_dtype(&source, "WANTED", wanted.type.dtype);
+    source_dtype(&source, "BOTH", dtype_promote(sorted.type.dtype, wanted.type.dtype));
+    LAUNCH(run, run_build(run, &source), "search", divide_up(wanted.type.count, GROUP),
+           BUFFER(run->result), BUFFER(sorted), BUFFER(wanted), ULONG(sorted.type.count),
+           ULONG(wanted.type.count), UINT(run->plan->settings[SETTING_SIDE].choice));
 }

@@ -103,7 +103,7 @@ INLINE void split(local key *keys, local ushort *places, local counter_table *co
         words[i] = sum;
         sum += counters->words[id * 8 + i];
     }
-    uint before = group_scan(cells, sum, &total);
+    uint before = group_scan(cells, sum, 0, &total);
     before += total << 16;
     UNROLL for (uint i = 0; i < 8; i++)
         counters->words[id * 8 + i] = before + words[i];
@@ -142,7 +142,7 @@ KERNEL scatter(global key *restrict out, global long *restrict out_places,
         if (WANTS_PLACES)
             places[i * GROUP + id] = i * GROUP + id;
     }
-    bases[id] = first - group_scan(cells, end - first, &total);
+    bases[id] = first - group_scan(cells, end - first, 0, &total);
     split(keys, places, &counters, cells, shift, sign, infinity);
     split(keys, places, &counters, cells, shift + 4, sign, infinity);
 

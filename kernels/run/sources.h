@@ -3,6 +3,7 @@
 
 #define OPENCL_SOURCES(X)                                                                          \
     X(common)                                                                                      \
+    X(search)                                                                                      \
     X(element)                                                                                     \
     X(map)                                                                                         \
     X(transpose)                                                                                   \

@@ -21,16 +21,22 @@ METRICS = ["euclidean", "sqeuclidean", "cityblock", "chebyshev", "cosine"]
 FUNCTIONS = {
     1: "negative positive absolute sign square isnan isinf isfinite logical_not invert floor ceil "
     "trunc rint sqrt cbrt exp exp2 expm1 log log2 log10 log1p sin cos tan arcsin arccos arctan "
-    "sinh cosh tanh real imag conjugate",
+    "sinh cosh tanh real imag conjugate reciprocal signbit arcsinh arccosh arctanh",
     2: "add subtract multiply divide floor_divide remainder power minimum maximum equal not_equal "
     "less less_equal greater greater_equal logical_and logical_or logical_xor bitwise_and "
-    "bitwise_or bitwise_xor left_shift right_shift arctan2 hypot",
+    "bitwise_or bitwise_xor left_shift right_shift arctan2 hypot fmod fmin fmax gcd copysign "
+    "nextafter logaddexp",
     3: "clip where",
 }
 ARITY = {name: arity for arity, names in FUNCTIONS.items() for name in names.split()}
-# NumPy has these for complex numbers too.
-REAL_ONLY = {"sign", "clip", "rint", "exp2", "expm1", "log2", "log10", "log1p", "tan"}
-REAL_ONLY |= {"arcsin", "arccos", "arctan", "sinh", "cosh", "tanh"}
+# A counter, a key, and the first two words that philox4x32() of Random123 1.14 makes of them.
+PHILOX = [
+    (0x0, 0x0, 0xE169C58D6627E8D5),
+    (0x1, 0x0, 0x5CB200DBF8E4CCA4),
+    (0x0, 0x1, 0xE50A0EBCE3E80670),
+    (0xFFFFFFFFFFFFFFFF, 0xFFFFFFFFFFFFFFFF, 0x430AC65A4D18D7D2),
+    (0x85A308D3243F6A88, 0x299F31D0A4093822, 0xB5A3D762E69C9C31),
+]
 
 
 @dataclass
@@ -113,8 +119,10 @@ def random_shape(rng, ndim, size):
 def numpy_function(name, *inputs):
     """NumPy 2's answer, or None where there is to be none."""
     kinds = {x.dtype.kind for x in inputs}
-    if "c" in kinds and name in REAL_ONLY:
-        return None
+    if name == "sign" and "c" in kinds:
+        return inputs[0] / np.where(inputs[0] == 0, 1, abs(inputs[0]))
+    if name == "reciprocal" and kinds <= set("biu"):  # NumPy's is unspecified at 0
+        return np.reciprocal(inputs[0] | (inputs[0] == 0)) * (inputs[0] != 0)
     if name in ("floor", "ceil", "trunc") and kinds <= set("biu"):
         return inputs[0]
     try:
@@ -149,11 +157,15 @@ def function_cases(rng, dtype, size):
         if (expected := numpy_function(name, *inputs)) is None:
             continue
         result = expected.dtype
-        if result.kind in "fc" and name not in ("floor_divide", "remainder"):
+        if result.kind in "fc" and name not in ("floor_divide", "remainder", "nextafter"):
             expected = numpy_function(name, *(widen(x) for x in inputs))
         ulps = 1 if result == np.float16 else 64 if name == "power" else 8
         floor = np.finfo(result).tiny if result.kind == "f" else epsilon(result) * 4
+        if name == "logaddexp":
+            floor = epsilon(result) * 4
         error = ulps * epsilon(result) * abs(widen(expected)) + floor
+        if name == "nextafter":
+            error = np.zeros(len(a))
         yield Case(name, inputs, expected, error=error, dtype=result)
 
 
@@ -179,6 +191,11 @@ def fused_function_cases(rng, dtype, size):
                 np.stack([case.error for case in batch]),
                 result,
             )
+
+
+def philox_cases(rng, dtype, size):
+    counter, key, bits = np.array(PHILOX, "uint64").T
+    yield Case("philox", [counter, key], bits)
 
 
 def broadcast_cases(rng, dtype, size):
@@ -245,6 +262,26 @@ def cumsum_cases(rng, dtype, size):
         expected, result = (precise(a) if epsilon(dtype) else a).cumsum(axis), a.sum().dtype
         error = sum_error(result, abs(widen(a)).cumsum(axis))
         yield Case("cumsum", [a], expected, {"axis": axis}, error, result)
+
+
+def scan_cases(rng, dtype, size):
+    for shape, axis in [((size + 5,), 0), ((2, size // 2), 1), ((9, 20), 0), ((2, 0), 1)]:
+        a = values(rng, dtype, shape)
+        a = with_nans(rng, np.sort(a, axis) if rng.integers(2) else a)
+        yield Case("cummin", [a], np.minimum.accumulate(a, axis), {"axis": axis})
+        yield Case("cummax", [a], np.maximum.accumulate(a, axis), {"axis": axis})
+        # Products that are exact in any order: signs, or odd integers, which never wrap to zero.
+        factors = np.where(a.real > 0, 1, -1).astype(dtype) if epsilon(dtype) else a | (a == a)
+        yield Case("cumprod", [factors], factors.cumprod(axis), {"axis": axis})
+
+
+def search_cases(rng, dtype, size):
+    wanted = with_nans(rng, values(rng, dtype, (3, 100), small=True))
+    for length in (0, 1, size):
+        pool = np.concatenate([wanted.ravel(), values(rng, dtype, size, small=True)])
+        a = np.sort(with_nans(rng, rng.choice(pool, length)))
+        for side in ("left", "right"):
+            yield Case("searchsorted", [a, wanted], a.searchsorted(wanted, side), {"side": side})
 
 
 def sort_cases(rng, dtype, size, only=None):
@@ -422,11 +459,14 @@ def image_cases(rng, dtype, size):
 FAMILIES = {
     "functions": (function_cases, DTYPES),
     "fused": (fused_function_cases, DTYPES),
+    "philox": (philox_cases, ["uint64"]),
     "broadcast": (broadcast_cases, DTYPES),
     "casts": (cast_cases, DTYPES),
     "totals": (total_cases, DTYPES),
     "extremes": (extreme_cases, DTYPES),
     "cumsum": (cumsum_cases, DTYPES),
+    "scans": (scan_cases, DTYPES),
+    "search": (search_cases, DTYPES),
     "sort": (sort_cases, REALS),
     "histogram": (histogram_cases, INTEGERS + FLOATS),
     "transpose": (transpose_cases, DTYPES),

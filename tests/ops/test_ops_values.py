@@ -7,11 +7,14 @@ from ops_cases import FAMILIES, check_family, fourier_case, product_case
 # Each dtype costs builds of its own, so the whole table is left to the slow sweep.
 SAMPLE = {
     "fused": ["bool", "uint64", "float32", "complex64"],
+    "philox": ["uint64"],
     "broadcast": ["float32"],
     "casts": ["float64"],
     "totals": ["float32", "int16"],
     "extremes": ["float32", "float16"],
     "cumsum": ["float32", "uint8"],
+    "scans": ["float32"],
+    "search": ["float32"],
     "sort": ["float32", "int64"],
     "histogram": ["float32", "int32"],
     "transpose": ["float32"],
@@ -26,6 +29,38 @@ SAMPLE = {
 @pytest.mark.parametrize(("family", "dtype"), [(f, d) for f in SAMPLE for d in SAMPLE[f]])
 def test_matches_numpy(session, family, dtype):
     check_family(session, family, dtype, 20000)
+
+
+@pytest.mark.parametrize("dtype", ["complex64", pytest.param("complex128", marks=pytest.mark.slow)])
+def test_complex_functions_at_zeros_infinities_and_branch_cuts(session, dtype):
+    names = [
+        "sqrt",
+        "exp",
+        "log",
+        "sinh",
+        "cosh",
+        "tanh",
+        "arcsin",
+        "arccos",
+        "arctan",
+        "arcsinh",
+        "arccosh",
+        "arctanh",
+    ]
+    parts = np.array([0, 1e-20, 0.5, 1, 2, 30, 1e20, np.inf, np.nan])
+    z = np.empty((18, 18), dtype)
+    z.real, z.imag = np.meshgrid(np.r_[parts, -parts], np.r_[parts, -parts])
+    expr = "".join(f"where(row == {i}, {name}(z), " for i, name in enumerate(names))
+    rows = np.arange(len(names))[:, None]
+    results = session.op("evaluate", rows, z.ravel(), expr=expr + "z" + ")" * len(names)).get()
+    for name, actual in zip(names, results, strict=True):
+        with np.errstate(all="ignore"):
+            expected = getattr(np, name)(z.ravel().astype("complex128")).astype(dtype)
+        for part in (np.real, np.imag):
+            # Where the other part is NaN, the sign of an infinity is left open.
+            got, want = (np.where(np.isnan(x), abs(part(x)), part(x)) for x in (actual, expected))
+            eps = np.finfo(dtype).eps
+            np.testing.assert_allclose(got, want, rtol=16 * eps, atol=eps, err_msg=name)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "complex128"])
