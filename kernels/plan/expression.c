@@ -11,6 +11,9 @@ const struct function functions[FUNCTION_COUNT] = {
 #include "operations.def"
 };
 
+#define INDEX_MODE_NAME(name) #name,
+const char *const index_modes[INDEX_MODE_COUNT] = {INDEX_MODES(INDEX_MODE_NAME)};
+
 bool dtype_is_inexact(cls_dtype dtype) {
     return dtype_kind(dtype) == 'f' || dtype_kind(dtype) == 'c';
 }
@@ -39,7 +42,7 @@ cls_dtype dtype_promote(cls_dtype a, cls_dtype b) {
     return dtype_kind(high) == 'c' ? dtype_complex(part) : part;
 }
 
-static cls_status append(struct expression *expression, struct node node, struct error *error) {
+cls_status expression_append(struct expression *expression, struct node node, struct error *error) {
     if (expression->count == MAX_NODES)
         return error_set(error, CLS_E_LIMIT,
                          "an expression may have at most %d values and operators", MAX_NODES);
@@ -57,7 +60,7 @@ cls_status expression_number(struct expression *expression, struct number number
         node.dtype = CLS_FLOAT64;
     else
         node.dtype = number.kind == NUMBER_NATURAL && number.negative < 0 ? CLS_UINT64 : CLS_INT64;
-    return append(expression, node, error);
+    return expression_append(expression, node, error);
 }
 
 cls_status expression_input(struct expression *expression, const struct operand *inputs,
@@ -69,7 +72,7 @@ cls_status expression_input(struct expression *expression, const struct operand 
                         .dtype = input->type.dtype,
                         .input = index};
     memcpy(node.value, input->value, sizeof node.value);
-    return append(expression, node, error);
+    return expression_append(expression, node, error);
 }
 
 static bool is_number(const struct node *node) {
@@ -98,8 +101,8 @@ cls_status expression_cast(struct expression *expression, cls_dtype dtype, struc
     struct node *node = &expression->nodes[last];
     if (settle(node, node->dtype, error))
         return error->code;
-    return append(expression, (struct node){.kind = NODE_CAST, .dtype = dtype, .args = {last}},
-                  error);
+    return expression_append(
+        expression, (struct node){.kind = NODE_CAST, .dtype = dtype, .args = {last}}, error);
 }
 
 static __int128 as_wide(struct number number) {
@@ -231,5 +234,5 @@ cls_status expression_call(struct expression *expression, enum function_id id, c
     else
         call.dtype = common;
     call.weak &= call.dtype != CLS_BOOL;
-    return append(expression, call, error);
+    return expression_append(expression, call, error);
 }

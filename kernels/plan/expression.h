@@ -42,8 +42,23 @@ struct operand {
     unsigned char value[16];
 };
 
+/* What becomes of an index that is outside its axis. */
+#define INDEX_MODES(X) X(raise) X(wrap) X(clip) X(drop)
+#define DECLARE_INDEX_MODE(name) INDEX_##name,
+enum index_mode { INDEX_MODES(DECLARE_INDEX_MODE) INDEX_MODE_COUNT };
+
+enum node_kind {
+    NODE_ARRAY,
+    NODE_SCALAR,
+    NODE_CALL,
+    NODE_CAST,
+    NODE_POSITION, /* where its input's element would lie, as int64 */
+    NODE_OFFSET,   /* from an index, the axis's length and its stride, all int64 */
+    NODE_TAKE      /* the element that lies its argument's offset away from its input's */
+};
+
 struct node {
-    enum { NODE_ARRAY, NODE_SCALAR, NODE_CALL, NODE_CAST } kind;
+    enum node_kind kind;
     cls_dtype dtype;
     bool weak;      /* it is made of numbers alone, so it yields to its neighbours' type */
     bool imaginary; /* the number is so many times j */
@@ -51,6 +66,7 @@ struct node {
     struct number number; /* of a weak scalar */
     unsigned char value[16];
     enum function_id function;
+    enum index_mode mode;
     size_t args[3];
     cls_dtype arg_dtypes[3]; /* what each argument is converted to */
 };
@@ -67,7 +83,10 @@ bool dtype_is_inexact(cls_dtype dtype);
 /* The complex type that holds a float or complex type. */
 cls_dtype dtype_complex(cls_dtype dtype);
 
-/* Each of these appends a node. The arguments must be no other node's. */
+extern const char *const index_modes[INDEX_MODE_COUNT];
+
+/* Each of these appends a node. An argument that is a weak number must be no other node's. */
+cls_status expression_append(struct expression *expression, struct node node, struct error *error);
 cls_status expression_input(struct expression *expression, const struct operand *inputs,
                             size_t index, struct error *error);
 cls_status expression_number(struct expression *expression, struct number number, bool imaginary,

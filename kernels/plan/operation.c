@@ -20,7 +20,7 @@ const struct operation operations[OPERATION_COUNT] = {
 
 const struct operation *operation_find(const char *name, struct error *error) {
     for (size_t i = 0; i < OPERATION_COUNT; i++)
-        if (!strcmp(operations[i].name, name))
+        if (*operations[i].name == *name && !strcmp(operations[i].name, name))
             return &operations[i];
     error_format(error, CLS_E_NOT_FOUND, 0,
                  "there is no operation \"%.200s\"; `clserve op --list` names them all", name);

@@ -88,6 +88,12 @@ bool operation_is_elementwise(const struct operation *operation);
 cls_status plan_init(struct plan *plan, const struct msg_operation *request,
                      const struct array_type *const *arrays, const struct array_type *result,
                      struct error *error);
+static inline unsigned plan_axis_bits(const struct plan *plan) {
+    unsigned bits = 0;
+    for (size_t i = 0; i < plan->axis_count; i++)
+        bits |= 1u << plan->axes[i];
+    return bits;
+}
 /* The radius of gaussian_filter's window along an axis, and its standard deviation. */
 uint64_t plan_gaussian_radius(const struct plan *plan, size_t axis, double *sigma);
 

@@ -1,5 +1,6 @@
 /* The dtype and shape of each built-in operation's result, by NumPy's and SciPy's rules. */
 #include "operation.h"
+#include "protocol/array/layout.h"
 #include "protocol/wire/bounds.h"
 
 #include <math.h>
@@ -30,34 +31,18 @@ static cls_status shaped_like(struct plan *plan, cls_dtype dtype, const struct a
     return array_type_init(&plan->result, dtype, model->ndim, model->shape, error);
 }
 
-/* Widens `shape` to cover the first `ndim` lengths of `other`. */
-static bool broadcast(struct array_type *shape, const struct array_type *other, size_t ndim) {
-    while (shape->ndim < ndim) {
-        memmove(shape->shape + 1, shape->shape, shape->ndim++ * sizeof shape->shape[0]);
-        shape->shape[0] = 1;
-    }
-    for (size_t i = 0; i < ndim; i++) {
-        uint64_t *length = &shape->shape[shape->ndim - ndim + i];
-        if (*length == 1)
-            *length = other->shape[i];
-        else if (other->shape[i] != 1 && other->shape[i] != *length)
-            return false;
-    }
-    return true;
-}
-
 static cls_status broadcast_inputs(struct plan *plan, struct error *error) {
     struct array_type shape = {0};
     for (size_t i = 0; i < plan->count; i++) {
         const struct array_type *type = &plan->inputs[i].type;
         for (size_t j = 0; j < i; j++) {
             struct array_type earlier = plan->inputs[j].type;
-            if (!broadcast(&earlier, type, type->ndim))
+            if (!shape_broadcast(&earlier, type, type->ndim))
                 return error_set(error, CLS_E_TYPE, "%s and %s do not broadcast to one shape",
                                  array_type_name(&plan->inputs[j].type).text,
                                  array_type_name(type).text);
         }
-        broadcast(&shape, type, type->ndim);
+        shape_broadcast(&shape, type, type->ndim);
     }
     struct expression *expression = &plan->expression;
     const struct node *last = &expression->nodes[expression->count - 1];
@@ -278,8 +263,8 @@ cls_status plan_matmul(struct plan *plan, struct error *error) {
         return refuse(plan, "expects at least one dimension on each side", error);
     if (check_inner_lengths(plan, error))
         return error->code;
-    if (!broadcast(&shape, a, a->ndim - LESSER(a->ndim, 2)) ||
-        !broadcast(&shape, b, b->ndim - LESSER(b->ndim, 2)))
+    if (!shape_broadcast(&shape, a, a->ndim - LESSER(a->ndim, 2)) ||
+        !shape_broadcast(&shape, b, b->ndim - LESSER(b->ndim, 2)))
         return refuse(plan, "the batches must broadcast to one shape", error);
     if (a->ndim > 1)
         shape.shape[shape.ndim++] = a->shape[a->ndim - 2];

@@ -39,8 +39,13 @@ void source_number(struct source *source, const char *name, uint64_t value) {
 
 static void write_program(struct run *run, const struct source *source, const char *definitions,
                           struct buffer *text) {
-    buffer_printf(text, "#define GROUP %d\n#define ON_GPU %d\n#define HAS_FLOAT64 %d\n%s", GROUP,
-                  run->engine->is_gpu, run->engine->has_float64, common_cl);
+    const struct engine *engine = run->engine;
+    buffer_printf(
+        text,
+        "#define GROUP %d\n#define ON_GPU %d\n#define ON_NVIDIA %d\n#define HAS_FLOAT64 %d\n"
+        "#define ROUNDS_EACH_STEP %d\n%s",
+        GROUP, engine->is_gpu, engine->nvidia_generation > 0, engine->has_float64,
+        source->rounds_each_step, common_cl);
     for (cls_dtype dtype = CLS_BOOL; dtype < COUNT_OF(elements); dtype++)
         if (source->dtypes >> dtype & 1 && run_supports(run, dtype))
             buffer_printf(text,
@@ -86,7 +91,8 @@ static struct built *compile(struct run *run, const struct source *source,
     write_program(run, source, definitions, &text);
     struct built *built = allocate(sizeof *built);
     built->file = source->file;
-    built->definitions = allocate_copy(definitions, strlen(definitions));
+    built->key = allocate_copy(source->key.data, source->key.size);
+    built->key_size = source->key.size;
     const char *whole = allocated(*buffer_text(&text) ? text.data : NULL);
     if (!run->stopped)
         build_for_device(run, whole, &built->program);
@@ -97,29 +103,36 @@ static struct built *compile(struct run *run, const struct source *source,
     return NULL;
 }
 
-static struct built *find_or_compile(struct run *run, const struct source *source,
-                                     const char *definitions) {
+static bool is_built_from(const struct built *built, const struct source *source) {
+    return built->key_size == source->key.size && built->file == source->file &&
+           !memcmp(built->key, source->key.data, built->key_size);
+}
+
+/* Puts the program first, in place of what is at `from`. */
+static struct built *promote(struct engine *engine, struct built *built, size_t from) {
+    memmove(engine->programs + 1, engine->programs, from * sizeof(void *));
+    return engine->programs[0] = built;
+}
+
+struct built *run_find_built(struct run *run, const struct source *source) {
     struct built **programs = run->engine->programs;
-    size_t at = 0;
-    while (
-        at + 1 < MAX_PROGRAMS && programs[at] &&
-        (programs[at]->file != source->file || strcmp(programs[at]->definitions, definitions) != 0))
-        at++;
-    struct built *built = programs[at];
-    if (!built || at + 1 == MAX_PROGRAMS) {
-        if (!(built = compile(run, source, definitions)))
-            return NULL;
-        built_destroy(programs[at]);
-    }
-    memmove(programs + 1, programs, at * sizeof *programs);
-    return programs[0] = built;
+    for (size_t at = 0; !run->stopped && at < MAX_PROGRAMS && programs[at]; at++)
+        if (is_built_from(programs[at], source))
+            return promote(run->engine, programs[at], at);
+    return NULL;
 }
 
 struct built *run_build(struct run *run, struct source *source) {
     const char *definitions = buffer_text(&source->definitions);
     if (source->definitions.failed)
         run_fail(run, CLS_E_MEMORY, "out of host memory");
-    struct built *built = run->stopped ? NULL : find_or_compile(run, source, definitions);
+    if (!source->key.size)
+        source->key = (struct bytes){definitions, strlen(definitions)};
+    struct built *built = run_find_built(run, source);
+    if (!built && !run->stopped && (built = compile(run, source, definitions))) {
+        built_destroy(run->engine->programs[MAX_PROGRAMS - 1]);
+        promote(run->engine, built, MAX_PROGRAMS - 1);
+    }
     buffer_release(&source->definitions);
     return built;
 }

@@ -4,6 +4,10 @@
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #endif
 
+#if ROUNDS_EACH_STEP
+#pragma OPENCL FP_CONTRACT OFF
+#endif
+
 #define KERNEL kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void
 #define INLINE static inline __attribute__((always_inline))
 #define SYNC() barrier(CLK_LOCAL_MEM_FENCE)
@@ -41,6 +45,22 @@
         BITS(bytes) bits;                                                                          \
         STORED(tag) at[bytes / sizeof(STORED(tag))];                                               \
     }
+
+/* NVIDIA's assembler fuses a product with a sum, unless the product names its rounding. */
+#if ROUNDS_EACH_STEP && ON_NVIDIA
+INLINE float product_float(float a, float b) {
+    asm("mul.rn.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+    return a;
+}
+
+INLINE double product_double(double a, double b) {
+    asm("mul.rn.f64 %0, %0, %1;" : "+d"(a) : "d"(b));
+    return a;
+}
+#else
+#define product_float(a, b) ((a) * (b))
+#define product_double(a, b) ((a) * (b))
+#endif
 
 /* float16 is computed as float, so it needs no extension. */
 INLINE float half_load(ushort bits) {

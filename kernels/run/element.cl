@@ -154,9 +154,9 @@ UNARY(negative, -a)
 #endif
 
 #if KIND == 'f'
-BINARY(multiply, a * b)
+BINARY(multiply, JOIN(product_, T)(a, b))
 BINARY(divide, a / b)
-BINARY(power, b == 2 ? a * a : pow(a, b))
+BINARY(power, b == 2 ? F(multiply)(a, a) : pow(a, b))
 BINARY(arctan2, atan2(a, b))
 BINARY(hypot, hypot(a, b))
 UNARY(absolute, fabs(a))

@@ -16,7 +16,7 @@ void built_destroy(struct built *built) {
     free(built->kernels);
     if (built->program)
         clReleaseProgram(built->program);
-    free(built->definitions);
+    free(built->key);
     free(built);
 }
 
@@ -25,6 +25,8 @@ void engine_release(struct engine *engine, bool context_may_end) {
         built_destroy(engine->programs[i]);
     for (size_t i = 0; i < MAX_FFT_PLANS; i++)
         fft_plan_destroy(engine->fft_plans[i]);
+    if (engine->fault)
+        clReleaseMemObject(engine->fault);
     if (context_may_end)
         blas_forget_programs();
 }

@@ -7,7 +7,7 @@
 
 #include <CL/cl.h>
 
-#define MAX_PROGRAMS 256
+#define MAX_PROGRAMS 1024
 #define MAX_FFT_PLANS 32
 #define MAX_SCRATCH 16
 
@@ -18,7 +18,8 @@ struct built_kernel {
 
 struct built {
     const char *file;
-    char *definitions;
+    char *key; /* or the definitions */
+    size_t key_size;
     cl_program program;
     struct built_kernel *kernels; /* those that have been launched */
     size_t kernel_count;
@@ -31,6 +32,7 @@ struct engine {
     uint64_t max_group_size; /* in one dimension */
     bool is_gpu, has_float64, divides_exactly;
     unsigned nvidia_generation; /* the major compute capability, or 0 */
+    cl_mem fault;               /* see fused.c; NULL until it is needed */
     /* In both, the most recently used comes first. */
     struct built *programs[MAX_PROGRAMS];
     struct fft_plan *fft_plans[MAX_FFT_PLANS];

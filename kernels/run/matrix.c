@@ -93,7 +93,7 @@ static uint64_t spread(struct run *run, struct tensor *operand, const struct pro
 }
 
 void run_matmul(struct run *run) {
-    struct product p = {run->result, run->inputs[0], run->inputs[1]};
+    struct product p = {run->result, dense(run, run->views[0]), dense(run, run->views[1])};
     const struct array_type *a = &p.a.type, *b = &p.b.type;
     p.m = a->ndim > 1 ? a->shape[a->ndim - 2] : 1;
     p.k = a->shape[a->ndim - 1];
@@ -105,11 +105,12 @@ void run_matmul(struct run *run) {
 }
 
 void run_dot(struct run *run) {
-    struct product p = {run->result, run->inputs[0], run->inputs[1], .batch = 1};
-    if (!p.a.type.ndim || !p.b.type.ndim) {
+    if (!run->views[0].type.ndim || !run->views[1].type.ndim) {
         run_map(run);
         return;
     }
+    struct product p = {run->result, dense(run, run->views[0]), dense(run, run->views[1]),
+                        .batch = 1};
     struct around rows = around_axis(&p.a.type, p.a.type.ndim - 1);
     struct around columns = around_axis(&p.b.type, p.b.type.ndim - LESSER(p.b.type.ndim, 2));
     p.m = rows.outer;

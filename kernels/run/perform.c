@@ -11,7 +11,17 @@ bool run_may_be_in_place(const struct plan *plan) {
     return runners[plan->id] == run_map;
 }
 
+static bool takes_views(const struct plan *plan) {
+    void (*runner)(struct run *) = runners[plan->id];
+    return runner == run_map || runner == run_reduce || runner == run_transpose ||
+           runner == run_reshape || runner == run_matmul || runner == run_dot;
+}
+
 void run_perform(struct run *run, bool through_scratch) {
+    for (size_t i = 0; i < run->plan->count && !takes_views(run->plan); i++) {
+        run->inputs[i] = dense(run, run->views[i]);
+        run->inputs[i].type = run->plan->inputs[i].type; /* which may be flattened */
+    }
     struct tensor result = run->result;
     if (through_scratch)
         run->result = run_scratch_like(run, result.type.dtype, result);

@@ -1,69 +1,95 @@
 /* Transposes, reshapes, cuts and pads arrays. */
 #include "steps.h"
+#include "walk.h"
 
 #define TILE 64
 /* Below this along either axis, most of a tile would be empty. */
 #define LEAST_TILED 8
+/* NVIDIA's fill goes out of bounds from an offset of 2^31. */
+#define MAX_DRIVER_FILL (1024 * MIB)
 
-/* The output's axes, with the input's steps along them. Axes that stay neighbours are one. */
-struct permutation {
-    size_t rank;
-    uint64_t shape[CLS_MAX_DIMS], strides[CLS_MAX_DIMS];
-};
-
-static struct permutation permute(const struct array_type *in, const size_t *order) {
-    struct permutation out = {0};
-    for (size_t i = 0; i < in->ndim; i++) {
-        struct around axis = around_axis(in, order[i]);
-        if (axis.length == 1)
+/* `across` is the axis along which the input is contiguous. */
+static void transpose_tiles(struct run *run, const struct walk *walk, const struct fused *fused,
+                            size_t across) {
+    const struct fused_operand *in = &fused->operands[0], *out = &fused->operands[1];
+    const int64_t *in_strides = walk->patterns[walk->recipe.operands[0].pattern];
+    const int64_t *out_strides = walk->patterns[walk->recipe.operands[1].pattern];
+    size_t last = walk->recipe.rank - 1u, others = 0;
+    cl_ulong8 lengths = {0}, from = {0}, to = {0};
+    uint64_t rows = walk->lengths[last], columns = walk->lengths[across];
+    for (size_t i = last; i--;) {
+        if (i == across)
             continue;
-        if (!out.rank || out.strides[out.rank - 1] != axis.length * axis.inner)
-            out.shape[out.rank++] = 1;
-        out.shape[out.rank - 1] *= axis.length;
-        out.strides[out.rank - 1] = axis.inner;
+        lengths.s[others] = walk->lengths[i];
+        from.s[others] = (cl_ulong)in_strides[i];
+        to.s[others++] = (cl_ulong)out_strides[i];
+    }
+    uint64_t tile = dtype_size(in->dtype) > 4 ? TILE / 2 : TILE;
+    struct source source = {transpose_cl};
+    source_dtype(&source, "IN", bits_of(in->dtype));
+    source_number(&source, "TILE", tile);
+    source_number(&source, "OTHERS", others);
+    uint64_t tiles = divide_up(rows, tile) * divide_up(columns, tile);
+    LAUNCH(run, run_build(run, &source), "transpose", walk->count / rows / columns * tiles,
+           BUFFER(*out), BUFFER(*in), ULONG((cl_ulong)out->offset), ULONG((cl_ulong)in->offset),
+           ULONG(rows), ULONG(columns), ULONG((cl_ulong)in_strides[last]),
+           ULONG((cl_ulong)out_strides[across]), {sizeof lengths, &lengths}, {sizeof from, &from},
+           {sizeof to, &to});
+}
+
+static bool has_one_step(const struct recipe *recipe, enum node_kind kind) {
+    return recipe->ending == ENDING_STORE && recipe->step_count == 1 &&
+           recipe->steps[0].kind == kind && recipe->operand_count == (kind == NODE_ARRAY ? 2 : 1);
+}
+
+bool walk_uses_driver(struct run *run, const struct walk *walk, const struct fused *fused) {
+    const struct recipe *recipe = &walk->recipe;
+    if (recipe->rank > 1 || recipe->pattern_count > 1 || walk->patterns[0][0] != 1)
+        return false;
+    const struct fused_operand *in = fused->operands, *out = &fused->operands[fused->input_count];
+    size_t item = dtype_size(out->dtype), size = walk->count * item;
+    size_t from = (size_t)in->offset * item, to = (size_t)out->offset * item;
+    bool fills = has_one_step(recipe, NODE_SCALAR) && to + size <= MAX_DRIVER_FILL;
+    bool copies = has_one_step(recipe, NODE_ARRAY) && (in->memory != out->memory || from != to);
+    if (fills || copies)
+        run_mark_start(run);
+    if (fills)
+        run_check(run, "clEnqueueFillBuffer",
+                  clEnqueueFillBuffer(run->queue, out->memory, fused->expression->nodes[0].value,
+                                      item, to, size, 0, NULL, NULL));
+    if (copies)
+        run_check(run, "clEnqueueCopyBuffer",
+                  clEnqueueCopyBuffer(run->queue, in->memory, out->memory, from, to, size, 0, NULL,
+                                      NULL));
+    return fills || copies;
+}
+
+bool walk_transposes_tiles(struct run *run, const struct walk *walk, const struct fused *fused) {
+    const struct recipe *recipe = &walk->recipe;
+    size_t last = recipe->rank - 1u;
+    if (!has_one_step(recipe, NODE_ARRAY) || walk->patterns[recipe->operands[1].pattern][last] != 1)
+        return false;
+    const int64_t *in_strides = walk->patterns[recipe->operands[0].pattern];
+    for (size_t i = 0; i < last && in_strides[last] > 1; i++) {
+        if (in_strides[i] == 1 && LESSER(walk->lengths[i], walk->lengths[last]) >= LEAST_TILED) {
+            transpose_tiles(run, walk, fused, i);
+            return true;
+        }
+    }
+    return false;
+}
+
+static struct strided permuted(struct strided in, const size_t *order) {
+    struct strided out = in;
+    for (size_t i = 0; i < in.type.ndim; i++) {
+        out.type.shape[i] = in.type.shape[order[i]];
+        out.strides[i] = in.strides[order[i]];
     }
     return out;
 }
 
-/* `across` is the output axis along which the input is contiguous. */
-static void transpose_tiles(struct run *run, struct tensor out, struct tensor in,
-                            const struct permutation *axes, size_t across) {
-    size_t last = axes->rank - 1, others = 0;
-    cl_ulong8 lengths = {0}, from = {0}, to = {0};
-    uint64_t out_stride = 1, out_pitch = 0, rows = axes->shape[last], columns = axes->shape[across];
-    for (size_t i = axes->rank; i--; out_stride *= axes->shape[i]) {
-        if (i == across)
-            out_pitch = out_stride;
-        if (i == across || i == last)
-            continue;
-        lengths.s[others] = axes->shape[i];
-        from.s[others] = axes->strides[i];
-        to.s[others++] = out_stride;
-    }
-    uint64_t tile = dtype_size(in.type.dtype) > 4 ? TILE / 2 : TILE;
-    struct source source = {transpose_cl};
-    source_dtype(&source, "IN", bits_of(in.type.dtype));
-    source_number(&source, "TILE", tile);
-    source_number(&source, "OTHERS", others);
-    uint64_t tiles = divide_up(rows, tile) * divide_up(columns, tile);
-    LAUNCH(run, run_build(run, &source), "transpose", in.type.count / rows / columns * tiles,
-           BUFFER(out), BUFFER(in), ULONG(rows), ULONG(columns), ULONG(axes->strides[last]),
-           ULONG(out_pitch), {sizeof lengths, &lengths}, {sizeof from, &from}, {sizeof to, &to});
-}
-
 void transpose_into(struct run *run, struct tensor out, struct tensor in, const size_t *order) {
-    if (run->stopped || !in.type.count)
-        return;
-    struct permutation axes = permute(&in.type, order);
-    for (size_t i = 0; i + 1 < axes.rank; i++) {
-        if (axes.strides[i] == 1 &&
-            LESSER(axes.shape[i], axes.shape[axes.rank - 1]) >= LEAST_TILED) {
-            transpose_tiles(run, out, in, &axes, i);
-            return;
-        }
-    }
-    array_type_init(&out.type, in.type.dtype, axes.rank, axes.shape, &run->error);
-    gather_into(run, out, in, axes.strides);
+    gather_into(run, out, permuted(strided_of(in), order));
 }
 
 void swap_into(struct run *run, struct tensor out, struct tensor in, struct around shape) {
@@ -105,9 +131,9 @@ void fit_into(struct run *run, struct tensor out, struct tensor in, struct fit f
 }
 
 void run_transpose(struct run *run) {
-    transpose_into(run, run->result, run->inputs[0], run->plan->axes);
+    gather_into(run, run->result, permuted(run->views[0], run->plan->axes));
 }
 
 void run_reshape(struct run *run) {
-    copy_into(run, run->result, (struct tensor){run->inputs[0].memory, run->result.type});
+    gather_into(run, run->result, run->views[0]);
 }

@@ -16,6 +16,13 @@ struct tensor {
     struct array_type type;
 };
 
+/* Elements anywhere in the memory. The offset and the strides count elements. */
+struct strided {
+    cl_mem memory;
+    struct array_type type;
+    int64_t offset, strides[CLS_MAX_DIMS];
+};
+
 struct run;
 
 /* All that the operations need of the program that runs them. */
@@ -31,7 +38,9 @@ struct run {
     struct engine *engine;
     cl_command_queue queue;
     const struct plan *plan;
-    struct tensor inputs[MAX_OPERANDS], result; /* the result is not empty */
+    struct strided views[MAX_OPERANDS]; /* the inputs as they were given */
+    struct tensor inputs[MAX_OPERANDS]; /* row-major, for a runner that takes no views */
+    struct tensor result;               /* not empty, and with elements of no particular value */
     size_t scratch_used; /* an operation may put back an earlier value, to reuse what came after */
     bool stopped;
     struct error error;
@@ -69,12 +78,17 @@ struct source {
     const char *file;
     struct buffer definitions;
     unsigned dtypes; /* a bit for each one that gets a copy of element.cl */
+    /* Optional: stands for the definitions in the cache, so that a hit need not write them. */
+    struct bytes key;
+    bool rounds_each_step; /* no multiplication is fused with an addition */
 };
 
 /* The dtype's suffix in element.cl, such as "f4". */
 const char *source_tag(struct source *source, cls_dtype dtype);
 void source_dtype(struct source *source, const char *name, cls_dtype dtype);
 void source_number(struct source *source, const char *name, uint64_t value);
+/* The cached program for a source that has its key, or NULL. */
+struct built *run_find_built(struct run *run, const struct source *source);
 /* Builds the program unless it is cached, and releases `source`. NULL once the run has stopped.
  * The program lasts until the run ends. */
 struct built *run_build(struct run *run, struct source *source);

@@ -5,10 +5,10 @@
     X(common)                                                                                      \
     X(search)                                                                                      \
     X(element)                                                                                     \
-    X(map)                                                                                         \
+    X(fused)                                                                                       \
     X(transpose)                                                                                   \
     X(fit)                                                                                         \
-    X(reduce)                                                                                      \
+    X(scatter)                                                                                     \
     X(group_scan) X(scan) X(sort) X(histogram) X(pairs) X(tensor_cores) X(filter) X(resize)
 
 #define DECLARE_SOURCE(name) extern const char name##_cl[];

@@ -1,6 +1,7 @@
 /* The steps that operations are put together from. */
 #pragma once
 
+#include "kernels/plan/fused.h"
 #include "run.h"
 
 /* An array as three axes: those before one axis, that axis, and those after it. */
@@ -26,12 +27,17 @@ static inline struct around around_axis(const struct array_type *type, size_t ax
     return around_axes(type, axis, axis + 1);
 }
 
+void fused_run(struct run *run, const struct fused *fused);
+
+struct strided strided_of(struct tensor tensor);
+/* `in` itself if it is row-major from the start of its memory, or else a copy that is. */
+struct tensor dense(struct run *run, struct strided in);
 /* Converts and broadcasts to `out`'s dtype and shape. */
 void copy_into(struct run *run, struct tensor out, struct tensor in);
 /* `in` itself, or a converted copy. */
 struct tensor converted(struct run *run, struct tensor in, cls_dtype dtype);
-/* out[i, j, ...] = in[i * strides[0] + j * strides[1] + ...] */
-void gather_into(struct run *run, struct tensor out, struct tensor in, const uint64_t *strides);
+/* Converts to `out`'s dtype, and lays the elements out row-major in its memory. */
+void gather_into(struct run *run, struct tensor out, struct strided in);
 /* The two have the same shape, and are converted to `out`'s dtype first. */
 void multiply_into(struct run *run, struct tensor out, struct tensor a, struct tensor b);
 
@@ -57,9 +63,6 @@ void fit_into(struct run *run, struct tensor out, struct tensor in, struct fit f
 /* `operation` is a reduction; `out` gets [outer, inner]. */
 void reduce_into(struct run *run, enum operation_id operation, struct tensor out, struct tensor in,
                  struct around shape);
-/* The sum of each `chunk` elements of each row. `chunk` is a multiple of 16. */
-void sum_chunks_into(struct run *run, struct tensor out, struct tensor in, uint64_t rows,
-                     uint64_t length, uint64_t chunk);
 
 /* Running sums along each row. */
 void scan_into(struct run *run, struct tensor out, struct tensor in, uint64_t rows,

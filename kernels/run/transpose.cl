@@ -7,9 +7,11 @@ typedef union {
     ulong at[8];
 } axes;
 
-KERNEL transpose(global STORED(IN) *restrict out, global const STORED(IN) *restrict in, ulong rows,
-                 ulong columns, ulong in_pitch, ulong out_pitch, ulong8 lengths, ulong8 in_steps,
-                 ulong8 out_steps) {
+KERNEL transpose(global STORED(IN) *restrict out, global const STORED(IN) *restrict in,
+                 ulong out_start, ulong in_start, ulong rows, ulong columns, ulong in_pitch,
+                 ulong out_pitch, ulong8 lengths, ulong8 in_steps, ulong8 out_steps) {
+    in += in_start;
+    out += out_start;
     local STORED(IN) tile[TILE][TILE + 1];
     uint down = (rows + TILE - 1) / TILE, across = (columns + TILE - 1) / TILE;
     uint rest = get_group_id(0), x = get_local_id(0) % TILE, y = get_local_id(0) / TILE;

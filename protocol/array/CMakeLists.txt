@@ -1,4 +1,4 @@
 clserve_layer(
-  SOURCES dtype.c number.c
+  SOURCES dtype.c layout.c number.c
   USES common/base
   LINKS m)

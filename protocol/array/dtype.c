@@ -63,7 +63,7 @@ struct dtype_text dtype_name(cls_dtype dtype) {
 
 cls_dtype dtype_parse(const char *name) {
     for (cls_dtype dtype = 1; dtype < COUNT_OF(basic); dtype++)
-        if (!strcmp(name, basic[dtype].name))
+        if (*name == *basic[dtype].name && !strcmp(name, basic[dtype].name))
             return dtype;
     if (strncmp(name, "record", 6) != 0 || name[6] < '1' || name[6] > '9')
         return 0;

@@ -20,6 +20,7 @@ static const char *const expected[] = {
     [KIND_BYTES] = "bin or a string",
     [KIND_NUMBER] = "a number",
     [KIND_UINTS] = "an array of non-negative integers",
+    [KIND_INTS] = "an array of integers",
     [KIND_STRS] = "an array of strings without NUL",
     [KIND_RECORD] = "a map",
     [KIND_RECORDS] = "an array of maps",
@@ -63,6 +64,10 @@ static cls_status take_text(struct decoder *decoder, const struct field *field, 
 static cls_status take_fields(struct decoder *decoder, const struct schema *schema, uint64_t count,
                               char *body);
 
+static bool is_int(struct token token) {
+    return token.kind == ((int64_t)token.value < 0 ? TOKEN_NEGATIVE : TOKEN_NATURAL);
+}
+
 /* Decodes the elements of a list, or with `only`, one record as a list of one. */
 static cls_status take_items(struct decoder *decoder, const struct field *field, size_t count,
                              const struct token *only, const char **items) {
@@ -83,7 +88,8 @@ static cls_status take_items(struct decoder *decoder, const struct field *field,
             status = take_text(decoder, field, token, (const char **)(void *)item);
         else if (record && token.kind == TOKEN_MAP)
             status = take_fields(decoder, record, token.value, item);
-        else if (!record && token.kind == TOKEN_NATURAL)
+        else if (field->type->kind == KIND_INTS ? is_int(token)
+                                                : !record && token.kind == TOKEN_NATURAL)
             memcpy(item, &token.value, sizeof token.value);
         else
             status = mismatch(decoder, field);
@@ -109,7 +115,7 @@ static cls_status take_value(struct decoder *decoder, const struct field *field,
         *(uint64_t *)value = token.value;
         break;
     case KIND_INT:
-        matches = token.kind == ((int64_t)token.value < 0 ? TOKEN_NEGATIVE : TOKEN_NATURAL);
+        matches = is_int(token);
         *(int64_t *)value = (int64_t)token.value;
         break;
     case KIND_BOOL:

@@ -77,6 +77,11 @@ static void put_value(struct encoder *encoder, const struct field *field, const 
         for (size_t i = 0; i < list->count; i++)
             msgpack_pack_uint64(packer, ((const struct uints *)value)->items[i]);
         break;
+    case KIND_INTS:
+        msgpack_pack_array(packer, list->count);
+        for (size_t i = 0; i < list->count; i++)
+            msgpack_pack_int64(packer, ((const struct ints *)value)->items[i]);
+        break;
     case KIND_STRS:
         msgpack_pack_array(packer, list->count);
         for (size_t i = 0; i < list->count; i++)

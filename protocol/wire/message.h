@@ -18,6 +18,11 @@ struct uints {
     size_t count;
 };
 
+struct ints {
+    const int64_t *items;
+    size_t count;
+};
+
 struct strs {
     const char *const *items;
     size_t count;
@@ -30,6 +35,7 @@ typedef const char *field_str; /* after decoding, never NULL and with no NUL ins
 typedef struct bytes field_bytes;
 typedef struct number field_number;
 typedef struct uints field_uints;
+typedef struct ints field_ints;
 typedef struct strs field_strs;
 
 #define FIELD(type, name) field_##type name;

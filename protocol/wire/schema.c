@@ -8,7 +8,8 @@
 static const struct field_type type_uint = {KIND_UINT, NULL}, type_int = {KIND_INT, NULL},
                                type_bool = {KIND_BOOL, NULL}, type_str = {KIND_STR, NULL},
                                type_bytes = {KIND_BYTES, NULL}, type_number = {KIND_NUMBER, NULL},
-                               type_uints = {KIND_UINTS, NULL}, type_strs = {KIND_STRS, NULL};
+                               type_uints = {KIND_UINTS, NULL}, type_ints = {KIND_INTS, NULL},
+                               type_strs = {KIND_STRS, NULL};
 
 /* Each schema sits in a function so that FIELD can name its struct as `self`. */
 #define FIELD(type, name) {#name, sizeof #name - 1, offsetof(self, name), &type_##type},

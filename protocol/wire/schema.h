@@ -11,6 +11,7 @@ enum field_kind {
     KIND_BYTES,
     KIND_NUMBER,
     KIND_UINTS,
+    KIND_INTS,
     KIND_STRS,
     KIND_RECORD,
     KIND_RECORDS

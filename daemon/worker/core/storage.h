@@ -14,9 +14,11 @@ struct storage {
     uint64_t bytes;              /* charged */
     uint64_t released_bytes;     /* counted in objects.released_bytes */
     struct failure *poison;      /* why its bytes are not valid */
-    uint64_t last_command; /* the request that last created, wrote or read it; 0 for scratch */
+    uint64_t last_command;       /* the request that last created, wrote or read it */
+    /* A request on the standard queue that has let go of it, and whose kernels may still run. */
+    uint64_t in_flight;
     bool is_image;
-    bool reused;       /* its buffer came from the pool */
+    bool reused;       /* its buffer came from the pool, to be zeroed */
     bool zeroed_early; /* the pool had already enqueued its fill */
 };
 

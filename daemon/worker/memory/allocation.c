@@ -9,10 +9,21 @@
 /* Sizes round up to this, so that zeroing can use a wide pattern. */
 #define ALLOCATION_STEP 16
 
+bool storage_is_in_flight(const struct session *session, const struct storage *storage) {
+    const struct queue *queue = session->queues.standard;
+    const struct command *oldest = LIST_FIRST_OF(&queue->submitted, struct command, node);
+    if (!oldest)
+        oldest = queue->current;
+    return oldest && oldest->number <= storage->in_flight;
+}
+
 static void release(struct session *session, struct object *object) {
     struct storage *storage = (struct storage *)object;
     if (storage->memory) {
+        bool is_in_flight = storage_is_in_flight(session, storage);
         loop_leave(session);
+        if (is_in_flight) /* the driver would keep the memory, after the quota has let it go */
+            clFinish(session->queues.standard->handle);
         clReleaseMemObject(storage->memory);
         loop_return(session);
     }
@@ -52,18 +63,23 @@ cl_int storage_start_zeroing(const struct storage *storage) {
                         (struct bytes){zeros, sizeof zeros}, 0, storage->bytes, NULL);
 }
 
-/* NVIDIA allocates lazily and PoCL hands out old bytes, so the fill both commits and cleans. */
-static cls_status create_zeroed(const struct session *session, struct storage *storage,
-                                uint64_t bytes, struct error *error) {
+/* NVIDIA allocates lazily and PoCL hands out old bytes. A fill both commits and cleans, and a
+ * migration only commits. */
+static cls_status create(const struct session *session, struct storage *storage, bool zeroes,
+                         struct error *error) {
     const struct context *context = storage->object.context;
     cl_int result = CL_SUCCESS;
     if (!storage->memory)
-        storage->memory = clCreateBuffer(context->handle, CL_MEM_READ_WRITE, bytes, NULL, &result);
+        storage->memory =
+            clCreateBuffer(context->handle, CL_MEM_READ_WRITE, storage->bytes, NULL, &result);
     if (result)
         return error_from_opencl(error, "clCreateBuffer", result);
     if (session->backend->watches_memory)
         return CLS_OK;
-    if (!storage->zeroed_early)
+    if (!zeroes)
+        result = clEnqueueMigrateMemObjects(context->service, 1, &storage->memory,
+                                            CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED, 0, NULL, NULL);
+    else if (!storage->zeroed_early)
         result = storage_start_zeroing(storage);
     if (!result)
         result = clFinish(context->service);
@@ -72,20 +88,24 @@ static cls_status create_zeroed(const struct session *session, struct storage *s
     clReleaseMemObject(storage->memory);
     storage->memory = NULL;
     storage->zeroed_early = false;
-    return error_from_opencl(error, "clEnqueueFillBuffer", result);
+    return error_from_opencl(error, zeroes ? "clEnqueueFillBuffer" : "clEnqueueMigrateMemObjects",
+                             result);
 }
 
-enum step storage_allocate(struct command *command, struct storage *storage, uint64_t size) {
-    struct session *session = command->session;
+static uint64_t rounded(const struct session *session, uint64_t size) {
     uint64_t unit = session->backend->watches_memory ? 1 : ALLOCATION_STEP;
-    uint64_t bytes = (size + unit - 1) / unit * unit;
-    enum step step =
-        pool_take(session, storage, bytes) ? STEP_DONE : quota_reserve(command, storage, bytes);
+    return (size + unit - 1) / unit * unit;
+}
+
+static enum step allocate_bytes(struct command *command, struct storage *storage, uint64_t bytes,
+                                bool zeroes) {
+    struct session *session = command->session;
+    enum step step = storage->memory ? STEP_DONE : quota_reserve(command, storage, bytes);
     if (step == STEP_PARKED || command->failure || !bytes)
         return step;
     struct error error;
     loop_leave(session);
-    cls_status status = create_zeroed(session, storage, bytes, &error);
+    cls_status status = create(session, storage, zeroes, &error);
     loop_return(session);
     if (!status)
         return STEP_DONE;
@@ -108,4 +128,18 @@ enum step storage_allocate(struct command *command, struct storage *storage, uin
                      text_size(bytes).text, text_size(device->memory).text,
                      text_size(session->quota->used[first->place]).text);
     return command_fail(command, &error);
+}
+
+enum step storage_allocate(struct command *command, struct storage *storage, uint64_t size) {
+    uint64_t bytes = rounded(command->session, size);
+    pool_take(command->session, storage, bytes);
+    return allocate_bytes(command, storage, bytes, true);
+}
+
+enum step storage_allocate_unzeroed(struct command *command, struct storage *storage,
+                                    uint64_t size) {
+    uint64_t bytes = rounded(command->session, size);
+    if (!bytes || pool_take_unzeroed(command->session, command->queue, storage, bytes))
+        return STEP_DONE;
+    return allocate_bytes(command, storage, bytes, false);
 }

@@ -1,4 +1,4 @@
-/* Creates storage, and gives it zeroed memory on a device. */
+/* Creates storage, and gives it memory on a device. */
 #pragma once
 
 #include "daemon/worker/core/context.h"
@@ -10,6 +10,11 @@
 struct storage *storage_create(struct context *context);
 /* For a command's step: reserves and allocates `size` bytes, as zeros. Blocks. */
 enum step storage_allocate(struct command *command, struct storage *storage, uint64_t size);
+/* The same for storage that the command will write before anything reads it. */
+enum step storage_allocate_unzeroed(struct command *command, struct storage *storage,
+                                    uint64_t size);
+/* Whether kernels of a command that has let go of it may still use it. */
+bool storage_is_in_flight(const struct session *session, const struct storage *storage);
 /* Enqueues the fill on its context's service queue. */
 cl_int storage_start_zeroing(const struct storage *storage);
 

@@ -8,7 +8,9 @@
 #include <string.h>
 
 /* The pool holds at most this part of the user's limit, since other sessions cannot claim it. */
-#define PARTS_OF_LIMIT 16
+#define PARTS_OF_LIMIT 4
+/* So much may be wasted in any buffer. */
+#define SMALL_BYTES (4 * KIB)
 
 static struct storage *remove_at(struct pool *pool, size_t index) {
     struct storage *storage = pool->items[index];
@@ -17,22 +19,21 @@ static struct storage *remove_at(struct pool *pool, size_t index) {
     return storage;
 }
 
-/* Kernels may still be writing to an operation's scratch memory, which no command holds, and to
- * storage that a failed command has poisoned. */
-static bool is_at_rest(const struct storage *storage) {
-    return storage->last_command && !storage->poison;
-}
-
 bool pool_keep(struct session *session, struct storage *storage) {
     struct pool *pool = session->pool;
     uint64_t room = session->quota->limits[session->device->place] / PARTS_OF_LIMIT;
-    if (storage->is_image || !storage->bytes || storage->bytes > room || !is_at_rest(storage))
+    /* Kernels may still be writing to storage that no command has been seen to finish with, and to
+     * what a failed one has poisoned. */
+    bool has_known_use = storage->last_command && !storage->poison;
+    if (storage->is_image || !storage->bytes || storage->bytes > room || !has_known_use)
         return false;
     /* A pooled buffer would keep another context alive, and hide a stale use from the checker. */
     if (storage->object.context != session->context || session->backend->watches_memory)
         return false;
     /* What was reused once is likely in a loop, so zero it while the client prepares a request. */
-    if (storage->reused && (storage_start_zeroing(storage) || clFlush(session->context->service)))
+    storage->zeroed_early = storage->reused && !storage_is_in_flight(session, storage);
+    if (storage->zeroed_early &&
+        (storage_start_zeroing(storage) || clFlush(session->context->service)))
         return false;
     storage_note_released(&session->objects, storage);
     while (pool->count == POOL_BUFFERS || pool->bytes + storage->bytes > room)
@@ -42,21 +43,46 @@ bool pool_keep(struct session *session, struct storage *storage) {
     return true;
 }
 
-bool pool_take(struct session *session, struct storage *storage, uint64_t bytes) {
-    struct pool *pool = session->pool;
-    size_t after = storage->object.context == session->context ? pool->count : 0;
-    while (after && pool->items[after - 1]->bytes != bytes)
-        after--;
-    if (!after)
-        return false;
-    struct storage *old = remove_at(pool, after - 1);
+static void take_at(struct session *session, struct storage *storage, size_t index) {
+    struct storage *old = remove_at(session->pool, index);
     storage->memory = old->memory;
-    storage->reused = true;
-    storage->zeroed_early = old->reused;
-    storage->bytes = bytes;
+    storage->zeroed_early = old->zeroed_early;
+    storage->in_flight = old->in_flight;
+    storage->bytes = old->bytes;
     storage->device = old->device;
     session->objects.released_bytes -= old->released_bytes;
     object_free(session, &old->object);
+}
+
+bool pool_take(struct session *session, struct storage *storage, uint64_t bytes) {
+    struct pool *pool = session->pool;
+    for (size_t i = storage->object.context == session->context ? pool->count : 0; i--;) {
+        if (pool->items[i]->bytes == bytes && !storage_is_in_flight(session, pool->items[i])) {
+            take_at(session, storage, i);
+            return storage->reused = true;
+        }
+    }
+    return false;
+}
+
+bool pool_take_unzeroed(struct session *session, const struct queue *queue, struct storage *storage,
+                        uint64_t bytes) {
+    struct pool *pool = session->pool;
+    uint64_t best_bytes = bytes + bytes / 8 + SMALL_BYTES;
+    size_t best = pool->count;
+    for (size_t i = storage->object.context == session->context ? pool->count : 0;
+         best_bytes > bytes && i--;) {
+        const struct storage *item = pool->items[i];
+        bool is_free = !item->zeroed_early &&
+                       (queue == session->queues.standard || !storage_is_in_flight(session, item));
+        if (is_free && item->bytes >= bytes && item->bytes < best_bytes) {
+            best = i;
+            best_bytes = item->bytes;
+        }
+    }
+    if (best == pool->count)
+        return false;
+    take_at(session, storage, best);
     return true;
 }
 

@@ -100,7 +100,7 @@ static cls_status check_recall(const struct object *object, const struct msg_rec
     if (object->failure)
         return error_set(error, object->failure->code, "\"%s\" could not be created: %s",
                          request->name, object->failure->text);
-    return object->pending
+    return object->pending && !object->storage
                ? error_set(error, CLS_E_BUSY, "\"%s\" is still being created", request->name)
                : CLS_OK;
 }
@@ -114,7 +114,10 @@ void handle_recall(struct session *session, const struct message *message) {
         session_refuse(session, message, &error);
         return;
     }
-    if (!object_bind(session, message, request->id, kept->object) || !message->tag)
+    bool keeps_id =
+        request->reuse && kept->object->storage &&
+        object_find(session, kept->object->id, &array_object_type, &error) == kept->object;
+    if ((!keeps_id && !object_bind(session, message, request->id, kept->object)) || !message->tag)
         return;
     if (kept->object->type == &program_type) {
         program_send_recalled(session, message->tag, (struct program *)kept->object);
@@ -124,5 +127,7 @@ void handle_recall(struct session *session, const struct message *message) {
     session_send(session, OP_recalled, message->tag,
                  &(struct msg_recalled){dtype_name(type->dtype).text,
                                         {type->shape, type->ndim},
-                                        request_of(kept)->fields});
+                                        request_of(kept)->fields,
+                                        request_of(kept)->view,
+                                        kept->object->id});
 }

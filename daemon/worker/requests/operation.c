@@ -1,122 +1,166 @@
-/* The `operation` request. */
-#include "common/base/allocate.h"
-#include "daemon/worker/core/context.h"
+/* The `operation` and `fused` requests. */
+#include "computation.h"
 #include "daemon/worker/core/session.h"
-#include "daemon/worker/memory/array.h"
-#include "workspace.h"
+#include "kernels/run/steps.h"
 
 struct operation_command {
-    struct command command;
-    struct kept_message *request;
+    struct computation computation;
     struct array *inputs[MAX_OPERANDS], *result; /* NULL for a scalar */
-    struct workspace *workspace;                 /* once it has started */
-    cl_event first_event;
 };
 
-static bool make_plan(struct operation_command *work, struct plan *plan) {
-    const struct array_type *types[MAX_OPERANDS] = {0};
-    struct error error;
-    for (size_t i = 0; i < MAX_OPERANDS; i++) {
-        if (work->inputs[i] && !context_matches(&work->command, &work->inputs[i]->object))
-            return false;
-        types[i] = work->inputs[i] ? &work->inputs[i]->type : NULL;
+static cls_status read_views(const struct operation_command *work, struct layout *layouts,
+                             const struct array_type **types, struct error *error) {
+    const struct msg_operation *request = &work->computation.request->message.as.operation;
+    for (size_t i = 0; i < LESSER(request->inputs.count, MAX_OPERANDS); i++) {
+        const struct array *array = work->inputs[i];
+        bool has_view = i < request->views.count && *request->views.items[i].dtype;
+        types[i] = array ? &layouts[i].type : NULL;
+        if (array && !has_view)
+            layout_init(&layouts[i], &array->type);
+        else if (array && numbers_from_message(&layouts[i], &request->views.items[i],
+                                               array->type.bytes, error))
+            return error_prefix(error, "%.80s: input %zu", request->name, i + 1);
     }
-    if (!context_matches(&work->command, &work->result->object))
-        return false;
-    if (plan_init(plan, &work->request->message.as.operation, types, &work->result->type, &error))
-        command_fail(&work->command, &error);
-    return !work->command.failure;
+    return CLS_OK;
 }
 
-static bool overwrites_input(const struct operation_command *work, const struct plan *plan) {
-    for (size_t i = 0; i < plan->count; i++)
-        if (work->inputs[i] && work->inputs[i]->object.storage == work->result->object.storage &&
-            (work->inputs[i] != work->result || !run_may_be_in_place(plan)))
+static struct strided strided_in(const struct array *array, const struct layout *layout) {
+    int64_t item = (int64_t)dtype_size(layout->type.dtype);
+    struct strided strided = {*array_handle(array), layout->type, layout->offset / item};
+    for (size_t axis = 0; axis < layout->type.ndim; axis++)
+        strided.strides[axis] = layout->strides[axis] / item;
+    return strided;
+}
+
+static bool overwrites_input(const struct operation_command *work, const struct plan *plan,
+                             const struct layout *layouts) {
+    for (size_t i = 0; i < plan->count; i++) {
+        const struct array *input = work->inputs[i];
+        if (!input || input->object.storage != work->result->object.storage)
+            continue;
+        if (input != work->result || !layout_is_whole(&layouts[i], &input->type) ||
+            !run_may_be_in_place(plan))
             return true;
+    }
     return false;
 }
 
-static enum step step(struct command *command) {
+static enum step operation_step(struct command *command) {
     struct operation_command *work = (struct operation_command *)command;
-    struct session *session = command->session;
+    struct layout layouts[MAX_OPERANDS];
+    const struct array_type *types[MAX_OPERANDS] = {0};
     struct plan plan;
-    if (!make_plan(work, &plan))
-        return STEP_DONE;
-    if (!plan.result.count)
-        return STEP_SUBMITTED;
-    if (!work->workspace) {
-        work->workspace = workspace_of(command->queue);
-        work->workspace->unfinished++;
-        session->report->unfinished_launches++;
-    }
-    const char *name = operations[plan.id].name;
-    snprintf(session->report->kernel, sizeof session->report->kernel, "%s", name);
-    bool timed = command->queue->timed && command->tag && !work->first_event;
-    struct hosted_run hosted = {.command = command, .workspace = work->workspace};
+    struct error error;
+    enum step step;
+    if (read_views(work, layouts, types, &error) ||
+        plan_init(&plan, &work->computation.request->message.as.operation, types,
+                  &work->result->type, &error))
+        return command_fail(command, &error);
+    if (!computation_prepare(&work->computation, &step))
+        return step;
+    struct hosted_run hosted;
     struct run *run = &hosted.run;
-    run->host = &workspace_host;
-    run->engine = &work->workspace->engine;
-    run->queue = command->queue->handle;
     run->plan = &plan;
     run->result = (struct tensor){*array_handle(work->result), plan.result};
-    run->first_event = timed ? &work->first_event : NULL;
     for (size_t i = 0; i < plan.count; i++)
-        run->inputs[i] = (struct tensor){work->inputs[i] ? *array_handle(work->inputs[i]) : NULL,
-                                         plan.inputs[i].type};
-    bool through_scratch = overwrites_input(work, &plan);
-
-    loop_leave(session);
-    run_perform(run, through_scratch);
-    if (!run->stopped && command->wants_event)
-        run_check(run, "clEnqueueMarkerWithWaitList",
-                  clEnqueueMarkerWithWaitList(run->queue, 0, NULL, &command->event));
-    loop_return(session);
-    if (!run->stopped || hosted.parked)
-        return hosted.parked ? STEP_PARKED : STEP_SUBMITTED;
-    if (!command->failure) {
-        error_prefix(&run->error, "%s", name);
-        command_fail(command, &run->error);
-    }
-    queue_wait(session, command->queue, NULL); /* its first kernels may be running */
-    return STEP_DONE;
-}
-
-static void reply(struct command *command) {
-    const struct operation_command *work = (struct operation_command *)command;
-    uint64_t ended = command->times[3];
-    if (work->first_event && ended) {
-        command->times[3] = 0;
-        command_add_times(command, work->first_event);
-        command->times[3] = ended;
-    }
-    command_reply(command, (struct bytes){0});
-}
-
-static void release(struct command *command) {
-    struct operation_command *work = (struct operation_command *)command;
-    message_destroy(work->request);
-    if (work->first_event)
-        clReleaseEvent(work->first_event);
-    if (!work->workspace)
-        return;
-    command->session->report->unfinished_launches--;
-    if (!--work->workspace->unfinished)
-        workspace_rest(command->session, work->workspace);
+        run->views[i] =
+            work->inputs[i] ? strided_in(work->inputs[i], &layouts[i]) : (struct strided){0};
+    bool through_scratch = overwrites_input(work, &plan, layouts);
+    computation_begin(&work->computation, &hosted, operations[plan.id].name);
+    if (plan.result.count)
+        run_perform(run, through_scratch);
+    return computation_end(&work->computation, &hosted, operations[plan.id].name);
 }
 
 void handle_operation(struct session *session, const struct message *message) {
-    static const struct command_type type = {
-        .size = sizeof(struct operation_command), .step = step, .reply = reply, .release = release};
+    static const struct command_type type = {.size = sizeof(struct operation_command),
+                                             .step = operation_step,
+                                             .reply = computation_reply,
+                                             .release = computation_release};
     const struct msg_operation *request = &message->as.operation;
     size_t count = LESSER(request->inputs.count, MAX_OPERANDS);
-    struct operation_command *work = command_create(session, message, &type, count + 1, 0);
-    struct command *command = &work->command;
-    work->request = allocated(message_keep(message));
+    struct operation_command *work = computation_create(session, message, &type, count + 1);
+    struct command *command = &work->computation.command;
     for (size_t i = 0; i < count; i++)
         if (request->inputs.items[i].array)
             work->inputs[i] = command_use_id(command, request->inputs.items[i].array,
                                              &array_object_type, ACCESS_READ);
-    work->result =
-        command_use_id(command, request->result, &array_object_type, ACCESS_WRITE | ACCESS_WHOLE);
+    if (request->create)
+        work->result = computation_define(&work->computation, request->queue, request->result,
+                                          request->create->dtype, request->create->shape);
+    else
+        work->result = command_use_id(command, request->result, &array_object_type,
+                                      ACCESS_WRITE | ACCESS_WHOLE);
+    command_enqueue(command, request->queue, request->after);
+}
+
+struct fused_command {
+    struct computation computation;
+    struct array *arrays[MAX_FUSED_OPERANDS]; /* NULL for positions */
+};
+
+/* An output that is written whole loses its poison. */
+static void note_whole_writes(struct fused_command *work, const struct fused *fused) {
+    struct command *command = &work->computation.command;
+    struct use *use = command->uses + command->use_count - 1; /* the last is the queue's */
+    for (size_t i = fused->count; i-- > fused->input_count;)
+        (--use)->access |= fused->operands[i].is_whole ? ACCESS_WHOLE : 0;
+}
+
+static enum step fused_step(struct command *command) {
+    struct fused_command *work = (struct fused_command *)command;
+    const struct msg_fused *request = &work->computation.request->message.as.fused;
+    const char *name = *request->reduce ? request->reduce : "fused operations";
+    uint64_t sizes[MAX_FUSED_OPERANDS];
+    struct expression expression;
+    struct fused fused;
+    struct error error;
+    enum step step;
+    for (size_t i = 0; i < request->inputs.count + request->outputs.count; i++)
+        sizes[i] = work->arrays[i] ? work->arrays[i]->type.bytes : 0;
+    if (fused_init(&fused, &expression, request, sizes, &error)) {
+        error_prefix(&error, "fused");
+        return command_fail(command, &error);
+    }
+    if (!computation_prepare(&work->computation, &step))
+        return step;
+    note_whole_writes(work, &fused);
+    for (size_t i = 0; i < fused.count; i++)
+        fused.operands[i].memory = work->arrays[i] ? *array_handle(work->arrays[i]) : NULL;
+    struct hosted_run hosted;
+    computation_begin(&work->computation, &hosted, name);
+    fused_run(&hosted.run, &fused);
+    return computation_end(&work->computation, &hosted, name);
+}
+
+void handle_fused(struct session *session, const struct message *message) {
+    static const struct command_type type = {.size = sizeof(struct fused_command),
+                                             .step = fused_step,
+                                             .reply = computation_reply,
+                                             .release = computation_release};
+    const struct msg_fused *request = &message->as.fused;
+    size_t inputs = LESSER(request->inputs.count, MAX_FUSED_INPUTS);
+    size_t outputs = LESSER(request->outputs.count, MAX_FUSED_OUTPUTS);
+    struct fused_command *work = computation_create(session, message, &type, inputs + outputs);
+    struct command *command = &work->computation.command;
+    struct error error;
+    if (inputs < request->inputs.count || outputs < request->outputs.count) {
+        error_format(&error, CLS_E_LIMIT, 0, "fused: it may have at most %d inputs and %d outputs",
+                     MAX_FUSED_INPUTS, MAX_FUSED_OUTPUTS);
+        command_fail(command, &error);
+    }
+    for (size_t i = 0; i < inputs; i++)
+        if (request->inputs.items[i].array)
+            work->arrays[i] = command_use_id(command, request->inputs.items[i].array,
+                                             &array_object_type, ACCESS_READ);
+    for (size_t i = 0; i < outputs; i++) {
+        const struct msg_operand *out = &request->outputs.items[i];
+        bool combines = !i && *request->scatter;
+        work->arrays[inputs + i] =
+            out->create ? computation_define(&work->computation, request->queue, out->array,
+                                             out->dtype, out->shape)
+                        : command_use_id(command, out->array, &array_object_type,
+                                         combines ? ACCESS_READ | ACCESS_WRITE : ACCESS_WRITE);
+    }
     command_enqueue(command, request->queue, request->after);
 }

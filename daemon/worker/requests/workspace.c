@@ -7,12 +7,17 @@
 /* What an idle queue keeps, so that a small operation allocates nothing. */
 #define IDLE_SCRATCH_BYTES (8 * MIB)
 
-/* The driver keeps the memory until the kernels that use it have ended. */
+/* The driver keeps the memory until the kernels that use it have ended. Only the standard queue's
+ * progress is known, so that others can reuse it. */
 static void drop_scratch(struct session *session, struct workspace *workspace, size_t slot) {
     struct storage *storage = workspace->scratch[slot];
     if (!storage)
         return;
     workspace->scratch[slot] = NULL;
+    if (session->queues.standard->workspace == &workspace->object)
+        storage->in_flight = storage->last_command;
+    else if (workspace->unfinished)
+        storage->last_command = 0;
     storage_note_released(&session->objects, storage);
     object_drop(session, &storage->object);
 }
@@ -61,7 +66,8 @@ static void fill_slot(struct hosted_run *hosted, size_t slot, uint64_t bytes) {
         drop_scratch(command->session, workspace, slot);
         workspace->scratch[slot] = storage_create(workspace->object.context);
     }
-    hosted->parked = storage_allocate(command, workspace->scratch[slot], bytes) == STEP_PARKED;
+    hosted->parked =
+        storage_allocate_unzeroed(command, workspace->scratch[slot], bytes) == STEP_PARKED;
     hosted->run.stopped = hosted->parked || command->failure;
     if (command->failure)
         drop_scratch(command->session, workspace, slot);
@@ -70,10 +76,13 @@ static void fill_slot(struct hosted_run *hosted, size_t slot, uint64_t bytes) {
 
 static cl_mem scratch(struct run *run, size_t slot, uint64_t bytes) {
     struct hosted_run *hosted = CONTAINER_OF(run, struct hosted_run, run);
-    const struct storage *storage = hosted->workspace->scratch[slot];
-    if (!storage || !storage->memory || storage->bytes < bytes)
+    struct storage **storage = &hosted->workspace->scratch[slot];
+    if (!*storage || !(*storage)->memory || (*storage)->bytes < bytes)
         fill_slot(hosted, slot, bytes);
-    return run->stopped ? NULL : hosted->workspace->scratch[slot]->memory;
+    if (run->stopped)
+        return NULL;
+    (*storage)->last_command = hosted->command->number;
+    return (*storage)->memory;
 }
 
 static void set_building(struct run *run, bool building) {
