@@ -4,11 +4,11 @@ if(NOT OPENCL_ICD_HEADERS)
   return()
 endif()
 
+add_subdirectory(base)
+add_subdirectory(commands)
 clserve_layer(MODULE clserve-icd
-  SOURCES args.c build.c context.c copy.c device.c dispatch.c event.c image.c kernel.c launch.c
-          map.c memory.c object.c part.c platform.c program.c queue.c sampler.c transfer.c
-  USES client/lib)
-target_include_directories(clserve-icd SYSTEM PRIVATE ${OPENCL_ICD_HEADERS})
+  SOURCES absent.c args.c build.c dispatch.c kernel.c kernel_facts.c launch.c program.c spirv.c
+  USES client/icd/commands)
 # Its threads outlive a dlclose, and its names must not bind to the loader's.
 target_link_options(clserve-icd PRIVATE LINKER:--no-undefined LINKER:-z,nodelete LINKER:-Bsymbolic
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

@@ -1,5 +1,5 @@
 /* Kernel arguments, which stay here until a launch carries them. */
-#include "memory.h"
+#include "client/icd/commands/memory.h"
 #include "program.h"
 
 /* The size of a built-in scalar or vector type; 0 for any other name. */
@@ -72,13 +72,17 @@ static cl_int set_object(cl_kernel kernel, cl_uint index, enum param_kind kind, 
     cl_sampler sampler = object;
     cl_mem memory = object;
     if (kind == PARAM_SAMPLER) {
-        if (!is_a(sampler, KIND_SAMPLER) || sampler->context != context)
+        if (!is_a(sampler, KIND_SAMPLER))
             return CL_INVALID_SAMPLER;
+        if (sampler->context != context)
+            return CL_INVALID_CONTEXT;
         wire->sampler = sampler->remote->id;
         return CL_SUCCESS;
     }
-    if (!is_a(memory, KIND_MEMORY) || memory->context != context)
+    if (!is_a(memory, KIND_MEMORY))
         return CL_INVALID_MEM_OBJECT;
+    if (memory->context != context)
+        return CL_INVALID_CONTEXT;
     bool is_image = memory->type != CL_MEM_OBJECT_BUFFER, wants_image = kind == PARAM_IMAGE;
     if (is_image != wants_image)
         return CL_INVALID_MEM_OBJECT;
@@ -133,6 +137,11 @@ cl_int icd_SetKernelArg(cl_kernel kernel, cl_uint index, size_t size, const void
         result = value ? set_object(kernel, index, kind, object, &wire) : CL_INVALID_ARG_VALUE;
     if (result)
         return result;
+    cl_mem memory = wire.array || wire.image ? object : NULL;
+    /* A kernel can cast `const` away, and drivers do not enforce the flag, so both must agree. */
+    bool is_input = kernel->first->signature.params[index].read_only &&
+                    (kind != PARAM_GLOBAL || !memory || memory->flags & CL_MEM_READ_ONLY);
+    kernel->touches[index] = (struct touch){memory, .writes = !is_input};
     kernel->wire[index] = wire;
     kernel->args[index].set = true;
     kernel->args[index].object = object;

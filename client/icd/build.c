@@ -11,6 +11,23 @@ static cl_int failure_of(cl_program program, struct build *build, cls_status sta
     return status ? platform_failure(program->context->platform) : CL_SUCCESS;
 }
 
+static cls_status describe_il(cl_program program, struct msg_program *request,
+                              struct buffer *sent) {
+    const struct constant *constants = (const void *)program->constants.data;
+    size_t count = program->constants.size / sizeof *constants;
+    for (size_t i = 0; i < count; i++)
+        buffer_append(sent,
+                      &(struct msg_fact){constants[i].id, {constants[i].value, constants[i].size}},
+                      sizeof(struct msg_fact));
+    request->il = (struct bytes){program->il.data, program->il.size};
+    request->constants = (field_list_fact){(const void *)sent->data, count};
+    return sent->failed ? fail_no_memory() : CLS_OK;
+}
+
+static bool is_compilable(cl_program program) {
+    return program->has_source || program->il.size;
+}
+
 /* Replaces one device's build with the outcome of the request. */
 static cl_int send_build(cl_program program, cl_uint index, struct msg_program request,
                          const char *options, field_list_header headers) {
@@ -38,6 +55,8 @@ static cl_int send_build(cl_program program, cl_uint index, struct msg_program r
                                                 program->source.size, &how, thread_error());
     if (!status && program->has_source)
         status = build_describe(&sources, &request, &sent);
+    else if (!status && program->il.size)
+        status = describe_il(program, &request, &sent);
     if (!status &&
         !(build->remote = handle_create(context->session, sizeof *build->remote, context->remote)))
         status = thread_error()->code;
@@ -58,7 +77,7 @@ static cl_int send_build(cl_program program, cl_uint index, struct msg_program r
             build->binary_type = CL_PROGRAM_BINARY_TYPE_LIBRARY;
         else if (!request.partial)
             build->binary_type = CL_PROGRAM_BINARY_TYPE_EXECUTABLE;
-        else if (program->has_source)
+        else if (is_compilable(program))
             build->binary_type = CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT;
         else
             build->binary_type = (cl_program_binary_type)build->built->message.as.built.binary_type;
@@ -82,7 +101,7 @@ static cl_int check_call(cl_program program, const struct call *call) {
     for (cl_uint i = 0; i < call->count; i++)
         if (device_position(program->devices, program->device_count, call->devices[i]) < 0)
             return CL_INVALID_DEVICE;
-    bool has_input = program->has_source || (!call->partial && program->builds[0].given.size);
+    bool has_input = is_compilable(program) || (!call->partial && program->builds[0].given.size);
     return has_input && !program->kernels ? CL_SUCCESS : CL_INVALID_OPERATION;
 }
 

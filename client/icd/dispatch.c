@@ -1,68 +1,62 @@
 /* What the loader sees: the exported functions and the dispatch table. */
-#include "icd.h"
+#include "absent.h"
+#include "client/icd/base/icd.h"
+#include "common/os/process.h"
 
 #define EXPORTED __attribute__((visibility("default")))
-
-cl_icd_dispatch dispatch_table;
-
-/* A call that is not offered ignores its arguments, all of which are passed as a pointer is, except
- * the place for its error code. */
-static cl_int refuse(void) {
-    return CL_INVALID_OPERATION;
-}
-
-static void *refuse_allocation(void) {
-    return NULL;
-}
-
-static void *refuse_3(void *a, void *b, cl_int *result) {
-    return created(NULL, CL_INVALID_OPERATION, result);
-}
-
-static void *refuse_4(void *a, void *b, void *c, cl_int *result) {
-    return refuse_3(a, b, result);
-}
-
-static void *refuse_6(void *a, void *b, void *c, void *d, void *e, cl_int *result) {
-    return refuse_3(a, b, result);
-}
-
-static void fill_slot(size_t offset, void (*function)(void)) {
-    memcpy((char *)&dispatch_table + offset, &function, sizeof function);
-}
-
-#define REFUSE(name, function)                                                                     \
-    fill_slot(offsetof(cl_icd_dispatch, name), (void (*)(void))(function))
+#define LIST_PLATFORMS "clIcdGetPlatformIDsKHR"
 
 __attribute__((constructor)) static void fill_table(void) {
-    for (size_t offset = 0; offset < sizeof dispatch_table; offset += sizeof(void *))
-        fill_slot(offset, (void (*)(void))refuse);
-    REFUSE(clSVMAlloc, refuse_allocation);
-    REFUSE(clCreateEventFromGLsyncKHR, refuse_3);
-    REFUSE(clCreateEventFromEGLSyncKHR, refuse_4);
-    REFUSE(clCreateFromGLBuffer, refuse_4);
-    REFUSE(clCreateFromGLRenderbuffer, refuse_4);
-    REFUSE(clCreateProgramWithIL, refuse_4);
-    REFUSE(clCreateFromEGLImageKHR, refuse_6);
-    REFUSE(clCreateFromGLTexture, refuse_6);
-    REFUSE(clCreateFromGLTexture2D, refuse_6);
-    REFUSE(clCreateFromGLTexture3D, refuse_6);
-    REFUSE(clCreatePipe, refuse_6);
-#define ENTRY(name) dispatch_table.cl##name = icd_##name;
-#include "entries.def"
+    absent_fill_table();
+#define ENTRY(name) dispatch.table.cl##name = icd_##name;
+#include "client/icd/base/entries.def"
+    dispatch.table.clGetKernelSubGroupInfoKHR = icd_GetKernelSubGroupInfo;
 }
 
 void *icd_GetExtensionFunctionAddress(const char *name) {
-    if (name && !strcmp(name, "clIcdGetPlatformIDsKHR"))
-        return (void *)icd_GetPlatformIDs;
-    return name && !strcmp(name, "clGetPlatformInfo") ? (void *)icd_GetPlatformInfo : NULL;
+    static const struct {
+        const char *name;
+        void *function;
+    } functions[] = {
+        {LIST_PLATFORMS, icd_GetPlatformIDs},
+        {"clGetPlatformInfo", icd_GetPlatformInfo},
+        {"clCreateCommandQueueWithPropertiesKHR", icd_CreateCommandQueueWithProperties},
+        {"clCreateProgramWithILKHR", icd_CreateProgramWithIL},
+        {"clGetKernelSubGroupInfoKHR", icd_GetKernelSubGroupInfo},
+    };
+    for (size_t i = 0; name && i < COUNT_OF(functions); i++)
+        if (!strcmp(name, functions[i].name))
+            return functions[i].function;
+    return NULL;
 }
 
 void *icd_GetExtensionFunctionAddressForPlatform(cl_platform_id platform, const char *name) {
     return is_a(platform, KIND_PLATFORM) ? icd_GetExtensionFunctionAddress(name) : NULL;
 }
 
+static cl_int list_no_platforms(cl_uint room, cl_platform_id *platforms, cl_uint *count) {
+    if (count)
+        *count = 0;
+    return CL_PLATFORM_NOT_FOUND_KHR;
+}
+
+/* Some loaders take a driver once for each variable or file that names it. A process can also have
+ * several loaders, or load one anew, and each of those must get the platforms. */
+static bool has_asked_before(const void *loader) {
+    static _Thread_local struct {
+        const void *loader;
+        uint64_t unloads;
+    } last;
+    uint64_t unloads = process_unload_count();
+    bool repeats = loader == last.loader && unloads == last.unloads;
+    last.loader = loader;
+    last.unloads = unloads;
+    return repeats;
+}
+
 EXPORTED void *clGetExtensionFunctionAddress(const char *name) {
+    if (name && !strcmp(name, LIST_PLATFORMS) && has_asked_before(__builtin_return_address(0)))
+        return (void *)list_no_platforms;
     return icd_GetExtensionFunctionAddress(name);
 }
 

@@ -7,6 +7,7 @@ static void destroy(void *object) {
         buffer_release(&kernel->args[i].value);
     free(kernel->args);
     free(kernel->wire);
+    free(kernel->touches);
     kernel->program->kernels--;
     object_drop(kernel->program);
     object_free(kernel);
@@ -17,6 +18,7 @@ void variant_destroy(struct variant *variant) {
     signature_release(&variant->signature);
     message_destroy(variant->described);
     free(variant->proven_sizes);
+    buffer_release(&variant->answers);
     free(variant);
 }
 
@@ -79,7 +81,8 @@ static cl_int open_kernel(cl_kernel kernel, const char *name) {
         return CL_INVALID_PROGRAM_EXECUTABLE;
     kernel->args = calloc(kernel->first->signature.count + 1, sizeof *kernel->args);
     kernel->wire = calloc(kernel->first->signature.count + 1, sizeof *kernel->wire);
-    return kernel->args && kernel->wire ? CL_SUCCESS : CL_OUT_OF_HOST_MEMORY;
+    kernel->touches = calloc(kernel->first->signature.count + 1, sizeof *kernel->touches);
+    return kernel->args && kernel->wire && kernel->touches ? CL_SUCCESS : CL_OUT_OF_HOST_MEMORY;
 }
 
 cl_kernel icd_CreateKernel(cl_program program, const char *name, cl_int *result_out) {
@@ -137,6 +140,7 @@ cl_kernel icd_CloneKernel(cl_kernel source, cl_int *result_out) {
         buffer_append(&arg->value, source->args[i].value.data, source->args[i].value.size);
         if (arg->value.failed)
             return created(kernel, CL_OUT_OF_HOST_MEMORY, result_out);
+        kernel->touches[i] = source->touches[i];
         kernel->wire[i] = source->wire[i];
         kernel->wire[i].value.data = arg->value.data;
     }
@@ -200,40 +204,6 @@ cl_int icd_GetKernelArgInfo(cl_kernel kernel, cl_uint index, cl_kernel_arg_info 
         return answer_text(query, param->type);
     case CL_KERNEL_ARG_NAME:
         return answer_text(query, param->name);
-    default:
-        return CL_INVALID_VALUE;
-    }
-}
-
-cl_int icd_GetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device,
-                                  cl_kernel_work_group_info name, size_t room, void *value,
-                                  size_t *size) {
-    struct query query = {room, value, size};
-    if (!is_a(kernel, KIND_KERNEL))
-        return CL_INVALID_KERNEL;
-    cl_program program = kernel->program;
-    int index = !device && program->device_count == 1
-                    ? 0
-                    : device_position(program->devices, program->device_count, device);
-    if (index < 0 || !kernel->variants[index])
-        return CL_INVALID_DEVICE;
-    const struct msg_launch_limits *limits = kernel->variants[index]->signature.limits.items;
-    size_t required[3] = {0}, local_bytes = limits->local_memory_used;
-    for (size_t i = 0; i < 3 && i < limits->required_local_size.count; i++)
-        required[i] = limits->required_local_size.items[i];
-    for (size_t i = 0; i < kernel->first->signature.count; i++)
-        local_bytes += kernel->wire[i].local;
-    switch (name) {
-    case CL_KERNEL_WORK_GROUP_SIZE:
-        return ANSWER(query, size_t, limits->promised_group_size);
-    case CL_KERNEL_COMPILE_WORK_GROUP_SIZE:
-        return answer(query, required, sizeof required);
-    case CL_KERNEL_LOCAL_MEM_SIZE:
-        return ANSWER(query, cl_ulong, local_bytes);
-    case CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE:
-        return ANSWER(query, size_t, limits->preferred_multiple);
-    case CL_KERNEL_PRIVATE_MEM_SIZE:
-        return ANSWER(query, cl_ulong, limits->private_memory);
     default:
         return CL_INVALID_VALUE;
     }

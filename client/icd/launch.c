@@ -1,6 +1,5 @@
 /* Launches. */
 #include "program.h"
-#include "queue.h"
 
 static struct uints widen(const size_t *sizes, cl_uint dims, uint64_t room[3]) {
     for (cl_uint i = 0; sizes && i < dims; i++)
@@ -8,9 +7,14 @@ static struct uints widen(const size_t *sizes, cl_uint dims, uint64_t room[3]) {
     return (struct uints){room, sizes ? dims : 0};
 }
 
-/* Gives the size of a work-group, or 1 if the driver is to choose. */
+/* What only the driver can allow or refuse. */
+struct groups {
+    uint64_t size; /* 1 if the driver is to choose */
+    bool non_uniform;
+};
+
 static cl_int check(cl_kernel kernel, const struct variant *variant,
-                    const struct msg_launch *request, uint64_t *group) {
+                    const struct msg_launch *request, struct groups *groups) {
     const struct signature *signature = &variant->signature;
     struct launch_check state;
     struct bound_arg bound;
@@ -25,23 +29,29 @@ static cl_int check(cl_kernel kernel, const struct variant *variant,
     for (size_t i = 0; !status && i < signature->count; i++)
         if (kernel->wire[i].local)
             status = launch_check_arg(&state, i, &kernel->wire[i], NULL, &bound, thread_error());
-    *group = 1;
-    for (size_t i = 0; !status && i < state.local.count; i++)
-        *group *= state.local.items[i];
+    *groups = (struct groups){.size = 1};
+    for (size_t i = 0; !status && i < state.local.count; i++) {
+        groups->size *= state.local.items[i];
+        if (state.limits->non_uniform)
+            groups->non_uniform |= request->global.items[i] % state.local.items[i] != 0;
+    }
     return context_result(kernel->program->context, status);
 }
 
-/* NVIDIA promises groups of 256 and runs larger ones if the registers suffice. Programs that tune
- * themselves need its verdict from this call, so the first launch of such a size waits for that. */
+/* NVIDIA promises groups of 256 and runs larger ones if the registers suffice, and only some
+ * builds allow groups that do not divide the global size. Programs that tune themselves need the
+ * verdict from this call, so the first such launch waits for it. */
 static cl_int send_trial(struct work *work, struct variant *variant, struct msg_launch *request,
-                         uint64_t group) {
+                         struct groups groups) {
     cls_event *sent;
     request->trial = true;
     cls_status status = order_submit(&work->order, OP_launch, request, NULL, false, &sent);
     if (!status)
         status = event_await(sent, &sent->released);
-    if (!status)
-        variant->proven_group = group;
+    if (!status && groups.size > variant->proven_group)
+        variant->proven_group = groups.size;
+    if (!status && groups.non_uniform)
+        variant->proven_non_uniform = true;
     return work_end(work, status, sent, false);
 }
 
@@ -62,7 +72,8 @@ static cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_command_type t
     if (dims < 1 || dims > 3)
         return CL_INVALID_WORK_DIMENSION;
     struct variant *variant = kernel->variants[index];
-    uint64_t sizes[3][3] = {0}, group;
+    uint64_t sizes[3][3] = {0};
+    struct groups groups;
     struct msg_launch request = {.kernel = variant->remote->id,
                                  .global = widen(global ? global : nothing, dims, sizes[0]),
                                  .local = widen(local, dims, sizes[1]),
@@ -75,16 +86,19 @@ static cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_command_type t
             return CL_INVALID_GLOBAL_OFFSET;
     }
     struct work work;
-    cl_int result = check(kernel, variant, &request, &group);
-    if (result || (result = work_begin(&work, queue, type, events)))
+    cl_int result = check(kernel, variant, &request, &groups);
+    struct touches touches = {kernel->touches, variant->signature.count};
+    if (result || (result = work_begin(&work, queue, type, events, touches)))
         return result;
     if (empty)
         return work_mark(&work, false, false);
     request.queue = work.order.queue_id;
     request.after = work.order.after;
+    bool is_unproven =
+        groups.size > variant->proven_group || (groups.non_uniform && !variant->proven_non_uniform);
     /* The verdict would never come if the launch waits for an event that this thread is to set. */
-    if (group > variant->proven_group && !queue->context->session->counts.open_user_events)
-        return send_trial(&work, variant, &request, group);
+    if (is_unproven && !queue->context->session->counts.open_user_events)
+        return send_trial(&work, variant, &request, groups);
     return work_send(&work, OP_launch, &request);
 }
 

@@ -1,6 +1,8 @@
 /* Creates and describes programs. */
 #include "program.h"
 
+#include "spirv.h"
+
 void build_reset(struct build *build) {
     for (struct variant *variant; (variant = build->variants);) {
         build->variants = variant->next;
@@ -21,6 +23,8 @@ static void destroy(void *object) {
         buffer_release(&program->builds[i].given);
     }
     buffer_release(&program->source);
+    buffer_release(&program->il);
+    buffer_release(&program->constants);
     object_drop(program->context);
     object_free(program);
 }
@@ -76,6 +80,58 @@ cl_program icd_CreateProgramWithSource(cl_context context, cl_uint count, const 
                    result_out);
 }
 
+static bool takes_il(cl_program program) {
+    for (cl_uint i = 0; i < program->device_count; i++) {
+        size_t size = 0;
+        icd_GetDeviceInfo(program->devices[i], CL_DEVICE_IL_VERSION, 0, NULL, &size);
+        if (size > 1)
+            return true;
+    }
+    return false;
+}
+
+cl_program icd_CreateProgramWithIL(cl_context context, const void *il, size_t size,
+                                   cl_int *result_out) {
+    cl_program program;
+    cl_int result = program_make(&program, context, 0, NULL);
+    if (result || !takes_il(program))
+        return created(program, result ? result : CL_INVALID_OPERATION, result_out);
+    if (!il || !spirv_is_module((struct bytes){il, size}))
+        return created(program, CL_INVALID_VALUE, result_out);
+    buffer_append(&program->il, il, size);
+    return created(program, program->il.failed ? CL_OUT_OF_HOST_MEMORY : CL_SUCCESS, result_out);
+}
+
+static cl_int keep_constant(struct buffer *constants, const struct constant *given) {
+    struct constant *kept = (struct constant *)(void *)constants->data;
+    for (size_t i = 0; i < constants->size / sizeof *kept; i++)
+        if (kept[i].id == given->id) {
+            kept[i] = *given;
+            return CL_SUCCESS;
+        }
+    buffer_append(constants, given, sizeof *given);
+    return constants->failed ? CL_OUT_OF_HOST_MEMORY : CL_SUCCESS;
+}
+
+cl_int icd_SetProgramSpecializationConstant(cl_program program, cl_uint id, size_t size,
+                                            const void *value) {
+    struct constant constant = {id, size};
+    if (!is_a(program, KIND_PROGRAM))
+        return CL_INVALID_PROGRAM;
+    if (!program->il.size)
+        return takes_il(program) ? CL_INVALID_PROGRAM : CL_INVALID_OPERATION;
+    size_t wanted = spirv_constant_size((struct bytes){program->il.data, program->il.size}, id);
+    if (!wanted)
+        return CL_INVALID_SPEC_ID;
+    if (!value || size != wanted || size > sizeof constant.value)
+        return CL_INVALID_VALUE;
+    memcpy(constant.value, value, size);
+    pthread_mutex_lock(&program->lock);
+    cl_int result = keep_constant(&program->constants, &constant);
+    pthread_mutex_unlock(&program->lock);
+    return result;
+}
+
 cl_program icd_CreateProgramWithBuiltInKernels(cl_context context, cl_uint count,
                                                const cl_device_id *devices, const char *names,
                                                cl_int *result_out) {
@@ -98,10 +154,10 @@ static cl_int find_binary(cl_program program, cl_uint index, struct bytes *binar
     if (!build->remote || (build->given.size && build->status != CL_BUILD_SUCCESS))
         return CL_SUCCESS;
     cl_platform_id platform = program->context->platform;
-    const struct msg_facts *facts = platform_facts(platform, &build->binaries, OP_binaries,
-                                                   &(struct msg_binaries){build->remote->id});
+    const struct msg_facts *facts = context_facts(program->context, &build->binaries, OP_binaries,
+                                                  &(struct msg_binaries){build->remote->id});
     const struct bytes *found =
-        facts ? facts_find(facts, program->devices[index]->about->index) : NULL;
+        facts ? facts_find(facts->facts, program->devices[index]->about->index) : NULL;
     if (found)
         *binary = *found;
     return facts ? CL_SUCCESS : platform_failure(platform);
@@ -156,7 +212,7 @@ static cl_int describe(cl_program program, cl_program_info name, struct query qu
     case CL_PROGRAM_SOURCE:
         return answer_text(query, program->has_source ? program->source.data : "");
     case CL_PROGRAM_IL:
-        return answer(query, NULL, 0);
+        return answer(query, program->il.data, program->il.size);
     case CL_PROGRAM_BINARY_SIZES:
     case CL_PROGRAM_BINARIES:
         return answer_binaries(program, name == CL_PROGRAM_BINARIES, query);

@@ -2,7 +2,7 @@
  * program of its own in the worker. */
 #pragma once
 
-#include "platform.h"
+#include "client/icd/commands/queue.h"
 
 /* A kernel function of one build. Launches carry their arguments, so every cl_kernel of that name
  * shares it, and a library that creates its kernels for each call waits for the daemon only once.
@@ -14,6 +14,8 @@ struct variant {
     struct signature signature;
     /* What the driver is known to take: the largest work-group, and a size for each value. */
     atomic_size_t proven_group, *proven_sizes;
+    atomic_bool proven_non_uniform;
+    struct buffer answers; /* of sub-group queries; see kernel_facts.c */
 };
 
 struct build {
@@ -28,12 +30,19 @@ struct build {
     cl_program_binary_type binary_type;
 };
 
+struct constant {
+    cl_uint id;
+    size_t size;
+    char value[8];
+};
+
 struct _cl_program { /* NOLINT(bugprone-reserved-identifier,cert-dcl*) */
     struct object object;
     cl_context context; /* held */
     bool has_source;
-    struct buffer source;
-    pthread_mutex_t lock; /* guards the builds */
+    struct buffer source, il;
+    struct buffer constants; /* a `struct constant` for each that has been specialised */
+    pthread_mutex_t lock;    /* guards the builds */
     atomic_uint kernels;
     cl_uint device_count;
     cl_device_id devices[MAX_DEVICES];
@@ -54,6 +63,7 @@ struct _cl_kernel { /* NOLINT(bugprone-reserved-identifier,cert-dcl*) */
     const struct variant *first; /* that build's */
     struct arg *args;
     struct msg_arg *wire;       /* the same, for a launch */
+    struct touch *touches;      /* the same, as the memory that a launch uses */
     struct variant *variants[]; /* for each device; NULL where the program is not built */
 };
 

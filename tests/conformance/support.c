@@ -22,6 +22,12 @@ int close_context(void **state) {
     return clReleaseCommandQueue(queue) || clReleaseContext(context);
 }
 
+uint64_t device_number(cl_device_info name) {
+    uint64_t value = 0;
+    OK(clGetDeviceInfo(devices[0], name, sizeof value, &value, NULL));
+    return value;
+}
+
 cl_command_queue make_queue(cl_command_queue_properties flags) {
     cl_int own;
     cl_command_queue made = clCreateCommandQueue(context, devices[0], flags, &own);

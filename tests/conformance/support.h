@@ -3,7 +3,9 @@
 
 #undef CL_TARGET_OPENCL_VERSION
 #define CL_TARGET_OPENCL_VERSION 300
+#define CL_USE_DEPRECATED_OPENCL_1_1_APIS
 #define CL_USE_DEPRECATED_OPENCL_1_2_APIS
+#define CL_USE_DEPRECATED_OPENCL_2_2_APIS
 
 #include <CL/cl.h>
 #include <setjmp.h>
@@ -29,6 +31,8 @@ extern cl_int result;
 int open_context(void **state);
 int close_context(void **state);
 
+/* The first device's answer. */
+uint64_t device_number(cl_device_info name);
 cl_command_queue make_queue(cl_command_queue_properties flags);
 /* `bytes` may be NULL. */
 cl_mem make_buffer(size_t size, const void *bytes);

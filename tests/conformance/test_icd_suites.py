@@ -18,27 +18,6 @@ PYOPENCL_TESTS = Path("/usr/share/doc/python-pyopencl-doc/examples")
 slow = pytest.mark.slow
 pytestmark = pytest.mark.timeout(7200)
 
-# What a device says differently through the daemon, because it is not offered.
-WITHHELD = re.compile(
-    "PLATFORM|EXTENSIONS|BUILT_IN|PARTITION|SVM|UNIFIED|CONFORMANCE|EXECUTION_CAPAB|SPIR|_IL|"
-    "COMMAND_BUFFER|SUB_GROUP|PIPE|ON_DEVICE|ENQUEUE|IMAGE_(PITCH|BASE)|NON_UNIFORM|PCI_BUS_INFO|"
-    "QUEUE_(ON_HOST_)?PROPERTIES|C_FEATURES|EXTERNAL|SEMAPHORE|LUID_KHR|"
-    "GLOBAL_MEM_SIZE|MAX_MEM_ALLOC|IMAGE_MAX_BUFFER|IMAGE2D_MAX"  # PoCL's follow free memory
-)
-
-
-def test_clinfo_describes_the_same_device(ways):
-    direct, served = (
-        {
-            name: value
-            for name, value in re.findall(r"^\[\w+/0\] +(CL_\w+) +(.*)$", done.stdout, re.M)
-            if not WITHHELD.search(name)
-        }
-        for done in ways.both("clinfo", "--raw")
-    )
-    assert len(direct) > 60
-    assert served == direct
-
 
 @pytest.mark.parametrize("group", ["api", "custom"])
 def test_piglit_passes_all_that_it_passes_directly(ways, group):

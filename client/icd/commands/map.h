@@ -3,6 +3,7 @@
 
 #include "memory.h"
 
-/* True if a map or unmap is under way; `then` is called with the root once that ends. */
+/* Waits for the maps and unmaps that use the program's memory. True if one is still under way;
+ * `then` is called with the root once that ends. */
 bool map_postpone(cl_mem root, void (*then)(void *));
 void map_release(cl_mem memory);

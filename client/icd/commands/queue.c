@@ -1,35 +1,65 @@
 /* Queues, and the commands that only order others. */
 #include "queue.h"
 
-#define FEW_EVENTS 16
+#include "mirror.h"
 
 static void destroy(void *object) {
     cl_command_queue queue = object;
-    cls_queue_destroy(queue->remote);
+    queue_set_busy(queue, false);
+    cls_event_destroy(queue->gate);
+    context_close_queue(queue->context, queue->remote);
     object_drop(queue->context);
     object_free(queue);
 }
 
-static cl_int open_remote(cl_command_queue queue) {
-    const cl_bitfield on_device = CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT;
-    cl_context context = queue->context;
-    if (queue->flags &
-        ~(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QUEUE_PROFILING_ENABLE | on_device))
+void queue_set_busy(cl_command_queue queue, bool busy) {
+    if (queue->busy != busy && atomic_exchange(&queue->busy, busy) != busy)
+        queue->context->platform->busy_queues += busy ? 1 : (size_t)-1;
+}
+
+/* Priority and throttling are hints, which the daemon's own scheduling overrules. */
+static bool is_valid_hint(cl_command_queue queue, const cl_ulong *item) {
+    bool is_level = item[1] == CL_QUEUE_PRIORITY_HIGH_KHR || item[1] == CL_QUEUE_PRIORITY_MED_KHR ||
+                    item[1] == CL_QUEUE_PRIORITY_LOW_KHR;
+    if (*item == CL_QUEUE_PRIORITY_KHR)
+        return is_level && device_has_extension(queue->device, "cl_khr_priority_hints");
+    return *item == CL_QUEUE_THROTTLE_KHR && is_level &&
+           device_has_extension(queue->device, "cl_khr_throttle_hints");
+}
+
+static cl_int check_properties(cl_command_queue queue) {
+    const cl_bitfield device_flags = CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT;
+    bool has_size = false;
+    for (const cl_ulong *item = queue->properties.items; *item; item += 2) {
+        if (*item == CL_QUEUE_PROPERTIES)
+            queue->flags = item[1];
+        else if (*item == CL_QUEUE_SIZE)
+            has_size = true;
+        else if (!is_valid_hint(queue, item))
+            return CL_INVALID_VALUE;
+    }
+    bool is_on_device = queue->flags & CL_QUEUE_ON_DEVICE;
+    bool needs_device = has_size || queue->flags & CL_QUEUE_ON_DEVICE_DEFAULT;
+    bool is_unordered = queue->flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
+    if (queue->flags & ~(HOST_QUEUE_FLAGS | device_flags) || (needs_device && !is_on_device) ||
+        (is_on_device && !is_unordered))
         return CL_INVALID_VALUE;
-    if (queue->flags & on_device)
-        return CL_INVALID_QUEUE_PROPERTIES;
-    context->queues_made++;
+    return queue->flags & ~device_number(queue->device, CL_DEVICE_QUEUE_ON_HOST_PROPERTIES)
+               ? CL_INVALID_QUEUE_PROPERTIES
+               : CL_SUCCESS;
+}
+
+static cl_int open_remote(cl_command_queue queue) {
+    cl_context context = queue->context;
+    cls_status status = session_check(context->session);
+    if (status)
+        return context_result(context, status);
+    queue->number = ++context->queues_made;
     if (!queue->flags && !context->remote &&
         !atomic_exchange(&context->platform->default_queue_taken, true))
         return CL_SUCCESS;
-    uint64_t flags =
-        (queue->flags & CL_QUEUE_PROFILING_ENABLE ? CLS_QUEUE_TIMED : 0) |
-        (queue->flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE ? CLS_QUEUE_UNORDERED : 0);
-    return context_result(
-        context, cls_queue_create(context->session,
-                                  CLS_OPTIONS(cls_queue_options, .context = context->remote,
-                                              .device = queue->device->about, .flags = flags),
-                                  &queue->remote));
+    return context_result(context,
+                          context_open_queue(context, queue->device, queue->flags, &queue->remote));
 }
 
 static cl_command_queue create(cl_context context, cl_device_id device, cl_bitfield flags,
@@ -44,20 +74,15 @@ static cl_command_queue create(cl_context context, cl_device_id device, cl_bitfi
     queue->context = object_hold(context);
     queue->device = device;
     queue->flags = flags;
-    bool valid = properties_keep(&queue->properties, properties);
-    for (const cl_ulong *item = queue->properties.items; *item; item += 2) {
-        if (*item == CL_QUEUE_PROPERTIES)
-            queue->flags = item[1];
-        else
-            valid &= *item == CL_QUEUE_SIZE;
-    }
-    return created(queue, valid ? open_remote(queue) : CL_INVALID_VALUE, result_out);
+    cl_int result = properties_keep(&queue->properties, properties) ? check_properties(queue)
+                                                                    : CL_INVALID_VALUE;
+    return created(queue, result ? result : open_remote(queue), result_out);
 }
 
 cl_command_queue icd_CreateCommandQueue(cl_context context, cl_device_id device,
                                         cl_command_queue_properties flags, cl_int *result_out) {
     /* This call does not know the flags for device queues, so they read as any unknown one. */
-    const cl_bitfield known = CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QUEUE_PROFILING_ENABLE;
+    const cl_bitfield known = HOST_QUEUE_FLAGS;
     return create(context, device, flags & ~known ? ~(cl_bitfield)0 : flags, NULL, result_out);
 }
 
@@ -113,84 +138,16 @@ cl_int icd_Finish(cl_command_queue queue) {
     if (!is_a(queue, KIND_QUEUE))
         return CL_INVALID_COMMAND_QUEUE;
     cls_status status = cls_finish(queue->context->session, queue->remote);
-    atomic_store_explicit(&queue->busy, false, memory_order_relaxed);
+    queue_set_busy(queue, false);
     /* A command that a failed event ended says so through its own event and its buffers. */
-    return status == CLS_E_POISONED ? CL_SUCCESS : context_result(queue->context, status);
-}
-
-static cl_int begin_order(struct work *work, struct events events) {
-    cls_event *few[FEW_EVENTS],
-        **after = events.count > FEW_EVENTS ? calloc(events.count, sizeof(cls_event *)) : few;
-    if (!after)
-        return CL_OUT_OF_HOST_MEMORY;
-    for (cl_uint i = 0; i < events.count; i++)
-        after[i] = events.after[i]->remote;
-    cl_context context = work->queue->context;
-    cls_status status = order_init(&work->order, context->session,
-                                   CLS_OPTIONS(cls_order, .queue = work->queue->remote,
-                                               .after = after, .after_count = events.count));
-    if (after != few)
-        free(after);
-    return context_result(context, status);
-}
-
-cl_int work_begin(struct work *work, cl_command_queue queue, cl_command_type type,
-                  struct events events) {
-    if (!is_a(queue, KIND_QUEUE))
-        return CL_INVALID_COMMAND_QUEUE;
-    cl_int result = events.count || events.after
-                        ? events_check(queue->context, events.count, events.after)
-                        : CL_SUCCESS;
-    if (result)
-        return result == CL_INVALID_CONTEXT ? result : CL_INVALID_EVENT_WAIT_LIST;
-    work->queue = queue;
-    work->out = events.out;
-    work->event = events.out ? event_make(queue->context, queue, type) : NULL;
-    if (events.out && !work->event)
-        return CL_OUT_OF_HOST_MEMORY;
-    if ((result = begin_order(work, events)))
-        object_drop(work->event);
-    return result;
-}
-
-cl_int work_end(struct work *work, cls_status status, cls_event *sent, bool blocking) {
-    if (!status && blocking && sent)
-        status = cls_event_wait(sent, CLS_FOREVER);
-    atomic_store_explicit(&work->queue->busy, !blocking, memory_order_relaxed);
-    if (status || !work->event) {
-        cl_int result = context_result(work->queue->context, status);
-        cls_event_destroy(sent);
-        object_drop(work->event);
-        return result;
-    }
-    work->event->remote = sent;
-    *work->out = work->event;
-    return CL_SUCCESS;
-}
-
-static cl_int submit(struct work *work, enum op op, const void *request, bool blocking) {
-    cls_event *sent = NULL;
-    cls_status status = order_submit(&work->order, op, request, NULL, blocking,
-                                     work->event || blocking ? &sent : NULL);
-    return work_end(work, status, sent, blocking);
-}
-
-cl_int work_send(struct work *work, enum op op, const void *request) {
-    return submit(work, op, request, false);
-}
-
-cl_int work_mark(struct work *work, bool barrier, bool blocking) {
-    static const uint64_t no_such_tag = 0;
-    const struct order *order = &work->order;
-    /* A wait list whose events are all done is not the same as none. */
-    struct uints after =
-        order->named && !order->after.count ? (struct uints){&no_such_tag, 1} : order->after;
-    return submit(work, OP_marker, &(struct msg_marker){order->queue_id, after, barrier}, blocking);
+    cl_int result = status == CLS_E_POISONED ? CL_SUCCESS : context_result(queue->context, status);
+    status = mirrors_pull(queue->context);
+    return result ? result : context_result(queue->context, status);
 }
 
 static cl_int mark(cl_command_queue queue, cl_command_type type, struct events events) {
     struct work work;
-    cl_int result = work_begin(&work, queue, type, events);
+    cl_int result = work_begin(&work, queue, type, events, (struct touches){0});
     return result ? result : work_mark(&work, type == CL_COMMAND_BARRIER, false);
 }
 
@@ -205,6 +162,8 @@ cl_int icd_EnqueueBarrierWithWaitList(cl_command_queue queue, cl_uint count, con
 }
 
 cl_int icd_EnqueueMarker(cl_command_queue queue, cl_event *out) {
+    if (!is_a(queue, KIND_QUEUE))
+        return CL_INVALID_COMMAND_QUEUE;
     return out ? icd_EnqueueMarkerWithWaitList(queue, 0, NULL, out) : CL_INVALID_VALUE;
 }
 
@@ -213,6 +172,7 @@ cl_int icd_EnqueueBarrier(cl_command_queue queue) {
 }
 
 cl_int icd_EnqueueWaitForEvents(cl_command_queue queue, cl_uint count, const cl_event *after) {
-    cl_int result = events_check(NULL, count, after);
+    cl_int result = is_a(queue, KIND_QUEUE) ? events_check(queue->context, count, after)
+                                            : CL_INVALID_COMMAND_QUEUE;
     return result ? result : icd_EnqueueBarrierWithWaitList(queue, count, after, NULL);
 }

@@ -11,7 +11,9 @@ static cl_int copy(cl_command_queue queue, cl_command_type type, struct part *fr
         return CL_INVALID_VALUE;
     if (from->boxed == to->boxed && parts_overlap(from, to))
         return CL_MEM_COPY_OVERLAP;
-    cl_int result = work_begin(&work, queue, type, events);
+    struct touch touches[] = {part_touch(from, false), part_touch(to, true)};
+    cl_int result =
+        work_begin(&work, queue, type, events, (struct touches){touches, COUNT_OF(touches)});
     if (result)
         return result;
     return work_send(&work, OP_copy,
@@ -102,7 +104,9 @@ cl_int icd_EnqueueCopyBufferToImage(cl_command_queue queue, cl_mem buffer, cl_me
 static cl_int fill(cl_command_queue queue, cl_command_type type, struct part *part,
                    struct bytes pattern, struct events events) {
     struct work work;
-    cl_int result = work_begin(&work, queue, type, events);
+    struct touch touch = part_touch(part, true);
+    cl_int result =
+        work_begin(&work, queue, type, events, (struct touches){&touch, part->size > 0});
     if (result)
         return result;
     if (!part->size)
@@ -154,10 +158,11 @@ cl_int icd_EnqueueMigrateMemObjects(cl_command_queue queue, cl_uint memory_count
         return CL_INVALID_VALUE;
     /* Arrays fill the list from its start, and images from its end. */
     uint64_t *ids = calloc(memory_count, sizeof *ids);
+    struct touch *touches = calloc(memory_count, sizeof *touches);
     size_t arrays = 0, images = 0;
-    cl_int result = ids ? CL_SUCCESS : CL_OUT_OF_HOST_MEMORY;
+    cl_int result = ids && touches ? CL_SUCCESS : CL_OUT_OF_HOST_MEMORY;
     for (cl_uint i = 0; !result && i < memory_count; i++) {
-        cl_mem memory = memories[i];
+        cl_mem memory = touches[i].memory = memories[i];
         if (!is_a(memory, KIND_MEMORY))
             result = CL_INVALID_MEM_OBJECT;
         else if (memory->context != queue->context)
@@ -168,8 +173,9 @@ cl_int icd_EnqueueMigrateMemObjects(cl_command_queue queue, cl_uint memory_count
     }
     struct work work;
     if (!result)
-        result = work_begin(&work, queue, CL_COMMAND_MIGRATE_MEM_OBJECTS,
-                            (struct events){count, after, out});
+        result =
+            work_begin(&work, queue, CL_COMMAND_MIGRATE_MEM_OBJECTS,
+                       (struct events){count, after, out}, (struct touches){touches, memory_count});
     if (!result)
         result = work_send(&work, OP_migrate,
                            &(struct msg_migrate){.queue = work.order.queue_id,
@@ -178,5 +184,6 @@ cl_int icd_EnqueueMigrateMemObjects(cl_command_queue queue, cl_uint memory_count
                                                  .images = {ids + arrays, images},
                                                  .host = flags & CL_MIGRATE_MEM_OBJECT_HOST});
     free(ids);
+    free(touches);
     return result;
 }

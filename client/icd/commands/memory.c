@@ -1,17 +1,23 @@
 /* Creates buffers, and what all memory objects have in common. */
 #include "memory.h"
 
+#include "contents.h"
 #include "map.h"
-#include "part.h"
+#include "mirror.h"
 
-/* A larger allocation is waited for, so that it fails where programs look for that. */
-#define UNCHECKED_BYTES (4 * MIB)
+#define INTEL_VENDOR_ID 0x8086
+/* CL_MEM_FORCE_HOST_MEMORY_INTEL and CL_MEM_ALLOW_UNRESTRICTED_SIZE_INTEL, which change no result.
+ */
+#define INTEL_HINTS (1 << 20 | 1 << 23)
 
 typedef void(CL_CALLBACK *memory_destructor)(cl_mem, void *);
 
 static void destroy(void *object) {
     cl_mem memory = object;
     object_unlist(memory);
+    if (mirror_postpone(memory, destroy))
+        return;
+    mirror_close(memory);
     handle_destroy(memory->remote);
     memory->remote = NULL;
     if (map_postpone(memory, destroy))
@@ -19,6 +25,7 @@ static void destroy(void *object) {
     for (struct destructor destructor; destructor_take(&memory->destructors, &destructor);)
         ((memory_destructor)destructor.function)(memory, destructor.data);
     map_release(memory);
+    contents_release(memory);
     object_drop(memory->parent);
     object_drop(memory->context);
     object_free(memory);
@@ -41,10 +48,18 @@ static bool inherit(cl_mem_flags *flags, cl_mem_flags parent) {
     return narrower;
 }
 
+static bool are_known(cl_context context, cl_mem_flags flags) {
+    cl_device_id device = context->devices[0];
+    cl_mem_flags others = flags & ~(cl_mem_flags)(DEVICE_ACCESS | HOST_ACCESS | HOST_POINTER);
+    return !others ||
+           (!(others & ~(cl_mem_flags)INTEL_HINTS) && device->type & CL_DEVICE_TYPE_GPU &&
+            device_number(device, CL_DEVICE_VENDOR_ID) == INTEL_VENDOR_ID);
+}
+
 cl_int memory_make(cl_mem *out, cl_context context, cl_mem_flags flags, void *host, cl_mem parent) {
     *out = NULL;
-    if (flags & ~(cl_mem_flags)(DEVICE_ACCESS | HOST_ACCESS | HOST_POINTER) ||
-        !at_most_one(flags & DEVICE_ACCESS) || !at_most_one(flags & HOST_ACCESS) ||
+    if (!are_known(context, flags) || !at_most_one(flags & DEVICE_ACCESS) ||
+        !at_most_one(flags & HOST_ACCESS) ||
         (flags & CL_MEM_USE_HOST_PTR && (flags & HOST_POINTER) != CL_MEM_USE_HOST_PTR) ||
         (parent && !inherit(&flags, parent->flags)))
         return CL_INVALID_VALUE;
@@ -69,24 +84,13 @@ cl_int memory_make(cl_mem *out, cl_context context, cl_mem_flags flags, void *ho
     return CL_SUCCESS;
 }
 
-/* Any queue may use the object next, so this waits until the device has the bytes. */
-static cls_status send_contents(cl_mem memory, void *pointer) {
-    struct order order;
-    struct part part = part_whole(memory);
-    struct host host = part_host(&part, pointer, memory->row_pitch, memory->slice_pitch);
-    cls_event *sent = NULL;
-    cls_status status = context_order(memory->context, &order);
-    if (!status)
-        status = part_move(&order, &part, &host, true, false, &sent);
-    if (!status)
-        status = cls_event_wait(sent, CLS_FOREVER);
-    cls_event_destroy(sent);
-    return status;
-}
-
 cl_mem memory_complete(cl_mem memory, void *host, cl_int result, cl_int *result_out) {
-    if (!result && host)
-        result = context_result(memory->context, send_contents(memory, host));
+    if (!result && host && memory->host_pointer) {
+        memory->unsent = true;
+        result = mirror_open(memory);
+    } else if (!result && host) {
+        result = context_result(memory->context, contents_send(memory, host));
+    }
     if (!result)
         object_list(memory);
     return created(memory, result, result_out);
@@ -114,8 +118,8 @@ cl_mem icd_CreateBuffer(cl_context context, cl_mem_flags flags, size_t size, voi
     uint64_t shape = buffer->size = size;
     struct msg_array request = {
         .context = context_id(context->remote), .dtype = "raw", .shape = {&shape, 1}};
-    result = context_create_remote(context, &buffer->remote, OP_array, &request, &request.id,
-                                   size > UNCHECKED_BYTES);
+    result = contents_allocate(buffer, OP_array, &request, &request.id,
+                               size > context_limit(context, CL_DEVICE_MAX_MEM_ALLOC_SIZE));
     return memory_complete(buffer, host, result, result_out);
 }
 
@@ -155,8 +159,9 @@ cl_mem icd_CreateSubBuffer(cl_mem parent, cl_mem_flags flags, cl_buffer_create_t
     struct msg_view request = {
         .array = parent->remote->id, .offset = region->origin, .size = region->size};
     /* Some drivers accept an unaligned offset, so the driver checks the alignment. */
-    result = context_create_remote(parent->context, &buffer->remote, OP_view, &request, &request.id,
-                                   !is_aligned(parent->context, region->origin));
+    result = context_create_remote(
+        parent->context, &buffer->remote, OP_view, &request, &request.id,
+        (struct creation){.wait = !is_aligned(parent->context, region->origin)});
     return memory_complete(buffer, NULL, result, result_out);
 }
 

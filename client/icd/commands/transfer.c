@@ -36,18 +36,30 @@ static bool may_return_early(const struct call *call) {
            !(queue->flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
 }
 
+/* From its first byte to its last. */
+static size_t extent(const struct host *host) {
+    size_t size = host->run;
+    for (size_t i = 0; i < host->ndim; i++)
+        size += (host->shape[i] - 1) * (size_t)host->strides[i];
+    return size;
+}
+
 static cl_int move(const struct call *call, struct part *part) {
     struct work work;
     if (!call->pointer)
         return CL_INVALID_VALUE;
     if (!host_may(part->memory, call->write))
         return CL_INVALID_OPERATION;
-    cl_int result = work_begin(&work, call->queue, call->type, call->events);
+    struct host host = part_host(part, call->pointer, call->row_pitch, call->slice_pitch);
+    struct touch touches[] = {
+        part_touch(part, call->write),
+        {.address = call->pointer, .size = extent(&host), .writes = !call->write}};
+    cl_int result = work_begin(&work, call->queue, call->type, call->events,
+                               (struct touches){touches, part->size ? COUNT_OF(touches) : 0});
     if (result)
         return result;
     if (!part->size)
         return work_mark(&work, false, call->blocking);
-    struct host host = part_host(part, call->pointer, call->row_pitch, call->slice_pitch);
     bool plain_wait = call->blocking && !work.event && (!call->write || may_return_early(call));
     cls_event *sent = NULL;
     cls_status status = part_move(&work.order, part, &host, call->write, plain_wait,
@@ -89,7 +101,7 @@ static cl_int move_rect(struct call call, cl_mem buffer, const size_t *origin,
                        call.row_pitch,
                        call.slice_pitch};
     uint64_t first, end;
-    if (!box_measure(&host, &first, &end))
+    if (!box_measure(&host, &first, &end) || host.slice_pitch % host.row_pitch)
         return CL_INVALID_VALUE;
     call.pointer = (const char *)call.pointer + first;
     call.row_pitch = host.row_pitch;

@@ -3,6 +3,7 @@
 
 #include "common/os/shared_memory.h"
 #include "memory.h"
+#include "mirror.h"
 #include "part.h"
 
 struct mapping {
@@ -16,8 +17,7 @@ struct mapping {
 struct map_command {
     struct list node;
     cls_event *sent;
-    void (*then)(void *);
-    cl_mem root;
+    bool may_be_gated; /* a user event was open when it was enqueued */
 };
 
 static void map_command_destroy(struct map_command *command) {
@@ -33,18 +33,27 @@ static void drop_finished(cl_mem root) {
 }
 
 static void resume(cls_event *sent, cls_status status, void *data) {
-    const struct map_command *command = data;
-    command->then(command->root);
+    cl_mem root = data;
+    root->resume(root);
+}
+
+/* Programs free their own memory right after its object's release. Only a wait that could be for a
+ * user event is left out, since this thread may be the one to set it. */
+static void await_program_memory(cl_mem root) {
+    LIST_EACH (struct map_command, command, &root->map_commands, node)
+        if (!command->may_be_gated || !root->context->session->counts.open_user_events)
+            (void)cls_event_wait(command->sent, CLS_FOREVER);
 }
 
 bool map_postpone(cl_mem root, void (*then)(void *)) {
+    if (root->host_pointer)
+        await_program_memory(root);
     drop_finished(root);
     struct map_command *last = LIST_LAST_OF(&root->map_commands, struct map_command, node);
     if (!last)
         return false;
-    last->then = then;
-    last->root = root;
-    (void)cls_event_notify(last->sent, resume, last); /* if this fails, the copy is never freed */
+    root->resume = then;
+    (void)cls_event_notify(last->sent, resume, root); /* if this fails, the copy is never freed */
     return true;
 }
 
@@ -94,6 +103,7 @@ static cl_int exchange(struct work *work, struct mapping *mapping, bool write, b
         return work_end(work, status, NULL, false);
     }
     event_hold(sent);
+    command->may_be_gated = root->context->session->counts.open_user_events > 0;
     pthread_mutex_lock(&root->lock);
     drop_finished(root);
     list_append(&root->map_commands, &command->node);
@@ -118,24 +128,43 @@ static cl_int check_flags(cl_mem memory, cl_map_flags flags) {
     return allowed ? CL_SUCCESS : CL_INVALID_OPERATION;
 }
 
+/* Whether the program's own memory has the object's bytes, or will have when they are due, so that
+ * a map or unmap has nothing to move. */
+static bool is_in_place(cl_mem root) {
+    const struct event_counts *counts = &root->context->session->counts;
+    bool may_change_later = counts->open_user_events || counts->open_reads;
+    return root->twin || (root->unsent && !may_change_later);
+}
+
+/* Enqueues a map or unmap. With `moves`, it is to read or write the mapping's bytes. */
+static cl_int enqueue(cl_command_queue queue, cl_command_type type, struct mapping *mapping,
+                      bool moves, bool blocking, struct events events) {
+    struct work work;
+    bool write = type == CL_COMMAND_UNMAP_MEM_OBJECT;
+    struct touch touch = part_touch(&mapping->part, write);
+    moves &= !is_in_place(touch.memory->root);
+    cl_int result = work_begin(&work, queue, type, events, (struct touches){&touch, moves});
+    if (result)
+        return result;
+    return moves ? exchange(&work, mapping, write, blocking) : work_mark(&work, false, blocking);
+}
+
 /* `offset` is the part's place in the copy. */
 static void *map(cl_command_queue queue, struct part part, size_t offset, bool blocking,
                  cl_map_flags flags, struct events events, cl_int *result_out) {
-    struct work work;
     char *copy = NULL;
     struct mapping *mapping = calloc(1, sizeof *mapping);
     cl_int result = mapping ? check_flags(part.memory, flags) : CL_OUT_OF_HOST_MEMORY;
     if (!result)
         result = find_copy(part.memory, &copy);
-    if (!result)
-        result = work_begin(&work, queue, part.boxed ? CL_COMMAND_MAP_IMAGE : CL_COMMAND_MAP_BUFFER,
-                            events);
+    bool reads = flags != CL_MAP_WRITE_INVALIDATE_REGION;
+    if (!result && reads && part.memory->root->twin)
+        result = context_result(queue->context, mirror_check(part.memory->root));
     if (!result) {
         *mapping = (struct mapping){
             .part = part, .pointer = copy + offset, .writes = flags != CL_MAP_READ};
-        result = flags == CL_MAP_WRITE_INVALIDATE_REGION
-                     ? work_mark(&work, false, blocking)
-                     : exchange(&work, mapping, false, blocking);
+        result = enqueue(queue, part.boxed ? CL_COMMAND_MAP_IMAGE : CL_COMMAND_MAP_BUFFER, mapping,
+                         reads, blocking, events);
     }
     if (result) {
         free(mapping);
@@ -191,7 +220,6 @@ static struct mapping *take(cl_mem memory, const void *pointer) {
 
 cl_int icd_EnqueueUnmapMemObject(cl_command_queue queue, cl_mem memory, void *pointer,
                                  cl_uint count, const cl_event *after, cl_event *out) {
-    struct work work;
     if (!is_a(queue, KIND_QUEUE))
         return CL_INVALID_COMMAND_QUEUE;
     if (!is_a(memory, KIND_MEMORY))
@@ -201,11 +229,8 @@ cl_int icd_EnqueueUnmapMemObject(cl_command_queue queue, cl_mem memory, void *po
     struct mapping *mapping = take(memory, pointer);
     if (!mapping)
         return CL_INVALID_VALUE;
-    cl_int result =
-        work_begin(&work, queue, CL_COMMAND_UNMAP_MEM_OBJECT, (struct events){count, after, out});
-    if (!result)
-        result = mapping->writes ? exchange(&work, mapping, true, false)
-                                 : work_mark(&work, false, false);
+    cl_int result = enqueue(queue, CL_COMMAND_UNMAP_MEM_OBJECT, mapping, mapping->writes, false,
+                            (struct events){count, after, out});
     if (result)
         enter(mapping);
     else

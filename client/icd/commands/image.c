@@ -1,5 +1,5 @@
 /* Creates and describes images. */
-#include "memory.h"
+#include "contents.h"
 
 /* For each kind: the description's member and the device's limit for each dimension. */
 #define WIDTH offsetof(cl_image_desc, image_width)
@@ -42,21 +42,64 @@ static cl_int check_description(cl_context context, const cl_image_format *forma
     if (!description || !is_image_type(description->image_type) || description->num_mip_levels ||
         description->num_samples)
         return CL_INVALID_IMAGE_DESCRIPTOR;
-    cl_mem buffer = description->buffer;
-    if (description->image_type != CL_MEM_OBJECT_IMAGE1D_BUFFER)
-        return buffer ? CL_INVALID_IMAGE_DESCRIPTOR : CL_SUCCESS;
-    return is_a(buffer, KIND_MEMORY) && buffer->type == CL_MEM_OBJECT_BUFFER &&
-                   buffer->context == context
-               ? CL_SUCCESS
-               : CL_INVALID_IMAGE_DESCRIPTOR;
+    cl_mem parent = description->buffer;
+    bool is_2d = description->image_type == CL_MEM_OBJECT_IMAGE2D;
+    bool needs_parent = description->image_type == CL_MEM_OBJECT_IMAGE1D_BUFFER;
+    if (!parent)
+        return needs_parent ? CL_INVALID_IMAGE_DESCRIPTOR : CL_SUCCESS;
+    if (!(needs_parent || is_2d) || !is_a(parent, KIND_MEMORY) || parent->context != context)
+        return CL_INVALID_IMAGE_DESCRIPTOR;
+    if (parent->type != CL_MEM_OBJECT_BUFFER)
+        return is_2d && parent->type == CL_MEM_OBJECT_IMAGE2D ? CL_SUCCESS
+                                                              : CL_INVALID_IMAGE_DESCRIPTOR;
+    return is_2d && !context_limit(context, CL_DEVICE_IMAGE_PITCH_ALIGNMENT) ? CL_INVALID_OPERATION
+                                                                             : CL_SUCCESS;
 }
 
-/* Drivers ignore pitches that come without a pointer, and programs leave them set. */
+/* The context's formats for images of this type and access. NULL sets the thread's error. */
+static const struct bytes *find_formats(cl_context context, cl_mem_flags flags,
+                                        cl_mem_object_type type) {
+    static const cl_mem_flags accesses[] = {CL_MEM_KERNEL_READ_AND_WRITE, CL_MEM_READ_ONLY,
+                                            CL_MEM_WRITE_ONLY, CL_MEM_READ_WRITE};
+    static const struct bytes none;
+    size_t access = 0;
+    while (access + 1 < COUNT_OF(accesses) && !(flags & accesses[access]))
+        access++;
+    const struct msg_facts *facts =
+        context_facts(context, &context->formats[access], OP_image_formats,
+                      &(struct msg_image_formats){context_id(context->remote), accesses[access]});
+    if (!facts)
+        return NULL;
+    const struct bytes *formats = facts_find(facts->facts, type);
+    return formats ? formats : &none;
+}
+
+/* Whether the driver is sure to take the image. Otherwise the creation waits for its verdict. */
+static bool is_ordinary(cl_mem image, const cl_image_format *format) {
+    cl_context context = image->context;
+    if (image->size > context_limit(context, CL_DEVICE_MAX_MEM_ALLOC_SIZE))
+        return false;
+    if (image->parent && image->type == CL_MEM_OBJECT_IMAGE2D) {
+        uint64_t pitch = context_limit(context, CL_DEVICE_IMAGE_PITCH_ALIGNMENT);
+        if (image->parent->type != CL_MEM_OBJECT_BUFFER || image->offset || !pitch ||
+            image->row_pitch % (pitch * image->image.pixel))
+            return false;
+    }
+    const struct bytes *formats = find_formats(context, image->flags, image->type);
+    for (size_t at = 0; formats && at + sizeof *format <= formats->size; at += sizeof *format)
+        if (!memcmp((const char *)formats->data + at, format, sizeof *format))
+            return true;
+    return false;
+}
+
+/* Drivers ignore pitches that come without a pointer or a buffer, and programs leave them set. */
 static cl_int set_pitches(cl_mem image, const cl_image_desc *description, bool given) {
     const struct image_type *type = &image->image;
     size_t row = type->size[0] * type->pixel,
            rows = type->kind == IMAGE_1D_ARRAY ? 1 : type->size[1];
     image->row_pitch = given && description->image_row_pitch ? description->image_row_pitch : row;
+    if (image->parent && image->parent->type != CL_MEM_OBJECT_BUFFER)
+        image->row_pitch = image->parent->row_pitch;
     size_t slice = image->row_pitch * rows;
     image->slice_pitch = given && has_slices(type->kind) && description->image_slice_pitch
                              ? description->image_slice_pitch
@@ -87,10 +130,16 @@ static cl_int open_image(cl_mem image, const cl_image_format *format,
     if (image_type_parse(&image->image, &request, thread_error()))
         return thread_error()->opencl;
     image->type = description->image_type;
-    cl_int result = set_pitches(image, description, has_host);
-    return result ? result
-                  : context_create_remote(image->context, &image->remote, OP_image, &request,
-                                          &request.id, true);
+    bool is_flat_view = image->parent && image->type == CL_MEM_OBJECT_IMAGE2D;
+    cl_int result = set_pitches(image, description, has_host || is_flat_view);
+    if (result)
+        return result;
+    if (is_flat_view && image->parent->type == CL_MEM_OBJECT_BUFFER)
+        request.row_pitch = image->row_pitch;
+    bool wait = !is_ordinary(image, format);
+    return image->parent ? context_create_remote(image->context, &image->remote, OP_image, &request,
+                                                 &request.id, (struct creation){.wait = wait})
+                         : contents_allocate(image, OP_image, &request, &request.id, wait);
 }
 
 cl_mem icd_CreateImage(cl_context context, cl_mem_flags flags, const cl_image_format *format,
@@ -171,7 +220,9 @@ cl_int icd_GetImageInfo(cl_mem image, cl_image_info name, size_t room, void *val
     case CL_IMAGE_ARRAY_SIZE:
         return ANSWER(query, size_t, length_of(type, LAYERS));
     case CL_IMAGE_BUFFER:
-        return ANSWER(query, cl_mem, image->parent);
+        return ANSWER(query, cl_mem,
+                      image->parent && image->parent->type == CL_MEM_OBJECT_BUFFER ? image->parent
+                                                                                   : NULL);
     case CL_IMAGE_NUM_MIP_LEVELS:
     case CL_IMAGE_NUM_SAMPLES:
         return ANSWER(query, cl_uint, 0);
@@ -182,25 +233,18 @@ cl_int icd_GetImageInfo(cl_mem image, cl_image_info name, size_t room, void *val
 
 cl_int icd_GetSupportedImageFormats(cl_context context, cl_mem_flags flags, cl_mem_object_type type,
                                     cl_uint room, cl_image_format *found, cl_uint *count) {
-    static const cl_mem_flags accesses[] = {CL_MEM_KERNEL_READ_AND_WRITE, CL_MEM_READ_ONLY,
-                                            CL_MEM_WRITE_ONLY, CL_MEM_READ_WRITE};
     if (!is_a(context, KIND_CONTEXT))
         return CL_INVALID_CONTEXT;
     if (!is_image_type(type) || (found && !room) ||
-        flags & ~(accesses[0] | DEVICE_ACCESS | HOST_ACCESS | HOST_POINTER))
+        flags & ~(cl_mem_flags)(CL_MEM_KERNEL_READ_AND_WRITE | DEVICE_ACCESS | HOST_ACCESS |
+                                HOST_POINTER))
         return CL_INVALID_VALUE;
-    size_t access = 0;
-    while (access + 1 < COUNT_OF(accesses) && !(flags & accesses[access]))
-        access++;
-    const struct msg_facts *facts =
-        platform_facts(context->platform, &context->formats[access], OP_image_formats,
-                       &(struct msg_image_formats){context_id(context->remote), accesses[access]});
-    if (!facts)
+    const struct bytes *all = find_formats(context, flags, type);
+    if (!all)
         return platform_failure(context->platform);
-    const struct bytes *all = facts_find(facts, type);
     cl_uint total = 0;
     cl_image_format format;
-    for (size_t at = 0; all && at + sizeof format <= all->size; at += sizeof format) {
+    for (size_t at = 0; at + sizeof format <= all->size; at += sizeof format) {
         memcpy(&format, (const char *)all->data + at, sizeof format);
         if (!image_pixel_size(format.image_channel_order, format.image_channel_data_type))
             continue;

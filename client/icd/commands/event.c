@@ -1,4 +1,5 @@
 /* Events: their status, waits, callbacks and times. */
+#include "mirror.h"
 #include "queue.h"
 
 typedef void(CL_CALLBACK *event_callback)(cl_event, cl_int, void *);
@@ -38,14 +39,33 @@ cl_int events_check(cl_context context, cl_uint count, const cl_event *events) {
     return CL_SUCCESS;
 }
 
+/* Waits for the event, and for the program's memory to have what its command wrote. */
+static cls_status await(cl_event event) {
+    cls_status status = cls_event_wait(event->remote, CLS_FOREVER);
+    if (status || event->pulled)
+        return status;
+    status = mirrors_pull(event->context);
+    event->pulled = !status;
+    return status;
+}
+
 /* The worker tells only of a command's end, so none is ever seen as running. */
 static cl_int status_of(cl_event event) {
     if (!event->queue)
         return event->user_status;
     if (!cls_event_is_done(event->remote))
         return CL_SUBMITTED;
-    return cls_event_wait(event->remote, CLS_FOREVER) ? platform_failure(event->context->platform)
-                                                      : CL_COMPLETE;
+    return await(event) ? platform_failure(event->context->platform) : CL_COMPLETE;
+}
+
+static cls_status open_user_event(cl_event event) {
+    struct order order;
+    cls_status status = order_init(&order, event->context->session, NULL);
+    cls_event *remote = status ? NULL : event_create(order.session, ROLE_USER);
+    if (!remote)
+        return thread_error()->code;
+    return order_submit(&order, OP_event, &(struct msg_event){.opencl = true}, remote, false,
+                        &event->remote);
 }
 
 cl_event icd_CreateUserEvent(cl_context context, cl_int *result_out) {
@@ -53,9 +73,7 @@ cl_event icd_CreateUserEvent(cl_context context, cl_int *result_out) {
         return created(NULL, CL_INVALID_CONTEXT, result_out);
     cl_event event = event_make(context, NULL, CL_COMMAND_USER);
     return created(event,
-                   event
-                       ? context_result(context, cls_event_create(context->session, &event->remote))
-                       : CL_OUT_OF_HOST_MEMORY,
+                   event ? context_result(context, open_user_event(event)) : CL_OUT_OF_HOST_MEMORY,
                    result_out);
 }
 
@@ -67,9 +85,10 @@ cl_int icd_SetUserEventStatus(cl_event event, cl_int status) {
         return CL_INVALID_VALUE;
     /* A callback or a waiting thread may release it as soon as it is set. */
     object_hold(event);
-    cl_int result = atomic_compare_exchange_strong(&event->user_status, &unset, status)
-                        ? context_result(event->context, cls_event_signal(event->remote, status))
-                        : CL_INVALID_OPERATION;
+    cl_int result =
+        atomic_compare_exchange_strong(&event->user_status, &unset, status)
+            ? context_result(event->context, mirrors_signal(event->context, event->remote, status))
+            : CL_INVALID_OPERATION;
     object_drop(event);
     return result;
 }
@@ -87,7 +106,7 @@ cl_int icd_WaitForEvents(cl_uint count, const cl_event *events) {
     if (result)
         return result;
     for (cl_uint i = 0; i < count; i++)
-        if (context_result(events[i]->context, cls_event_wait(events[i]->remote, CLS_FOREVER)))
+        if (context_result(events[i]->context, await(events[i])))
             result = CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
     return result;
 }
@@ -118,7 +137,7 @@ cl_int icd_GetEventProfilingInfo(cl_event event, cl_profiling_info name, size_t 
     cls_times times;
     if (!is_a(event, KIND_EVENT))
         return CL_INVALID_EVENT;
-    if (!cls_event_is_done(event->remote) || cls_event_times(event->remote, &times))
+    if (status_of(event) != CL_COMPLETE || cls_event_times(event->remote, &times))
         return CL_PROFILING_INFO_NOT_AVAILABLE;
     if (name < CL_PROFILING_COMMAND_QUEUED || name > CL_PROFILING_COMMAND_COMPLETE)
         return CL_INVALID_VALUE;
@@ -137,6 +156,8 @@ struct watch {
 
 static void call_back(cls_event *remote, cls_status status, void *data) {
     struct watch *watch = data;
+    if (!status)
+        status = await(watch->event);
     watch->function(watch->event,
                     status ? platform_failure(watch->event->context->platform) : watch->status,
                     watch->data);

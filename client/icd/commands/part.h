@@ -20,6 +20,9 @@ cl_int part_of_rect(struct part *part, cl_command_queue queue, cl_mem buffer, co
 cl_int part_of_image(struct part *part, cl_command_queue queue, cl_mem image, const size_t *origin,
                      const size_t *region);
 struct part part_whole(cl_mem memory);
+static inline struct touch part_touch(const struct part *part, bool writes) {
+    return (struct touch){part->memory, NULL, part->offset, part->size, writes};
+}
 /* For a request's `box`; it points into the part. */
 field_box part_box(struct part *part);
 bool parts_overlap(const struct part *a, const struct part *b);

@@ -8,7 +8,10 @@ static cl_int check_memory(cl_command_queue queue, cl_mem memory, bool image) {
         return CL_INVALID_COMMAND_QUEUE;
     if (!is_a(memory, KIND_MEMORY) || (memory->type != CL_MEM_OBJECT_BUFFER) != image)
         return CL_INVALID_MEM_OBJECT;
-    return memory->context == queue->context ? CL_SUCCESS : CL_INVALID_CONTEXT;
+    if (memory->context != queue->context)
+        return CL_INVALID_CONTEXT;
+    return image && !device_number(queue->device, CL_DEVICE_IMAGE_SUPPORT) ? CL_INVALID_OPERATION
+                                                                           : CL_SUCCESS;
 }
 
 cl_int part_of_buffer(struct part *part, cl_command_queue queue, cl_mem buffer, size_t offset,

@@ -19,7 +19,10 @@
 #include "entries.def"
 #undef ENTRY
 
-extern cl_icd_dispatch dispatch_table;
+extern struct dispatch {
+    cl_icd_dispatch table;
+    void *later[32]; /* a newer loader knows more calls than these headers do */
+} dispatch;
 
 /* The values are unlikely ones, so that a stray pointer is seldom taken for an object. */
 enum kind {
@@ -51,6 +54,8 @@ void object_free(void *object);
 void *object_hold(void *object);
 /* Accepts NULL. */
 void object_drop(void *object);
+/* The error for what should be an object of this kind, and is not. */
+cl_int object_invalid(enum kind kind);
 cl_int object_retain(void *object, enum kind kind);
 cl_int object_release(void *object, enum kind kind);
 
@@ -64,6 +69,9 @@ void object_list(void *object);
 void object_unlist(void *object);
 /* A number that no other object ever has; 0 unless this address is a listed object. */
 uint64_t object_serial(const void *address);
+
+/* In the child of a fork, where the thread that held the list's lock is gone. */
+void objects_unlock(void);
 
 /* Ends a clCreate* call. If `result` is an error, it drops the object and returns NULL. */
 void *created(void *object, cl_int result, cl_int *result_out);
@@ -97,7 +105,7 @@ cl_int answer_text(struct query query, const char *text);
 
 /* Zero-terminated pairs of 64-bit keys and values, as a creating call was given them. */
 struct properties {
-    cl_ulong items[8];
+    cl_ulong items[12];
     size_t size; /* in bytes, with the terminator; 0 for NULL */
 };
 

@@ -13,6 +13,8 @@ cl_sampler icd_CreateSampler(cl_context context, cl_bool normalized, cl_addressi
                              cl_filter_mode filter, cl_int *result_out) {
     if (!is_a(context, KIND_CONTEXT))
         return created(NULL, CL_INVALID_CONTEXT, result_out);
+    if (!context_limit(context, CL_DEVICE_IMAGE_SUPPORT))
+        return created(NULL, CL_INVALID_OPERATION, result_out);
     if (normalized > CL_TRUE || addressing - CL_ADDRESS_NONE >= ADDRESSING_COUNT ||
         (filter != CL_FILTER_NEAREST && filter != CL_FILTER_LINEAR))
         return created(NULL, CL_INVALID_VALUE, result_out);
@@ -28,10 +30,12 @@ cl_sampler icd_CreateSampler(cl_context context, cl_bool normalized, cl_addressi
                                   .normalized = normalized,
                                   .linear = filter == CL_FILTER_LINEAR,
                                   .addressing = addressing_names[addressing - CL_ADDRESS_NONE]};
-    return created(
-        sampler,
-        context_create_remote(context, &sampler->remote, OP_sampler, &request, &request.id, true),
-        result_out);
+    /* Some drivers refuse to repeat coordinates that are not normalized. */
+    struct creation creation = {.wait = !normalized && addressing >= CL_ADDRESS_REPEAT};
+    return created(sampler,
+                   context_create_remote(context, &sampler->remote, OP_sampler, &request,
+                                         &request.id, creation),
+                   result_out);
 }
 
 cl_sampler icd_CreateSamplerWithProperties(cl_context context, const cl_sampler_properties *given,

@@ -3,6 +3,8 @@
 
 #define LIST_BUCKETS 16381
 
+struct dispatch dispatch;
+
 static struct {
     pthread_mutex_t lock;
     struct object *buckets[LIST_BUCKETS];
@@ -12,7 +14,7 @@ static struct {
 void *object_create(enum kind kind, size_t size, void (*destroy)(void *)) {
     struct object *object = calloc(1, size);
     if (object)
-        *object = (struct object){&dispatch_table, kind, 1, 1, destroy};
+        *object = (struct object){&dispatch.table, kind, 1, 1, destroy};
     return object;
 }
 
@@ -32,7 +34,7 @@ void object_drop(void *given) {
         object->destroy(object);
 }
 
-static cl_int invalid(enum kind kind) {
+cl_int object_invalid(enum kind kind) {
     static const cl_int codes[] = {
         CL_INVALID_PLATFORM,      CL_INVALID_DEVICE,  CL_INVALID_CONTEXT,
         CL_INVALID_COMMAND_QUEUE, CL_INVALID_EVENT,   CL_INVALID_MEM_OBJECT,
@@ -42,7 +44,7 @@ static cl_int invalid(enum kind kind) {
 
 cl_int object_retain(void *object, enum kind kind) {
     if (!is_a(object, kind))
-        return invalid(kind);
+        return object_invalid(kind);
     ((struct object *)object_hold(object))->references++;
     return CL_SUCCESS;
 }
@@ -53,7 +55,7 @@ cl_int object_release(void *given, enum kind kind) {
     while (count && !atomic_compare_exchange_weak(&object->references, &count, count - 1))
         continue;
     if (!count)
-        return invalid(kind);
+        return object_invalid(kind);
     object_drop(object);
     return CL_SUCCESS;
 }
@@ -88,6 +90,10 @@ uint64_t object_serial(const void *address) {
     uint64_t serial = object ? object->serial : 0;
     pthread_mutex_unlock(&listed.lock);
     return serial;
+}
+
+void objects_unlock(void) {
+    pthread_mutex_init(&listed.lock, NULL);
 }
 
 void *created(void *object, cl_int result, cl_int *result_out) {

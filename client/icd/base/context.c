@@ -10,7 +10,7 @@ static void destroy(void *object) {
         ((context_destructor)destructor.function)(context, destructor.data);
     for (size_t i = 0; i < COUNT_OF(context->formats); i++)
         message_destroy(context->formats[i]);
-    cls_queue_destroy(context->service);
+    context_close_queue(context, context->service);
     cls_context_destroy(context->remote);
     object_free(context);
 }
@@ -39,6 +39,7 @@ static cl_int begin(cl_context *out, const cl_context_properties *properties, co
     if (!context)
         return CL_OUT_OF_HOST_MEMORY;
     pthread_mutex_init(&context->lock, NULL);
+    pthread_mutex_init(&context->mirrors.lock, NULL);
     context->notify = notify;
     context->notify_data = data;
     return data && !notify ? CL_INVALID_VALUE : read_properties(context, properties);
@@ -137,26 +138,74 @@ uint64_t context_limit(cl_context context, cl_device_info name) {
     return limit;
 }
 
+const struct msg_facts *context_facts(cl_context context, struct kept_message *_Atomic *slot,
+                                      enum op op, const void *request) {
+    if (!*slot) {
+        struct kept_message *reply, *none = NULL;
+        if (request_call(context->session, op, request, OP_facts, &reply))
+            return NULL;
+        if (!atomic_compare_exchange_strong(slot, &none, reply))
+            message_destroy(reply);
+    }
+    return &(*slot)->message.as.facts;
+}
+
+cls_status context_open_queue(cl_context context, cl_device_id device,
+                              cl_command_queue_properties flags, cls_queue **out) {
+    cls_session *session = context->session;
+    cls_queue *queue = handle_create(session, sizeof *queue, context->remote);
+    if (!queue)
+        return thread_error()->code;
+    queue->handle.exists = true;
+    queue->device = device->about->index;
+    queue->timed = flags & CL_QUEUE_PROFILING_ENABLE;
+    struct msg_queue request = {.id = queue->handle.id,
+                                .context = context_id(context->remote),
+                                .device = number_from_int((int64_t)queue->device),
+                                .timed = queue->timed,
+                                .unordered = flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE};
+    /* The worker also counts released queues that still have work. */
+    bool may_be_refused = ++context->platform->queues > MAX_QUEUES / 2;
+    cls_status status = may_be_refused ? request_call(session, OP_queue, &request, OP_done, NULL)
+                                       : request_send(session, OP_queue, &request, NULL, -1);
+    if (status)
+        context_close_queue(context, queue);
+    else
+        *out = queue;
+    return status;
+}
+
+void context_close_queue(cl_context context, cls_queue *queue) {
+    if (queue)
+        context->platform->queues--;
+    cls_queue_destroy(queue);
+}
+
 cls_status context_order(cl_context context, struct order *order) {
     cls_status status = CLS_OK;
     pthread_mutex_lock(&context->lock);
     if (!context->service)
-        status = cls_queue_create(context->session,
-                                  CLS_OPTIONS(cls_queue_options, .context = context->remote),
-                                  &context->service);
+        status = context_open_queue(context, context->devices[0], 0, &context->service);
     pthread_mutex_unlock(&context->lock);
     return status ? status
                   : order_init(order, context->session,
                                CLS_OPTIONS(cls_order, .queue = context->service));
 }
 
+cls_status context_mark(cl_context context, cls_event **event) {
+    struct order order;
+    cls_status status = context_order(context, &order);
+    return status ? status : order_submit_nothing(&order, event);
+}
+
 cl_int context_create_remote(cl_context context, struct handle **remote, enum op op, void *request,
-                             uint64_t *id, bool wait) {
+                             uint64_t *id, struct creation creation) {
     cls_session *session = context->session;
     if (!(*remote = handle_create(session, sizeof **remote, context->remote)))
         return context_result(context, thread_error()->code);
     *id = (*remote)->id;
     (*remote)->exists = true;
-    return context_result(context, wait ? request_call(session, op, request, OP_done, NULL)
-                                        : request_send(session, op, request, NULL, -1));
+    return context_result(context, creation.wait
+                                       ? request_call(session, op, request, OP_done, NULL)
+                                       : request_send(session, op, request, creation.event, -1));
 }

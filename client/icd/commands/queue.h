@@ -1,7 +1,7 @@
 /* Queues and events, and the steps that every clEnqueue call takes. */
 #pragma once
 
-#include "platform.h"
+#include "client/icd/base/platform.h"
 
 struct _cl_command_queue { /* NOLINT(bugprone-reserved-identifier,cert-dcl*) */
     struct object object;
@@ -10,6 +10,8 @@ struct _cl_command_queue { /* NOLINT(bugprone-reserved-identifier,cert-dcl*) */
     cls_queue *remote; /* NULL: the session's default one */
     cl_command_queue_properties flags;
     struct properties properties;
+    uint64_t number;  /* among its context's, from 1 */
+    cls_event *gate;  /* held: a user event that its later commands wait for; for the mirrors */
     atomic_bool busy; /* it was given work since the program last waited for it */
 };
 
@@ -20,14 +22,33 @@ struct _cl_event { /* NOLINT(bugprone-reserved-identifier,cert-dcl*) */
     cl_command_type type;
     cls_event *remote;
     atomic_int user_status; /* CL_SUBMITTED until it is set */
+    atomic_bool pulled;     /* the mirrors have what its command wrote */
+};
+
+/* Bytes that a command uses: of a memory object, or else of the host's memory, or else none. */
+struct touch {
+    cl_mem memory;
+    const char *address;
+    size_t offset, size; /* a size of 0 is the whole object */
+    bool writes;
+};
+
+struct touches {
+    const struct touch *items;
+    size_t count;
 };
 
 /* One command on its way to the worker. */
 struct work {
     struct order order;
     cl_command_queue queue;
-    cl_event event; /* NULL if the program wants none */
+    cl_event event; /* NULL if nobody wants one */
     cl_event *out;
+    struct touches touches;
+    bool mirrored;
+    cls_event *gate; /* a user event that it waits for, or NULL */
+    cl_event reached,
+        resumed; /* the start and end of a pause before it, for the mirrors; or NULL */
 };
 
 /* The last three arguments of a clEnqueue call. */
@@ -37,15 +58,18 @@ struct events {
     cl_event *out;
 };
 
-/* Checks the wait list. After success, the order must be submitted and work_end called. */
+/* Checks the wait list. After success, the order must be submitted and work_end called, with no
+ * wait between that a user event could hold up. The touches must last until then. */
 cl_int work_begin(struct work *work, cl_command_queue queue, cl_command_type type,
-                  struct events events);
+                  struct events events, struct touches touches);
 /* Takes over `sent`, which may be NULL if no event is wanted, and with `blocking` waits for it. */
 cl_int work_end(struct work *work, cls_status status, cls_event *sent, bool blocking);
 /* Submits a request that has the order's fields, and ends the work. */
 cl_int work_send(struct work *work, enum op op, const void *request);
 /* The same for a command that has nothing to do but take its turn. */
 cl_int work_mark(struct work *work, bool barrier, bool blocking);
+
+void queue_set_busy(cl_command_queue queue, bool busy);
 
 /* An event with no remote yet; NULL if memory runs out. */
 cl_event event_make(cl_context context, cl_command_queue queue, cl_command_type type);

@@ -5,6 +5,7 @@
 #include "icd.h"
 
 #define MAX_DEVICES 64
+#define HOST_QUEUE_FLAGS (CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QUEUE_PROFILING_ENABLE)
 
 struct _cl_platform_id { /* NOLINT(bugprone-reserved-identifier,cert-dcl*): OpenCL's name */
     struct object object;
@@ -13,6 +14,7 @@ struct _cl_platform_id { /* NOLINT(bugprone-reserved-identifier,cert-dcl*): Open
     pthread_mutex_t lock;
     cls_session *_Atomic session;
     atomic_bool default_queue_taken, complained;
+    atomic_size_t queues, busy_queues;
 };
 
 struct _cl_device_id { /* NOLINT(bugprone-reserved-identifier,cert-dcl*) */
@@ -20,7 +22,15 @@ struct _cl_device_id { /* NOLINT(bugprone-reserved-identifier,cert-dcl*) */
     cl_platform_id platform;
     const cls_device *about;
     cl_device_type type;
-    struct kept_message *_Atomic facts;
+    field_list_fact facts;                /* the lasting ones, with those of its platform */
+    struct buffer *_Atomic text_lists[2]; /* see device_query_lists_texts */
+};
+
+/* A context's memory objects that use the host's memory in place; see mirror.h. */
+struct mirrors {
+    pthread_mutex_t lock;
+    struct list roots, uses;
+    atomic_size_t count; /* of the roots */
 };
 
 struct _cl_context { /* NOLINT(bugprone-reserved-identifier,cert-dcl*) */
@@ -35,25 +45,25 @@ struct _cl_context { /* NOLINT(bugprone-reserved-identifier,cert-dcl*) */
     void(CL_CALLBACK *notify)(const char *, const void *, size_t, void *);
     void *notify_data;
     struct destructor *_Atomic destructors;
-    atomic_uint queues_made;
+    _Atomic uint64_t queues_made;
     pthread_mutex_t lock;
-    cls_queue *service;                      /* for a new object's first bytes */
+    cls_queue *service;                      /* for transfers that must wait for no other queue */
     struct kept_message *_Atomic formats[4]; /* by access */
+    struct mirrors mirrors;
 };
 
-/* Connects at the first call. NULL sets the thread's error, and has said why on stderr. */
+/* Connects at the first call, and again in the child of a fork. NULL sets the thread's error, and
+ * has said why on stderr. */
 cls_session *platform_session(cl_platform_id platform);
-/* Asks for a `facts` reply once, and keeps it in `slot`. NULL sets the thread's error. */
-const struct msg_facts *platform_facts(cl_platform_id platform, struct kept_message *_Atomic *slot,
-                                       enum op op, const void *request);
 /* NULL if there is none under this key. */
-const struct bytes *facts_find(const struct msg_facts *facts, uint64_t key);
+const struct bytes *facts_find(field_list_fact facts, uint64_t key);
 /* The OpenCL code for the thread's error. Says on stderr what no code can, such as a lost daemon.
  */
 cl_int platform_failure(cl_platform_id platform);
 
 /* A query whose answer is a number; 0 if it fails. */
 uint64_t device_number(cl_device_id device, cl_device_info name);
+bool device_has_extension(cl_device_id device, const char *name);
 /* The position of the device in a list, or -1. */
 int device_position(const cl_device_id *devices, cl_uint count, cl_device_id device);
 
@@ -61,9 +71,24 @@ int device_position(const cl_device_id *devices, cl_uint count, cl_device_id dev
 cl_int context_result(cl_context context, cls_status status);
 /* The largest of its devices' answers. */
 uint64_t context_limit(cl_context context, cl_device_info name);
+/* Asks for a `facts` reply once, and keeps it in `slot`. NULL sets the thread's error. */
+const struct msg_facts *context_facts(cl_context context, struct kept_message *_Atomic *slot,
+                                      enum op op, const void *request);
+/* Creates a queue in the worker, without waiting for it. */
+cls_status context_open_queue(cl_context context, cl_device_id device,
+                              cl_command_queue_properties flags, cls_queue **queue);
+void context_close_queue(cl_context context, cls_queue *queue);
+/* An event for the end of all that the context's own queue has been given. */
+cls_status context_mark(cl_context context, cls_event **event);
 /* Starts an order on the context's own queue. */
 cls_status context_order(cl_context context, struct order *order);
-/* Creates an object in the worker. `id` is the request's field for it, which this fills in. Without
- * `wait`, a failure shows only when the object is used. */
+
+/* With neither, a failure shows only when the object is used. */
+struct creation {
+    bool wait;
+    cls_event *event; /* for the reply */
+};
+
+/* Creates an object in the worker. `id` is the request's field for it, which this fills in. */
 cl_int context_create_remote(cl_context context, struct handle **remote, enum op op, void *request,
-                             uint64_t *id, bool wait);
+                             uint64_t *id, struct creation creation);

@@ -2,6 +2,7 @@
 #include "platform.h"
 
 #include "common/base/text.h"
+#include "offer.h"
 
 #include <stdio.h>
 #include <strings.h>
@@ -26,6 +27,12 @@ static void complain(void) {
     fprintf(stderr, "clserve: %s\n", text);
 }
 
+static cl_device_type type_of(const cls_device *about) {
+    if (!strcmp(about->type, "cpu"))
+        return CL_DEVICE_TYPE_CPU;
+    return strcmp(about->type, "gpu") ? CL_DEVICE_TYPE_ACCELERATOR : CL_DEVICE_TYPE_GPU;
+}
+
 static void add_device(const cls_device *about) {
     cl_uint i = 0;
     while (i < platform_count &&
@@ -43,13 +50,21 @@ static void add_device(const cls_device *about) {
     }
     device->platform = platforms[i];
     device->about = about;
-    if (!strcmp(about->type, "cpu"))
-        device->type = CL_DEVICE_TYPE_CPU;
-    else if (!strcmp(about->type, "gpu"))
-        device->type = CL_DEVICE_TYPE_GPU;
-    else
-        device->type = CL_DEVICE_TYPE_ACCELERATOR;
+    device->facts =
+        daemon_devices->list->message.as.device_list.devices.items[about - daemon_devices->items]
+            .facts;
+    const struct bytes *type = facts_find(device->facts, CL_DEVICE_TYPE);
+    device->type = type_of(about);
+    if (type && type->size == sizeof device->type)
+        memcpy(&device->type, type->data, type->size);
     platforms[i]->devices[platforms[i]->device_count++] = device;
+}
+
+/* Another thread may have held these locks. */
+static void after_fork(void) {
+    objects_unlock();
+    for (cl_uint i = 0; i < platform_count; i++)
+        pthread_mutex_init(&platforms[i]->lock, NULL);
 }
 
 /* Programs choose for themselves, so a user's choice of device must hide the others. */
@@ -69,6 +84,7 @@ static void discover(void) {
     for (size_t i = 0; (about = cls_devices_get(daemon_devices, i)); i++)
         if (about != chosen && (!wanted || !strcasecmp(wanted, about->type)))
             add_device(about);
+    pthread_atfork(NULL, NULL, after_fork);
 }
 
 cl_int icd_GetPlatformIDs(cl_uint room, cl_platform_id *found, cl_uint *count) {
@@ -83,33 +99,40 @@ cl_int icd_GetPlatformIDs(cl_uint room, cl_platform_id *found, cl_uint *count) {
     return platform_count ? CL_SUCCESS : CL_PLATFORM_NOT_FOUND_KHR;
 }
 
-cl_int icd_GetPlatformInfo(cl_platform_id platform, cl_platform_info name, size_t room, void *value,
-                           size_t *size) {
-    static const cl_name_version extension = {CL_MAKE_VERSION(1, 0, 0), "cl_khr_icd"};
-    struct query query = {room, value, size};
-    if (platform && !is_a(platform, KIND_PLATFORM))
-        return CL_INVALID_PLATFORM;
+/* A daemon of release 0.1 lists no facts, and says only this much. */
+static const char *describe_briefly(const cls_device *about, cl_platform_info name) {
     switch (name) {
     case CL_PLATFORM_PROFILE:
-        return answer_text(query, "FULL_PROFILE");
+        return "FULL_PROFILE";
     case CL_PLATFORM_VERSION:
-        return answer_text(query, "OpenCL 3.0 clserve " CLSERVE_VERSION);
-    case CL_PLATFORM_NUMERIC_VERSION:
-        return ANSWER(query, cl_version, CL_MAKE_VERSION(3, 0, 0));
+        return "OpenCL 1.2";
     case CL_PLATFORM_NAME:
+        return about->platform;
     case CL_PLATFORM_VENDOR:
-        return answer_text(query, "clserve");
+        return about->vendor;
     case CL_PLATFORM_EXTENSIONS:
-        return answer_text(query, extension.name);
-    case CL_PLATFORM_EXTENSIONS_WITH_VERSION:
-        return answer(query, &extension, sizeof extension);
-    case CL_PLATFORM_HOST_TIMER_RESOLUTION:
-        return ANSWER(query, cl_ulong, 0);
-    case CL_PLATFORM_ICD_SUFFIX_KHR:
-        return answer_text(query, "CLSERVE");
+        return "cl_khr_icd";
     default:
-        return CL_INVALID_VALUE;
+        return NULL;
     }
+}
+
+cl_int icd_GetPlatformInfo(cl_platform_id platform, cl_platform_info name, size_t room, void *value,
+                           size_t *size) {
+    struct query query = {room, value, size};
+    if (!platform)
+        icd_GetPlatformIDs(1, &platform, NULL);
+    if (!is_a(platform, KIND_PLATFORM))
+        return CL_INVALID_PLATFORM;
+    if (name == CL_PLATFORM_ICD_SUFFIX_KHR)
+        return answer_text(query, "CLSERVE");
+    cl_device_id device = platform->devices[0];
+    const struct bytes *fact = name < CL_DEVICE_TYPE ? facts_find(device->facts, name) : NULL;
+    if (fact)
+        return offer_answer(query, name, *fact);
+    const char *text = describe_briefly(device->about, name);
+    return text ? offer_answer(query, name, (struct bytes){text, strlen(text) + 1})
+                : CL_INVALID_VALUE;
 }
 
 cl_int icd_GetDeviceIDs(cl_platform_id platform, cl_device_type type, cl_uint room,
@@ -126,7 +149,8 @@ cl_int icd_GetDeviceIDs(cl_platform_id platform, cl_device_type type, cl_uint ro
         return CL_INVALID_VALUE;
     cl_uint matches = 0;
     for (cl_uint i = 0; i < platform->device_count; i++) {
-        if (!(type & (platform->devices[i]->type | (i ? 0 : CL_DEVICE_TYPE_DEFAULT))))
+        cl_device_type own = platform->devices[i]->type & ~(cl_device_type)CL_DEVICE_TYPE_DEFAULT;
+        if (!(type & (own | (i ? 0 : CL_DEVICE_TYPE_DEFAULT))))
             continue;
         if (found && matches < room)
             found[matches] = platform->devices[i];
@@ -156,40 +180,31 @@ static void show_position(size_t position, void *unused) {
 
 cls_session *platform_session(cl_platform_id platform) {
     cls_session *session = platform->session;
-    if (session)
+    if (session && !session_is_inherited(session))
         return session;
     char device[24];
     const char *wait = setting("CLSERVE_WAIT");
     snprintf(device, sizeof device, "%zu", platform->devices[0]->about->index);
     pthread_mutex_lock(&platform->lock);
-    if (!(session = platform->session) &&
-        cls_connect(CLS_OPTIONS(cls_connect_options, .device = device,
-                                .wait = wait ? strtod(wait, NULL) : 0, .on_waiting = show_position,
-                                .on_print = show_print),
-                    &session))
+    if ((session = platform->session) && session_is_inherited(session)) {
+        cls_disconnect(session); /* the parent's objects keep what is left of it */
+        session = NULL;
+        platform->complained = platform->default_queue_taken = false;
+    }
+    if (!session && cls_connect(CLS_OPTIONS(cls_connect_options, .device = device,
+                                            .wait = wait ? strtod(wait, NULL) : 0,
+                                            .on_waiting = show_position, .on_print = show_print),
+                                &session))
         complain();
     platform->session = session;
     pthread_mutex_unlock(&platform->lock);
     return session;
 }
 
-const struct msg_facts *platform_facts(cl_platform_id platform, struct kept_message *_Atomic *slot,
-                                       enum op op, const void *request) {
-    if (!*slot) {
-        struct kept_message *reply, *none = NULL;
-        cls_session *session = platform_session(platform);
-        if (!session || request_call(session, op, request, OP_facts, &reply))
-            return NULL;
-        if (!atomic_compare_exchange_strong(slot, &none, reply))
-            message_destroy(reply);
-    }
-    return &(*slot)->message.as.facts;
-}
-
-const struct bytes *facts_find(const struct msg_facts *facts, uint64_t key) {
-    for (size_t i = 0; i < facts->facts.count; i++)
-        if (facts->facts.items[i].key == key)
-            return &facts->facts.items[i].value;
+const struct bytes *facts_find(field_list_fact facts, uint64_t key) {
+    for (size_t i = 0; i < facts.count; i++)
+        if (facts.items[i].key == key)
+            return &facts.items[i].value;
     return NULL;
 }
 

@@ -1,5 +1,7 @@
-/* Buffers, images and samplers. Their bytes live on the device: what a program maps, and the memory
- * behind CL_MEM_USE_HOST_PTR, is a copy that a map fills and an unmap writes back. */
+/* Buffers, images and samplers. Their bytes live on the device: what a program maps is a copy that
+ * a map fills and an unmap writes back. So is the memory of CL_MEM_USE_HOST_PTR, unless it is
+ * mirrored.
+ */
 #pragma once
 
 #include "client/core/core.h"
@@ -10,6 +12,10 @@
 #define HOST_ACCESS (CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_NO_ACCESS)
 #define HOST_POINTER (CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR)
 
+struct range {
+    size_t start, end;
+};
+
 struct _cl_mem { /* NOLINT(bugprone-reserved-identifier,cert-dcl*) */
     struct object object;
     cl_context context; /* held */
@@ -19,7 +25,7 @@ struct _cl_mem { /* NOLINT(bugprone-reserved-identifier,cert-dcl*) */
     size_t size;
     char *host_pointer; /* with CL_MEM_USE_HOST_PTR */
     bool has_properties;
-    cl_mem parent; /* held: the buffer of a sub-buffer or of an image */
+    cl_mem parent; /* held: the buffer of a sub-buffer, or what has an image's pixels */
     cl_mem root;   /* has the bytes: this object, or its furthest parent */
     size_t offset; /* in the root */
     struct image_type image;
@@ -31,6 +37,18 @@ struct _cl_mem { /* NOLINT(bugprone-reserved-identifier,cert-dcl*) */
     char *copy;               /* a root's, once it has been mapped */
     cls_shared *shared;       /* holds the copy, with CL_MEM_ALLOC_HOST_PTR */
     struct list map_commands; /* a root's: maps and unmaps that may still touch the copy */
+    void (*resume)(void *);   /* a root's: goes on with its destruction after those */
+
+    /* A root's first bytes; see contents.h. */
+    cls_event *allocation, *arrival; /* each may be NULL */
+    atomic_bool unsent;              /* they are still only at `host_pointer` */
+    atomic_bool usable;              /* commands need not wait for any of this */
+
+    /* A mirrored root's; see mirror.h. */
+    char *twin;
+    struct list in_mirrors;
+    struct range due; /* to be pulled */
+    bool stale;       /* bytes of the device could not be read */
 };
 
 struct _cl_sampler { /* NOLINT(bugprone-reserved-identifier,cert-dcl*) */

@@ -1,0 +1,132 @@
+/* The steps that every clEnqueue call takes. */
+#include "contents.h"
+#include "mirror.h"
+
+#define FEW_EVENTS 64
+
+/* The command waits for the program's events, its objects' first bytes, and the end of its pause.
+ */
+struct wait_list {
+    cls_event **items;
+    size_t count;
+};
+
+static cls_status await_contents(struct touches touches, struct wait_list *after) {
+    cls_status status = CLS_OK;
+    for (size_t i = 0; i < touches.count && !status; i++) {
+        cl_mem memory = touches.items[i].memory;
+        if (memory && !(status = contents_prepare(memory->root, &after->items[after->count])))
+            after->count += after->items[after->count] != NULL;
+    }
+    return status;
+}
+
+/* The mirrors are pulled before a callback runs, and pushed before a user event is set. */
+static void CL_CALLBACK end_pause(cl_event reached, cl_int status, void *resumed) {
+    icd_SetUserEventStatus(resumed, CL_COMPLETE);
+    icd_ReleaseEvent(resumed);
+}
+
+static cl_int begin_pause(struct work *work, struct events events, struct wait_list *after) {
+    cl_int result =
+        icd_EnqueueMarkerWithWaitList(work->queue, events.count, events.after, &work->reached);
+    if (!result)
+        work->resumed = icd_CreateUserEvent(work->queue->context, &result);
+    if (!result)
+        after->items[after->count++] = work->gate = work->resumed->remote;
+    return result;
+}
+
+static cl_int begin_order(struct work *work, struct events events, struct wait_list *after) {
+    cl_context context = work->queue->context;
+    bool must_pause = false;
+    for (cl_uint i = 0; i < events.count; i++) {
+        cls_event *event = after->items[after->count++] = events.after[i]->remote;
+        if (!events.after[i]->queue && !event->signalled)
+            work->gate = event;
+    }
+    cls_status status = await_contents(work->touches, after);
+    if (!status)
+        status = mirrors_begin_work(work, &must_pause);
+    cl_int result = context_result(context, status);
+    if (!result && must_pause)
+        result = begin_pause(work, events, after);
+    if (result)
+        return result;
+    return context_result(
+        context, order_init(&work->order, context->session,
+                            CLS_OPTIONS(cls_order, .queue = work->queue->remote,
+                                        .after = after->items, .after_count = after->count)));
+}
+
+static void end_mirroring(struct work *work, bool submitted, cls_event *sent) {
+    mirrors_end_work(work, submitted, sent);
+    if (work->resumed && icd_SetEventCallback(work->reached, CL_COMPLETE, end_pause, work->resumed))
+        icd_SetUserEventStatus(work->resumed, CL_OUT_OF_HOST_MEMORY);
+    object_drop(work->reached);
+}
+
+cl_int work_begin(struct work *work, cl_command_queue queue, cl_command_type type,
+                  struct events events, struct touches touches) {
+    if (!is_a(queue, KIND_QUEUE))
+        return CL_INVALID_COMMAND_QUEUE;
+    cl_int result = events.count || events.after
+                        ? events_check(queue->context, events.count, events.after)
+                        : CL_SUCCESS;
+    if (result)
+        return result == CL_INVALID_CONTEXT ? result : CL_INVALID_EVENT_WAIT_LIST;
+    *work = (struct work){.queue = queue, .out = events.out, .touches = touches};
+    size_t room = events.count + touches.count + 1;
+    cls_event *few[FEW_EVENTS];
+    struct wait_list after = {room > FEW_EVENTS ? calloc(room, sizeof(cls_event *)) : few};
+    result = after.items ? begin_order(work, events, &after) : CL_OUT_OF_HOST_MEMORY;
+    if (after.items != few)
+        free(after.items);
+    if (!result && (events.out || work->mirrored) &&
+        !(work->event = event_make(queue->context, queue, type))) {
+        order_release(&work->order);
+        result = CL_OUT_OF_HOST_MEMORY;
+    }
+    if (result)
+        end_mirroring(work, false, NULL);
+    return result;
+}
+
+cl_int work_end(struct work *work, cls_status status, cls_event *sent, bool blocking) {
+    cl_context context = work->queue->context;
+    end_mirroring(work, !status, sent);
+    if (!status && blocking && sent)
+        status = cls_event_wait(sent, CLS_FOREVER);
+    if (!status && blocking)
+        status = mirrors_pull(context);
+    queue_set_busy(work->queue, !blocking);
+    if (status || !work->out) {
+        cl_int result = context_result(context, status);
+        cls_event_destroy(sent);
+        object_drop(work->event);
+        return result;
+    }
+    work->event->remote = sent;
+    *work->out = work->event;
+    return CL_SUCCESS;
+}
+
+static cl_int submit(struct work *work, enum op op, const void *request, bool blocking) {
+    cls_event *sent = NULL;
+    cls_status status = order_submit(&work->order, op, request, NULL, blocking,
+                                     work->event || blocking ? &sent : NULL);
+    return work_end(work, status, sent, blocking);
+}
+
+cl_int work_send(struct work *work, enum op op, const void *request) {
+    return submit(work, op, request, false);
+}
+
+cl_int work_mark(struct work *work, bool barrier, bool blocking) {
+    static const uint64_t no_such_tag = 0;
+    const struct order *order = &work->order;
+    /* A wait list whose events are all done is not the same as none. */
+    struct uints after =
+        order->named && !order->after.count ? (struct uints){&no_such_tag, 1} : order->after;
+    return submit(work, OP_marker, &(struct msg_marker){order->queue_id, after, barrier}, blocking);
+}
