@@ -26,7 +26,7 @@ def describe(way):
 
 
 def compare(ways):
-    """Returns the answers that differ for another reason than the above, and the lost extensions."""
+    """Returns the answers that differ for any other reason, and the lost extensions."""
     direct, served = describe(ways.direct), describe(ways.served)
     assert len(direct) > 80
     assert re.fullmatch(r"OpenCL .+ \(clserve [\d.]+\)", served["CL_PLATFORM_VERSION"])
@@ -101,7 +101,11 @@ def test_every_loader_lists_the_platform_once(intel):
 @pytest.fixture(scope="module")
 def posing(tmp_path_factory):
     library = BUILD / "lib/libposing-driver.so"
-    settings = (f"driver_env=LD_PRELOAD={library}", f"sandbox_read={library}", "driver=libpocl.so.2")
+    settings = (
+        f"driver_env=LD_PRELOAD={library}",
+        f"sandbox_read={library}",
+        "driver=libpocl.so.2",
+    )
     with Daemon(tmp_path_factory.mktemp("posing"), *settings) as daemon:
         yield daemon
 
