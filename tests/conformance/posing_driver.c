@@ -35,7 +35,8 @@ EXPORTED cl_int clGetDeviceInfo(cl_device_id device, cl_device_info param_name,
     case CL_DEVICE_EXTENSIONS:
         return GIVE("cl_khr_gl_sharing cl_amd_device_attribute_query cl_new_builtins");
     case GLOBAL_FREE_MEMORY_AMD:
-        return GIVE((size_t[2]){param_value ? --free_kibibytes : 0});
+        free_kibibytes--;
+        return GIVE((size_t[2]){free_kibibytes});
     default:
         return real(device, param_name, param_value_size, param_value, param_value_size_ret);
     }

@@ -287,10 +287,10 @@ void command_finish(struct command *command) {
     struct session *session = command->session;
     command->finished = true;
     list_remove(&command->node);
-    if (command->queue && command->queue->unready == command)
-        command->queue->unready = NULL;
     if (command->event)
         command_add_times(command, command->event);
+    if (command->queue && command->queue->unready == command)
+        command->queue->unready = NULL;
     if (command->tag && command->type->reply)
         command->type->reply(command);
     else if (command->tag)
