@@ -223,6 +223,30 @@ static void sub_buffers_and_images_are_in_place_too(void **state) {
     OK(clReleaseKernel(kernel));
 }
 
+static void a_buffer_that_stays_mapped_is_in_place(void **state) {
+    cl_kernel kernel = make_kernel(DOUBLE, NULL);
+    for (int pinned = 0; pinned < 2; pinned++) {
+        cl_mem buffer =
+            clCreateBuffer(context, pinned ? CL_MEM_ALLOC_HOST_PTR : 0, BYTES, NULL, NULL);
+        cl_int *mapped = clEnqueueMapBuffer(queue, buffer, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0,
+                                            BYTES, PLAIN, NULL);
+        set_memory(kernel, 0, buffer);
+        for (cl_int factor = 1; factor < 4; factor++) {
+            for (cl_int i = 0; i < COUNT; i++)
+                mapped[i] = factor * i;
+            double_part(kernel, 0, COUNT, NULL);
+            OK(clFinish(queue));
+            assert_multiples(mapped, 2 * factor);
+        }
+        OK(clEnqueueUnmapMemObject(queue, buffer, mapped, PLAIN));
+        double_part(kernel, 0, COUNT, NULL);
+        mapped = clEnqueueMapBuffer(queue, buffer, CL_TRUE, CL_MAP_READ, 0, BYTES, PLAIN, NULL);
+        assert_multiples(mapped, 12);
+        OK(clEnqueueUnmapMemObject(queue, buffer, mapped, PLAIN) | clReleaseMemObject(buffer));
+    }
+    OK(clReleaseKernel(kernel));
+}
+
 int main(void) {
     const struct CMUnitTest anywhere[] = {
         cmocka_unit_test(memory_may_be_freed_after_its_unmap_and_release),
@@ -234,6 +258,7 @@ int main(void) {
         cmocka_unit_test(results_are_in_place_however_the_program_learns_of_them),
         cmocka_unit_test(host_and_device_work_on_different_parts_at_once),
         cmocka_unit_test(a_kernel_sees_what_is_written_until_its_event),
+        cmocka_unit_test(a_buffer_that_stays_mapped_is_in_place),
         cmocka_unit_test(sub_buffers_and_images_are_in_place_too),
     };
     int failed = cmocka_run_group_tests(anywhere, open_context, close_context);

@@ -62,8 +62,9 @@ def test_a_plain_program_passes_on_intels_driver(intel, name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ANY_DRIVER)
+@pytest.mark.parametrize("name", sorted({*ANY_DRIVER} - {"programs"}))
 def test_intels_driver_itself_passes_the_same(intel, name):
+    """That leaves out `programs`, because this driver cannot repeat a build that has failed."""
     intel.direct(program(name))
 
 

@@ -70,8 +70,7 @@ cls_status contents_send(cl_mem root, const void *pointer) {
     return cls_event_notify(root->arrival, free_copy, copy);
 }
 
-/* NVIDIA's driver, too, reports a lack of memory from the first command that uses the object, and
- * reads the memory of CL_MEM_USE_HOST_PTR no sooner. */
+/* NVIDIA's driver, too, reports a lack of memory from the first command that uses the object. */
 static cls_status prepare(cl_mem root) {
     cls_status status = CLS_OK;
     if (root->allocation && (root->allocation->done || answers_promptly(root->context)))

@@ -37,17 +37,17 @@ static void resume(cls_event *sent, cls_status status, void *data) {
     root->resume(root);
 }
 
-/* Programs free their own memory right after its object's release. Only a wait that could be for a
- * user event is left out, since this thread may be the one to set it. */
-static void await_program_memory(cl_mem root) {
+/* A wait that could be for a user event is left out, since this thread may be the one to set it. */
+static void await_map_commands(cl_mem root) {
     LIST_EACH (struct map_command, command, &root->map_commands, node)
         if (!command->may_be_gated || !root->context->session->counts.open_user_events)
             (void)cls_event_wait(command->sent, CLS_FOREVER);
 }
 
 bool map_postpone(cl_mem root, void (*then)(void *)) {
+    /* Programs free their own memory right after its object's release. */
     if (root->host_pointer)
-        await_program_memory(root);
+        await_map_commands(root);
     drop_finished(root);
     struct map_command *last = LIST_LAST_OF(&root->map_commands, struct map_command, node);
     if (!last)
@@ -57,9 +57,63 @@ bool map_postpone(cl_mem root, void (*then)(void *)) {
     return true;
 }
 
+/* With the root's lock held. */
+static void leave(struct mapping *mapping) {
+    list_remove(&mapping->node);
+    mapping->part.memory->map_count--;
+    mapping->part.memory->root->mapped--;
+}
+
+static struct host host_of(const struct mapping *mapping) {
+    cl_mem memory = mapping->part.memory;
+    return part_host(&mapping->part, mapping->pointer, memory->row_pitch, memory->slice_pitch);
+}
+
+/* OpenCL leaves it undefined, but on a CPU's own driver both sides see each other's writes. */
+static bool conflicts(const struct mapping *mapping, const struct touch *touch) {
+    struct touch mapped = part_touch(&mapping->part, mapping->writes);
+    struct range a = touch_range(&mapped), b = touch_range(touch);
+    return (mapped.writes || touch->writes) && a.start < b.end && b.start < a.end;
+}
+
+static cls_status share(cl_mem root) {
+    await_map_commands(root);
+    drop_finished(root);
+    if (!list_empty(&root->map_commands))
+        return CLS_OK;
+    cls_status status = CLS_OK;
+    LIST_EACH (struct mapping, mapping, &root->mappings, node) {
+        struct order order;
+        struct host host = host_of(mapping);
+        if (!status && mapping->writes && !(status = context_order(root->context, &order)))
+            status = part_move(&order, &mapping->part, &host, true, true, NULL);
+    }
+    return status ? status : mirror_open(root);
+}
+
+cls_status map_share(const struct touch *touch) {
+    cl_mem root = touch->memory->root;
+    if (root->twin || !mirrors_are_needed(root->context))
+        return CLS_OK;
+    bool any = false;
+    pthread_mutex_lock(&root->lock);
+    LIST_EACH (struct mapping, mapping, &root->mappings, node)
+        any |= conflicts(mapping, touch);
+    cls_status status = any && !root->twin ? share(root) : CLS_OK;
+    pthread_mutex_unlock(&root->lock);
+    return status;
+}
+
 void map_release(cl_mem memory) {
-    LIST_EACH (struct mapping, mapping, &memory->mappings, node)
-        free(mapping);
+    if (memory->map_count) {
+        pthread_mutex_lock(&memory->root->lock);
+        LIST_EACH (struct mapping, mapping, &memory->root->mappings, node)
+            if (mapping->part.memory == memory) {
+                leave(mapping);
+                free(mapping);
+            }
+        pthread_mutex_unlock(&memory->root->lock);
+    }
     if (memory->shared)
         cls_shared_destroy(memory->shared);
     else if (memory->copy)
@@ -87,9 +141,8 @@ static cl_int find_copy(cl_mem memory, char **copy) {
 
 /* Moves the mapping's bytes, and ends the work. */
 static cl_int exchange(struct work *work, struct mapping *mapping, bool write, bool blocking) {
-    cl_mem memory = mapping->part.memory, root = memory->root;
-    struct host host =
-        part_host(&mapping->part, mapping->pointer, memory->row_pitch, memory->slice_pitch);
+    cl_mem root = mapping->part.memory->root;
+    struct host host = host_of(mapping);
     struct map_command *command = calloc(1, sizeof *command);
     if (!command) {
         order_release(&work->order);
@@ -113,9 +166,11 @@ static cl_int exchange(struct work *work, struct mapping *mapping, bool write, b
 
 static void enter(struct mapping *mapping) {
     cl_mem memory = mapping->part.memory;
-    pthread_mutex_lock(&memory->lock);
-    list_append(&memory->mappings, &mapping->node);
-    pthread_mutex_unlock(&memory->lock);
+    pthread_mutex_lock(&memory->root->lock);
+    list_append(&memory->root->mappings, &mapping->node);
+    memory->map_count++;
+    memory->root->mapped++;
+    pthread_mutex_unlock(&memory->root->lock);
 }
 
 static cl_int check_flags(cl_mem memory, cl_map_flags flags) {
@@ -141,9 +196,13 @@ static cl_int enqueue(cl_command_queue queue, cl_command_type type, struct mappi
                       bool moves, bool blocking, struct events events) {
     struct work work;
     bool write = type == CL_COMMAND_UNMAP_MEM_OBJECT;
-    struct touch touch = part_touch(&mapping->part, write);
-    moves &= !is_in_place(touch.memory->root);
-    cl_int result = work_begin(&work, queue, type, events, (struct touches){&touch, moves});
+    cl_mem root = mapping->part.memory->root;
+    /* Commands from before a root was mirrored are not on record, so its maps count as writers. */
+    bool pulls = !write && root->twin && !root->host_pointer;
+    struct touch touch = part_touch(&mapping->part, write || pulls);
+    moves &= !is_in_place(root);
+    cl_int result =
+        work_begin(&work, queue, type, events, (struct touches){&touch, moves || pulls});
     if (result)
         return result;
     return moves ? exchange(&work, mapping, write, blocking) : work_mark(&work, false, blocking);
@@ -208,13 +267,13 @@ void *icd_EnqueueMapImage(cl_command_queue queue, cl_mem image, cl_bool blocking
 
 static struct mapping *take(cl_mem memory, const void *pointer) {
     struct mapping *found = NULL;
-    pthread_mutex_lock(&memory->lock);
-    LIST_EACH (struct mapping, mapping, &memory->mappings, node)
-        if (mapping->pointer == pointer)
+    pthread_mutex_lock(&memory->root->lock);
+    LIST_EACH (struct mapping, mapping, &memory->root->mappings, node)
+        if (mapping->part.memory == memory && mapping->pointer == pointer)
             found = mapping;
     if (found)
-        list_remove(&found->node);
-    pthread_mutex_unlock(&memory->lock);
+        leave(found);
+    pthread_mutex_unlock(&memory->root->lock);
     return found;
 }
 

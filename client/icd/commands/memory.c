@@ -87,7 +87,8 @@ cl_int memory_make(cl_mem *out, cl_context context, cl_mem_flags flags, void *ho
 cl_mem memory_complete(cl_mem memory, void *host, cl_int result, cl_int *result_out) {
     if (!result && host && memory->host_pointer) {
         memory->unsent = true;
-        result = mirror_open(memory);
+        if (mirrors_are_needed(memory->context))
+            result = context_result(memory->context, mirror_open(memory));
     } else if (!result && host) {
         result = context_result(memory->context, contents_send(memory, host));
     }
@@ -179,16 +180,6 @@ cl_int icd_SetMemObjectDestructorCallback(cl_mem memory, memory_destructor funct
                : CL_INVALID_MEM_OBJECT;
 }
 
-static cl_uint count_mappings(cl_mem memory) {
-    cl_uint count = 0;
-    pthread_mutex_lock(&memory->lock);
-    for (const struct list *node = memory->mappings.next; node && node != &memory->mappings;
-         node = node->next)
-        count++;
-    pthread_mutex_unlock(&memory->lock);
-    return count;
-}
-
 cl_int icd_GetMemObjectInfo(cl_mem memory, cl_mem_info name, size_t room, void *value,
                             size_t *size) {
     struct query query = {room, value, size};
@@ -204,7 +195,7 @@ cl_int icd_GetMemObjectInfo(cl_mem memory, cl_mem_info name, size_t room, void *
     case CL_MEM_HOST_PTR:
         return ANSWER(query, void *, memory->host_pointer);
     case CL_MEM_MAP_COUNT:
-        return ANSWER(query, cl_uint, count_mappings(memory));
+        return ANSWER(query, cl_uint, memory->map_count);
     case CL_MEM_REFERENCE_COUNT:
         return ANSWER(query, cl_uint, memory->object.references);
     case CL_MEM_CONTEXT:

@@ -33,7 +33,9 @@ struct _cl_mem { /* NOLINT(bugprone-reserved-identifier,cert-dcl*) */
     struct destructor *_Atomic destructors;
 
     pthread_mutex_t lock;
-    struct list mappings;
+    atomic_uint map_count;
+    struct list mappings;     /* a root's, with those of its parts */
+    atomic_uint mapped;       /* how many those are */
     char *copy;               /* a root's, once it has been mapped */
     cls_shared *shared;       /* holds the copy, with CL_MEM_ALLOC_HOST_PTR */
     struct list map_commands; /* a root's: maps and unmaps that may still touch the copy */
@@ -45,7 +47,8 @@ struct _cl_mem { /* NOLINT(bugprone-reserved-identifier,cert-dcl*) */
     atomic_bool usable;              /* commands need not wait for any of this */
 
     /* A mirrored root's; see mirror.h. */
-    char *twin;
+    char *host; /* the memory that acts as shared */
+    char *_Atomic twin;
     struct list in_mirrors;
     struct range due; /* to be pulled */
     bool stale;       /* bytes of the device could not be read */
@@ -60,6 +63,15 @@ struct _cl_sampler { /* NOLINT(bugprone-reserved-identifier,cert-dcl*) */
     cl_filter_mode filter;
     struct properties properties;
 };
+
+/* The bytes of its root that a touch of a memory object covers. */
+static inline struct range touch_range(const struct touch *touch) {
+    cl_mem memory = touch->memory;
+    if (memory->type != CL_MEM_OBJECT_BUFFER || !touch->size)
+        return (struct range){memory->offset, memory->offset + memory->size};
+    size_t start = memory->offset + touch->offset;
+    return (struct range){start, start + touch->size};
+}
 
 /* Checks the flags and the pointer, and makes an object with no remote. */
 cl_int memory_make(cl_mem *out, cl_context context, cl_mem_flags flags, void *host, cl_mem parent);

@@ -13,7 +13,7 @@ static bool may_be_gated(cl_context context) {
     return context->session->counts.open_user_events > 0;
 }
 
-static bool is_unified(cl_context context) {
+bool mirrors_are_needed(cl_context context) {
     for (cl_uint i = 0; i < context->device_count; i++)
         if (!(context->devices[i]->type & CL_DEVICE_TYPE_CPU) &&
             !device_number(context->devices[i], CL_DEVICE_HOST_UNIFIED_MEMORY))
@@ -21,17 +21,24 @@ static bool is_unified(cl_context context) {
     return true;
 }
 
-cl_int mirror_open(cl_mem root) {
+cls_status mirror_open(cl_mem root) {
     struct mirrors *mirrors = &root->context->mirrors;
-    if (!root->host_pointer || !is_unified(root->context))
-        return CL_SUCCESS;
-    if (!(root->twin = pages_map(root->size, true)))
-        return CL_OUT_OF_HOST_MEMORY;
+    char *twin = pages_map(root->size, true);
+    if (!twin)
+        return fail_no_memory();
+    cls_status status = CLS_OK;
     pthread_mutex_lock(&mirrors->lock);
+    root->host = root->host_pointer ? root->host_pointer : root->copy;
     list_append(&mirrors->roots, &root->in_mirrors);
     mirrors->count++;
+    root->twin = twin;
+    if (!root->unsent) {
+        twin_fill(root);
+        status = twin_pull(root, (struct range){0, root->size});
+        root->stale = status != CLS_OK;
+    }
     pthread_mutex_unlock(&mirrors->lock);
-    return CL_SUCCESS;
+    return status;
 }
 
 const void *mirror_fill(cl_mem root) {
@@ -174,18 +181,10 @@ void mirror_close(cl_mem root) {
 
 /* The part of the root's host memory that lies at these addresses. It may be empty. */
 static struct range overlap(cl_mem root, const char *address, size_t size) {
-    uintptr_t base = (uintptr_t)root->host_pointer;
+    uintptr_t base = (uintptr_t)root->host;
     uintptr_t start = GREATER((uintptr_t)address, base);
     uintptr_t end = LESSER((uintptr_t)address + size, base + root->size);
     return start < end ? (struct range){start - base, end - base} : (struct range){0};
-}
-
-static struct range range_of(const struct touch *touch) {
-    cl_mem memory = touch->memory;
-    if (memory->type != CL_MEM_OBJECT_BUFFER || !touch->size)
-        return (struct range){memory->offset, memory->offset + memory->size};
-    size_t start = memory->offset + touch->offset;
-    return (struct range){start, start + touch->size};
 }
 
 static bool is_mirrored(const struct touch *touch) {
@@ -195,8 +194,8 @@ static bool is_mirrored(const struct touch *touch) {
 /* Whether earlier work writes these bytes, and does not do it where this touch would see them. */
 static bool is_written_elsewhere(cl_context context, const struct touch *touch, bool unfinished) {
     cl_mem root = touch->memory ? touch->memory->root : NULL;
-    struct range own = root ? range_of(touch) : (struct range){0, touch->size};
-    const char *address = (root ? root->host_pointer : touch->address) + own.start;
+    struct range own = root ? touch_range(touch) : (struct range){0, touch->size};
+    const char *address = (root ? root->host : touch->address) + own.start;
     LIST_EACH (struct use, use, &context->mirrors.uses, node) {
         struct range common = overlap(use->root, address, own.end - own.start);
         bool same_way = use->by_address ? !root : use->root == root;
@@ -213,10 +212,10 @@ static cls_status begin_touch(cl_context context, const struct touch *touch, boo
         *must_pause = true;
     else if (is_written_elsewhere(context, touch, false))
         status = pull_finished(context, NULL);
-    if (status || !touch->memory || !twin_differs(touch->memory->root, range_of(touch)))
+    if (status || !touch->memory || !twin_differs(touch->memory->root, touch_range(touch)))
         return status;
     (void)pull_finished(context, touch->memory->root);
-    return push(touch->memory->root, range_of(touch));
+    return push(touch->memory->root, touch_range(touch));
 }
 
 static bool concerns_mirrors(cl_context context, const struct touch *touch) {
@@ -260,7 +259,7 @@ static void record_touch(const struct work *work, const struct touch *touch, cls
     /* A command that only reads has all that it needs, unless it starts after a user event. */
     if (is_mirrored(touch) && (touch->writes || may_be_gated(context))) {
         use.root = touch->memory->root;
-        use.range = range_of(touch);
+        use.range = touch_range(touch);
         record(context, &use, sent, gate);
     }
     if (touch->memory || !touch->address || !touch->writes)

@@ -1,14 +1,15 @@
 /* On a device that works in the host's memory, the memory of CL_MEM_USE_HOST_PTR is the object, and
- * programs read and write it with no map. Here the device has a copy, a mirror. The program's
- * changes go to it before each command, and its own come back whenever the program learns that one
- * has ended.
- */
+ * so is mapped memory. Programs read and write it between commands, with no map or unmap. Here the
+ * device has a copy, a mirror. The program's changes go to it before each command, and its own come
+ * back whenever the program learns that one has ended. */
 #pragma once
 
 #include "memory.h"
 
-/* Makes a new root mirrored, if it uses the host's memory on such devices. */
-cl_int mirror_open(cl_mem root);
+/* Whether the context's devices are such. */
+bool mirrors_are_needed(cl_context context);
+/* Makes a root mirrored for good. Unless its contents are unsent, the device's bytes count. */
+cls_status mirror_open(cl_mem root);
 /* The bytes to send as its first contents. */
 const void *mirror_fill(cl_mem root);
 /* Brings back what its last commands write. True if that must wait for a user event; `then` is

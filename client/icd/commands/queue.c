@@ -44,9 +44,8 @@ static cl_int check_properties(cl_command_queue queue) {
     if (queue->flags & ~(HOST_QUEUE_FLAGS | device_flags) || (needs_device && !is_on_device) ||
         (is_on_device && !is_unordered))
         return CL_INVALID_VALUE;
-    return queue->flags & ~device_number(queue->device, CL_DEVICE_QUEUE_ON_HOST_PROPERTIES)
-               ? CL_INVALID_QUEUE_PROPERTIES
-               : CL_SUCCESS;
+    /* The worker itself lets commands overtake each other, so that works on any driver. */
+    return is_on_device ? CL_INVALID_QUEUE_PROPERTIES : CL_SUCCESS;
 }
 
 static cl_int open_remote(cl_command_queue queue) {

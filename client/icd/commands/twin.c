@@ -45,15 +45,14 @@ static size_t next_match(const char *a, const char *b, size_t at, size_t end, si
 void twin_fill(cl_mem root) {
     for (size_t i = 0; i < row_count(root); i++) {
         struct range row = row_range(root, (struct range){0, root->size}, i);
-        memcpy(root->twin + row.start, root->host_pointer + row.start, row.end - row.start);
+        memcpy(root->twin + row.start, root->host + row.start, row.end - row.start);
     }
 }
 
 bool twin_differs(cl_mem root, struct range range) {
     for (size_t i = 0; i < row_count(root); i++) {
         struct range row = row_range(root, range, i);
-        if (memcmp(root->twin + row.start, root->host_pointer + row.start, row.end - row.start) !=
-            0)
+        if (memcmp(root->twin + row.start, root->host + row.start, row.end - row.start) != 0)
             return true;
     }
     return false;
@@ -69,14 +68,14 @@ static cls_status push_run(cl_mem root, size_t row, size_t row_start, struct ran
                                 {size / pixel, 1, 1}};
     }
     struct host host = {.data = root->twin + run.start, .run = size, .bytes = size};
-    memcpy(host.data, root->host_pointer + run.start, size);
+    memcpy(host.data, root->host + run.start, size);
     struct order order;
     cls_status status = context_order(root->context, &order);
     return status ? status : part_move(&order, &part, &host, true, true, NULL);
 }
 
 cls_status twin_push(cl_mem root, struct range range, size_t exact_runs, bool *complete) {
-    const char *host = root->host_pointer, *twin = root->twin;
+    const char *host = root->host, *twin = root->twin;
     size_t unit = is_image(root) ? root->image.pixel : 1, step = exact_runs ? unit : BLOCK_BYTES;
     size_t runs = 0;
     cls_status status = CLS_OK;
@@ -120,7 +119,7 @@ static cls_status pull_part(cl_mem root, struct part part, char *fresh) {
     for (size_t i = 0; i < row_count(root) && !status; i++) {
         struct range row = row_range(root, (struct range){part.offset, part.offset + part.size}, i);
         size_t size = row.end - row.start;
-        merge(root->host_pointer + row.start, root->twin + row.start, fresh + i * size, size);
+        merge(root->host + row.start, root->twin + row.start, fresh + i * size, size);
     }
     return status;
 }

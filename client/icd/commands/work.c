@@ -1,5 +1,6 @@
 /* The steps that every clEnqueue call takes. */
 #include "contents.h"
+#include "map.h"
 #include "mirror.h"
 
 #define FEW_EVENTS 64
@@ -10,6 +11,16 @@ struct wait_list {
     cls_event **items;
     size_t count;
 };
+
+static cls_status share_mapped(const struct work *work) {
+    cls_status status = CLS_OK;
+    for (size_t i = 0; i < work->touches.count && !status; i++) {
+        const struct touch *touch = &work->touches.items[i];
+        if (touch->memory && touch->memory->root->mapped)
+            status = map_share(touch);
+    }
+    return status;
+}
 
 static cls_status await_contents(struct touches touches, struct wait_list *after) {
     cls_status status = CLS_OK;
@@ -37,7 +48,8 @@ static cl_int begin_pause(struct work *work, struct events events, struct wait_l
     return result;
 }
 
-static cl_int begin_order(struct work *work, struct events events, struct wait_list *after) {
+static cl_int begin_order(struct work *work, cl_command_type type, struct events events,
+                          struct wait_list *after) {
     cl_context context = work->queue->context;
     bool must_pause = false;
     for (cl_uint i = 0; i < events.count; i++) {
@@ -46,6 +58,10 @@ static cl_int begin_order(struct work *work, struct events events, struct wait_l
             work->gate = event;
     }
     cls_status status = await_contents(work->touches, after);
+    bool maps = type == CL_COMMAND_MAP_BUFFER || type == CL_COMMAND_MAP_IMAGE ||
+                type == CL_COMMAND_UNMAP_MEM_OBJECT;
+    if (!status && !maps)
+        status = share_mapped(work);
     if (!status)
         status = mirrors_begin_work(work, &must_pause);
     cl_int result = context_result(context, status);
@@ -79,7 +95,7 @@ cl_int work_begin(struct work *work, cl_command_queue queue, cl_command_type typ
     size_t room = events.count + touches.count + 1;
     cls_event *few[FEW_EVENTS];
     struct wait_list after = {room > FEW_EVENTS ? calloc(room, sizeof(cls_event *)) : few};
-    result = after.items ? begin_order(work, events, &after) : CL_OUT_OF_HOST_MEMORY;
+    result = after.items ? begin_order(work, type, events, &after) : CL_OUT_OF_HOST_MEMORY;
     if (after.items != few)
         free(after.items);
     if (!result && (events.out || work->mirrored) &&
