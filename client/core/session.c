@@ -280,6 +280,8 @@ void cls_disconnect(cls_session *session) {
     stop_helper(session, &session->waits.progress);
     stop_helper(session, &session->waits.notifier);
     copiers_release(session);
+    if (session->memory)
+        session->memory->client_is_done = true;
     handles_release(session);
     events_release(session);
     resume_release(session);

@@ -21,8 +21,10 @@ struct listing {
 static const char *state_of(const struct session *session) {
     if (!session->worker)
         return "waiting";
-    if (session->worker->child.killed || !session->worker->ready)
-        return session->worker->child.killed ? "ending" : "starting";
+    if (session->worker->child.killed || session->is_resetting)
+        return "ending";
+    if (!session->worker->ready)
+        return "starting";
     if (session->usage.is_held_back)
         return "held";
     if (session->worker->report->stuck_since || session->usage.busy)

@@ -1,5 +1,5 @@
-/* clserve-worker: one process for one session on one OpenCL platform. The supervisor starts it with
- * a socket on WORKER_CONTROL_FD. */
+/* clserve-worker: one process for one session at a time, of one user on one OpenCL platform. The
+ * supervisor starts it with a socket on WORKER_CONTROL_FD. */
 #include "common/base/allocate.h"
 #include "common/os/clock.h"
 #include "common/os/shared_memory.h"
@@ -136,6 +136,8 @@ static cls_status warm_up(const struct msg_setup *setup, struct error *error) {
         context_init_default(&session, error) || queues_init(&session, error) ||
         staging_init(&session, error))
         return error->code;
+    session.attachment->may_be_kept = setup->may_be_kept;
+    session.attachment->permanent_objects = objects_alive();
     return tell(OP_done, &(struct msg_done){0}, error);
 }
 

@@ -23,6 +23,7 @@ enum ring_direction { RING_REQUESTS, RING_REPLIES };
 
 struct ring_memory {
     struct ring_words words[2];
+    _Atomic uint32_t client_is_done; /* it will not touch this memory again */
     _Alignas(4096) char bytes[2][RING_BYTES];
     char slots[SLOT_COUNT][SLOT_BYTES];
 };

@@ -83,25 +83,21 @@ def test_a_hanging_driver_is_given_up(start_daemon, fake_driver):
         assert mixed.client(transport).run(FIRST).stdout == "2 4 6\n8 10 12\n"
 
 
-def test_workers_that_start_at_once_get_more_time(start_daemon, fake_driver, tmp_path):
+def test_a_crowd_on_a_stalled_driver_starts_few_workers(start_daemon, fake_driver, tmp_path):
     config = tmp_path / "clserved.conf"
     config.touch()
     stalled = start_daemon("spares=0", f"driver={fake_driver('stalls')}", config=config)
-    config.write_text("driver_seconds = 1\n")
+    config.write_text("driver_seconds = 3\n")
     stalled.reload()
-
-    def last_refusal(count):
-        wires = [Wire(stalled) for _ in range(count)]
-        for wire in wires:
-            wire.send("hello", version=1)
-        replies = [wire.receive() for wire in wires]
-        for wire in wires:
-            wire.close()
-        assert {reply["code"] for reply in replies} == {"timeout"}
-        return replies[-1]["message"]
-
-    assert "driver_seconds, 1 s, times 2 for" in last_refusal(16)
-    assert last_refusal(8).endswith("driver_seconds, 1 s")
+    wires = [Wire(stalled) for _ in range(16)]
+    for wire in wires:
+        wire.send("hello", version=1, wait_ms=1)
+    replies = [wire.receive() for wire in wires]
+    for wire in wires:
+        wire.close()
+    assert {reply["message"][-19:] for reply in replies} == {"driver_seconds, 3 s"}
+    wait_until(lambda: not stalled.children(), "the workers' end")
+    assert stalled.log().count(": ended after") == 2
 
 
 def test_a_driver_with_no_platform_is_named_with_its_code(start_daemon, transport, fake_driver):

@@ -1,5 +1,6 @@
 /* Admission and the fair share, on a simulated device with a clock of its own. */
 #include "daemon/supervisor/schedule/fair_share.h"
+#include "daemon/supervisor/schedule/starts.h"
 #include "unit.h"
 
 #define TICK 5000000
@@ -135,7 +136,76 @@ static void each_limit_holds_only_those_whom_it_concerns(void **unused) {
     assert_ptr_equal(admission_take(&admission, limits), &tickets[1]);
 }
 
-RUN_TESTS(TEST(eight_sessions_get_one_share), TEST(weights_and_low_priority_divide_the_device),
+/* A driver that opens one context in each turn, for the worker that has waited longest. */
+static struct {
+    const struct ticket *starting[64];
+    size_t count;
+} driver;
+
+static bool has_worker(const struct ticket *ticket) {
+    struct starts starts = {.pace = GPU_STARTS, .all = driver.count};
+    for (size_t i = 0; i < driver.count; i++)
+        starts.own += driver.starting[i]->applicant == ticket->applicant;
+    return starts_allow_session(starts);
+}
+
+static void start_what_may(struct admission *admission) {
+    struct admission_limits limits = {64, 64, has_worker};
+    for (struct ticket *next; (next = admission_take(admission, limits));) {
+        next->applicant->sessions++;
+        driver.starting[driver.count++] = next;
+    }
+}
+
+static void finish_a_start(struct admission *admission) {
+    memmove(driver.starting, driver.starting + 1, --driver.count * sizeof(void *));
+    start_what_may(admission);
+}
+
+static void a_newcomer_starts_at_once_beside_a_crowd(void **unused) {
+    struct admission admission = {0};
+    struct applicant many = {0}, newcomer = {0};
+    struct ticket crowd[30], late = {.applicant = &newcomer};
+    for (size_t i = 0; i < COUNT_OF(crowd); i++) {
+        crowd[i] = (struct ticket){.applicant = &many};
+        list_append(&admission.tickets, &crowd[i].node);
+    }
+    start_what_may(&admission);
+    assert_int_equal(driver.count, GPU_STARTS);
+    list_append(&admission.tickets, &late.node);
+    start_what_may(&admission);
+    assert_ptr_equal(driver.starting[GPU_STARTS], &late);
+    for (size_t left = COUNT_OF(crowd); driver.count; left--) {
+        finish_a_start(&admission);
+        assert_int_equal(driver.count, LESSER(left, GPU_STARTS));
+    }
+    assert_int_equal(many.sessions, COUNT_OF(crowd));
+}
+
+static void many_newcomers_start_a_few_at_a_time(void **unused) {
+    struct admission admission = {0};
+    struct applicant users[20] = {0};
+    struct ticket tickets[COUNT_OF(users)];
+    for (size_t i = 0; i < COUNT_OF(users); i++) {
+        tickets[i] = (struct ticket){.applicant = &users[i]};
+        list_append(&admission.tickets, &tickets[i].node);
+    }
+    start_what_may(&admission);
+    for (size_t i = 0; i < COUNT_OF(users); i++) {
+        assert_int_equal(driver.count, LESSER(COUNT_OF(users) - i, (size_t)2 * GPU_STARTS));
+        assert_ptr_equal(driver.starting[0], &tickets[i]);
+        finish_a_start(&admission);
+    }
+}
+
+static void a_spare_waits_for_an_idle_driver(void **unused) {
+    assert_true(starts_allow_spare((struct starts){.pace = GPU_STARTS}));
+    assert_false(starts_allow_spare((struct starts){.pace = GPU_STARTS, .all = 1}));
+}
+
+RUN_TESTS(TEST(a_newcomer_starts_at_once_beside_a_crowd),
+          TEST(many_newcomers_start_a_few_at_a_time), TEST(a_spare_waits_for_an_idle_driver),
+          TEST(eight_sessions_get_one_share), TEST(weights_and_low_priority_divide_the_device),
           TEST(time_that_nobody_wanted_is_no_debt), TEST(devices_are_shared_apart),
           TEST(a_cpu_session_pays_for_what_it_got_or_left_idle),
           TEST(users_take_turns_in_the_order_that_they_are_told),

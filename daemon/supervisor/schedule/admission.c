@@ -3,9 +3,9 @@
 
 #include "common/base/macros.h"
 
-static bool has_room(const struct admission *admission, const struct ticket *ticket,
-                     struct admission_limits limits) {
-    return !ticket->applicant->freeing && ticket->applicant->sessions < limits.per_user &&
+bool admission_has_room(const struct admission *admission, const struct ticket *ticket,
+                        struct admission_limits limits) {
+    return ticket->applicant->sessions < limits.per_user &&
            admission->on_device[ticket->device] < limits.per_device;
 }
 
@@ -18,8 +18,9 @@ static bool goes_before(const struct applicant *one, const struct applicant *oth
 struct ticket *admission_take(struct admission *admission, struct admission_limits limits) {
     struct ticket *best = NULL;
     LIST_EACH (struct ticket, ticket, &admission->tickets, node)
-        if (has_room(admission, ticket, limits) &&
-            (!best || goes_before(ticket->applicant, best->applicant)))
+        if (!ticket->applicant->freeing && admission_has_room(admission, ticket, limits) &&
+            (!best || goes_before(ticket->applicant, best->applicant)) &&
+            (!limits.has_worker || limits.has_worker(ticket)))
             best = ticket;
     if (best) {
         list_remove(&best->node);

@@ -5,6 +5,8 @@
 #include "common/survey/survey.h"
 #include "protocol/wire/checker.h"
 
+#include <string.h>
+
 #define MAX_DEVICES (CHECKER_DEVICE + 1)
 
 struct supervisor;
@@ -31,6 +33,10 @@ struct devices {
     size_t count;
     size_t probing;
 };
+
+static inline bool device_is_cpu(const struct device *device) {
+    return !strcmp(device->about.type, "cpu");
+}
 
 /* The device that a greeting asks for; NULL sets `error`. */
 const struct device *devices_choose(struct supervisor *supervisor, const struct msg_hello *hello,

@@ -121,7 +121,7 @@ static uint64_t cpu_time_of(struct session *session, const struct share *share) 
 /* On a GPU the worker holds its own launches back. */
 static void set_held(struct session *session, struct share *share, bool held) {
     struct worker *worker = session->worker;
-    if (held == share->held || !worker->ready || worker->child.killed)
+    if (held == share->held || !worker->ready || worker->child.killed || session->is_resetting)
         return;
     share->held = held;
     if (session_is_on_cpu(session))

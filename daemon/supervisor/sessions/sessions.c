@@ -14,6 +14,8 @@
 /* A driver that starts holds locks that slow a session's first steps, so a spare starts later. */
 #define SPARE_DELAY_MS 100
 #define MUCH_MEMORY (16 * MIB)
+/* A reset takes milliseconds. After this long, a new worker is the quicker way. */
+#define RESET_MS 500
 
 const struct error daemon_stopped = {CLS_E_DISCONNECTED, .text = "the daemon was stopped"};
 
@@ -112,7 +114,7 @@ enum blame session_blame(struct supervisor *supervisor, struct user *user, uint6
 }
 
 bool session_is_on_cpu(const struct session *session) {
-    return !strcmp(session->device->about.type, "cpu");
+    return device_is_cpu(session->device);
 }
 
 void session_hand_over(struct session *session) {
@@ -152,20 +154,9 @@ void session_hand_over(struct session *session) {
     spares_want(session->supervisor, session->user, session->device, SPARE_DELAY_MS);
 }
 
-static void on_message(struct worker *worker, const struct message *message) {
-    struct session *session = worker->owner;
-    if (!worker->ready) {
-        session_hand_over(session);
-    } else if (session->client_state == CLIENT_CLEARING) {
-        session->client_state = CLIENT_NONE;
-        named_advance(session->supervisor);
-    }
-}
-
-static void on_gone(struct worker *worker) {
-    struct session *session = worker->owner;
+/* Call once its worker has gone, or has nothing of it left. */
+static void conclude(struct session *session, const struct error *cause) {
     struct supervisor *supervisor = session->supervisor;
-    const struct error *cause = worker->cause.code ? &worker->cause : NULL;
     log_line(cause && cause->code == CLS_E_CRASHED ? LEVEL_WARNING : LEVEL_INFO,
              "session %" PRIu64 ": ended after %.3f s%s%s", session->id,
              (double)(uv_now(supervisor->loop) - session->since) / 1000, cause ? ": " : "",
@@ -179,7 +170,28 @@ static void on_gone(struct worker *worker) {
     session->user->admission.freeing -= session->freeing;
     destroy(session, cause);
     named_advance(supervisor);
-    admission_run(supervisor);
+}
+
+static void on_message(struct worker *worker, const struct message *message) {
+    struct session *session = worker->owner;
+    if (!worker->ready) {
+        session_hand_over(session);
+    } else if (session->is_resetting) {
+        if (spares_keep(worker))
+            conclude(session, NULL);
+        else
+            worker_kill(worker, NULL);
+    } else if (session->client_state == CLIENT_CLEARING) {
+        session->client_state = CLIENT_NONE;
+        named_advance(session->supervisor);
+    }
+}
+
+static void on_gone(struct worker *worker) {
+    struct session *session = worker->owner;
+    if (session->is_resetting)
+        spares_want(session->supervisor, session->user, session->device, 0);
+    conclude(session, worker->cause.code ? &worker->cause : NULL);
 }
 
 void session_admit(struct session *session) {
@@ -209,6 +221,25 @@ void session_admit(struct session *session) {
         session_hand_over(session);
 }
 
+static void on_slow_reset(uv_timer_t *timer) {
+    worker_kill(timer->data, NULL);
+}
+
+/* Asks the worker of a session whose client has gone to get ready for its user's next. False if
+ * it is not to be kept. */
+static bool begin_reset(struct session *session) {
+    struct worker *worker = session->worker;
+    const struct report *report = worker->report;
+    bool is_sound = worker->ready && !worker->child.killed && !worker->cause.code;
+    bool is_at_rest = !report->stuck_since && !report->builds_running;
+    if (!worker->may_be_kept || !session->usage.has_limits || !is_sound || !is_at_rest)
+        return false;
+    session->is_resetting = true;
+    worker_send(worker, OP_clear, &(struct msg_clear){}, -1);
+    uv_timer_start(&worker->child.timer, on_slow_reset, RESET_MS, 0);
+    return true;
+}
+
 void session_lose_peer(struct peer *peer, const struct error *cause) {
     struct session *session = peer->session;
     list_remove(&peer->in_contenders);
@@ -228,10 +259,15 @@ void session_lose_peer(struct peer *peer, const struct error *cause) {
         cause = &daemon_stopped;
     if (cause)
         causes_record(session, cause);
-    /* Otherwise the same user's next session could be refused the memory that this one is leaving.
-     */
-    session->freeing = usage_device_bytes(session) > MUCH_MEMORY;
+    bool resets = !cause && begin_reset(session);
+    /* Otherwise the same user's next session could be refused the memory that this one is leaving,
+     * or start a worker just before this one is free. */
+    session->freeing =
+        usage_device_bytes(session) > MUCH_MEMORY ||
+        (resets && !spares_has_ready(session->supervisor, session->user, session->device));
     session->user->admission.freeing += session->freeing;
+    if (resets)
+        return;
     /* Only a kill stops a running kernel. */
     worker_kill(session->worker, cause);
     spares_want(session->supervisor, session->user, session->device, 0);

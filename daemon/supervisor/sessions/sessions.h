@@ -36,6 +36,7 @@ struct session {
     struct ticket ticket;
     size_t told_position;
     bool low_priority, freeing;
+    bool is_resetting; /* its client has gone, and its worker is getting ready for another */
     char client[64];
     char name[MAX_SESSION_NAME + 1]; /* may be empty */
     uint64_t attachment;             /* counts a named session's clients */

@@ -4,13 +4,22 @@
 #include "daemon/supervisor/access/user.h"
 #include "worker.h"
 
+#include <signal.h>
 #include <stdlib.h>
+#include <string.h>
+
+#define RETRY_MS 50
+/* A kept worker beyond the option `spares` stays this long, for a user who runs several loops. */
+#define SURPLUS_MS 1000
+/* Enough for the compiler, which a driver loads at the first build. */
+#define MAX_GROWTH (512 * MIB)
 
 /* A pending request to top up one user's spares on one device. */
 struct spare_request {
     struct list node;
     struct user *user;
     const struct device *device;
+    uint64_t due; /* on the loop's clock */
 };
 
 static void on_expiry(uv_timer_t *timer) {
@@ -39,55 +48,126 @@ static bool is_spare(const struct worker *worker, const struct user *user,
            worker->device == device;
 }
 
+static long long count(struct supervisor *supervisor, const struct user *user,
+                       const struct device *device) {
+    long long total = 0;
+    LIST_EACH (struct worker, worker, &supervisor->workers, node)
+        total += is_spare(worker, user, device);
+    return total;
+}
+
+/* Of those that are ready, the one that would expire first. */
+static bool goes_before(const struct worker *one, const struct worker *other) {
+    if (one->ready != other->ready)
+        return one->ready;
+    return uv_timer_get_due_in(&one->child.timer) < uv_timer_get_due_in(&other->child.timer);
+}
+
+struct worker *spares_find(struct supervisor *supervisor, const struct user *user,
+                           const struct device *device) {
+    struct worker *best = NULL;
+    LIST_EACH (struct worker, worker, &supervisor->workers, node)
+        if (is_spare(worker, user, device) && (!best || goes_before(worker, best)))
+            best = worker;
+    return best;
+}
+
+bool spares_has_ready(struct supervisor *supervisor, const struct user *user,
+                      const struct device *device) {
+    const struct worker *best = spares_find(supervisor, user, device);
+    return best && best->ready;
+}
+
 struct worker *spares_take(struct supervisor *supervisor, const struct user *user,
                            const struct device *device) {
-    LIST_EACH (struct worker, worker, &supervisor->workers, node) {
-        if (!is_spare(worker, user, device))
-            continue;
-        if (worker->ready)
-            uv_timer_stop(&worker->child.timer);
-        return worker;
+    struct worker *worker = spares_find(supervisor, user, device);
+    if (worker && worker->ready) {
+        uv_timer_stop(&worker->child.timer);
+        child_signal(&worker->child, SIGCONT);
     }
+    return worker;
+}
+
+static struct spare_request *find_request(struct supervisor *supervisor, const struct user *user,
+                                          const struct device *device) {
+    LIST_EACH (struct spare_request, request, &supervisor->sessions.demands, node)
+        if (request->user == user && request->device == device)
+            return request;
     return NULL;
 }
 
-static void top_up(struct supervisor *supervisor, const struct spare_request *request) {
-    long long count = 0;
-    LIST_EACH (struct worker, worker, &supervisor->workers, node)
-        count += is_spare(worker, request->user, request->device);
+static void drop_request(struct spare_request *request) {
+    list_remove(&request->node);
+    free(request);
+}
+
+/* No limit watches a spare, and this one has run its user's code. So it is stopped. */
+bool spares_keep(struct worker *worker) {
+    struct supervisor *supervisor = worker->supervisor;
+    child_signal(&worker->child, SIGSTOP);
+    if (!worker->may_be_kept || worker->cause.code ||
+        worker_resident_bytes(worker) > worker->fresh_bytes + MAX_GROWTH)
+        return false;
+    memset(worker->report, 0, sizeof *worker->report);
+    worker->events = &events;
+    worker->owner = NULL;
+    long long surplus = count(supervisor, worker->user, worker->device) - supervisor->config.spares;
+    uint64_t life = milliseconds(supervisor->config.spare_seconds);
+    uv_timer_start(&worker->child.timer, on_expiry, surplus > 0 ? LESSER(life, SURPLUS_MS) : life,
+                   0);
+    struct spare_request *request = find_request(supervisor, worker->user, worker->device);
+    if (request && surplus >= 0)
+        drop_request(request);
+    log_line(LEVEL_DEBUG, "a spare is kept for %s: worker %d", worker->user->name,
+             worker->child.process.pid);
+    return true;
+}
+
+/* False: the driver is busy with other starts. */
+static bool top_up(struct supervisor *supervisor, const struct spare_request *request) {
     struct worker *worker;
     struct error error;
-    for (; count < supervisor->config.spares; count++)
+    while (count(supervisor, request->user, request->device) < supervisor->config.spares) {
+        if (!starts_allow_spare(workers_starting(supervisor, request->device, request->user)))
+            return false;
         if (worker_start(supervisor, request->device->driver, request->device, request->user,
-                         &events, NULL, &worker, &error))
+                         &events, NULL, &worker, &error)) {
             log_line(LEVEL_WARNING, "no spare for %s: %s", request->user->name, error.text);
+            break;
+        }
+    }
+    return true;
 }
 
 static void on_due(uv_timer_t *timer) {
     struct supervisor *supervisor = timer->data;
-    LIST_EACH (struct spare_request, request, &supervisor->sessions.demands, node) {
-        if (!supervisor->stopping)
-            top_up(supervisor, request);
-        list_remove(&request->node);
-        free(request);
-    }
+    LIST_EACH (struct spare_request, request, &supervisor->sessions.demands, node)
+        if (request->due <= uv_now(supervisor->loop) && top_up(supervisor, request))
+            drop_request(request);
+    if (!list_empty(&supervisor->sessions.demands))
+        uv_timer_start(timer, on_due, RETRY_MS, 0);
 }
 
 void spares_want(struct supervisor *supervisor, struct user *user, const struct device *device,
                  uint64_t delay_ms) {
     uv_timer_t *timer = &supervisor->sessions.spare_timer;
-    struct spare_request *request = supervisor->stopping ? NULL : malloc(sizeof *request);
-    if (!request)
+    struct spare_request *request = find_request(supervisor, user, device);
+    if (supervisor->stopping || (!request && !(request = calloc(1, sizeof *request))))
         return;
-    *request = (struct spare_request){.user = user, .device = device};
+    list_remove(&request->node);
+    *request = (struct spare_request){
+        .user = user, .device = device, .due = uv_now(supervisor->loop) + delay_ms};
     list_append(&supervisor->sessions.demands, &request->node);
     if (!uv_is_active((uv_handle_t *)timer) || delay_ms < uv_timer_get_due_in(timer))
         uv_timer_start(timer, on_due, delay_ms, 0);
 }
 
 void spares_stop(struct supervisor *supervisor) {
-    on_due(&supervisor->sessions.spare_timer);
-    LIST_EACH (struct worker, worker, &supervisor->workers, node)
+    LIST_EACH (struct spare_request, request, &supervisor->sessions.demands, node)
+        drop_request(request);
+    LIST_EACH (struct worker, worker, &supervisor->workers, node) {
+        worker->may_be_kept = false;
         if (worker->events == &events || !worker->user)
             worker_kill(worker, NULL);
+    }
 }

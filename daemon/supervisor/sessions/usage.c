@@ -2,7 +2,6 @@
 #include "common/base/text.h"
 #include "common/os/clock.h"
 #include "common/os/shared_memory.h"
-#include "daemon/supervisor/config/paths.h"
 #include "fairness.h"
 #include "named.h"
 #include "peer.h"
@@ -10,8 +9,6 @@
 #include "worker.h"
 
 #include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
 #define CONTENDED_TICK_MS 5
 #define BUSY_TICK_MS 50
@@ -76,23 +73,13 @@ void usage_place(struct session *session) {
     }
 }
 
-static uint64_t resident_bytes(int pid) {
-    struct buffer text = {0};
-    buffer_read_file(&text, path_format("/proc/%d/statm", pid).text, KIB);
-    const char *second = strchr(buffer_text(&text), ' ');
-    uint64_t pages = second ? strtoull(second, NULL, 10) : 0;
-    buffer_release(&text);
-    return pages * (uint64_t)sysconf(_SC_PAGESIZE);
-}
-
 /* A CPU device's arrays are in host memory too, but have their own limit. */
 static void measure_host_memory(struct supervisor *supervisor) {
     LIST_EACH (struct user, user, &supervisor->users.all, node)
         user->host_bytes = user->excused_bytes = 0;
     LIST_EACH (struct session, session, &supervisor->sessions.admitted, node) {
         struct user *user = session->user;
-        uint64_t bytes =
-            session->worker->child.killed ? 0 : resident_bytes(session->worker->child.process.pid);
+        uint64_t bytes = session->worker->child.killed ? 0 : worker_resident_bytes(session->worker);
         uint64_t room = device_limit(session) - LESSER(device_limit(session), user->excused_bytes);
         uint64_t excused = session_is_on_cpu(session)
                                ? LESSER(LESSER(usage_device_bytes(session), room), bytes)
@@ -239,7 +226,7 @@ void usage_send_limits(struct session *session) {
 }
 
 void usage_update_limits(struct session *session) {
-    if (session->usage.has_limits)
+    if (session->usage.has_limits && !session->is_resetting)
         send_limits(session, -1);
 }
 

@@ -2,14 +2,41 @@
 #include "waiting.h"
 
 #include "peer.h"
+#include "spares.h"
+#include "worker.h"
 
 #include <inttypes.h>
 
 #define QUEUE_TICK_MS 100
+/* An ending session's memory or worker is nearly always free by then. */
+#define QUIET_WAIT_MS 1000
+
+static bool has_worker(const struct ticket *ticket) {
+    const struct session *session = CONTAINER_OF(ticket, struct session, ticket);
+    return spares_find(session->supervisor, session->user, session->device) ||
+           starts_allow_session(
+               workers_starting(session->supervisor, session->device, session->user));
+}
+
+static struct admission_limits limits_of(const struct supervisor *supervisor) {
+    return (struct admission_limits){(size_t)supervisor->config.sessions_per_user,
+                                     (size_t)supervisor->config.sessions_per_device, has_worker};
+}
+
+/* To its client, a wait for the driver's next start is part of the start. */
+static bool waits_for_room(const struct session *session) {
+    const struct supervisor *supervisor = session->supervisor;
+    bool has_waited_long = uv_now(supervisor->loop) - session->since >= QUIET_WAIT_MS;
+    return !admission_has_room(&supervisor->sessions.admission, &session->ticket,
+                               limits_of(supervisor)) ||
+           (session->user->admission.freeing && has_waited_long);
+}
 
 static void tell_positions(struct sessions *sessions) {
     admission_number(&sessions->admission);
     LIST_EACH (struct session, session, &sessions->waiting, node) {
+        if (!waits_for_room(session))
+            continue;
         if (session->ticket.position != session->told_position)
             peer_tell_waiting(session->peer, session->ticket.position, NULL);
         session->told_position = session->ticket.position;
@@ -21,7 +48,7 @@ static void on_tick(uv_timer_t *timer) {
     tell_positions(&supervisor->sessions);
     LIST_EACH (struct session, session, &supervisor->sessions.waiting, node) {
         uint64_t limit = peer_wait_limit(session->peer);
-        if (!limit || uv_now(supervisor->loop) < limit)
+        if (!limit || uv_now(supervisor->loop) < limit || !waits_for_room(session))
             continue;
         struct error error;
         error_format(&error, CLS_E_BUSY, 0,
@@ -41,11 +68,17 @@ static void on_tick(uv_timer_t *timer) {
 
 void admission_run(struct supervisor *supervisor) {
     struct sessions *sessions = &supervisor->sessions;
-    struct admission_limits limits = {(size_t)supervisor->config.sessions_per_user,
-                                      (size_t)supervisor->config.sessions_per_device};
+    struct admission_limits limits = limits_of(supervisor);
     for (struct ticket *next;
          !supervisor->stopping && (next = admission_take(&sessions->admission, limits));)
         session_admit(CONTAINER_OF(next, struct session, ticket));
     if (!list_empty(&sessions->waiting) && !uv_is_active((uv_handle_t *)&sessions->queue_timer))
         uv_timer_start(&sessions->queue_timer, on_tick, 0, QUEUE_TICK_MS);
+}
+
+void admission_refuse(struct supervisor *supervisor, const struct user *user,
+                      const struct device *device, const struct error *error) {
+    LIST_EACH (struct session, session, &supervisor->sessions.waiting, node)
+        if (session->user == user && session->device == device && !waits_for_room(session))
+            peer_dismiss(session->peer, error);
 }

@@ -1,7 +1,10 @@
-/* The queue of sessions that wait for room on a device. */
+/* The queue of sessions that wait for room on a device, or for their worker's turn to start. */
 #pragma once
 
 #include "sessions.h"
 
 /* Admits the waiting sessions that there is room for, fairly among users. */
 void admission_run(struct supervisor *supervisor);
+/* Sends away those of the user's sessions that wait only for a worker on this device. */
+void admission_refuse(struct supervisor *supervisor, const struct user *user,
+                      const struct device *device, const struct error *error);

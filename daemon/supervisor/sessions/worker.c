@@ -3,12 +3,14 @@
 
 #include "common/base/text.h"
 #include "common/os/shared_memory.h"
+#include "common/os/thread.h"
+#include "daemon/supervisor/config/paths.h"
 #include "spawn.h"
+#include "waiting.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-#define STARTS_PER_LIMIT 8
+#include <unistd.h>
 
 static struct worker *worker_of(struct child *child) {
     return CONTAINER_OF(child, struct worker, child);
@@ -42,10 +44,13 @@ static void on_message(struct child *child, const struct message *message) {
         if (!worker->cause.code)
             error_from_message(&worker->cause, &message->as.error);
     } else if (!child->killed) {
-        if (!worker->ready)
+        if (!worker->ready) {
             uv_timer_stop(&child->timer);
+            worker->fresh_bytes = worker_resident_bytes(worker);
+        }
         worker->events->message(worker, message);
         worker->ready = true;
+        admission_run(worker->supervisor);
     }
 }
 
@@ -89,6 +94,7 @@ static void on_exited(struct child *child, int64_t status, int signal) {
     text_clean(worker->cause.text, strlen(worker->cause.text), true);
     list_remove(&worker->node);
     worker->events->gone(worker);
+    admission_run(worker->supervisor);
     workers_check_stopped(worker->supervisor);
 }
 
@@ -99,33 +105,35 @@ void workers_check_stopped(struct supervisor *supervisor) {
 
 static void on_slow_start(uv_timer_t *timer) {
     struct worker *worker = timer->data;
-    if (++worker->limits_passed * STARTS_PER_LIMIT < worker->crowd)
-        return;
-    uv_timer_stop(timer);
     struct error error;
     error_format(&error, CLS_E_TIMEOUT, 0, "the driver did not answer within driver_seconds, %g s",
                  worker->supervisor->config.driver_seconds);
-    if (worker->limits_passed > 1)
-        error_format(&error, CLS_E_TIMEOUT, 0, "%s, times %zu for %zu workers that started at once",
-                     error.text, worker->limits_passed, worker->crowd);
     worker_kill(worker, &error);
+    /* Otherwise each of them would wait for its turn, and then for the same time-out. */
+    admission_refuse(worker->supervisor, worker->user, worker->device, &error);
 }
 
-static bool starts_beside(const struct worker *other, const struct worker *worker) {
-    return other->driver == worker->driver && !other->ready && !other->child.killed;
+/* A CPU's driver starts on every core at once. */
+struct starts workers_starting(struct supervisor *supervisor, const struct device *device,
+                               const struct user *user) {
+    struct starts starts = {.pace = device_is_cpu(device) ? GREATER(thread_cores(), GPU_STARTS)
+                                                          : GPU_STARTS};
+    LIST_EACH (struct worker, worker, &supervisor->workers, node) {
+        if (worker->driver == device->driver && !worker->ready && !worker->child.killed) {
+            starts.all++;
+            starts.own += worker->user == user;
+        }
+    }
+    return starts;
 }
 
-/* NVIDIA's driver serves starting processes in turn, so in a crowd each of them takes longer. */
-static void limit_start(struct worker *worker) {
-    struct supervisor *supervisor = worker->supervisor;
-    size_t crowd = 0;
-    LIST_EACH (struct worker, other, &supervisor->workers, node)
-        crowd += starts_beside(other, worker);
-    LIST_EACH (struct worker, other, &supervisor->workers, node)
-        if (starts_beside(other, worker))
-            other->crowd = GREATER(other->crowd, crowd);
-    uint64_t limit = milliseconds(supervisor->config.driver_seconds);
-    uv_timer_start(&worker->child.timer, on_slow_start, limit, limit);
+uint64_t worker_resident_bytes(const struct worker *worker) {
+    struct buffer text = {0};
+    buffer_read_file(&text, path_format("/proc/%d/statm", worker->child.process.pid).text, KIB);
+    const char *second = strchr(buffer_text(&text), ' ');
+    uint64_t pages = second ? strtoull(second, NULL, 10) : 0;
+    buffer_release(&text);
+    return pages * (uint64_t)sysconf(_SC_PAGESIZE);
 }
 
 /* After a failure the worker is freed. */
@@ -136,7 +144,8 @@ static cls_status launch(struct worker *worker, struct error *error) {
                               .device = worker->device ? worker->device->about.index : 0,
                               .first_index = worker->driver->first_index,
                               .platform_index = worker->driver->index,
-                              .spin_us = config->spin_microseconds};
+                              .spin_us = config->spin_microseconds,
+                              .may_be_kept = worker->may_be_kept};
     int report_fd = -1;
     void *report = NULL;
     cls_status status =
@@ -163,11 +172,14 @@ cls_status worker_start(struct supervisor *supervisor, const struct driver *driv
                               .driver = driver,
                               .device = device,
                               .user = user};
+    /* On a CPU a kernel runs in the worker's own memory, where a stray write can go unnoticed. */
+    worker->may_be_kept = device && !device_is_cpu(device) && supervisor->config.spares;
     if (launch(worker, error))
         return error->code;
     worker->child.timer.data = worker;
     list_append(&supervisor->workers, &worker->node);
-    limit_start(worker);
+    uv_timer_start(&worker->child.timer, on_slow_start,
+                   milliseconds(supervisor->config.driver_seconds), 0);
     *started = worker;
     return CLS_OK;
 }

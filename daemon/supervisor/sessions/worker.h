@@ -3,6 +3,7 @@
 
 #include "daemon/common/report.h"
 #include "daemon/supervisor/child/child.h"
+#include "daemon/supervisor/schedule/starts.h"
 #include "supervisor.h"
 
 struct worker;
@@ -25,9 +26,9 @@ struct worker {
     const struct device *device; /* NULL for a probe */
     struct user *user;           /* NULL for a probe */
     struct report *report;
-    size_t crowd; /* the most workers of its driver that were starting while it was */
-    size_t limits_passed;
     bool ready;
+    bool may_be_kept;     /* for its user's next session, if this one ends cleanly */
+    uint64_t fresh_bytes; /* the host memory that it had before its first session */
     struct error cause;
     enum blame blame;
 };
@@ -42,6 +43,12 @@ cls_status worker_start(struct supervisor *supervisor, const struct driver *driv
 void worker_send(struct worker *worker, enum op op, const void *body, int fd);
 /* `cause` may be NULL. The first call counts. */
 void worker_kill(struct worker *worker, const struct error *cause);
+
+/* The starts that are under way on this device's driver. */
+struct starts workers_starting(struct supervisor *supervisor, const struct device *device,
+                               const struct user *user);
+/* The host memory that it has now. */
+uint64_t worker_resident_bytes(const struct worker *worker);
 
 /* Ends the loop if the supervisor is stopping and its last worker has gone. */
 void workers_check_stopped(struct supervisor *supervisor);

@@ -34,10 +34,17 @@ void failure_assign(struct failure **slot, struct failure *failure) {
     }
 }
 
+static size_t alive;
+
+size_t objects_alive(void) {
+    return alive;
+}
+
 void *object_create(const struct object_type *type, struct context *context) {
     struct object *object = allocate(type->size);
     static uint64_t last_serial;
     object->serial = ++last_serial;
+    alive++;
     object->type = type;
     object->references = 1;
     object->context = context ? object_hold(&context->object) : NULL;
@@ -142,6 +149,7 @@ void object_free(struct session *session, struct object *object) {
     if (object->context)
         object_drop(session, &object->context->object);
     free(object);
+    alive--;
 }
 
 struct disposal {

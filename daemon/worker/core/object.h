@@ -50,6 +50,8 @@ struct objects {
     uint64_t released_bytes; /* of storage that the client has released and is not yet free */
 };
 
+/* How many objects exist, with or without an id. */
+size_t objects_alive(void);
 /* A zeroed object with one reference and no id. */
 void *object_create(const struct object_type *type, struct context *context);
 /* Creates a pending object under the request's id. NULL: the id is bad and has been refused. */

@@ -70,3 +70,13 @@ void print_forward(struct session *session, bool all) {
     }
     pthread_mutex_unlock(&print->lock);
 }
+
+void print_reset(struct session *session) {
+    struct print *print = &session->print;
+    pthread_mutex_lock(&print->lock);
+    empty_pipe(print);
+    buffer_release(&print->text);
+    print->dropped = 0;
+    print->waiting = print->possible = false;
+    pthread_mutex_unlock(&print->lock);
+}

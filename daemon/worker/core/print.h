@@ -23,3 +23,5 @@ cls_status print_init(struct session *session, struct error *error);
 /* Sends what has been printed. With `all`, that includes what is still in the pipe, so that it goes
  * ahead of the reply to the kernel that printed it. */
 void print_forward(struct session *session, bool all);
+/* Drops what has been printed and not sent, for a session that has ended. */
+void print_reset(struct session *session);

@@ -1,8 +1,9 @@
-/* A named session's clients, which come and go while the worker stays. */
+/* Clients that come and go while the worker stays. */
 #include "attachment.h"
 #include "common/base/allocate.h"
 #include "connection.h"
 #include "daemon/worker/core/session.h"
+#include "reset.h"
 #include "transfer.h"
 
 #include <errno.h>
@@ -89,11 +90,24 @@ static void fail_orphans(struct session *session) {
     queues_schedule_all(session);
 }
 
-void attachment_lose_client(struct session *session) {
-    if (!session->attachment->named)
+static void end_unnamed(struct session *session) {
+    struct attachment *attachment = session->attachment;
+    if (!attachment->may_be_kept)
         _exit(0);
+    reset_begin(session);
+    connection_hang_up(session);
+    attachment->stream = (struct stream){read_attached, write_attached, -1};
+    session->connection->link.stream = &attachment->stream;
+    attachment->state = RESETTING;
+}
+
+void attachment_lose_client(struct session *session) {
     if (session->attachment->state != ATTACHED)
         return;
+    if (!session->attachment->named) {
+        end_unnamed(session);
+        return;
+    }
     keep_unread(session);
     connection_close_socket(session);
     session->attachment->state = DETACHED;
@@ -126,11 +140,20 @@ static void resume(struct session *session, int fd, const struct msg_attach *att
     connection_greet(session, fd, attach);
 }
 
+static void begin_next_session(struct session *session, int fd, const struct msg_attach *attach) {
+    struct error error;
+    session->attachment->state = ATTACHED;
+    if (connection_open(session, fd, attach, &error))
+        session_end(session, &error);
+}
+
 static void take_client(struct session *session, const struct msg_attach *attach) {
     struct attachment *attachment = session->attachment;
     int fd = socket_stream_take((struct socket_stream *)session->supervisor->stream);
     attachment_lose_client(session);
-    if (attach->resume && attachment->state == DETACHED) {
+    if (attachment->state == VACANT) {
+        begin_next_session(session, fd, attach);
+    } else if (attach->resume && attachment->state == DETACHED) {
         resume(session, fd, attach);
     } else if (attach->resume) {
         struct error error;
@@ -144,7 +167,8 @@ static void take_client(struct session *session, const struct msg_attach *attach
 
 static void drop_client(struct session *session) {
     attachment_lose_client(session);
-    begin_clearing(session->attachment);
+    if (session->attachment->named)
+        begin_clearing(session->attachment);
     session->attachment->clear_awaited = true;
 }
 
@@ -175,10 +199,17 @@ static void see_client_off(struct session *session) {
         begin_clearing(attachment);
 }
 
-/* Returns whether anything changed. */
+static void report_cleared(struct session *session) {
+    struct error ignored;
+    session->attachment->clear_awaited = false;
+    connection_restart(session);
+    link_send(session->supervisor, OP_done, 0, &(struct msg_done){0});
+    link_flush(session->supervisor, &ignored);
+}
+
+/* These two return whether anything changed. */
 static bool go_on_clearing(struct session *session) {
     struct attachment *attachment = session->attachment;
-    struct error ignored;
     bool is_stuck = connection_is_paused(session) && !queues_are_working(session);
     if (attachment->has_orphans && (!attachment->has_input || is_stuck)) {
         attachment->has_orphans = attachment->has_input;
@@ -187,14 +218,20 @@ static bool go_on_clearing(struct session *session) {
     }
     if (!attachment->clear_awaited || attachment->has_input || !list_empty(&session->queues.active))
         return false;
-    attachment->clear_awaited = false;
     objects_release_all(session);
     commands_forget_failures(session);
     failure_assign(&session->queues.standard->failure, NULL);
     chunks_destroy_all(session);
-    connection_restart(session);
-    link_send(session->supervisor, OP_done, 0, &(struct msg_done){0});
-    link_flush(session->supervisor, &ignored);
+    report_cleared(session);
+    return true;
+}
+
+static bool go_on_resetting(struct session *session) {
+    struct attachment *attachment = session->attachment;
+    if (!attachment->clear_awaited || !reset_finish(session, attachment->permanent_objects))
+        return queues_have_ready(session);
+    attachment->state = VACANT;
+    report_cleared(session);
     return true;
 }
 
@@ -202,5 +239,7 @@ bool attachment_proceed(struct session *session) {
     struct attachment *attachment = session->attachment;
     if (attachment->leaving)
         see_client_off(session);
+    if (attachment->state == RESETTING)
+        return go_on_resetting(session);
     return attachment->state == CLEARING && go_on_clearing(session);
 }

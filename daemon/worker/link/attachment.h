@@ -1,4 +1,5 @@
-/* A named session's clients, which come and go while the worker stays. */
+/* Clients that come and go while the worker stays: those of a named session, and one user's
+ * sessions in a worker that is kept. */
 #pragma once
 
 #include "common/base/list.h"
@@ -14,9 +15,13 @@ struct attachment {
     bool named;
     enum {
         ATTACHED,
-        DETACHED, /* all stays as it is, in case the same client resumes */
-        CLEARING  /* the last client will not resume, and the work that it left runs to its end */
+        DETACHED,  /* all stays as it is, in case the same client resumes */
+        CLEARING,  /* the last client will not resume, and the work that it left runs to its end */
+        RESETTING, /* an unnamed session has ended */
+        VACANT     /* nothing is left of it */
     } state;
+    bool may_be_kept;
+    size_t permanent_objects;
     struct buffer unread; /* what the last socket still held when it was closed */
     size_t unread_used;
     bool has_input;     /* requests from that socket may be left to serve */
@@ -29,7 +34,7 @@ struct attachment {
 
 /* Puts a named session's link on attachment->stream, from the start. */
 void attachment_begin(struct session *session);
-/* The client has gone. Exits unless the session is named. */
+/* The client has gone. Exits unless the session is named, or the worker may be kept. */
 void attachment_lose_client(struct session *session);
 /* Serves the supervisor's messages. */
 void attachment_hear_supervisor(struct session *session);

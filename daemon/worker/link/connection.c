@@ -79,6 +79,13 @@ void connection_close_socket(struct session *session) {
     socket_stream_release(&session->connection->socket);
 }
 
+void connection_hang_up(struct session *session) {
+    struct connection *connection = session->connection;
+    socket_shut(connection->socket.stream.fd, SOCKET_READ | SOCKET_WRITE);
+    connection_close_socket(session);
+    connection->on_ring = connection->armed = session->replies_at_once = false;
+}
+
 static void start_link(struct connection *connection) {
     if (!link_init(&connection->link, &connection->socket.stream, MAX_FRAME_BYTES))
         allocated(NULL);
@@ -111,7 +118,8 @@ static cls_status take_limits(struct session *session, struct error *error) {
 
 cls_status connection_open(struct session *session, int fd, const struct msg_attach *attach,
                            struct error *error) {
-    start_link(session->connection);
+    if (!session->connection->link.stream)
+        start_link(session->connection);
     if (attach->former)
         session->attachment->former = allocated(strdup(attach->former->text));
     if (attach->attachment)

@@ -30,6 +30,8 @@ void connection_greet(struct session *session, int fd, const struct msg_attach *
 /* Sends an error in place of the welcome, and closes `fd`. */
 void connection_turn_away(int fd, const struct error *error);
 void connection_close_socket(struct session *session);
+/* Closes it for its other holders too, and leaves the ring. */
+void connection_hang_up(struct session *session);
 /* Forgets all about the last client. */
 void connection_restart(struct session *session);
 

@@ -1,6 +1,7 @@
 /* Pinned host memory that the device copies from and to. */
 #include "staging.h"
 #include "common/base/allocate.h"
+#include "common/os/clock.h"
 #include "common/os/shared_memory.h"
 #include "connection.h"
 #include "daemon/worker/core/context.h"
@@ -10,6 +11,8 @@
 #include <inttypes.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+#define LETTING_GO (2 * MILLISECOND)
 
 /* On NVIDIA, host memory in a CL_MEM_USE_HOST_PTR buffer that has been mapped is pinned, and plain
  * reads and writes from that address then run at the speed of the bus. */
@@ -37,9 +40,42 @@ cls_status staging_init(struct session *session, struct error *error) {
         return error->code;
     staging->memory = memory;
     staging->free_count = SLOT_COUNT;
-    cl_mem kept_for_good;
     return pin(session, session->context, staging->memory->slots, sizeof staging->memory->slots,
-               &kept_for_good, error);
+               &staging->pin, error);
+}
+
+/* The library shuts its socket first, and then joins its threads. */
+static bool client_lets_go(const struct ring_memory *memory) {
+    for (uint64_t deadline = clock_now() + LETTING_GO; !memory->client_is_done;) {
+        if (clock_now() > deadline)
+            return false;
+        clock_sleep_until(clock_now() + 20 * MICROSECOND);
+    }
+    return true;
+}
+
+/* The new memory is made first, so that the driver cannot take its address for the old one's. */
+static cls_status replace(struct session *session, struct error *error) {
+    struct staging old = *session->staging;
+    *session->staging = (struct staging){0};
+    cls_status status = staging_init(session, error);
+    clReleaseMemObject(old.pin);
+    pages_unmap(old.memory, sizeof *old.memory);
+    close(old.fd);
+    return status;
+}
+
+cls_status staging_reset(struct session *session, bool was_shared, struct error *error) {
+    struct staging *staging = session->staging;
+    /* A client that has not said that it is done may still be writing there. */
+    if (was_shared && !client_lets_go(staging->memory))
+        return replace(session, error);
+    memset(staging->memory, 0, offsetof(struct ring_memory, slots));
+    for (size_t i = 0; i < SLOT_COUNT; i++) {
+        memset(staging->memory->slots[i], 0, staging->dirty[i]);
+        staging->dirty[i] = 0;
+    }
+    return CLS_OK;
 }
 
 struct chunk *chunk_create_in_slot(struct session *session, uint64_t offset, size_t size) {
@@ -55,6 +91,7 @@ struct chunk *chunk_create_in_slot(struct session *session, uint64_t offset, siz
     *chunk = (struct chunk){
         .memory = staging->memory->slots[index], .slot = index + 1, .offset = offset, .size = size};
     staging->free_count--;
+    staging->dirty[index] = GREATER(staging->dirty[index], size);
     list_append(&staging->chunks, &chunk->in_staging);
     return staging->holders[index] = chunk;
 }

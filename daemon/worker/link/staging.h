@@ -8,6 +8,8 @@
 struct staging {
     int fd;
     struct ring_memory *memory;
+    cl_mem pin;
+    size_t dirty[SLOT_COUNT];          /* how many bytes of each slot have been used */
     struct chunk *holders[SLOT_COUNT]; /* NULL: the slot is free */
     size_t free_count;
     struct list chunks; /* all of them */
@@ -35,6 +37,9 @@ struct shared {
 extern const struct object_type shared_type;
 
 cls_status staging_init(struct session *session, struct error *error);
+/* Leaves the rings and slots as new, once no chunk is left. `was_shared`: the last client had them.
+ */
+cls_status staging_reset(struct session *session, bool was_shared, struct error *error);
 
 /* A chunk in a slot, which the client can reach. NULL if none is free: queues are then scheduled
  * when one is. */
