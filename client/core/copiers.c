@@ -1,9 +1,12 @@
 /* Threads that copy between the caller's memory and the ring's slots. */
 #include "common/os/clock.h"
+#include "common/os/spin.h"
 #include "request.h"
 
 /* The next slot comes within about one chunk's time on the bus. */
 #define COPIER_SPIN (100 * MICROSECOND)
+/* One thread takes about a time slice to copy this much. */
+#define LARGE_TRANSFER (32 * MIB)
 
 void copiers_init(cls_session *session) {
     struct copiers *copiers = &session->copiers;
@@ -56,12 +59,20 @@ static void *copier_main(void *argument) {
         copiers->waiting--;
         pthread_mutex_unlock(&copiers->lock);
         perform(session, copy, true);
-        for (uint64_t start = clock_now(); !copiers->waiting && clock_now() - start < COPIER_SPIN;)
-            thread_yield();
+        for (uint64_t start = clock_now(), now = start;
+             !copiers->waiting && now - start < COPIER_SPIN && spin_is_welcome(now);
+             now = clock_now())
+            spin_yield();
         pthread_mutex_lock(&copiers->lock);
     }
     pthread_mutex_unlock(&copiers->lock);
     return NULL;
+}
+
+/* On a crowded host a copier may wait a time slice for a core, and then hold up whoever had it. */
+static bool is_worth_sharing(struct copy copy) {
+    uint64_t bytes = copy.event->host.bytes;
+    return copy.size < bytes && (bytes >= LARGE_TRANSFER || spin_is_welcome(clock_now()));
 }
 
 void copiers_submit(cls_session *session, struct copy copy) {
@@ -69,7 +80,7 @@ void copiers_submit(cls_session *session, struct copy copy) {
     bool handed_over = false;
     /* The worker orders the uses of a slot. The lock shows that order within this process too. */
     pthread_mutex_lock(&copiers->lock);
-    if (copy.size < copy.event->host.bytes && copiers->wanted) {
+    if (copiers->wanted && is_worth_sharing(copy)) {
         if (copiers->busy >= copiers->started && copiers->started < copiers->wanted &&
             !thread_start(&copiers->threads[copiers->started], copier_main, session))
             copiers->started++;

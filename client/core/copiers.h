@@ -5,7 +5,7 @@
 #include "event.h"
 #include "protocol/transport/ring.h"
 
-#define MAX_COPIERS 8
+#define MAX_COPIERS 12
 
 struct copy {
     cls_event *event;

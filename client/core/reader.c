@@ -6,6 +6,7 @@
 #include "reader.h"
 
 #include "common/os/clock.h"
+#include "common/os/spin.h"
 #include "session.h"
 #include "transfer.h"
 
@@ -75,6 +76,12 @@ static bool step(cls_session *session) {
     return true;
 }
 
+/* `change` is 1 or -1. */
+static void count_sleeper(cls_session *session, uint32_t change) {
+    if (session->memory)
+        session->memory->hints.sleepers += change;
+}
+
 static void sleep_on_link(cls_session *session, uint64_t deadline) {
     if (!session->memory) {
         session_poll(session, SOCKET_READ, deadline);
@@ -88,9 +95,9 @@ static void sleep_on_link(cls_session *session, uint64_t deadline) {
 /* On a ring, a tight loop sees the reply sooner than one that goes through the link and the clock.
  */
 static void spin_briefly(cls_session *session, uint64_t spent, uint64_t budget) {
-    clock_relax(spent, budget);
+    spin_relax(spent, budget);
     for (int i = 0; session->memory && i < 32 && !ring_readable(&session->ring); i++)
-        clock_relax(0, budget);
+        spin_pause();
 }
 
 static bool progress_may_stop(cls_session *session) {
@@ -112,10 +119,13 @@ static void read_until(cls_session *session, atomic_bool *flag, uint64_t deadlin
         uint64_t now = clock_now();
         if (!idle_since)
             idle_since = now;
-        if (now - idle_since >= spin || now >= deadline)
+        if (now - idle_since >= spin || now >= deadline || !spin_is_welcome(now)) {
+            count_sleeper(session, flag ? 1 : 0);
             sleep_on_link(session, deadline);
-        else
+            count_sleeper(session, flag ? (uint32_t)-1 : 0);
+        } else {
             spin_briefly(session, now - idle_since, spin);
+        }
         if (now >= deadline)
             return;
     }
@@ -136,13 +146,16 @@ static void wait_for_reader(cls_session *session, atomic_bool *flag, uint64_t de
     session->waits.waiters++;
     pthread_mutex_unlock(&session->waits.lock);
     uint64_t start = clock_now(), spin = LESSER(session->spin, PROGRESS_SPIN);
-    for (uint64_t now = start;
-         !*flag && session->waits.reading && now < LESSER(start + spin, deadline);
+    for (uint64_t now = start; !*flag && session->waits.reading &&
+                               now < LESSER(start + spin, deadline) && spin_is_welcome(now);
          now = clock_now())
-        clock_relax(now - start, spin);
+        spin_relax(now - start, spin);
     pthread_mutex_lock(&session->waits.lock);
-    if (!*flag && !session->ended && session->waits.reading)
+    if (!*flag && !session->ended && session->waits.reading) {
+        count_sleeper(session, 1);
         condition_wait(&session->waits.changed, &session->waits.lock, deadline);
+        count_sleeper(session, (uint32_t)-1);
+    }
     session->waits.waiters--;
 }
 
@@ -179,12 +192,24 @@ void session_announce(cls_session *session) {
         pthread_cond_broadcast(&session->waits.changed);
 }
 
+/* On a crowded host it wakes on the caller's core, where a driver would do this work, and so holds
+ * up no other thread of the program. */
+static void await_tick(cls_session *session) {
+    uint64_t now = clock_now();
+    if (session->memory && !spin_is_welcome(now))
+        thread_bind(ring_hinted_core(&session->memory->hints));
+    else
+        thread_unbind();
+    condition_wait(&session->waits.progress.wake, &session->waits.lock, now + PROGRESS_TICK);
+}
+
 /* While the program is busy with the session, this ticks instead of being woken, so that an
  * asynchronous call costs no system call. */
 static void *keep_moving(void *argument) {
     cls_session *session = argument;
     struct helper *self = &session->waits.progress;
     uint64_t turns_seen = 0;
+    thread_set_manner(THREAD_PROMPT);
     pthread_mutex_lock(&session->waits.lock);
     for (int idle_ticks = 0; !session->waits.closing;) {
         bool neglected = turns_seen == session->waits.reader_turns || session->counts.open_streams;
@@ -194,9 +219,12 @@ static void *keep_moving(void *argument) {
         turns_seen = session->waits.reader_turns;
         idle_ticks = session->counts.unfinished ? 0 : idle_ticks + 1;
         self->asleep = idle_ticks > PROGRESS_IDLE_TICKS;
-        if (!session->waits.closing)
-            condition_wait(&self->wake, &session->waits.lock,
-                           self->asleep ? NEVER : clock_now() + PROGRESS_TICK);
+        if (session->waits.closing)
+            break;
+        if (self->asleep)
+            condition_wait(&self->wake, &session->waits.lock, NEVER);
+        else
+            await_tick(session);
     }
     pthread_mutex_unlock(&session->waits.lock);
     return NULL;

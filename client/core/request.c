@@ -3,6 +3,7 @@
 
 #include "common/base/opencl_error.h"
 #include "common/os/clock.h"
+#include "common/os/spin.h"
 #include "handle.h"
 #include "reader.h"
 
@@ -21,8 +22,8 @@ static bool await_room(cls_session *session, uint64_t *since, struct time_limit 
         *since = now;
     if (!session_has_time(session, limit))
         session_time_out(session);
-    if (session->memory && now - *since < session->spin)
-        clock_relax(now - *since, session->spin);
+    if (session->memory && now - *since < session->spin && spin_is_welcome(now))
+        spin_relax(now - *since, session->spin);
     else if (!session->memory)
         session_poll(session, SOCKET_WRITE, now + 100 * MILLISECOND);
     else if (session_poll(session, 0, now + MILLISECOND) > 0)
@@ -78,6 +79,9 @@ cls_status request_send(cls_session *session, enum op op, const void *body, cls_
         return status;
     pthread_mutex_lock(&session->sender.lock);
     session_gather(session, op == OP_launch);
+    if (session->memory)
+        atomic_store_explicit(&session->memory->hints.core, (uint32_t)(thread_current_core() + 1),
+                              memory_order_relaxed);
     uint64_t tag = event ? ++session->sender.last_tag : 0;
     link_send(link, op, tag, body);
     size_t size = link_unsent(link);
@@ -193,8 +197,10 @@ cls_status order_submit(struct order *order, enum op op, const void *body, cls_e
     if (!status)
         status = request_send(session, op, body, event, -1);
     order_release(order);
+    /* On a crowded host the caller, which will often wait soon, is the better one to copy. */
+    bool urgent = event && event->roles & ROLE_STREAM && spin_is_welcome(clock_now());
     /* Without its thread the work would use the caller's memory after a failed call. */
-    if (!status && event && !blocking && session_keep_moving(session, event->roles & ROLE_STREAM)) {
+    if (!status && event && !blocking && session_keep_moving(session, urgent)) {
         session_fail(session, thread_error());
         status = session_failure(session);
     }

@@ -2,6 +2,7 @@
 #include "client/link/devices.h"
 #include "common/os/clock.h"
 #include "common/os/shared_memory.h"
+#include "common/os/spin.h"
 #include "findings.h"
 #include "handle.h"
 #include "reader.h"
@@ -198,6 +199,8 @@ static cls_status open_session(cls_session *session) {
         return fail(CLS_E_PROTOCOL, "the daemon's welcome names no device");
     session->device = device_from_message(welcome->device);
     session->spin = LESSER(welcome->spin_us * MICROSECOND, SECOND);
+    if (strcmp(session->device.type, "cpu") != 0)
+        spin_heed_load();
     session->channel.link.place = transfer_place;
     status = session->name ? resume_init(session) : take_ring(session);
     session->can_share = session->memory != NULL;
@@ -281,7 +284,7 @@ void cls_disconnect(cls_session *session) {
     stop_helper(session, &session->waits.notifier);
     copiers_release(session);
     if (session->memory)
-        session->memory->client_is_done = true;
+        session->memory->hints.is_done = true;
     handles_release(session);
     events_release(session);
     resume_release(session);

@@ -1,4 +1,4 @@
 clserve_layer(
-  SOURCES connect.c path.c process.c shared_memory.c socket.c thread.c
+  SOURCES connect.c crowding.c path.c process.c shared_memory.c socket.c spin.c thread.c
   USES common/base
   LINKS Threads::Threads)

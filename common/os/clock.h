@@ -1,8 +1,7 @@
-/* Monotonic time, deadlines and the pause inside a spin. */
+/* Monotonic time and deadlines. */
 #pragma once
 
 #include <limits.h>
-#include <sched.h>
 #include <stdint.h>
 #include <time.h>
 
@@ -39,15 +38,4 @@ static inline struct timespec clock_timespec(uint64_t time) {
 static inline void clock_sleep_until(uint64_t deadline) {
     struct timespec until = clock_timespec(deadline);
     clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
-}
-
-/* One turn of a spin that has used `spent` of its `budget`. After the first hundredth it yields,
- * since the thread that it waits for may need this core. */
-static inline void clock_relax(uint64_t spent, uint64_t budget) {
-    if (spent > budget / 100)
-        sched_yield();
-#if defined(__x86_64__)
-    else
-        __builtin_ia32_pause();
-#endif
 }

@@ -3,10 +3,17 @@
 
 #include "clock.h"
 
+#include <sched.h>
 #include <signal.h>
+#include <stdbool.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define SHORTEST_SLICE (100 * MICROSECOND)
 
 int thread_start_masked(pthread_t *thread, void *(*main)(void *), void *argument) {
     sigset_t all, before;
+    thread_unbind();
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     int problem = pthread_create(thread, NULL, main, argument);
@@ -18,8 +25,60 @@ void thread_yield(void) {
     sched_yield();
 }
 
+/* The C library has no wrapper for these calls before 2.41. */
+void thread_set_manner(enum thread_manner manner) {
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t slice, deadline, period;
+    } attributes = {0};
+    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0))
+        return;
+    if (attributes.policy != SCHED_OTHER && attributes.policy != SCHED_BATCH)
+        return;
+    attributes.policy = manner == THREAD_PROMPT ? SCHED_OTHER : SCHED_BATCH;
+    attributes.slice = SHORTEST_SLICE;
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
+int thread_current_core(void) {
+    return sched_getcpu();
+}
+
+static _Thread_local struct {
+    bool is_bound;
+    int core;
+    cpu_set_t usual;
+} binding;
+
+void thread_bind(int core) {
+    if (core == (binding.is_bound ? binding.core : -1))
+        return;
+    if (!binding.is_bound && sched_getaffinity(0, sizeof binding.usual, &binding.usual))
+        return;
+    if (core < 0 || core >= CPU_SETSIZE || !CPU_ISSET(core, &binding.usual)) {
+        thread_unbind();
+        return;
+    }
+    cpu_set_t one = {0};
+    CPU_SET(core, &one);
+    sched_setaffinity(0, sizeof one, &one);
+    binding.is_bound = true;
+    binding.core = core;
+}
+
+void thread_unbind(void) {
+    if (binding.is_bound)
+        sched_setaffinity(0, sizeof binding.usual, &binding.usual);
+    binding.is_bound = false;
+}
+
 size_t thread_cores(void) {
     cpu_set_t cpus;
+    if (binding.is_bound)
+        return (size_t)CPU_COUNT(&binding.usual);
     return sched_getaffinity(0, sizeof cpus, &cpus) ? 1 : (size_t)CPU_COUNT(&cpus);
 }
 

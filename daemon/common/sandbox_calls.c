@@ -42,12 +42,13 @@ static const char allowed[] =
     /* Calls that only ask for information. */
     "getpid getppid gettid getuid geteuid getgid getegid getresuid getresgid getgroups getpgrp "
     "getrlimit getrusage getpriority getcpu getrandom times time gettimeofday clock_gettime "
-    "clock_getres uname sysinfo sched_getaffinity sched_getparam sched_getscheduler "
+    "clock_getres uname sysinfo sched_getaffinity sched_getparam sched_getscheduler sched_getattr "
     "sched_get_priority_min sched_get_priority_max";
 
 /* For these, a thread's number cannot be told from another process's. They are only hints, so with
  * any target but the caller they succeed and do nothing. */
-static const char *const hints[] = {"sched_setaffinity", "sched_setscheduler", "sched_setparam"};
+static const char *const hints[] = {"sched_setaffinity", "sched_setscheduler", "sched_setparam",
+                                    "sched_setattr"};
 
 #define ARGUMENT_IS(index, value) SCMP_CMP(index, SCMP_CMP_EQ, (scmp_datum_t)(value))
 #define BITS_ARE(index, mask, value)                                                               \

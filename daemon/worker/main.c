@@ -129,10 +129,11 @@ static cls_status warm_up(const struct msg_setup *setup, struct error *error) {
     session.device = platform_find(&session.platform, setup->device, error);
     if (!session.device)
         return error->code;
-    uint64_t spin = strcmp(session.device->about.type, "cpu") ? GPU_SPIN : CPU_SPIN;
+    bool is_cpu = !strcmp(session.device->about.type, "cpu");
+    uint64_t spin = is_cpu ? CPU_SPIN : GPU_SPIN;
     if (setup->spin_us >= 0)
         spin = (uint64_t)setup->spin_us * MICROSECOND;
-    if (loop_init(&session.loop, spin, error) || print_init(&session, error) ||
+    if (loop_init(&session.loop, spin, is_cpu, error) || print_init(&session, error) ||
         context_init_default(&session, error) || queues_init(&session, error) ||
         staging_init(&session, error))
         return error->code;

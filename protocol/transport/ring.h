@@ -19,11 +19,22 @@ struct ring_words {
     _Alignas(128) _Atomic uint32_t reader_asleep;
 };
 
+/* What the client may tell the worker. Zeros cost only speed. */
+struct ring_hints {
+    _Atomic uint32_t is_done;  /* it will not touch this memory again */
+    _Atomic uint32_t core;     /* one more than the core that sent the latest request */
+    _Atomic uint32_t sleepers; /* threads of the program that sleep until a reply comes */
+};
+
+static inline int ring_hinted_core(const struct ring_hints *hints) {
+    return (int)(hints->core % INT32_MAX) - 1;
+}
+
 enum ring_direction { RING_REQUESTS, RING_REPLIES };
 
 struct ring_memory {
     struct ring_words words[2];
-    _Atomic uint32_t client_is_done; /* it will not touch this memory again */
+    struct ring_hints hints;
     _Alignas(4096) char bytes[2][RING_BYTES];
     char slots[SLOT_COUNT][SLOT_BYTES];
 };

@@ -119,7 +119,8 @@ cls_status link_receive(struct link *link, struct message *message, struct error
             link->in_used += size;
             link->place_asked = false;
             msgpack_zone_clear(&link->zone);
-            return message_decode(frame, &link->zone, message, error);
+            return link->decode ? link->decode(link, frame, message, error)
+                                : message_decode(frame, &link->zone, message, error);
         }
         if (link->place && !link->place_asked && length > INLINE_BYTES) {
             msgpack_zone_clear(&link->zone);

@@ -12,6 +12,9 @@ struct link {
     /* Optional: where the `size` bytes of a large `data` message should go, so that they are read
      * straight there; NULL to have them buffered. */
     void *(*place)(struct link *link, const struct message *head, size_t size);
+    /* Optional: stands in for message_decode, with the link's zone. */
+    cls_status (*decode)(struct link *link, struct bytes frame, struct message *message,
+                         struct error *error);
 
     struct buffer in;
     size_t in_used;

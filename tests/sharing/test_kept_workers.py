@@ -19,11 +19,8 @@ kernel void spin(global volatile int *a) { for (long n = 100000000000; n-- && !a
 
 
 @pytest.fixture
-def gpu(start_daemon):
-    """Only a GPU's workers are kept, so PoCL is made to pass for one."""
-    library = BUILD / "bin/libposing-as-gpu.so"
-    posing = (f"driver_env=LD_PRELOAD={library}", f"sandbox_read={library}")
-    daemon = start_daemon(*posing, f"device_memory_per_user={LIMIT}")
+def gpu(start_gpu):
+    daemon = start_gpu(f"device_memory_per_user={LIMIT}")
     wait_until(lambda: "a spare is ready" in daemon.log(), "the first spare")
     return daemon
 

@@ -26,6 +26,8 @@ static const char *const readable[] = {
     /* The machine's layout. PoCL crashes without it. Other processes' folders stay closed. */
     "/sys/devices", "/sys/bus", "/sys/class", "/sys/dev", "/sys/module", "/sys/kernel/mm",
     "/sys/fs/cgroup", "/proc/self", "/proc/cpuinfo", "/proc/meminfo", "/proc/sys/vm",
+    /* Whether a core is free to spin on. */
+    "/proc/loadavg",
     /* NVIDIA. */
     "/proc/driver/nvidia", "/proc/devices", "/proc/modules",
     /* AMD, Intel and Mesa: untested. */

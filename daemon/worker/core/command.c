@@ -161,7 +161,7 @@ bool command_is_ready(const struct command *command) {
     for (size_t i = 0; i < command->after_count; i++) {
         const struct command *earlier = command->after[i];
         bool ahead_in_driver = earlier->queue == command->queue && earlier->started;
-        if (!earlier->finished && !ahead_in_driver)
+        if (!earlier->finished && !ahead_in_driver && !overlap_can_follow(command, earlier))
             return false;
     }
     return true;

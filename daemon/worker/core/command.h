@@ -59,7 +59,8 @@ struct command {
     enum pace pace;
     uint64_t tag, number;
     unsigned references;
-    bool started, finished;
+    bool started, submitted, finished;
+    bool follows; /* the driver has it wait for another queue; see overlap.h */
     bool awaited; /* another command waits for it */
     bool fence;   /* even on an unordered queue, it waits for all before it */
     bool barrier; /* even on an unordered queue, all after it wait */

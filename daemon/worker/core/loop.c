@@ -1,20 +1,35 @@
 /* The worker's threads. */
 #include "common/os/clock.h"
+#include "common/os/spin.h"
+#include "common/os/thread.h"
+#include "overlap.h"
 #include "session.h"
 
 #include <errno.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/timerfd.h>
 
-cls_status loop_init(struct loop *loop, uint64_t spin, struct error *error) {
+/* On a crowded host, the time between two looks at the driver's progress. */
+#define SHORTEST_NAP (20 * MICROSECOND)
+#define LONGEST_NAP MILLISECOND
+#define PATIENT_RUN 8
+
+cls_status loop_init(struct loop *loop, uint64_t spin, bool shares_cores, struct error *error) {
     pthread_mutex_init(&loop->lock, NULL);
     loop->spin = spin;
+    loop->shares_cores = shares_cores;
+    if (!shares_cores)
+        spin_heed_load();
     loop->epoll = epoll_create1(EPOLL_CLOEXEC);
     loop->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    loop->alarm = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
     /* Edge-triggered: each write wakes one sleeper, and the count never needs reading. */
     struct epoll_event event = {.events = EPOLLIN | EPOLLET, .data.u32 = SOURCE_WAKE};
-    if (epoll_ctl(loop->epoll, EPOLL_CTL_ADD, loop->wake, &event))
+    struct epoll_event alarm = {.events = EPOLLIN | EPOLLET, .data.u32 = SOURCE_ALARM};
+    if (epoll_ctl(loop->epoll, EPOLL_CTL_ADD, loop->wake, &event) ||
+        epoll_ctl(loop->epoll, EPOLL_CTL_ADD, loop->alarm, &alarm))
         return error_set(error, CLS_E_SYSTEM, "cannot set up polling: %s", strerror(errno));
     return CLS_OK;
 }
@@ -29,8 +44,8 @@ static void take_lock(struct loop *loop) {
         return;
     loop->returning++;
     /* The lock is released within microseconds, whereas a futex wake-up takes tens of them. */
-    for (uint64_t start = clock_now(); pthread_mutex_trylock(&loop->lock); sched_yield()) {
-        if (clock_now() - start > loop->spin / 10) {
+    for (uint64_t start = clock_now(); pthread_mutex_trylock(&loop->lock); spin_yield()) {
+        if (clock_now() - start > loop->spin / 10 || !spin_is_welcome(start)) {
             pthread_mutex_lock(&loop->lock);
             break;
         }
@@ -48,43 +63,73 @@ static void give_way(struct loop *loop) {
     pthread_mutex_lock(&loop->lock);
 }
 
-/* Waits, without the lock, until something may have changed. False once the time to spin is up. */
-static bool spin(struct session *session, uint64_t since) {
+/* Waits, without the lock, until something may have changed. */
+static void spin(struct session *session) {
     struct loop *loop = &session->loop;
-    uint64_t spent = clock_now() - since;
-    if (spent >= loop->spin || session->hooks.is_paused(session))
-        return false;
-    struct ring_stream *ring = session->hooks.quiet_ring(session);
+    struct ring_stream *ring =
+        overlap_is_polling(session) ? NULL : session->hooks.quiet_ring(session);
+    uint64_t since = loop->idle_since, now = clock_now();
     atomic_store_explicit(&loop->stirred, false, memory_order_relaxed);
     pthread_mutex_unlock(&loop->lock);
     do
-        clock_relax(spent, loop->spin);
+        spin_relax(now - since, loop->spin);
     while (ring && !ring_readable(ring) && !loop->stirred &&
-           (spent = clock_now() - since) < loop->spin);
+           (now = clock_now()) - since < loop->spin && spin_is_welcome(now));
     take_lock(loop);
-    return true;
 }
 
+static void set_alarm(struct loop *loop, uint64_t time) {
+    timerfd_settime(loop->alarm, TFD_TIMER_ABSTIME,
+                    &(struct itimerspec){.it_value = clock_timespec(time)}, NULL);
+}
+
+/* For a thread that has found nothing to do. False: it should sleep. For the time `spin`, more
+ * requests are expected, so queues are not drained and memory is kept, whether or not it spins. */
+static bool idle(struct session *session) {
+    struct loop *loop = &session->loop;
+    uint64_t now = clock_now();
+    if (!loop->idle_since)
+        loop->idle_since = now;
+    uint64_t spent = now - loop->idle_since;
+    bool expects_more = spent < loop->spin && !session->hooks.is_paused(session);
+    if (!expects_more && (queues_drain(session) || session->hooks.shed_memory(session)))
+        return true;
+    bool polls = overlap_is_polling(session);
+    if (!expects_more && !polls)
+        return false;
+    if (spin_is_welcome(now)) {
+        thread_unbind();
+        spin(session);
+        return true;
+    }
+    uint64_t nap = LESSER(GREATER(spent / 4, SHORTEST_NAP), LONGEST_NAP);
+    set_alarm(loop, polls ? now + nap : loop->idle_since + loop->spin);
+    return false;
+}
+
+/* A CPU's driver wakes this thread while it holds its locks. If the thread then takes the core,
+ * each launch costs a dozen switches in place of three. But a patient thread is slow to answer on a
+ * busy host, so it is that only in a run of requests that it has not slept between. */
 static void attend(struct session *session) {
-    for (uint64_t idle_since = 0;;) {
+    struct loop *loop = &session->loop;
+    size_t run = 0;
+    for (;;) {
         give_way(&session->loop);
         bool worked = session->hooks.receive(session);
+        overlap_poll(session);
         worked |= queues_run_next(session);
         print_forward(session, false);
         worked |= session->hooks.flush(session);
         worked |= session->hooks.proceed(session);
-        if (worked) {
-            idle_since = 0;
-            continue;
-        }
-        if (session->loop.attending > 1)
-            return;
-        if (!idle_since)
-            idle_since = clock_now();
-        if (!spin(session, idle_since) && !queues_drain(session) &&
-            !session->hooks.shed_memory(session))
-            return;
+        if (worked && loop->idle_since && loop->shares_cores && ++run == PATIENT_RUN)
+            thread_set_manner(THREAD_PATIENT);
+        if (worked)
+            loop->idle_since = 0;
+        else if (loop->attending > 1 || !idle(session))
+            break;
     }
+    if (run >= PATIENT_RUN)
+        thread_set_manner(THREAD_PROMPT);
 }
 
 static void start_attending(struct session *session) {
@@ -97,23 +142,35 @@ static int stop_attending(struct session *session) {
     return --session->loop.attending ? -1 : session->hooks.arm(session);
 }
 
+/* Without a free core, the thread would wake on that of some thread of the program, and the others
+ * would soon wait for that one. The caller's own core is where a driver would run. */
+static int core_to_wake_on(struct session *session) {
+    bool follows = spin_was_unwelcome() && !session->loop.shares_cores && session->hints;
+    return follows ? ring_hinted_core(session->hints) : -1;
+}
+
 /* Starts as a sleeper that the caller has counted. */
 static _Noreturn void serve(struct session *session, int timeout) {
     struct loop *loop = &session->loop;
+    thread_set_manner(THREAD_PROMPT);
     for (;;) {
         struct epoll_event event;
         int count = epoll_wait(loop->epoll, &event, 1, timeout);
         take_lock(loop);
         loop->sleeping--;
+        if (count == 1 && event.data.u32 != SOURCE_ALARM)
+            loop->idle_since = 0;
         if (count == 1 && event.data.u32 == SOURCE_CLIENT)
             session->hooks.woken(session, event.events);
         start_attending(session);
         if (count == 1 && event.data.u32 == SOURCE_SUPERVISOR)
             session->hooks.hear_supervisor(session);
         attend(session);
+        int core = core_to_wake_on(session);
         timeout = stop_attending(session);
         loop->sleeping++;
         pthread_mutex_unlock(&loop->lock);
+        thread_bind(core);
     }
 }
 
@@ -123,6 +180,7 @@ static void *thread_main(void *session) {
 
 static void add_sleeper(struct session *session) {
     pthread_t thread;
+    thread_unbind();
     int problem = pthread_create(&thread, NULL, thread_main, session);
     if (problem) {
         struct error error;
@@ -155,7 +213,8 @@ void loop_leave(struct session *session) {
     session->hooks.flush(session);
     if (keeps_lock(session))
         return;
-    bool needed = stop_attending(session) >= 0 || queues_have_ready(session);
+    bool needed =
+        stop_attending(session) >= 0 || queues_have_ready(session) || overlap_is_polling(session);
     if (!loop->attending && !loop->sleeping)
         add_sleeper(session);
     needed &= !loop->attending;

@@ -14,8 +14,10 @@ struct session;
 
 struct loop {
     pthread_mutex_t lock;
-    int epoll, wake;
+    int epoll, wake, alarm;
     uint64_t spin;         /* nanoseconds to look for work before sleeping */
+    bool shares_cores;     /* with the device, which is a CPU */
+    uint64_t idle_since;   /* when there last was work, or 0 while there is */
     unsigned attending;    /* threads that will see new work without being woken */
     unsigned sleeping;     /* threads in epoll_wait */
     unsigned blocked;      /* threads in the driver */
@@ -23,9 +25,9 @@ struct loop {
     atomic_bool stirred;   /* there is work for the thread that spins */
 };
 
-enum loop_source { SOURCE_WAKE, SOURCE_CLIENT, SOURCE_SUPERVISOR };
+enum loop_source { SOURCE_WAKE, SOURCE_ALARM, SOURCE_CLIENT, SOURCE_SUPERVISOR };
 
-cls_status loop_init(struct loop *loop, uint64_t spin, struct error *error);
+cls_status loop_init(struct loop *loop, uint64_t spin, bool shares_cores, struct error *error);
 /* Called without the lock. */
 _Noreturn void loop_run(struct session *session);
 

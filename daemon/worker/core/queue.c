@@ -1,5 +1,6 @@
 /* Runs queues: picks the commands that can start, submits them, and sees them complete. */
 #include "common/os/clock.h"
+#include "common/os/thread.h"
 #include "context.h"
 #include "session.h"
 
@@ -39,7 +40,7 @@ bool queues_are_working(struct session *session) {
 bool queues_drain(struct session *session) {
     bool any = false;
     LIST_EACH (struct queue, queue, &session->queues.active, in_active) {
-        if (queue->submitted_count && !queue->running) {
+        if (queue->submitted_count && !queue->running && !queue->draining) {
             any = queue->draining = true;
             queue_schedule(session, queue);
         }
@@ -87,12 +88,16 @@ void queue_wait(struct session *session, struct queue *queue, cl_event event) {
 static void retire(struct session *session, struct queue *queue, struct command *last) {
     print_forward(session, true);
     LIST_EACH (struct command, command, &queue->submitted, node) {
+        if (overlap_is_early(command))
+            break;
         bool was_last = command == last;
+        queue->following -= command->follows;
         queue->submitted_count--;
         queue->watched -= command->tag != 0;
         if (queue->unmarked == command)
             queue->unmarked = NULL;
         pacing_end(command);
+        overlap_learn(command);
         command_finish(command);
         if (was_last)
             break;
@@ -104,17 +109,34 @@ static void retire(struct session *session, struct queue *queue, struct command 
     }
 }
 
-/* Waits for the oldest submitted command that can be told apart from those after it. */
-static void settle(struct session *session, struct queue *queue) {
+/* Gives an event to a submitted command after which no work follows. */
+static void mark_end(struct session *session, struct queue *queue, struct command *command) {
+    cl_int result = clEnqueueMarkerWithWaitList(queue->handle, 0, NULL, &command->event);
+    if (result)
+        queue_lose_device(session, "clEnqueueMarkerWithWaitList", result);
+    queue->unflushed = true;
+}
+
+/* Waits for the oldest submitted command that can be told apart from those after it. False: the
+ * queue will be scheduled when that is worth another try. */
+static bool settle(struct session *session, struct queue *queue) {
     struct command *first = LIST_FIRST_OF(&queue->submitted, struct command, node), *last = first;
+    if (overlap_is_early(first))
+        return false;
     if (first->pace == PACE_NO_WORK && !first->event) {
         retire(session, queue, first);
-        return;
+        return true;
     }
     while (last && !last->event)
         last = LIST_NEXT_OF(&queue->submitted, last, struct command, node);
+    bool polls = overlap_applies(session, queue);
+    if (polls && !last && !queue->watched)
+        mark_end(session, queue, last = LIST_LAST_OF(&queue->submitted, struct command, node));
+    if (polls && last && !overlap_try_event(session, queue, last->event))
+        return false;
     queue_wait(session, queue, last ? last->event : NULL);
     retire(session, queue, last);
+    return true;
 }
 
 static struct command *next_ready(struct queue *queue) {
@@ -140,30 +162,32 @@ static bool must_wait(const struct queue *queue, const struct command *command) 
         return false;
     return queue->submitted_count >= MAX_SUBMITTED || pacing_is_full(command) ||
            pacing_is_held(command) || (command->pace == PACE_ALONE && queue->submitted_count) ||
-           (command->pace == PACE_BLOCKING && queue->watched);
+           (command->pace == PACE_BLOCKING && (queue->watched || queue->following));
 }
 
 /* An event costs time, so the last command of a burst gets none and clFinish waits for it. If more
  * work turns up before that, a marker stands in for the event. */
 static void plan_events(struct session *session, struct queue *queue, struct command *command) {
-    bool works = command->pace != PACE_NO_WORK || queue->timed;
+    bool polled = command->tag && command->op != OP_finish && overlap_applies(session, queue);
+    bool works = command->pace != PACE_NO_WORK || queue->timed || polled;
     if (works && queue->unmarked) {
-        cl_int result =
-            clEnqueueMarkerWithWaitList(queue->handle, 0, NULL, &queue->unmarked->event);
-        if (result)
-            queue_lose_device(session, "clEnqueueMarkerWithWaitList", result);
+        mark_end(session, queue, queue->unmarked);
         queue->unmarked = NULL;
     }
     struct command *next = LIST_NEXT_OF(&queue->pending, command, struct command, node);
     bool followed = next && next->pace == PACE_ASYNC;
     command->wants_event = works && (pacing_begin(command) || queue->since_event >= EVENT_STRIDE ||
-                                     (command->tag && (queue->timed || followed)));
+                                     (command->tag && (queue->timed || followed || polled)));
 }
 
 static void note_submitted(struct queue *queue, struct command *command) {
     list_append(&queue->submitted, &command->node);
     queue->submitted_count++;
     queue->watched += command->tag != 0;
+    queue->following += command->follows;
+    command->submitted = true;
+    if (command->awaited)
+        queues_schedule_all(command->session);
     queue->since_event = command->event ? 0 : queue->since_event + 1;
     queue->unflushed = true;
     if (command->tag && !command->event && !queue->unmarked)
@@ -175,6 +199,7 @@ static enum step advance(struct session *session, struct queue *queue, struct co
         plan_events(session, queue, command);
     if (queue->timed && !command->waited)
         command->waited = clock_now() - command->received;
+    overlap_follow(command);
     enum step step = command->failure ? STEP_DONE : command->type->step(command);
     if (step == STEP_AGAIN || step == STEP_PARKED)
         return step;
@@ -196,6 +221,7 @@ static enum step advance(struct session *session, struct queue *queue, struct co
     if (command->pace == PACE_BLOCKING && !command->failure)
         retire(session, queue, NULL);
     pacing_end(command);
+    overlap_learn(command);
     command_finish(command);
     pacing_learn(session, queue);
     return step;
@@ -215,10 +241,8 @@ static void take_turn(struct session *session, struct queue *queue) {
         if (step == STEP_AGAIN || step == STEP_PARKED)
             break;
     }
-    if (moved) {
-        queue->again = true;
-    } else if (queue->submitted_count && (queue->watched || held_back || queue->draining)) {
-        settle(session, queue);
+    bool is_awaited = queue->submitted_count && (queue->watched || held_back || queue->draining);
+    if (moved || (is_awaited && settle(session, queue))) {
         queue->again = true;
     } else if (queue->unflushed) {
         clFlush(queue->handle);
@@ -234,6 +258,9 @@ bool queues_run_next(struct session *session) {
     object_hold(&queue->object);
     queue->running = true;
     queue->again = queue->awaits_memory = false;
+    overlap_stop_polling(session, queue);
+    if (!queue->handle)
+        thread_unbind(); /* a driver starts threads for builds and contexts */
     take_turn(session, queue);
     queue->running = false;
     /* An allocation that waits for memory looks again whenever another queue has had a turn. */

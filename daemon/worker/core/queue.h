@@ -1,10 +1,11 @@
 /* Queues: they hold commands until these can start, submit them, and see them complete.
  *
- * Every wait for another queue or for a user event happens here on the host, so the driver only
- * ever holds work that will finish by itself. One thread at a time runs a queue. */
+ * A command waits here on the host for whatever is not yet in the driver, so the driver only ever
+ * holds work that will finish by itself. One thread at a time runs a queue. */
 #pragma once
 
 #include "command.h"
+#include "overlap.h"
 #include "pacing.h"
 #include "platform.h"
 
@@ -24,6 +25,8 @@ struct queue {
     size_t watched; /* submitted commands that have a tag */
     struct command
         *unmarked;      /* the first of those after which no work follows, if it has no event */
+    size_t following;   /* submitted commands that the driver has wait for another queue */
+    cl_event polled;    /* see overlap.h */
     size_t since_event; /* commands submitted since the last with an event */
     struct pacing pacing;
     bool awaits_memory, unflushed, draining, running, again;
@@ -39,6 +42,7 @@ struct queues {
     struct queue *allocator, *builder, *disposer;
     size_t count;
     bool memory_awaited;
+    struct overlapping overlap;
     size_t computing[MAX_PLATFORM_DEVICES]; /* queues with paced work under way */
 };
 

@@ -36,9 +36,11 @@ struct session {
     const struct backend *backend;
     struct loop loop;
     struct link *supervisor, *client;
-    bool replies_at_once; /* a flush is cheap, so each reply gets one */
-    uint64_t requests;    /* read so far */
-    size_t backlog;       /* held by unfinished commands and staged chunks */
+    bool replies_at_once;           /* a flush is cheap, so each reply gets one */
+    uint64_t requests;              /* read so far */
+    uint64_t request_identity;      /* of the latest, if it is a known repeat; see repeats.h */
+    size_t backlog;                 /* held by unfinished commands and staged chunks */
+    const struct ring_hints *hints; /* the client's, or NULL */
     struct report *report;
     struct platform platform;
     const struct device *device; /* of the default context and queue */

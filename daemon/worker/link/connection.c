@@ -32,6 +32,13 @@ static void *place(struct link *link, const struct message *head, size_t size) {
     return transfer_place(CONTAINER_OF(link, struct connection, link)->session, head, size);
 }
 
+static cls_status decode(struct link *link, struct bytes frame, struct message *message,
+                         struct error *error) {
+    struct connection *connection = CONTAINER_OF(link, struct connection, link);
+    return repeats_decode(&connection->repeats, frame, &link->zone, message,
+                          &connection->session->request_identity, error);
+}
+
 /* The first frame on a socket is small, and goes past the link, which may be in mid-frame. */
 static void send_first_frame(struct socket_stream *socket, enum op op, const void *body) {
     struct buffer frame = {0};
@@ -84,17 +91,20 @@ void connection_hang_up(struct session *session) {
     socket_shut(connection->socket.stream.fd, SOCKET_READ | SOCKET_WRITE);
     connection_close_socket(session);
     connection->on_ring = connection->armed = session->replies_at_once = false;
+    session->hints = NULL;
 }
 
 static void start_link(struct connection *connection) {
     if (!link_init(&connection->link, &connection->socket.stream, MAX_FRAME_BYTES))
         allocated(NULL);
     connection->link.place = place;
+    connection->link.decode = decode;
 }
 
 void connection_restart(struct session *session) {
     struct connection *connection = session->connection;
     link_release(&connection->link);
+    repeats_release(&connection->repeats);
     start_link(connection);
     connection->placed = connection->sending = NULL;
     session->requests = connection->moved_at = 0;
@@ -143,6 +153,7 @@ void handle_ring(struct session *session, const struct message *message) {
     connection->link.stream = &connection->ring.stream;
     connection->link.in_used = connection->link.in.size; /* doorbells */
     connection->on_ring = session->replies_at_once = true;
+    session->hints = &session->staging->memory->hints;
     watch(session, EPOLL_CTL_MOD, EPOLLIN | EPOLLET);
     session_confirm(session, message);
 }

@@ -4,6 +4,7 @@
 #include "daemon/worker/core/session.h"
 #include "protocol/transport/ring.h"
 #include "protocol/wire/link.h"
+#include "repeats.h"
 
 struct chunk;
 
@@ -19,6 +20,7 @@ struct connection {
     uint64_t checked_at;   /* for a stall */
     struct chunk *placed;  /* being filled by the link */
     struct chunk *sending; /* being sent by the link */
+    struct repeats repeats;
 };
 
 /* Takes over `fd` and sends the welcome. */

@@ -6,10 +6,22 @@
 /* Small reads stop here while the client is not reading. */
 #define MAX_UNSENT_BYTES (4 * MIB)
 
+/* A small read into a slot need not hold up the work behind it. Into other memory it may block. */
+static bool reads_behind_later_work(const struct command *command) {
+    const struct session *session = command->session;
+    return overlap_applies(session, command->queue) && staging_has_plenty(session) &&
+           link_unsent(&session->connection->link) <= MAX_UNSENT_BYTES;
+}
+
 static void prepare(struct command *command) {
     struct transfer *transfer = (struct transfer *)command;
-    if (transfer_check(transfer) && transfer->span.size && !transfer->shared)
-        command->pace = transfer->span.size <= INLINE_BYTES ? PACE_BLOCKING : PACE_ALONE;
+    if (!transfer_check(transfer) || !transfer->span.size || transfer->shared)
+        return;
+    command->pace = transfer->span.size <= INLINE_BYTES ? PACE_BLOCKING : PACE_ALONE;
+    if (command->pace == PACE_BLOCKING && reads_behind_later_work(command)) {
+        command->pace = PACE_ASYNC;
+        transfer->whole = chunk_create_in_slot(command->session, 0, transfer->span.size);
+    }
 }
 
 static enum step read_small(struct transfer *transfer) {
@@ -100,16 +112,32 @@ static enum step step(struct command *command) {
         return command_submitted(
             command, "clEnqueueReadBuffer",
             transfer_enqueue(transfer, 0, transfer->span.size,
-                             transfer->shared->memory + transfer->shared_offset, false,
-                             command_event(command)));
+                             transfer->whole ? transfer->whole->memory
+                                             : transfer->shared->memory + transfer->shared_offset,
+                             false, command_event(command)));
     default:
         return STEP_SUBMITTED;
     }
 }
 
+static void reply(struct command *command) {
+    const struct chunk *whole = ((struct transfer *)command)->whole;
+    if (whole && !command->failure)
+        session_send(command->session, OP_data, command->tag,
+                     &(struct msg_data){.data = {whole->memory, whole->size}});
+    command_reply(command, (struct bytes){0});
+}
+
+static void release(struct command *command) {
+    chunk_destroy(command->session, ((struct transfer *)command)->whole);
+}
+
 void handle_read(struct session *session, const struct message *message) {
-    static const struct command_type type = {
-        .size = sizeof(struct transfer), .prepare = prepare, .step = step};
+    static const struct command_type type = {.size = sizeof(struct transfer),
+                                             .prepare = prepare,
+                                             .step = step,
+                                             .reply = reply,
+                                             .release = release};
     const struct msg_read *request = &message->as.read;
     if (!message->tag && !request->shared) {
         struct error error;

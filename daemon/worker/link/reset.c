@@ -58,6 +58,7 @@ bool reset_finish(struct session *session, size_t permanent) {
     commands_forget_failures(session);
     failure_assign(&standard->failure, NULL);
     standard->pacing = (struct pacing){0};
+    session->queues.overlap = (struct overlapping){0};
     chunks_destroy_all(session);
     if (objects_alive() != permanent || session->backlog || !device_is_sound(session) ||
         staging_reset(session, session->connection->ring_offered, &error))

@@ -46,7 +46,7 @@ cls_status staging_init(struct session *session, struct error *error) {
 
 /* The library shuts its socket first, and then joins its threads. */
 static bool client_lets_go(const struct ring_memory *memory) {
-    for (uint64_t deadline = clock_now() + LETTING_GO; !memory->client_is_done;) {
+    for (uint64_t deadline = clock_now() + LETTING_GO; !memory->hints.is_done;) {
         if (clock_now() > deadline)
             return false;
         clock_sleep_until(clock_now() + 20 * MICROSECOND);
@@ -78,6 +78,10 @@ cls_status staging_reset(struct session *session, bool was_shared, struct error 
     return CLS_OK;
 }
 
+bool staging_has_plenty(const struct session *session) {
+    return session->staging->free_count > SLOT_COUNT / 2;
+}
+
 struct chunk *chunk_create_in_slot(struct session *session, uint64_t offset, size_t size) {
     struct staging *staging = session->staging;
     if (!staging->free_count) {
@@ -97,7 +101,7 @@ struct chunk *chunk_create_in_slot(struct session *session, uint64_t offset, siz
 }
 
 struct chunk *chunk_create(struct session *session, uint64_t offset, size_t size) {
-    if (size <= SLOT_BYTES && session->staging->free_count > SLOT_COUNT / 2)
+    if (size <= SLOT_BYTES && staging_has_plenty(session))
         return chunk_create_in_slot(session, offset, size);
     struct chunk *chunk = allocated(malloc(sizeof *chunk + size));
     *chunk = (struct chunk){.memory = (char *)(chunk + 1), .offset = offset, .size = size};

@@ -41,6 +41,8 @@ cls_status staging_init(struct session *session, struct error *error);
  */
 cls_status staging_reset(struct session *session, bool was_shared, struct error *error);
 
+/* Whether a slot can be spared for the worker's own use. */
+bool staging_has_plenty(const struct session *session);
 /* A chunk in a slot, which the client can reach. NULL if none is free: queues are then scheduled
  * when one is. */
 struct chunk *chunk_create_in_slot(struct session *session, uint64_t offset, size_t size);

@@ -20,6 +20,7 @@ struct transfer {
     struct list arrived;
     struct chunk *copying; /* the device is working on it */
     struct chunk *filled;  /* a download's, waiting for the link */
+    struct chunk *whole;   /* a small download's, if it does not block */
 };
 
 /* Uses the shared memory that the request names, if it names any. */

@@ -17,6 +17,7 @@ struct launch {
     struct msg_launch request; /* without its arguments */
     uint64_t sizes[3][3];
     struct launch_arg *args;
+    uint64_t identity; /* see repeats.h */
     bool counted;
     cl_int refusal; /* of a trial */
 };
@@ -90,6 +91,36 @@ static bool set_arg(struct launch *launch, struct launch_check *check, size_t in
     return !result;
 }
 
+/* The same request as the kernel's last has the same verdict, if its ids name the same objects. */
+static bool has_args_set(const struct launch *launch) {
+    const struct command *command = &launch->command;
+    const struct kernel *kernel = launch->kernel;
+    if (!launch->identity || launch->identity != kernel->set_by || command->queue->shares_context ||
+        command->session->backend->note_argument)
+        return false;
+    for (size_t i = 0; i < kernel->signature.count; i++) {
+        const struct set_arg *set = &kernel->set[i];
+        const struct object *object = launch->args[i].use ? launch->args[i].use->object : NULL;
+        if (!set->size || set->serial != (object ? object->serial : 0))
+            return false;
+        if (object && object->type == &array_object_type &&
+            memcmp(set->value, array_handle((const struct array *)object), sizeof(cl_mem)) != 0)
+            return false;
+    }
+    return true;
+}
+
+static bool set_args(struct launch *launch, struct launch_check *check) {
+    if (has_args_set(launch))
+        return true;
+    launch->kernel->set_by = 0;
+    for (size_t i = 0; i < check->signature->count; i++)
+        if (!set_arg(launch, check, i))
+            return false;
+    launch->kernel->set_by = launch->identity;
+    return true;
+}
+
 static const size_t *as_sizes(struct uints list, size_t *sizes) {
     for (size_t i = 0; i < list.count; i++)
         sizes[i] = list.items[i];
@@ -112,9 +143,8 @@ static enum step step(struct command *command) {
         return STEP_DONE;
     if (launch_check_begin(&check, signature, command->queue->device->about.index, request, &error))
         return command_fail(command, &error);
-    for (size_t i = 0; i < signature->count; i++)
-        if (!set_arg(launch, &check, i))
-            return STEP_DONE;
+    if (!set_args(launch, &check))
+        return STEP_DONE;
     for (size_t i = 0; i < request->global.count; i++)
         if (!request->global.items[i])
             return STEP_SUBMITTED;
@@ -207,6 +237,7 @@ void handle_launch(struct session *session, const struct message *message) {
     launch->request.offset = keep_sizes(request->offset, launch->sizes[2]);
     launch->request.args.count = count;
     launch->request.trial = request->trial && message->tag;
+    launch->identity = session->request_identity;
     launch->args = command->extra;
     char *room = (char *)(launch->args + count);
     for (size_t i = 0; i < count; i++) {

@@ -37,6 +37,7 @@ struct kernel {
     struct kept_message *described; /* the `signature` reply, which `signature` points into */
     struct signature signature;
     struct set_arg *set; /* one for each parameter */
+    uint64_t set_by;     /* the identity of the launch that set all of those, or 0 */
 };
 
 extern const struct object_type program_type, kernel_type;

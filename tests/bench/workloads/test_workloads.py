@@ -35,6 +35,11 @@ def test_runs_and_growth():
     assert rows("runs", "growth") == 4
 
 
+@pytest.mark.slow
+def test_an_application_and_a_newcomer():
+    assert rows("--only=tinygrad", "--rounds=2", "applications", "newcomer") == 2
+
+
 @pytest.mark.skipif(os.geteuid() != 0, reason="network namespaces need root")
 def test_launches_share_packets_on_a_slow_link():
     command = (sys.executable, SCRIPT.with_name("slow_link.py"), "--quick")

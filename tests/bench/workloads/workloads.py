@@ -1,11 +1,13 @@
 """Benchmarks of whole workloads. Each prints rows of a table, and checks its results.
 
-    python tests/bench/workloads/workloads.py --native LIBRARY [runs] [gemm] [growth]
+    python tests/bench/workloads/workloads.py --native LIBRARY PART...
 
-LIBRARY is the driver of the daemon's default device.
+The parts are applications, runs, newcomer, gemm and growth. LIBRARY is the driver of the daemon's
+default device.
 """
 
 import argparse
+import contextlib
 import json
 import re
 import statistics
@@ -22,6 +24,13 @@ from harness import BUILD, CLSERVE, ROOT, Client, Daemon
 SCALE = ("run", ROOT / "client/examples/kernels/scale.cl", "scale", "a=[1,2]", "k=2", "--out", "a")
 LIBRARY = BUILD / "bin/workload-library"
 MIB = 1 << 20
+# Each one's script, and its size for --quick.
+APPLICATIONS = {
+    "OpenCV": ("opencv_frames.py", 240),
+    "tinygrad": ("tinygrad_training.py", 64),
+    "OpenMM": ("openmm_water.py", 1.3),
+    "LightGBM": ("lightgbm_trees.py", 4000),
+}
 
 
 def timed(action):
@@ -30,9 +39,77 @@ def timed(action):
     return time.perf_counter() - start
 
 
-def runs(daemon, native, quick):
+def await_results(process):
+    results = []
+    while (line := process.stdout.readline()) != "READY\n":
+        assert line, f"{process.args} failed"
+        results += [line] if line.startswith(("DEVICE", "RESULT")) else []
+    return results
+
+
+def take_turn(process):
+    print(file=process.stdin, flush=True)
+    _, rate, unit = process.stdout.readline().split()
+    time.sleep(0.05)  # for its threads to stop spinning
+    return float(rate), unit
+
+
+def applications(daemon, native, options):
+    """A machine's speed drifts, so each runs twice at once, and the two take short turns."""
+    sides = ((native, ()), (daemon.client(), (CLSERVE, "exec", "--")))
+
+    def start(name, client, prefix):
+        script, small = APPLICATIONS[name]
+        sizes = (small, "--seconds", 0) if options.quick else ("--seconds", options.seconds)
+        command = (*prefix, options.python, ROOT / "tests/bench/applications" / script, *sizes)
+        taking_turns = Client({**client.env, "TAKE_TURNS": "1"})
+        return stack.enter_context(taking_turns.start(*command, stdin=subprocess.PIPE, stderr=None))
+
+    with contextlib.ExitStack() as stack:
+        names = options.only or APPLICATIONS
+        pairs = {name: [start(name, *side) for side in sides] for name in names}
+        for pair in pairs.values():
+            direct, served = map(await_results, pair)
+            assert direct == served, (direct, served)
+        for name, pair in pairs.items():
+            turns = [take_turn(process) for _ in range(options.rounds) for process in pair]
+            rates, unit = [rate for rate, _ in turns], turns[0][1]
+            print(f"{name}: natively {rates[::2]}, through clserve {rates[1::2]}", file=sys.stderr)
+            direct, served = statistics.median(rates[::2]), statistics.median(rates[1::2])
+            print(f"| {name} | {direct:.1f} {unit} | {served:.1f} {unit} | {served / direct:.2f} |")
+
+
+def newcomer(daemon, native, options):
+    """Each newcomer has no spare, and an empty compiler cache."""
+    count, crowd = 3 if options.quick else 30, daemon.client("tcp", "crowd")
+    hold = (BUILD / "bin/sharing-actor", "hold", 1)
+
+    def first_result(client):
+        start = time.perf_counter()
+        assert client.clserve(*SCALE).stdout == "[2, 4]\n"
+        return time.perf_counter() - start
+
+    newcomers = [daemon.client("tcp", f"newcomer{k}") for k in range(4)]
+    alone = first_result(newcomers.pop())
+    start = time.perf_counter()
+    actors = [crowd.start(*hold, stdin=subprocess.PIPE) for _ in range(count)]
+    beside = []
+    for client in newcomers[: 1 if options.quick else None]:
+        time.sleep(0.5)
+        beside.append(first_result(client))
+    assert [actor.stdout.readline() for actor in actors] == ["ready\n"] * count
+    all_open = time.perf_counter() - start
+    assert [actor.communicate()[0] for actor in actors] == ["right\n"] * count
+    print("newcomers took", *(f"{seconds:.2f} s" for seconds in beside), file=sys.stderr)
+    print(
+        f"| A newcomer's first result | {alone:.2f} s alone | {max(beside):.2f} s at worst while "
+        f"{count} sessions open | those take {all_open:.1f} s |"
+    )
+
+
+def runs(daemon, native, options):
     def repeat(client, *command):
-        for _ in range(2 if quick else 20):
+        for _ in range(2 if options.quick else 20):
             assert client.run(*command).stdout == "[2, 4]\n"
 
     sides = ((native, BUILD / "bin/workload-scale"), (daemon.client(), CLSERVE, *SCALE))
@@ -45,11 +122,11 @@ def runs(daemon, native, quick):
     )
 
 
-def gemm(daemon, native, quick):
-    command = (BUILD / "bin/workload-gemm", 64 if quick else 2048)
+def gemm(daemon, native, options):
+    command = (BUILD / "bin/workload-gemm", 64 if options.quick else 2048)
     rates = [
         (native.run(*command).stdout, daemon.client().clserve("exec", "--", *command).stdout)
-        for _ in range(1 if quick else 7)
+        for _ in range(1 if options.quick else 7)
     ]
     direct, served = (statistics.median(map(float, side)) for side in zip(*rates, strict=True))
     print(
@@ -73,8 +150,8 @@ def library_work(daemon, client, *numbers):
     return float(line.split()[1]), int(line.split()[2]) / 1024, worker
 
 
-def growth(daemon, native, quick):
-    client, cut = daemon.client(), 64 if quick else 1
+def growth(daemon, native, options):
+    client, cut = daemon.client(), 64 if options.quick else 1
     for what, sizes in (
         ("Array of 256 MiB", [(1, k * 256 * MIB // cut, 1, 2) for k in (1, 10)]),
         ("1,000 arrays", [(k * 1000 // cut, 1024, 1, 2) for k in (1, 10)]),
@@ -85,7 +162,7 @@ def growth(daemon, native, quick):
             f"{large[1]:.0f} MiB, worker {small[2]:.0f} to {large[2]:.0f} MiB |"
         )
     figures = []
-    for count in (1, 2) if quick else (4, 40):
+    for count in (1, 2) if options.quick else (4, 40):
         with ThreadPoolExecutor(count) as pool:
             commands = [SCALE] * count
             seconds = timed(lambda c=commands: list(pool.map(lambda w: client.clserve(*w), c)))
@@ -98,19 +175,28 @@ def growth(daemon, native, quick):
 
 
 def main():
-    parts = {part.__name__: part for part in (runs, gemm, growth)}
+    parts = {part.__name__: part for part in (applications, runs, newcomer, gemm, growth)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--native", required=True)
     parser.add_argument("--quick", action="store_true", help="small sizes, to see that it works")
+    parser.add_argument(
+        "--python", default=BUILD / "applications/bin/python", help="for applications"
+    )
+    parser.add_argument("--only", action="append", choices=APPLICATIONS, help="this application")
+    parser.add_argument("--rounds", type=int, default=9, help="of each application (9)")
+    parser.add_argument("--seconds", type=float, default=0.5, help="of each round (0.5)")
     parser.add_argument("parts", nargs="+", choices=parts)
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder, Daemon(folder, "log_level=info") as daemon:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Daemon(folder, "log_level=info", f"cache_dir={folder}/served") as daemon,
+    ):
         caches = dict.fromkeys(("POCL_CACHE_DIR", "CUDA_CACHE_PATH"), f"{folder}/native")
         driver = dict.fromkeys(("OCL_ICD_VENDORS", "OCL_ICD_FILENAMES"), options.native)
         devices = json.loads(daemon.client().clserve("devices", "--json").stdout)
         print("On", next(device["name"] for device in devices if device["default"]))
         for name in options.parts:
-            parts[name](daemon, Client({**caches, **driver}), options.quick)
+            parts[name](daemon, Client({**caches, **driver}), options)
 
 
 if __name__ == "__main__":
