@@ -2,6 +2,7 @@
 add_subdirectory(source)
 add_subdirectory(link)
 add_subdirectory(core)
+add_subdirectory(arrays)
 add_subdirectory(lib)
 
 set(public_headers $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/client/include>
@@ -10,8 +11,9 @@ set(public_headers $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/client/include>
 # What a program that links the static library needs besides.
 set(system_libraries ${MSGPACK_LIBRARIES} ${TLS_LIBRARIES} m pthread)
 
-# The layers that define cls_* functions go in whole, and the others as they are needed.
-set(whole $<TARGET_OBJECTS:client-lib> $<TARGET_OBJECTS:client-core> $<TARGET_OBJECTS:client-link>)
+# The upper layers, which define the cls_* functions, go in whole, and the others as they are needed.
+set(whole $<TARGET_OBJECTS:client-lib> $<TARGET_OBJECTS:client-arrays> $<TARGET_OBJECTS:client-core>
+          $<TARGET_OBJECTS:client-link>)
 set(needed client-source kernels-plan protocol-wire protocol-transport protocol-array common-os common-base)
 
 add_library(clserve-shared SHARED ${whole})
@@ -26,7 +28,7 @@ add_custom_command(
   OUTPUT clserve.o
   COMMAND ${CMAKE_LINKER} -r -o clserve.o ${whole} ${archives}
   COMMAND ${CMAKE_OBJCOPY} --localize-hidden clserve.o
-  DEPENDS client-lib client-core client-link ${needed}
+  DEPENDS client-lib client-arrays client-core client-link ${needed}
   COMMAND_EXPAND_LISTS VERBATIM)
 add_library(clserve-static STATIC clserve.o)
 target_link_libraries(clserve-static INTERFACE ${system_libraries})

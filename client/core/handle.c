@@ -7,21 +7,31 @@
 #include <stdlib.h>
 #include <string.h>
 
-static uint32_t take_id(cls_session *session) {
+uint32_t id_take(cls_session *session) {
     uint32_t id = 0;
+    pthread_mutex_lock(&session->objects.lock);
     if (session->objects.free_ids.size) {
         session->objects.free_ids.size -= sizeof id;
         memcpy(&id, session->objects.free_ids.data + session->objects.free_ids.size, sizeof id);
     } else if (session->objects.last_id < MAX_OBJECT_ID) {
         id = ++session->objects.last_id;
     }
+    pthread_mutex_unlock(&session->objects.lock);
+    if (!id)
+        (void)fail(CLS_E_LIMIT, "a session may have at most %zu objects", MAX_OBJECT_ID);
     return id;
 }
 
-void *handle_create(cls_session *session, size_t size, cls_context *context) {
-    if (session_check(session) ||
-        (context && handle_check(&context->handle, session, NULL, "context")))
-        return NULL;
+void id_release(cls_session *session, uint32_t id, bool exists) {
+    /* The worker reads requests in order, so the id is free as soon as this is sent. */
+    if (exists && !session->failing)
+        request_send_part(session, OP_release, 0, &(struct msg_release){id});
+    pthread_mutex_lock(&session->objects.lock);
+    buffer_append(&session->objects.free_ids, &id, sizeof id);
+    pthread_mutex_unlock(&session->objects.lock);
+}
+
+void *handle_create_without_id(cls_session *session, size_t size, cls_context *context) {
     struct handle *handle = calloc(1, size);
     if (!handle) {
         (void)fail_no_memory();
@@ -30,13 +40,22 @@ void *handle_create(cls_session *session, size_t size, cls_context *context) {
     handle->session = session;
     handle->context = context;
     pthread_mutex_lock(&session->objects.lock);
-    if ((handle->id = take_id(session)))
-        list_append(&session->objects.handles, &handle->node);
+    list_append(&session->objects.handles, &handle->node);
     pthread_mutex_unlock(&session->objects.lock);
-    if (handle->id)
+    return handle;
+}
+
+void *handle_create(cls_session *session, size_t size, cls_context *context) {
+    if (session_check(session) ||
+        (context && handle_check(&context->handle, session, NULL, "context")))
+        return NULL;
+    struct handle *handle = handle_create_without_id(session, size, context);
+    if (!handle)
+        return NULL;
+    handle->id = id_take(session);
+    if ((handle->owns_id = handle->id != 0))
         return handle;
-    free(handle);
-    (void)fail(CLS_E_LIMIT, "a session may have at most %zu objects", MAX_OBJECT_ID);
+    handle_destroy(handle);
     return NULL;
 }
 
@@ -59,12 +78,10 @@ void handle_destroy(struct handle *handle) {
     if (!handle || session_is_inherited(handle->session))
         return;
     cls_session *session = handle->session;
-    /* The worker reads requests in order, so the id is free as soon as this is sent. */
-    if (handle->exists && !session->failing)
-        request_send_part(session, OP_release, 0, &(struct msg_release){handle->id});
+    if (handle->owns_id)
+        id_release(session, handle->id, handle->exists);
     pthread_mutex_lock(&session->objects.lock);
     list_remove(&handle->node);
-    buffer_append(&session->objects.free_ids, &handle->id, sizeof handle->id);
     pthread_mutex_unlock(&session->objects.lock);
     free_handle(handle);
 }

@@ -9,6 +9,7 @@ struct handle {
     struct list node;
     cls_session *session;
     uint32_t id;
+    bool owns_id;                     /* or else it has none, or has handed it on */
     bool exists;                      /* the worker has it, even if as a failure */
     cls_context *context;             /* only to compare; NULL for the default one */
     void (*release)(struct handle *); /* optional: frees what the handle owns */
@@ -22,13 +23,16 @@ struct cls_context {
 struct cls_queue {
     struct handle handle;
     size_t device;
-    bool timed;
+    bool timed, unordered;
 };
 
 struct cls_array {
     struct handle handle;
     struct array_type type;
     size_t shape[CLS_MAX_DIMS];
+    ptrdiff_t offset, strides[CLS_MAX_DIMS];
+    /* With one, the array is a view of that, and its handle's id means nothing. */
+    struct variable *_Atomic variable;
     struct fields fields; /* of its records, if they are described */
 };
 
@@ -61,6 +65,11 @@ struct cls_kernel {
 /* A zeroed struct of `size` that starts with a handle, which has an id. NULL sets the thread's
  * error, whose code is then the one to return. */
 void *handle_create(cls_session *session, size_t size, cls_context *context);
+void *handle_create_without_id(cls_session *session, size_t size, cls_context *context);
+/* An id for an object that has no handle. 0 sets the thread's error. */
+uint32_t id_take(cls_session *session);
+/* `exists`: the worker is told. */
+void id_release(cls_session *session, uint32_t id, bool exists);
 /* request_call for the request that creates the handle's object. On failure the handle is
  * destroyed. */
 cls_status handle_establish(struct handle *handle, enum op op, const void *body, enum op expected,

@@ -193,7 +193,7 @@ cls_status order_submit(struct order *order, enum op op, const void *body, cls_e
     if (!event && out && !(event = event_create(session, 0)))
         status = CLS_E_MEMORY;
     if (event)
-        event->timed = order->queue && order->queue->timed;
+        event->timed = op == OP_timestamp || (order->queue && order->queue->timed);
     if (!status)
         status = request_send(session, op, body, event, -1);
     order_release(order);

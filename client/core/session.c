@@ -221,6 +221,7 @@ cls_status cls_connect(const cls_connect_options *options, cls_session **out) {
     pthread_mutex_init(&session->sender.lock, NULL);
     pthread_mutex_init(&session->waits.lock, NULL);
     pthread_mutex_init(&session->objects.lock, NULL);
+    pthread_mutex_init(&session->deferred.lock, NULL);
     pthread_mutex_init(&session->output.lock, NULL);
     condition_init(&session->waits.changed);
     condition_init(&session->waits.progress.wake);

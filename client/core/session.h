@@ -64,6 +64,16 @@ struct object_table {
     uint32_t last_id;
 };
 
+/* Work on arrays that has not been sent yet; see client/arrays. Its lock comes before all others.
+ */
+struct deferred {
+    pthread_mutex_t lock;
+    struct list values, kept;
+    size_t count; /* of the values */
+    uint64_t stamp;
+    bool has_other_queues;
+};
+
 /* What kernels and the checker have reported, until the program takes it. */
 struct session_output {
     pthread_mutex_t lock;
@@ -97,6 +107,7 @@ struct cls_session {
     struct waits waits;
     struct event_counts counts;
     struct object_table objects;
+    struct deferred deferred;
     struct session_output output;
     struct copiers copiers;
     struct resume resume;

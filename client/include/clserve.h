@@ -24,5 +24,6 @@
 #include <clserve/records.h>
 #include <clserve/session.h>
 #include <clserve/sharing.h>
+#include <clserve/views.h>
 
 #endif

@@ -1,12 +1,10 @@
 /* Arrays: creating them, and checking what is asked of them. */
-#include "client/core/core.h"
+#include "client/arrays/access.h"
+#include "client/arrays/evaluate.h"
+#include "client/arrays/variable.h"
 #include "common/base/opencl_error.h"
 
 #include <stdlib.h>
-
-static void release(struct handle *handle) {
-    fields_release(&((cls_array *)handle)->fields);
-}
 
 cls_status cls_array_set_fields(cls_array *array, const cls_field *given, size_t count) {
     struct fields fields;
@@ -16,7 +14,7 @@ cls_status cls_array_set_fields(cls_array *array, const cls_field *given, size_t
         return thread_error()->code;
     if (!array->fields.count) {
         array->fields = fields;
-        array->handle.release = release;
+        array->handle.release = array_release;
         return CLS_OK;
     }
     /* Either may lack names. */
@@ -33,6 +31,12 @@ const cls_field *cls_array_fields(const cls_array *array, size_t *count) {
     return array->fields.items;
 }
 
+static cls_status make_room(cls_session *session, uint64_t bytes) {
+    struct work work;
+    cls_status status = work_begin(&work, session, NULL, NULL);
+    return status ? status : work_end(&work, evaluate_to_save_memory(&work, bytes), NULL);
+}
+
 cls_status cls_array_create(cls_session *session, cls_dtype dtype, size_t ndim, const size_t *shape,
                             const cls_array_options *given, cls_array **out) {
     cls_array_options options;
@@ -40,14 +44,14 @@ cls_status cls_array_create(cls_session *session, cls_dtype dtype, size_t ndim, 
     *out = NULL;
     if (options_read(&options, sizeof options, given) ||
         flags_check(options.flags, CLS_ARRAY_NO_WAIT) ||
-        array_type_from_sizes(&type, dtype, ndim, shape))
+        array_type_from_sizes(&type, dtype, ndim, shape) || make_room(session, type.bytes))
         return thread_error()->code;
     cls_array *array = handle_create(session, sizeof *array, options.context);
     if (!array)
         return thread_error()->code;
-    array->type = type;
-    for (size_t i = 0; i < ndim; i++)
-        array->shape[i] = shape[i];
+    struct layout layout;
+    layout_init(&layout, &type);
+    array_set_layout(array, &layout);
     struct dtype_text name = dtype_name(dtype);
     struct msg_array request = {.id = array->handle.id,
                                 .context = context_id(options.context),
@@ -105,18 +109,55 @@ static uint64_t in_bytes(const cls_array *array, size_t elements) {
     return LESSER(elements, UINT64_MAX / item) * item;
 }
 
-/* Starts an order for work on `size` bytes from element `first`. */
-static cls_status begin(struct order *order, cls_array *array, size_t first, uint64_t size,
-                        const cls_order *given) {
-    cls_status status = order_init(order, session_of(array), given);
-    if (status)
-        return status;
-    if (handle_check(&array->handle, order->session, order->context, "array") ||
-        array_type_check_range(&array->type, in_bytes(array, first), size, thread_error())) {
-        order_release(order);
+/* A request about `size` bytes of an array's elements, or of two arrays'. It is sent without the
+ * lock, since a transfer may wait. */
+struct request {
+    struct work work;
+    struct order order;
+    struct access accesses[2];
+    size_t access_count;
+    bool is_begun, is_unlocked;
+};
+
+/* The access's offset becomes that of element `first`. */
+static cls_status request_add(struct request *request, cls_array *array, size_t first,
+                              uint64_t size, unsigned how) {
+    uint64_t offset = in_bytes(array, first);
+    if (array_type_check_range(&array->type, offset, size, thread_error()))
         return thread_error()->code;
-    }
-    return CLS_OK;
+    if (how == ACCESS_WRITES && size == array->type.bytes)
+        how |= ACCESS_ALL;
+    struct access *access = &request->accesses[request->access_count++];
+    cls_status status = access_open(&request->work, access, array, how);
+    access->offset += offset;
+    return status;
+}
+
+static cls_status request_begin(struct request *request, cls_array *array, size_t first,
+                                uint64_t size, unsigned how, const cls_order *order,
+                                cls_event **event) {
+    request->access_count = 0;
+    request->is_unlocked = false;
+    request->is_begun = !work_begin(&request->work, session_of(array), order, event);
+    return request->is_begun ? request_add(request, array, first, size, how) : thread_error()->code;
+}
+
+/* After success, the caller sends the request with its order. */
+static cls_status request_ready(struct request *request) {
+    cls_status status = work_order(&request->work, &request->order);
+    if ((request->is_unlocked = !status))
+        work_unlock(&request->work);
+    return status;
+}
+
+static cls_status request_end(struct request *request, cls_status status, cls_event **event) {
+    if (!request->is_begun)
+        return status;
+    if (request->is_unlocked)
+        work_lock(&request->work);
+    for (size_t i = 0; i < request->access_count; i++)
+        status = access_close(&request->work, &request->accesses[i], status);
+    return work_end(&request->work, status, event);
 }
 
 static cls_status check_view(const cls_array *array, const cls_view *view, bool whole,
@@ -133,20 +174,28 @@ enum { WRITES = 1, WHOLE = 2, BLOCKS = 4 };
 static cls_status move(cls_array *array, size_t first, const cls_view *view, unsigned how,
                        const cls_order *given, cls_event **event) {
     struct host host;
-    struct order order;
+    struct request request;
     if (event)
         *event = NULL;
-    if (check_view(array, view, how & WHOLE, &host) ||
-        begin(&order, array, first, host.bytes, given))
+    if (check_view(array, view, how & WHOLE, &host))
         return thread_error()->code;
-    uint64_t id = array->handle.id, offset = in_bytes(array, first);
+    const struct access *access = request.accesses;
+    cls_status status = request_begin(&request, array, first, host.bytes,
+                                      how & WRITES ? ACCESS_WRITES : ACCESS_READS, given, event);
+    if (status || (status = request_ready(&request)))
+        return request_end(&request, status, event);
+    cls_event **sent = work_event(&request.work);
     if (how & WRITES)
-        return transfer_write(&order,
-                              (struct msg_write){.array = id, .offset = offset, .size = host.bytes},
-                              &host, how & BLOCKS, event);
-    return transfer_read(&order,
-                         (struct msg_read){.array = id, .offset = offset, .size = host.bytes},
-                         &host, how & BLOCKS, event);
+        status = transfer_write(
+            &request.order,
+            (struct msg_write){.array = access->id, .offset = access->offset, .size = host.bytes},
+            &host, how & BLOCKS, sent);
+    else
+        status = transfer_read(
+            &request.order,
+            (struct msg_read){.array = access->id, .offset = access->offset, .size = host.bytes},
+            &host, how & BLOCKS, sent);
+    return request_end(&request, status, event);
 }
 
 cls_status cls_array_write(cls_array *array, const cls_view *from) {
@@ -178,60 +227,57 @@ cls_status cls_enqueue_read(cls_array *array, size_t first, const cls_view *to,
 cls_status cls_enqueue_fill(cls_array *array, size_t first, size_t count, const cls_view *pattern,
                             const cls_order *given, cls_event **event) {
     struct host host;
-    struct order order;
+    struct request request;
     if (event)
         *event = NULL;
     if (check_view(array, pattern, false, &host))
         return thread_error()->code;
     uint64_t size = in_bytes(array, count);
-    if (array_type_check_pattern(&array->type, host.bytes, size, thread_error()) ||
-        begin(&order, array, first, size, given))
+    if (array_type_check_pattern(&array->type, host.bytes, size, thread_error()))
         return thread_error()->code;
-    if (!size)
-        return order_submit_nothing(&order, event);
     char *bytes = malloc(host.bytes);
-    if (!bytes) {
-        order_release(&order);
+    if (!bytes)
         return fail_no_memory();
-    }
     host_gather(&host, 0, host.bytes, bytes);
-    struct msg_fill request = {.queue = order.queue_id,
-                               .after = order.after,
-                               .array = array->handle.id,
-                               .offset = in_bytes(array, first),
-                               .size = size,
-                               .pattern = {bytes, host.bytes}};
-    cls_status status = order_submit(&order, OP_fill, &request, NULL, false, event);
+    cls_status status = request_begin(&request, array, first, size, ACCESS_WRITES, given, event);
+    if (!status && size) {
+        struct msg_fill fill = {.array = request.accesses[0].id,
+                                .offset = request.accesses[0].offset,
+                                .size = size,
+                                .pattern = {bytes, host.bytes}};
+        status = WORK_SEND(&request.work, OP_fill, &fill);
+    }
     free(bytes);
-    return status;
+    return request_end(&request, status, event);
+}
+
+static cls_status send_copy(struct request *request, uint64_t size) {
+    const struct access *to = &request->accesses[0], *from = &request->accesses[1];
+    if (to->id == from->id &&
+        GREATER(from->offset, to->offset) - LESSER(from->offset, to->offset) < size)
+        return fail_opencl(CLS_E_INVALID, OPENCL_MEM_COPY_OVERLAP,
+                           "the ranges overlap; copy through a second array");
+    struct msg_copy copy = {.array = to->id,
+                            .offset = to->offset,
+                            .size = size,
+                            .source = from->id,
+                            .source_offset = from->offset};
+    return size ? WORK_SEND(&request->work, OP_copy, &copy) : CLS_OK;
 }
 
 cls_status cls_enqueue_copy(cls_array *to, size_t to_first, cls_array *from, size_t from_first,
                             size_t count, const cls_order *given, cls_event **event) {
-    struct order order;
+    struct request request;
     if (event)
         *event = NULL;
     if (!to || !from)
         return fail_null("an array");
-    uint64_t size = in_bytes(from, count), source = in_bytes(from, from_first),
-             target = in_bytes(to, to_first);
+    uint64_t size = in_bytes(from, count);
     if (handle_check(&from->handle, to->handle.session, to->handle.context, "source") ||
-        array_type_check_copy(&to->type, &from->type, thread_error()) ||
-        array_type_check_range(&from->type, source, size, thread_error()))
+        array_type_check_copy(&to->type, &from->type, thread_error()))
         return thread_error()->code;
-    if (to == from && GREATER(source, target) - LESSER(source, target) < size)
-        return fail_opencl(CLS_E_INVALID, OPENCL_MEM_COPY_OVERLAP,
-                           "the ranges overlap; copy through a second array");
-    if (begin(&order, to, to_first, size, given))
-        return thread_error()->code;
-    if (!size)
-        return order_submit_nothing(&order, event);
-    struct msg_copy request = {.queue = order.queue_id,
-                               .after = order.after,
-                               .array = to->handle.id,
-                               .offset = target,
-                               .size = size,
-                               .source = from->handle.id,
-                               .source_offset = source};
-    return order_submit(&order, OP_copy, &request, NULL, false, event);
+    cls_status status = request_begin(&request, to, to_first, size, ACCESS_WRITES, given, event);
+    if (!status && !(status = request_add(&request, from, from_first, size, ACCESS_READS)))
+        status = send_copy(&request, size);
+    return request_end(&request, status, event);
 }

@@ -1,5 +1,5 @@
 /* Records and submits jobs. */
-#include "client/core/core.h"
+#include "client/arrays/access.h"
 #include "protocol/wire/job.h"
 
 #include <stdio.h>
@@ -49,8 +49,15 @@ static cls_status keep(cls_array *array, const struct msg_box *box, const char *
                                     .fields = options.fields};
     if (options.flags & CLS_KEEP_PRINT)
         output.file = NULL;
-    return request_call(session, OP_job_keep,
-                        &(struct msg_job_keep){array->handle.id, box, &output}, OP_done, NULL);
+    struct work work;
+    struct access access;
+    if (work_begin(&work, session, NULL, NULL))
+        return thread_error()->code;
+    cls_status status = access_open(&work, &access, array, ACCESS_READS | ACCESS_ALONE);
+    if (!status)
+        status = request_call(session, OP_job_keep, &(struct msg_job_keep){access.id, box, &output},
+                              OP_done, NULL);
+    return work_end(&work, access_close(&work, &access, status), NULL);
 }
 
 cls_status cls_job_keep(cls_array *array, const char *name, const cls_keep_options *options) {

@@ -1,5 +1,5 @@
 /* Kernel arguments and launches. */
-#include "client/core/core.h"
+#include "client/arrays/access.h"
 #include "kernel_facts.h"
 
 #include <stdlib.h>
@@ -49,7 +49,8 @@ struct msg_arg arg_to_message(const cls_arg *arg, struct dtype_text *name) {
     size_t size;
     switch (arg->kind) {
     case ARG_ARRAY:
-        return (struct msg_arg){.array = handle ? handle->id : 0, .null = !handle};
+        /* A view has no id until it is sent, but is an array to the checks. */
+        return (struct msg_arg){.array = handle ? GREATER(handle->id, 1) : 0, .null = !handle};
     case ARG_IMAGE:
         return (struct msg_arg){.image = handle ? handle->id : 0};
     case ARG_SAMPLER:
@@ -98,6 +99,10 @@ static const char *object_noun(const cls_array *array, const cls_image *image) {
     return image ? "image" : "sampler";
 }
 
+static cls_array *array_of(const cls_arg *arg) {
+    return arg->kind == ARG_ARRAY ? (cls_array *)arg->pointer : NULL;
+}
+
 static cls_status check(const struct order *order, cls_kernel *kernel,
                         const struct msg_launch *request, const cls_arg *args) {
     struct launch_check state;
@@ -108,7 +113,7 @@ static cls_status check(const struct order *order, cls_kernel *kernel,
         return error->code;
     for (size_t i = 0; i < request->args.count; i++) {
         const struct msg_arg *arg = &request->args.items[i];
-        const cls_array *array = arg->array ? args[i].pointer : NULL;
+        const cls_array *array = array_of(&args[i]);
         const cls_image *image = arg->image ? args[i].pointer : NULL;
         if ((array || image || arg->sampler) &&
             handle_check(args[i].pointer, order->session, order->context,
@@ -128,6 +133,46 @@ static cls_status check(const struct order *order, cls_kernel *kernel,
     return CLS_OK;
 }
 
+static cls_status open_views(struct work *work, const cls_kernel *kernel, const cls_arg *args,
+                             size_t count, struct access *accesses) {
+    for (size_t i = 0; i < count; i++) {
+        bool writes = kernel->params[i].kind == CLS_PARAM_GLOBAL && !kernel->params[i].read_only;
+        unsigned how = ACCESS_ALONE | ACCESS_READS | (writes ? ACCESS_WRITES : 0);
+        if (array_of(&args[i]) && access_open(work, &accesses[i], array_of(&args[i]), how))
+            return error_prefix(thread_error(), "kernel %s, argument %zu \"%s\"",
+                                kernel->signature.name, i + 1, kernel->params[i].name);
+        for (size_t earlier = 0; earlier < i; earlier++)
+            if (access_share(work, &accesses[earlier], &accesses[i]))
+                return thread_error()->code;
+    }
+    return CLS_OK;
+}
+
+/* For a launch that has been checked, and whose arrays may be views or deferred. */
+static cls_status launch_on_views(cls_kernel *kernel, struct msg_launch *request,
+                                  struct msg_arg *items, const cls_arg *args,
+                                  const cls_order *given, bool blocking, cls_event **event) {
+    size_t count = request->args.count;
+    struct work work;
+    struct access *accesses = calloc(count, sizeof *accesses);
+    cls_status status =
+        accesses ? work_begin(&work, kernel->handle.session, given, event) : fail_no_memory();
+    if (status) {
+        free(accesses);
+        return status;
+    }
+    work.is_awaited = blocking;
+    status = open_views(&work, kernel, args, count, accesses);
+    for (size_t i = 0; i < count; i++)
+        items[i].array = accesses[i].id;
+    if (!status)
+        status = WORK_SEND(&work, OP_launch, request);
+    for (size_t i = 0; i < count; i++)
+        status = access_close(&work, &accesses[i], status);
+    free(accesses);
+    return work_end(&work, status, event);
+}
+
 static cls_status launch(cls_kernel *kernel, const cls_range *range, const cls_arg *args,
                          size_t count, const cls_order *given, bool blocking, cls_event **event) {
     struct order order;
@@ -141,8 +186,11 @@ static cls_status launch(cls_kernel *kernel, const cls_range *range, const cls_a
     struct msg_arg few[FEW_ARGS], *items = count > FEW_ARGS ? calloc(count, sizeof *items) : few;
     struct dtype_text few_names[FEW_ARGS],
         *names = count > FEW_ARGS ? calloc(count, sizeof *names) : few_names;
-    for (size_t i = 0; i < count && items && names; i++)
+    bool has_views = false;
+    for (size_t i = 0; i < count && items && names; i++) {
         items[i] = arg_to_message(&args[i], &names[i]);
+        has_views |= items[i].array && array_of(&args[i])->variable;
+    }
     uint64_t sizes[3][3];
     struct msg_launch request = {.queue = order.queue_id,
                                  .after = order.after,
@@ -152,12 +200,13 @@ static cls_status launch(cls_kernel *kernel, const cls_range *range, const cls_a
                                  .offset = widen(range->offset, range->dims, true, sizes[2]),
                                  .args = {items, count}};
     status = items && names ? check(&order, kernel, &request, args) : fail_no_memory();
-    if (status) {
+    if (status || has_views)
         order_release(&order);
-    } else {
+    if (!status) {
         atomic_store_explicit(&order.session->waits.last_kernel, kernel->signature.name,
                               memory_order_release);
-        status = order_submit(&order, OP_launch, &request, NULL, blocking, event);
+        status = has_views ? launch_on_views(kernel, &request, items, args, given, blocking, event)
+                           : order_submit(&order, OP_launch, &request, NULL, blocking, event);
     }
     if (count > FEW_ARGS) {
         free(items);

@@ -1,6 +1,9 @@
 /* Requests for built-in operations, and their listing. */
-#include "client/core/core.h"
-#include "kernels/plan/operation.h"
+#include "client/arrays/operate.h"
+#include "client/arrays/store.h"
+#include "client/arrays/variable.h"
+
+#include <string.h>
 
 static struct listed {
     cls_op_info info;
@@ -19,7 +22,7 @@ static void fill_listing(void) {
                                         .min_inputs = any ? 1 : operation->inputs,
                                         .max_inputs = any ? MAX_OPERANDS : operation->inputs};
         for (size_t j = 0; j < MAX_SETTINGS && operation->takes[j].fallback; j++) {
-            const struct setting *setting = &settings[operation->takes[j].id];
+            const struct setting *setting = &all_settings[operation->takes[j].id];
             listing[i].settings[j] =
                 (cls_op_setting){setting->name, operation->takes[j].fallback, setting->summary};
         }
@@ -38,15 +41,14 @@ const cls_op_setting *cls_op_setting_at(const cls_op_info *op, size_t index) {
                                                                       : NULL;
 }
 
-struct call {
-    struct msg_operation request;
+struct arguments {
     struct msg_arg inputs[MAX_OPERANDS];
     struct dtype_text names[MAX_OPERANDS];
-    cls_array *out;
+    struct value *aligned[MAX_OPERANDS]; /* held, or NULL */
 };
 
-/* Fills the request, and creates the array for the result unless the caller has one. */
-static cls_status prepare(struct call *call, const struct order *order, const cls_arg *inputs) {
+static cls_status plan_call(struct work *work, struct call *call, struct arguments *arguments,
+                            const cls_arg *inputs, cls_array *out) {
     const struct array_type *types[MAX_OPERANDS] = {0};
     const struct msg_operation *request = &call->request;
     struct error *error = thread_error();
@@ -54,33 +56,51 @@ static cls_status prepare(struct call *call, const struct order *order, const cl
         if (!request->settings.items || !request->settings.items[i])
             return fail(CLS_E_INVALID, "%s: setting %zu is NULL", request->name, i + 1);
     for (size_t i = 0; i < request->inputs.count && i < MAX_OPERANDS; i++) {
-        call->inputs[i] = arg_to_message(&inputs[i], &call->names[i]);
-        const cls_array *array = call->inputs[i].array ? inputs[i].pointer : NULL;
-        if (array && handle_check(&array->handle, order->session, order->context, "array"))
+        arguments->inputs[i] = arg_to_message(&inputs[i], &arguments->names[i]);
+        cls_array *array = inputs[i].kind == ARG_ARRAY ? (cls_array *)inputs[i].pointer : NULL;
+        call->sources[i].value = NULL;
+        if (array && array_source(work, array, "array", &call->sources[i]))
             return error_prefix(error, "%s: input %zu", request->name, i + 1);
         types[i] = array ? &array->type : NULL;
     }
-    if (call->out && handle_check(&call->out->handle, order->session, order->context, "array"))
-        return error_prefix(error, "%s: out", request->name);
-    struct plan plan;
-    cls_status status =
-        plan_init(&plan, request, types, call->out ? &call->out->type : NULL, error);
-    if (status || call->out)
-        return status;
-    size_t shape[CLS_MAX_DIMS];
-    for (size_t i = 0; i < plan.result.ndim; i++)
-        shape[i] = plan.result.shape[i];
-    return cls_array_create(
-        order->session, plan.result.dtype, plan.result.ndim, shape,
-        CLS_OPTIONS(cls_array_options, .context = order->context, .flags = CLS_ARRAY_NO_WAIT),
-        &call->out);
+    if (plan_init(&call->plan, request, types, out ? &out->type : NULL, error))
+        return error->code;
+    for (size_t i = 0; i < request->inputs.count; i++)
+        if (call->sources[i].value && store_align(work, &call->sources[i], &arguments->aligned[i]))
+            return error->code;
+    return CLS_OK;
+}
+
+static cls_status run(struct work *work, const char *name, const cls_arg *inputs, size_t count,
+                      const cls_op_options *options, cls_array **result) {
+    struct arguments arguments;
+    struct call call;
+    struct source target;
+    struct value *value = NULL;
+    memset(arguments.aligned, 0, sizeof arguments.aligned);
+    call.request = (struct msg_operation){.name = name,
+                                          .inputs = {arguments.inputs, count},
+                                          .settings = {options->settings, options->setting_count}};
+    if (options->out && array_target(work, options->out, &target))
+        return error_prefix(thread_error(), "%s: out", name);
+    cls_status status = plan_call(work, &call, &arguments, inputs, options->out);
+    if (!status)
+        status = operate(work, &call, options->out ? &target : NULL, &value);
+    if (!status && value)
+        status = options->out ? store_assign(work, target, value_whole(value))
+                              : array_create_result(work, value, result);
+    value_drop(work->session, value);
+    for (size_t i = 0; i < count && i < MAX_OPERANDS; i++)
+        value_drop(work->session, arguments.aligned[i]);
+    return status;
 }
 
 static cls_status submit(cls_session *session, const char *name, const cls_arg *inputs,
                          size_t count, const cls_op_options *given, cls_array **result,
-                         const cls_order *given_order, bool blocking, cls_event **event) {
+                         const cls_order *order, bool blocking, cls_event **event) {
     cls_op_options options;
-    struct order order;
+    struct work work;
+    cls_array *made = NULL;
     if (result)
         *result = NULL;
     if (event)
@@ -89,27 +109,17 @@ static cls_status submit(cls_session *session, const char *name, const cls_arg *
         return thread_error()->code;
     if (!name || (count && !inputs) || (!result && !options.out))
         return fail(CLS_E_INVALID, "an operation needs a name, inputs and a place for its result");
-    if (order_init(&order, session, given_order))
+    if (work_begin(&work, session, order, event))
         return thread_error()->code;
-    struct call call = {.request = {.queue = order.queue_id,
-                                    .after = order.after,
-                                    .name = name,
-                                    .inputs = {call.inputs, count},
-                                    .settings = {options.settings, options.setting_count}},
-                        .out = options.out};
-    cls_status status = prepare(&call, &order, inputs);
-    if (status) {
-        order_release(&order);
-        return status;
-    }
-    call.request.result = call.out->handle.id;
-    status = order_submit(&order, OP_operation, &call.request, NULL, blocking, event);
+    work.is_awaited = blocking;
+    cls_status status = run(&work, name, inputs, count, &options, &made);
+    status = work_end(&work, status, event);
     if (!status && blocking)
         status = event_await(*event, &(*event)->done);
-    if (status && !options.out)
-        cls_array_destroy(call.out);
-    else if (!status && result)
-        *result = call.out;
+    if (status)
+        cls_array_destroy(made);
+    else if (result)
+        *result = options.out ? options.out : made;
     return status;
 }
 

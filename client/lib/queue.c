@@ -1,5 +1,5 @@
 /* Contexts, queues, and the calls that only order work. */
-#include "client/core/core.h"
+#include "client/arrays/evaluate.h"
 #include "common/base/opencl_error.h"
 
 #define MAX_CONTEXT_DEVICES 64
@@ -27,16 +27,28 @@ void cls_context_destroy(cls_context *context) {
     handle_destroy((struct handle *)context);
 }
 
+/* Sends all that is deferred. `for_good`: nothing is deferred afterwards. */
+static cls_status send_deferred(cls_session *session, bool for_good) {
+    struct work work;
+    cls_status status = work_begin(&work, session, NULL, NULL);
+    if (status)
+        return status;
+    session->deferred.has_other_queues |= for_good;
+    return work_end(&work, evaluate_deferred(&work), NULL);
+}
+
 cls_status cls_queue_create(cls_session *session, const cls_queue_options *given, cls_queue **out) {
     cls_queue_options options;
     *out = NULL;
     cls_queue *queue = options_read(&options, sizeof options, given) ||
-                               flags_check(options.flags, CLS_QUEUE_UNORDERED)
+                               flags_check(options.flags, CLS_QUEUE_UNORDERED) ||
+                               send_deferred(session, true)
                            ? NULL
                            : handle_create(session, sizeof *queue, options.context);
     if (!queue)
         return thread_error()->code;
     queue->timed = options.flags & CLS_QUEUE_TIMED;
+    queue->unordered = options.flags & CLS_QUEUE_UNORDERED;
     if (options.device)
         queue->device = options.device->index;
     else if (options.context)
@@ -47,7 +59,7 @@ cls_status cls_queue_create(cls_session *session, const cls_queue_options *given
                                 .context = context_id(options.context),
                                 .device = number_from_int((int64_t)queue->device),
                                 .timed = queue->timed,
-                                .unordered = options.flags & CLS_QUEUE_UNORDERED};
+                                .unordered = queue->unordered};
     cls_status status = handle_establish(&queue->handle, OP_queue, &request, OP_done, NULL);
     *out = status ? NULL : queue;
     return status;
@@ -60,6 +72,8 @@ void cls_queue_destroy(cls_queue *queue) {
 cls_status cls_finish(cls_session *session, cls_queue *queue) {
     if (queue && queue->handle.session != session)
         return fail(CLS_E_INVALID, "the queue is of another session");
+    if (send_deferred(session, false))
+        return thread_error()->code;
     return request_call(session, OP_finish,
                         &(struct msg_finish){.queue = queue ? queue->handle.id : 0}, OP_done, NULL);
 }
@@ -85,7 +99,25 @@ cls_status cls_enqueue_marker(cls_session *session, const cls_order *order, cls_
 }
 
 cls_status cls_enqueue_barrier(cls_session *session, const cls_order *order, cls_event **event) {
-    return enqueue_marker(session, order, true, event);
+    if (event)
+        *event = NULL;
+    return send_deferred(session, false) ? thread_error()->code
+                                         : enqueue_marker(session, order, true, event);
+}
+
+cls_status cls_enqueue_timestamp(cls_session *session, const cls_order *order, cls_event **event) {
+    struct work work;
+    cls_status status = work_begin(&work, session, order, event);
+    if (status)
+        return status;
+    struct msg_timestamp request = {0};
+    if (!(status = evaluate_deferred(&work)))
+        status = WORK_SEND(&work, OP_timestamp, &request);
+    return work_end(&work, status, event);
+}
+
+cls_status cls_session_drop_work(cls_session *session) {
+    return request_send(session, OP_drop, &(struct msg_drop){}, NULL, -1);
 }
 
 cls_status cls_event_create(cls_session *session, cls_event **out) {

@@ -1,14 +1,36 @@
 /* What a named session keeps, and ending one. */
-#include "client/core/core.h"
+#include "client/arrays/evaluate.h"
+#include "client/arrays/variable.h"
 #include "program_text.h"
 
 #include <stdlib.h>
 
-static cls_status keep(const struct handle *handle, const char *name, field_list_member fields) {
-    if (!handle || !name)
-        return fail(CLS_E_INVALID, "the thing to keep, or its name, is NULL");
-    return request_call(handle->session, OP_keep, &(struct msg_keep){handle->id, name, fields},
-                        OP_done, NULL);
+static cls_status check_keep(const void *thing, const char *name) {
+    return thing && name ? CLS_OK : fail(CLS_E_INVALID, "the thing to keep, or its name, is NULL");
+}
+
+static void note_kept(cls_session *session, struct value *value) {
+    if (!list_linked(&value->in_kept))
+        list_append(&session->deferred.kept, &value->in_kept);
+}
+
+/* The worker keeps the whole storage, and the view with it. */
+static cls_status keep_array(cls_array *array, const char *name, field_list_member fields) {
+    struct work work;
+    struct source source;
+    struct dtype_text dtype;
+    if (check_keep(array, name) || work_begin(&work, array->handle.session, NULL, NULL))
+        return thread_error()->code;
+    work.context = array->handle.context;
+    if (array_source(&work, array, "array", &source) || evaluate(&work, source.value))
+        return work_end(&work, thread_error()->code, NULL);
+    struct msg_layout view = layout_to_message(&source.layout, &dtype);
+    struct msg_keep request = {source.value->id, name, fields,
+                               layout_is_whole(&source.layout, &source.value->type) ? NULL : &view};
+    cls_status status = request_call(work.session, OP_keep, &request, OP_done, NULL);
+    if (!status)
+        note_kept(work.session, source.value);
+    return work_end(&work, status, NULL);
 }
 
 cls_status cls_array_keep(cls_array *array, const char *name) {
@@ -21,16 +43,19 @@ cls_status cls_array_keep(cls_array *array, const char *name) {
         members[i] =
             (struct msg_member){field->name, dtypes[i].text, 0, field->offset, field->size};
     }
-    cls_status status =
-        members && dtypes ? keep((struct handle *)array, name, (field_list_member){members, count})
-                          : fail_no_memory();
+    cls_status status = members && dtypes
+                            ? keep_array(array, name, (field_list_member){members, count})
+                            : fail_no_memory();
     free(members);
     free(dtypes);
     return status;
 }
 
 cls_status cls_program_keep(cls_program *program, const char *name) {
-    return keep((struct handle *)program, name, (field_list_member){0});
+    if (check_keep(program, name))
+        return thread_error()->code;
+    return request_call(program->handle.session, OP_keep,
+                        &(struct msg_keep){program->handle.id, name}, OP_done, NULL);
 }
 
 static cls_status recall_fields(cls_array *array, field_list_member members) {
@@ -46,27 +71,67 @@ static cls_status recall_fields(cls_array *array, field_list_member members) {
     return status;
 }
 
-cls_status cls_array_recall(cls_session *session, const char *name, cls_array **out) {
-    *out = NULL;
-    cls_array *array = handle_create(session, sizeof *array, NULL);
-    struct kept_message *reply;
-    if (!array || handle_establish(&array->handle, OP_recall,
-                                   &(struct msg_recall){array->handle.id, name, "array"},
-                                   OP_recalled, &reply))
+/* Gives a held value. Storage that this session knows already stays one value, so that deferred
+ * work on it is seen by whatever writes to it. Takes over `id`, which the worker may have given it.
+ */
+static struct value *recalled_value(cls_session *session, const struct msg_recalled *about,
+                                    uint32_t id) {
+    struct array_type type;
+    LIST_EACH (struct value, value, &session->deferred.kept, in_kept) {
+        if (value->id == about->id) {
+            id_release(session, id, false);
+            return value_hold(value);
+        }
+    }
+    struct value *value = array_type_parse(&type, about->dtype, about->shape.count,
+                                           about->shape.items, thread_error())
+                              ? NULL
+                              : value_create(NODE_ARRAY, &type);
+    if (!value) {
+        id_release(session, id, true);
+        return NULL;
+    }
+    value->id = id;
+    note_kept(session, value);
+    return value;
+}
+
+static cls_status recall_array(struct work *work, const char *name, struct kept_message **reply,
+                               cls_array **array) {
+    cls_session *session = work->session;
+    uint32_t id = id_take(session);
+    if (!id)
         return thread_error()->code;
-    const struct msg_recalled *about = &reply->message.as.recalled;
-    cls_status status = array_type_parse(&array->type, about->dtype, about->shape.count,
-                                         about->shape.items, thread_error());
-    if (!status && about->fields.count)
-        status = recall_fields(array, about->fields);
-    message_destroy(reply);
-    for (size_t i = 0; !status && i < array->type.ndim; i++)
-        array->shape[i] = array->type.shape[i];
-    if (status)
-        cls_array_destroy(array);
-    else
-        *out = array;
+    if (request_call(session, OP_recall, &(struct msg_recall){id, name, "array", true}, OP_recalled,
+                     reply)) {
+        id_release(session, id, true);
+        return thread_error()->code;
+    }
+    const struct msg_recalled *about = &(*reply)->message.as.recalled;
+    struct value *value = recalled_value(session, about, id);
+    if (!value)
+        return thread_error()->code;
+    struct source source = value_whole(value);
+    cls_status status = about->view ? layout_from_message(&source.layout, about->view,
+                                                          value->type.bytes, thread_error())
+                                    : CLS_OK;
+    if (!status)
+        status = array_create_view(work, source, array);
+    value_drop(session, value);
     return status;
+}
+
+cls_status cls_array_recall(cls_session *session, const char *name, cls_array **out) {
+    struct work work;
+    struct kept_message *reply = NULL;
+    *out = NULL;
+    if (work_begin(&work, session, NULL, NULL))
+        return thread_error()->code;
+    cls_status status = recall_array(&work, name, &reply, out);
+    if (!status && reply->message.as.recalled.fields.count)
+        status = recall_fields(*out, reply->message.as.recalled.fields);
+    message_destroy(reply);
+    return work_end_with(&work, status, out, NULL);
 }
 
 cls_status cls_program_recall(cls_session *session, const char *name, cls_program **out) {

@@ -9,8 +9,8 @@ if(NOT SKBUILD)
 endif()
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 
-set(sources arrays.c check.c events.c handles.c images.c jobs.c kernels.c module.c ops.c records.c
-    session.c sharing.c)
+set(sources array.c check.c events.c handles.c images.c indexing.c jobs.c kernels.c module.c
+    operators.c ops.c pacing.c records.c session.c sharing.c transfers.c views.c)
 list(TRANSFORM sources PREPEND native/)
 add_library(clserve-python MODULE ${sources})
 set_target_properties(clserve-python PROPERTIES OUTPUT_NAME _native PREFIX "" SUFFIX .abi3.so

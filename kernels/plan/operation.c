@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-const struct setting settings[SETTING_COUNT] = {
+const struct setting all_settings[SETTING_COUNT] = {
 #define SETTING(id, name, form, choices, summary) {name, FORM_##form, choices, summary},
 #include "operations.def"
 };
@@ -63,7 +63,7 @@ static cls_status read_value(struct plan *plan, enum setting_id id, const char *
         [FORM_INTEGER] = "a whole number", [FORM_INTEGERS] = "up to 8 whole numbers with commas",
         [FORM_REAL] = "a number",          [FORM_REALS] = "up to 8 numbers with commas",
         [FORM_CHOICE] = "one of: ",        [FORM_DTYPE] = "a numeric dtype such as float32"};
-    const struct setting *setting = &settings[id];
+    const struct setting *setting = &all_settings[id];
     struct setting_value *value = &plan->settings[id];
     *value = (struct setting_value){.text = text};
     bool good = true;
@@ -84,13 +84,13 @@ static cls_status read_setting(struct plan *plan, const char *text, struct error
     const struct taken_setting *takes = operations[plan->id].takes;
     size_t size = strcspn(text, "=");
     for (const struct taken_setting *taken = takes; taken->fallback; taken++) {
-        const char *name = settings[taken->id].name;
+        const char *name = all_settings[taken->id].name;
         if (text[size] && strlen(name) == size && !memcmp(name, text, size))
             return read_value(plan, taken->id, text + size + 1, error);
     }
     struct buffer names = {0};
     for (const struct taken_setting *taken = takes; taken->fallback; taken++)
-        buffer_printf(&names, "%s%s=", taken == takes ? "" : ", ", settings[taken->id].name);
+        buffer_printf(&names, "%s%s=", taken == takes ? "" : ", ", all_settings[taken->id].name);
     error_format(error, CLS_E_INVALID, 0, "the setting \"%.200s\" is unknown; it takes %s", text,
                  names.size ? buffer_text(&names) : "none");
     buffer_release(&names);

@@ -20,7 +20,7 @@ enum setting_id {
 enum metric { METRIC_EUCLIDEAN, METRIC_SQUARED, METRIC_CITYBLOCK, METRIC_CHEBYSHEV, METRIC_COSINE };
 enum norm { NORM_BACKWARD, NORM_ORTHO, NORM_FORWARD };
 enum overlap { OVERLAP_FULL, OVERLAP_SAME, OVERLAP_VALID };
-enum edge { EDGE_CONSTANT, EDGE_REFLECT, EDGE_WRAP, EDGE_NEAREST, EDGE_MIRROR };
+enum edge_mode { EDGE_CONSTANT, EDGE_REFLECT, EDGE_WRAP, EDGE_NEAREST, EDGE_MIRROR };
 
 struct setting {
     const char *name;
@@ -65,7 +65,7 @@ struct operation {
 };
 
 extern const struct operation operations[OPERATION_COUNT];
-extern const struct setting settings[SETTING_COUNT];
+extern const struct setting all_settings[SETTING_COUNT];
 
 /* A request that makes sense, and its result's type. It points into the request's settings. */
 struct plan {

@@ -19,7 +19,7 @@ static cls_status refuse(struct plan *plan, const char *why, struct error *error
 static cls_status require(const struct plan *plan, enum setting_id id, struct error *error) {
     return plan->settings[id].text ? CLS_OK
                                    : error_set(error, CLS_E_INVALID, "needs the setting %s: %s",
-                                               settings[id].name, settings[id].summary);
+                                               all_settings[id].name, all_settings[id].summary);
 }
 
 static cls_dtype dtype_or(const struct plan *plan, cls_dtype fallback) {

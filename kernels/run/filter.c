@@ -15,7 +15,7 @@ struct filter {
     struct tensor out, in, weights; /* the sums have the weights' dtype */
     uint64_t batch, in_size[2], out_size[2], size[2], before[2];
     bool flip; /* the weights run backwards; otherwise they are conjugated */
-    enum edge edge;
+    enum edge_mode edge;
     double outside;
 };
 

@@ -42,8 +42,6 @@ void run_map(struct run *run) {
 
 static void map_copy(struct run *run, struct tensor out, struct strided in) {
     bool converts = out.type.dtype != in.type.dtype;
-    if (!converts)
-        out.type.dtype = in.type.dtype = bits_of(in.type.dtype);
     struct expression copy = {converts ? 2 : 1,
                               {{NODE_ARRAY, in.type.dtype}, {NODE_CAST, out.type.dtype}}};
     map(run, out, &copy, &in, 1);

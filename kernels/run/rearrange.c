@@ -37,11 +37,6 @@ static void transpose_tiles(struct run *run, const struct walk *walk, const stru
            {sizeof to, &to});
 }
 
-static bool has_one_step(const struct recipe *recipe, enum node_kind kind) {
-    return recipe->ending == ENDING_STORE && recipe->step_count == 1 &&
-           recipe->steps[0].kind == kind && recipe->operand_count == (kind == NODE_ARRAY ? 2 : 1);
-}
-
 bool walk_uses_driver(struct run *run, const struct walk *walk, const struct fused *fused) {
     const struct recipe *recipe = &walk->recipe;
     if (recipe->rank > 1 || recipe->pattern_count > 1 || walk->patterns[0][0] != 1)
@@ -49,8 +44,9 @@ bool walk_uses_driver(struct run *run, const struct walk *walk, const struct fus
     const struct fused_operand *in = fused->operands, *out = &fused->operands[fused->input_count];
     size_t item = dtype_size(out->dtype), size = walk->count * item;
     size_t from = (size_t)in->offset * item, to = (size_t)out->offset * item;
-    bool fills = has_one_step(recipe, NODE_SCALAR) && to + size <= MAX_DRIVER_FILL;
-    bool copies = has_one_step(recipe, NODE_ARRAY) && (in->memory != out->memory || from != to);
+    bool fills = recipe_only_stores(recipe, NODE_SCALAR) && to + size <= MAX_DRIVER_FILL;
+    bool copies =
+        recipe_only_stores(recipe, NODE_ARRAY) && (in->memory != out->memory || from != to);
     if (fills || copies)
         run_mark_start(run);
     if (fills)
@@ -67,7 +63,8 @@ bool walk_uses_driver(struct run *run, const struct walk *walk, const struct fus
 bool walk_transposes_tiles(struct run *run, const struct walk *walk, const struct fused *fused) {
     const struct recipe *recipe = &walk->recipe;
     size_t last = recipe->rank - 1u;
-    if (!has_one_step(recipe, NODE_ARRAY) || walk->patterns[recipe->operands[1].pattern][last] != 1)
+    if (!recipe_only_stores(recipe, NODE_ARRAY) ||
+        walk->patterns[recipe->operands[1].pattern][last] != 1)
         return false;
     const int64_t *in_strides = walk->patterns[recipe->operands[0].pattern];
     for (size_t i = 0; i < last && in_strides[last] > 1; i++) {

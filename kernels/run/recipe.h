@@ -28,6 +28,12 @@ static inline bool recipe_passes_array(const struct recipe_operand *operand) {
     return operand->role != ROLE_UNUSED && operand->role != ROLE_POSITION;
 }
 
+/* Whether all that it does is to store one array, or one scalar, in another array. */
+static inline bool recipe_only_stores(const struct recipe *recipe, enum node_kind kind) {
+    return recipe->ending == ENDING_STORE && recipe->step_count == 1 &&
+           recipe->steps[0].kind == kind && recipe->operand_count == (kind == NODE_ARRAY ? 2 : 1);
+}
+
 /* The words that a scalar takes among the kernel's arguments. */
 static inline size_t words_of(cls_dtype dtype) {
     return divide_up(dtype_size(dtype), sizeof(cl_ulong));

@@ -56,6 +56,9 @@ static void take_steps(struct recipe *recipe, const struct fused *fused) {
         }
         operand->dtype = operand->role ? (uint8_t)fused->operands[i].dtype : 0;
     }
+    if (recipe_only_stores(recipe, NODE_ARRAY)) /* a copy keeps every bit, and needs no float64 */
+        recipe->steps[0].dtype = recipe->operands[0].dtype = recipe->operands[1].dtype =
+            (uint8_t)bits_of(recipe->steps[0].dtype);
 }
 
 /* The operand whose order in memory the walk follows: the output, or else the largest input. */

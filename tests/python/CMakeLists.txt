@@ -2,10 +2,11 @@
 find_program(Python_EXECUTABLE python3 PATHS /usr/bin NO_DEFAULT_PATH)
 add_subdirectory(${PROJECT_SOURCE_DIR}/client/python native)
 set(package ${PROJECT_BINARY_DIR}/python/clserve)
+set(sources ${PROJECT_SOURCE_DIR}/client/python/src/clserve)
+file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${sources} ${sources}/*.py ${sources}/array_api)
 file(MAKE_DIRECTORY ${package})
-foreach(name __init__ _arrays _check _connect _dtypes _errors _functions _futures _images _jobs
-        _operations _operators _ordering _programs _records _session _threads dask ops)
-  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/client/python/src/clserve/${name}.py ${package}/${name}.py SYMBOLIC)
+foreach(name ${modules})
+  file(CREATE_LINK ${sources}/${name} ${package}/${name} SYMBOLIC)
 endforeach()
 
 add_library(posing-as-gpu MODULE posing_as_gpu.c)

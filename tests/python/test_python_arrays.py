@@ -73,14 +73,11 @@ def test_large_strided_arrays(connect):
 
 @EXAMPLES
 @given(st.data(), npst.array_shapes(max_dims=3, max_side=4))
-def test_an_index_gives_what_numpy_does_or_is_refused(gpu, data, shape):
-    key = data.draw(npst.basic_indices(shape))
+def test_an_index_gives_what_numpy_does(gpu, data, shape):
+    key = data.draw(npst.basic_indices(shape, allow_newaxis=True))
     x = np.arange(np.prod(shape)).reshape(shape)
-    a, picked = gpu.asarray(x), np.ravel(x[key])
-    if (np.diff(picked) != 1).any():
-        with pytest.raises(clserve.UnsupportedError):
-            a[key]
-        return
+    a = gpu.asarray(x)
+    assert isinstance(a[key], clserve.Scalar) == np.isscalar(x[key])
     assert_same(a[key].get(), x[key])
     a[key] = x[key] = -1
     assert_same(a.get(), x)
@@ -128,9 +125,9 @@ def test_a_refused_transfer_loses_nothing(gpu):
 
 def test_copies_are_independent(gpu):
     a = gpu.asarray(np.arange(6))
-    copies = [a.copy(), copy.deepcopy(a), a.reshape(-1, 2), np.reshape(a, (2, 3))]
+    copies = [a.copy(), copy.deepcopy(a), a.reshape(-1, 2).copy(), a.astype(a.dtype)]
     a.fill(9)
-    assert [b.shape for b in copies] == [(6,), (6,), (3, 2), (2, 3)]
+    assert [b.shape for b in copies] == [(6,), (6,), (3, 2), (6,)]
     assert all(b.ravel().tolist() == [0, 1, 2, 3, 4, 5] for b in copies)
     copies[0].set(a)
     assert copies[0].tolist() == [9] * 6

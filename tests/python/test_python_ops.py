@@ -24,8 +24,8 @@ def test_each_operator_names_its_operation(gpu, monkeypatch):
         def __array_ufunc__(self, ufunc, method, *inputs, **named):
             return ufunc.__name__
 
-    a = gpu.asarray(N)
-    monkeypatch.setattr(clserve._operators, "run", lambda name, *inputs, **named: (name, inputs))
+    a = gpu.zeros(2, "m8[s]")  # not numbers, so the native operators hand it to Python
+    monkeypatch.setattr(clserve._primitives, "run", lambda name, *inputs, **named: (name, inputs))
     binary = "add sub mul truediv floordiv mod pow and_ or_ xor lshift rshift matmul"
     for name in [*binary.split(), "lt", "le", "gt", "ge", "eq", "ne"]:
         function = getattr(operator, name)

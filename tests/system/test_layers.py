@@ -10,7 +10,7 @@ MAX_C_FILES = 20
 CORE = ("client/core", "client/link")
 # All of the client but the command reaches the system through common/os.
 PORTABLE = ("common/base", "protocol/", "kernels/plan", "client/source", "client/link")
-PORTABLE += ("client/core", "client/lib", "client/icd")
+PORTABLE += ("client/core", "client/arrays", "client/lib", "client/icd")
 SYSTEM_HEADER = (
     r"#include <((?:sys|linux|netinet)/.*|unistd|poll|fcntl|spawn|netdb|dlfcn|sched)\.h>"
 )

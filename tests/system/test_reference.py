@@ -20,9 +20,10 @@ def c_functions():
 
 def spelled(definition):
     """A function's name and parameters without `self` or annotations; else the name alone."""
-    if isinstance(definition, ast.ClassDef) or "property" in map(
-        ast.unparse, definition.decorator_list
-    ):
+    decorators = map(ast.unparse, definition.decorator_list)
+    if isinstance(definition, ast.ClassDef) or {"property", f"{definition.name}.setter"} & {
+        *decorators
+    }:
         return definition.name
     for node in ast.walk(definition.args):
         if isinstance(node, ast.arg):
@@ -35,7 +36,8 @@ def members(definition, private_classes):
     """Those of a class itself, and those that it inherits from classes with no public name."""
     found = set()
     for base in definition.bases:
-        if inherited := private_classes.get(ast.unparse(base).rpartition(".")[2]):
+        name = ast.unparse(base)
+        if inherited := private_classes.get(name) or private_classes.get(name.rpartition(".")[2]):
             found |= members(inherited, private_classes)
     for statement in definition.body:
         is_method = isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef)
@@ -73,6 +75,8 @@ def python_names():
         for name, node in definitions(tree).items()
         if stem[0] == "_" and name not in exported(trees["__init__"])
     }
+    native = definitions(ast.parse((PACKAGE / "_native.pyi").read_text()))
+    private_classes["_native.Array"] = native["Array"]
     found = {("clserve", "__version__")}
     for module, tree in modules.items():
         known = definitions(tree)

@@ -54,7 +54,7 @@ static void list_operations(const char *name) {
 
 static void set(struct op_request *request, enum setting_id id, const char *value) {
     char *text;
-    if (asprintf(&text, "%s=%s", settings[id].name, value) < 0)
+    if (asprintf(&text, "%s=%s", all_settings[id].name, value) < 0)
         exit(cli_report(fail_no_memory()));
     free(request->settings[id]);
     request->settings[id] = text;
@@ -84,8 +84,8 @@ static void read_options(struct op_request *request, int argc, char **argv) {
     memcpy(options, own, sizeof own);
     for (int id = 0; id < SETTING_COUNT; id++)
         options[COUNT_OF(own) + (size_t)id] = (struct option){
-            settings[id].name, id == SETTING_KEEPDIMS ? optional_argument : required_argument, NULL,
-            OPTION_SETTING + id};
+            all_settings[id].name, id == SETTING_KEEPDIMS ? optional_argument : required_argument,
+            NULL, OPTION_SETTING + id};
     for (;;) {
         while (request->name && optind < argc && is_negative_value(argv[optind]))
             add_word(request, argv[optind++]);

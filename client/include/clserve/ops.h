@@ -34,7 +34,11 @@ typedef struct cls_op_options {
 CLS_API cls_status cls_op_run(cls_session *session, const char *name, const cls_arg *inputs,
                               size_t count, const cls_op_options *options, cls_array **result);
 /* The same with no round trip. The result has its dtype and shape at once, and later work on the
- * queue may use it. */
+ * queue may use it.
+ *
+ * Without an order, an event or `out`, an elementwise operation is deferred while the session has
+ * only its default queue. It is sent with the work that needs its result, as one kernel, or at the
+ * next barrier or finish. It sees its inputs as they are now. */
 CLS_API cls_status cls_enqueue_op(cls_session *session, const char *name, const cls_arg *inputs,
                                   size_t count, const cls_op_options *options, cls_array **result,
                                   const cls_order *order, cls_event **event);

@@ -45,6 +45,14 @@ CLS_API cls_status cls_enqueue_marker(cls_session *session, const cls_order *ord
 CLS_API cls_status cls_enqueue_barrier(cls_session *session, const cls_order *order,
                                        cls_event **event);
 
+/* The same again, on any queue: the event's times say when all earlier work had ended, on the clock
+ * of the daemon's machine. Two of them time a stretch of work without the link's delay. */
+CLS_API cls_status cls_enqueue_timestamp(cls_session *session, const cls_order *order,
+                                         cls_event **event);
+/* Fails the launches and operations that have been sent and have not begun, with CLS_E_CANCELLED.
+ * What they would have written is poisoned, but no queue's finish reports them. */
+CLS_API cls_status cls_session_drop_work(cls_session *session);
+
 /* An event that the caller completes. Work that waits for it holds up no other queue. */
 CLS_API cls_status cls_event_create(cls_session *session, cls_event **event);
 /* With a status other than 0 it fails, and that is its OpenCL code. */

@@ -56,7 +56,7 @@ static double extension(struct session *session, double *held_seen) {
     return more < session->timeout ? more : session->timeout;
 }
 
-static bool wait_in_slices(struct session *session, cls_event *event, double seconds) {
+static bool wait_in_slices(struct session *session, cls_event *event, double seconds, bool drops) {
     bool limited = seconds >= 0 || session->timeout > 0;
     double left = seconds >= 0 ? seconds : session->timeout, held_seen = 0;
     for (;;) {
@@ -70,8 +70,11 @@ static bool wait_in_slices(struct session *session, cls_event *event, double sec
         /* Asks again, since printing may have replaced the thread's error. */
         if (done)
             return !status || !(status = cls_event_wait(event, 0)) || raise_status(status);
-        if (PyErr_CheckSignals())
+        if (PyErr_CheckSignals()) {
+            if (drops && !session->named && PyErr_ExceptionMatches(PyExc_KeyboardInterrupt))
+                cls_session_drop_work(session->pointer);
             return false;
+        }
         if (session->closed)
             return raise_text(CLS_E_CANCELLED, "the session is closed");
         left -= slice;
@@ -84,10 +87,10 @@ static bool wait_in_slices(struct session *session, cls_event *event, double sec
     }
 }
 
-bool event_wait(struct session *session, cls_event *event, double seconds) {
+bool event_wait(struct session *session, cls_event *event, double seconds, bool drops) {
     if (!session_hold(session))
         return false;
-    bool succeeded = wait_in_slices(session, event, seconds);
+    bool succeeded = wait_in_slices(session, event, seconds, drops);
     if (session->orphans)
         orphans_sweep(session);
     session_drop(session);
@@ -101,8 +104,9 @@ static int to_event(PyObject *object, void *out) {
 static PyObject *event_await(PyObject *module, PyObject *given) {
     struct handle *event;
     double seconds;
-    if (!PyArg_ParseTuple(given, "O&d", to_event, &event, &seconds) ||
-        !event_wait(event->session, event->pointer, seconds))
+    int drops = false;
+    if (!PyArg_ParseTuple(given, "O&d|p", to_event, &event, &seconds, &drops) ||
+        !event_wait(event->session, event->pointer, seconds, drops))
         return NULL;
     Py_CLEAR(event->memory);
     Py_RETURN_NONE;
@@ -184,13 +188,16 @@ static PyObject *queue_create(PyObject *module, PyObject *given) {
     cls_queue *queue;
     if (!PyArg_ParseTuple(given, "O&p", to_session, &session, &timed))
         return NULL;
+    session->has_queues = true;
     cls_queue_options options = {.size = sizeof options, .flags = timed ? CLS_QUEUE_TIMED : 0};
     return CALL(session, cls_queue_create(session->pointer, &options, &queue))
                ? handle_wrap(session, QUEUE, queue)
                : NULL;
 }
 
-static PyObject *queue_barrier(PyObject *module, PyObject *given) {
+/* Parses (session, order), and gives the event of what `enqueue` sends. */
+static PyObject *mark(PyObject *given,
+                      cls_status (*enqueue)(cls_session *, const cls_order *, cls_event **)) {
     struct session *session;
     PyObject *place;
     cls_order order;
@@ -198,9 +205,17 @@ static PyObject *queue_barrier(PyObject *module, PyObject *given) {
     if (!PyArg_ParseTuple(given, "O&O", to_session, &session, &place) ||
         !order_init(&order, place, session))
         return NULL;
-    bool sent = CALL(session, cls_enqueue_barrier(session->pointer, &order, &event));
+    bool sent = CALL(session, enqueue(session->pointer, &order, &event));
     order_release(&order);
     return sent ? handle_wrap(session, EVENT, event) : NULL;
+}
+
+static PyObject *queue_barrier(PyObject *module, PyObject *given) {
+    return mark(given, cls_enqueue_barrier);
+}
+
+static PyObject *queue_timestamp(PyObject *module, PyObject *given) {
+    return mark(given, cls_enqueue_timestamp);
 }
 
 static PyObject *queue_finish(PyObject *module, PyObject *given) {
@@ -216,9 +231,15 @@ static PyObject *queue_finish(PyObject *module, PyObject *given) {
 }
 
 PyMethodDef event_functions[] = {
-    {"event_wait", event_await, METH_VARARGS},    {"event_is_done", event_is_done, METH_O},
-    {"event_times", event_times, METH_O},         {"event_notify", event_notify, METH_VARARGS},
-    {"notices_take", notices_take, METH_NOARGS},  {"notices_reset", notices_reset, METH_NOARGS},
-    {"queue_create", queue_create, METH_VARARGS}, {"queue_barrier", queue_barrier, METH_VARARGS},
-    {"queue_finish", queue_finish, METH_VARARGS}, {0},
+    {"event_wait", event_await, METH_VARARGS},
+    {"event_is_done", event_is_done, METH_O},
+    {"event_times", event_times, METH_O},
+    {"event_notify", event_notify, METH_VARARGS},
+    {"notices_take", notices_take, METH_NOARGS},
+    {"notices_reset", notices_reset, METH_NOARGS},
+    {"queue_create", queue_create, METH_VARARGS},
+    {"queue_barrier", queue_barrier, METH_VARARGS},
+    {"queue_finish", queue_finish, METH_VARARGS},
+    {"queue_timestamp", queue_timestamp, METH_VARARGS},
+    {0},
 };

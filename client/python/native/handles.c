@@ -1,5 +1,5 @@
 /* Ties the library's handles, and the memory that transfers use, to Python's reference counts. */
-#include "native.h"
+#include "array.h"
 
 #include <stdlib.h>
 
@@ -108,10 +108,14 @@ PyObject *handle_wrap(struct session *session, enum kind kind, void *pointer) {
     return &handle->base;
 }
 
-static void handle_dealloc(PyObject *object) {
-    struct handle *handle = (struct handle *)object;
+void handle_release(const struct handle *handle) {
     if (handle->pointer)
         release(handle->session, handle->kind, handle->pointer, handle->memory);
+}
+
+static void handle_dealloc(PyObject *object) {
+    struct handle *handle = (struct handle *)object;
+    handle_release(handle);
     if (handle->kind == SHARED)
         session_drop(handle->session);
     Py_DECREF(&handle->session->base);
@@ -135,15 +139,15 @@ PyType_Spec handle_spec = {
         (PyType_Slot[]){{Py_tp_dealloc, handle_dealloc}, {Py_bf_getbuffer, handle_get_buffer}, {0}},
 };
 
+struct handle *as_handle(PyObject *object) {
+    return Py_TYPE(object) == handle_type || as_array(object) ? (struct handle *)object : NULL;
+}
+
 struct handle *handle_from(PyObject *object, enum kind kind, const struct session *session) {
-    struct handle *handle = (struct handle *)object;
-    if (Py_TYPE(object) != handle_type || handle->kind != kind)
+    struct handle *handle = as_handle(object);
+    if (!handle || handle->kind != kind)
         return raise_text(CLS_E_TYPE, "expected a clserve %s", kind_names[kind]);
     if (session && handle->session != session)
         return raise_text(CLS_E_INVALID, "the %s is of another session", kind_names[kind]);
     return handle;
-}
-
-int to_array(PyObject *object, void *out) {
-    return (*(struct handle **)out = handle_from(object, ARRAY, NULL)) != NULL;
 }

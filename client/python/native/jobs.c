@@ -1,5 +1,5 @@
 /* Detached jobs. An open job is a capsule, which Python uses for one request and then drops. */
-#include "native.h"
+#include "array.h"
 
 #define CAPSULE "clserve._native.Job"
 

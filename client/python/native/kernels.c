@@ -186,7 +186,7 @@ static PyObject *kernel_launch(PyObject *module, PyObject *const *given, Py_ssiz
     if (!sent)
         return NULL;
     PyObject *result = handle_wrap(session, EVENT, event);
-    if (result && given[6] == Py_True && !event_wait(session, event, CLS_FOREVER))
+    if (result && given[6] == Py_True && !event_wait(session, event, CLS_FOREVER, true))
         Py_CLEAR(result);
     return result;
 }

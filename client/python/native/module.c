@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-PyTypeObject *session_type, *handle_type;
+PyTypeObject *session_type, *handle_type, *array_type;
 static PyObject *make_error;
 
 PyObject *text_from(const char *text) {
@@ -91,14 +91,17 @@ static PyTypeObject *add_type(PyObject *module, PyType_Spec *spec) {
 }
 
 static bool fill(PyObject *module) {
-    PyMethodDef *const parts[] = {
-        session_functions, event_functions,   array_functions, kernel_functions, record_functions,
-        image_functions,   sharing_functions, job_functions,   check_functions,  op_functions};
+    PyMethodDef *const parts[] = {session_functions,  event_functions,  array_type_functions,
+                                  transfer_functions, view_functions,   operator_functions,
+                                  kernel_functions,   record_functions, image_functions,
+                                  sharing_functions,  job_functions,    check_functions,
+                                  op_functions};
     PyObject *errors = PyImport_ImportModule("clserve._errors");
     make_error = errors ? PyObject_GetAttrString(errors, "make_error") : NULL;
     Py_XDECREF(errors);
     if (!make_error || !(session_type = add_type(module, &session_spec)) ||
-        !(handle_type = add_type(module, &handle_spec)))
+        !(handle_type = add_type(module, &handle_spec)) || !(array_type = array_type_create()) ||
+        PyModule_AddType(module, array_type))
         return false;
     for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
         if (PyModule_AddFunctions(module, parts[i]))

@@ -1,5 +1,5 @@
 /* Built-in operations. */
-#include "native.h"
+#include "array.h"
 
 static PyObject *settings_of(const cls_op_info *op) {
     PyObject *list = PyList_New(0);
@@ -21,31 +21,51 @@ static PyObject *ops_list(PyObject *module, PyObject *unused) {
     return list;
 }
 
+PyObject *array_operate(PyObject *owner, struct session *session, const char *name,
+                        const cls_arg *inputs, size_t count, size_t elements,
+                        cls_op_options *options, struct array *out, const cls_order *order) {
+    cls_array *made;
+    options->out = out ? out->handle.pointer : NULL;
+    if (!session_hold(session))
+        return NULL;
+    PyObject *result = NULL;
+    if (CALL(session,
+             cls_enqueue_op(session->pointer, name, inputs, count, options, &made, order, NULL))) {
+        PyTypeObject *type = cls_array_ndim(made) ? array_classes.array : array_classes.scalar;
+        result = out ? Py_NewRef(&out->handle.base) : array_wrap(type, owner, session, made, NULL);
+    }
+    session_drop(session);
+    if (result && !pacing_count(session, elements + ((struct array *)result)->count,
+                                order ? order->queue : NULL))
+        Py_CLEAR(result);
+    return result;
+}
+
+/* (session, name, inputs, settings, out, order) */
 static PyObject *op_enqueue(PyObject *module, PyObject *given) {
-    struct session *session;
+    struct owner owner;
     const char *name;
     PyObject *inputs, *settings, *target, *place, *result = NULL;
     struct handle *out = NULL;
     cls_order order;
-    if (!PyArg_ParseTuple(given, "O&sO!O!OO", to_session, &session, &name, &PyList_Type, &inputs,
+    if (!PyArg_ParseTuple(given, "O&sO!O!OO", to_owner, &owner, &name, &PyList_Type, &inputs,
                           &PyTuple_Type, &settings, &target, &place) ||
-        (target != Py_None && !(out = handle_from(target, ARRAY, session))) ||
-        !order_init(&order, place, session))
+        (target != Py_None && !(out = handle_from(target, ARRAY, owner.session))) ||
+        !order_init(&order, place, owner.session))
         return NULL;
-    cls_op_options options = {.size = sizeof options, .out = out ? out->pointer : NULL};
-    size_t count = (size_t)PyList_Size(inputs);
+    cls_op_options options = {.size = sizeof options};
+    size_t count = (size_t)PyList_Size(inputs), elements = 0;
     cls_arg *args = PyMem_Calloc(count, sizeof *args);
     if (!args)
         PyErr_NoMemory();
-    if (args && args_from(inputs, session, args) &&
-        (options.settings = strings_from(settings, &options.setting_count)) &&
-        session_hold(session)) {
-        cls_array *array;
-        if (CALL(session, cls_enqueue_op(session->pointer, name, args, count, &options, &array,
-                                         &order, NULL)))
-            result = out ? Py_NewRef(Py_None) : array_describe(session, array);
-        session_drop(session);
+    for (size_t i = 0; i < count; i++) {
+        const struct array *array = as_array(PyList_GetItem(inputs, (Py_ssize_t)i));
+        elements += array ? array->count : 0;
     }
+    if (args && args_from(inputs, owner.session, args) &&
+        (options.settings = strings_from(settings, &options.setting_count)))
+        result = array_operate(owner.object, owner.session, name, args, count, elements, &options,
+                               (struct array *)out, &order);
     PyMem_Free((void *)options.settings);
     PyMem_Free(args);
     order_release(&order);

@@ -1,5 +1,5 @@
 /* The fields of records. */
-#include "native.h"
+#include "array.h"
 
 /* From (name, dtype, offset, size) tuples, for PyMem_Free. The names are the list's. */
 static cls_field *fields_from(PyObject *list, size_t *count) {

@@ -105,7 +105,11 @@ PyObject *session_open(PyObject *given,
 }
 
 static PyObject *session_connect(PyObject *module, PyObject *given) {
-    return session_open(given, cls_connect);
+    struct session *session = (struct session *)session_open(given, cls_connect);
+    /* A named session is there to be given much work and left. */
+    if (session && !session->named)
+        pacing_init(&session->pacing, cls_session_device(session->pointer));
+    return (PyObject *)session;
 }
 
 static PyObject *session_leave(PyObject *module, PyObject *given) {

@@ -1,15 +1,15 @@
 /* What named sessions keep. */
-#include "native.h"
+#include "array.h"
 
 static PyObject *object_keep(PyObject *module, PyObject *given) {
-    struct handle *kept;
+    PyObject *object;
     const char *name;
-    if (!PyArg_ParseTuple(given, "O!s", handle_type, &kept, &name))
+    if (!PyArg_ParseTuple(given, "Os", &object, &name))
         return NULL;
-    bool program = kept->kind == PROGRAM;
-    if ((!program && !handle_from(&kept->base, ARRAY, NULL)) ||
-        !CALL(kept->session, program ? cls_program_keep(kept->pointer, name)
-                                     : cls_array_keep(kept->pointer, name)))
+    bool program = !as_array(object);
+    struct handle *kept = handle_from(object, program ? PROGRAM : ARRAY, NULL);
+    if (!kept || !CALL(kept->session, program ? cls_program_keep(kept->pointer, name)
+                                              : cls_array_keep(kept->pointer, name)))
         return NULL;
     Py_RETURN_NONE;
 }
@@ -23,28 +23,37 @@ static PyObject *object_forget(PyObject *module, PyObject *given) {
     Py_RETURN_NONE;
 }
 
-static PyObject *recall(PyObject *given, enum kind kind) {
-    struct session *session;
+/* (session, name, a function from the stored dtype's name to the array's dtype) */
+static PyObject *array_recall(PyObject *module, PyObject *given) {
+    struct owner owner;
     const char *name;
+    PyObject *choose, *dtype = NULL, *result = NULL;
     cls_array *array;
-    cls_program *program;
-    PyObject *result = NULL;
-    if (!PyArg_ParseTuple(given, "O&s", to_session, &session, &name) || !session_hold(session))
+    if (!PyArg_ParseTuple(given, "O&sO", to_owner, &owner, &name, &choose) ||
+        !session_hold(owner.session))
         return NULL;
-    if (kind == ARRAY && CALL(session, cls_array_recall(session->pointer, name, &array)))
-        result = array_describe(session, array);
-    if (kind == PROGRAM && CALL(session, cls_program_recall(session->pointer, name, &program)))
-        result = program_describe(session, program);
-    session_drop(session);
+    if (CALL(owner.session, cls_array_recall(owner.session->pointer, name, &array))) {
+        if ((dtype = PyObject_CallFunction(choose, "s", cls_dtype_name(cls_array_dtype(array)))))
+            result = array_wrap(array_classes.array, owner.object, owner.session, array, dtype);
+        else
+            handle_release(&(struct handle){.session = owner.session, ARRAY, array});
+    }
+    Py_XDECREF(dtype);
+    session_drop(owner.session);
     return result;
 }
 
-static PyObject *array_recall(PyObject *module, PyObject *given) {
-    return recall(given, ARRAY);
-}
-
 static PyObject *program_recall(PyObject *module, PyObject *given) {
-    return recall(given, PROGRAM);
+    struct session *session;
+    const char *name;
+    cls_program *program;
+    if (!PyArg_ParseTuple(given, "O&s", to_session, &session, &name) || !session_hold(session))
+        return NULL;
+    PyObject *result = CALL(session, cls_program_recall(session->pointer, name, &program))
+                           ? program_describe(session, program)
+                           : NULL;
+    session_drop(session);
+    return result;
 }
 
 static PyObject *session_end(PyObject *module, PyObject *given) {

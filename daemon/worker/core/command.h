@@ -64,6 +64,7 @@ struct command {
     bool awaited; /* another command waits for it */
     bool fence;   /* even on an unordered queue, it waits for all before it */
     bool barrier; /* even on an unordered queue, all after it wait */
+    bool dropped; /* the client asked for its failure, so no finish reports that */
     bool wants_event;
     bool paced;    /* see pacing.h */
     bool harmless; /* it has failed, or would, without poisoning: see `event` in session.def */

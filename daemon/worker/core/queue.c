@@ -216,7 +216,8 @@ static enum step advance(struct session *session, struct queue *queue, struct co
         (command->failure->code == CLS_E_DRIVER ||
          (command->pace == PACE_ALONE && command->failure->code == CLS_E_CANCELLED)))
         queue_wait(session, queue, NULL);
-    if (command->failure && !command->harmless && !queue->failure && command->op != OP_finish)
+    bool is_reported = !command->harmless && !command->dropped && command->op != OP_finish;
+    if (command->failure && is_reported && !queue->failure)
         failure_assign(&queue->failure, command->failure);
     if (command->pace == PACE_BLOCKING && !command->failure)
         retire(session, queue, NULL);

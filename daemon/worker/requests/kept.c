@@ -92,8 +92,12 @@ void handle_forget(struct session *session, const struct message *message) {
     session_confirm(session, message);
 }
 
-static cls_status check_recall(const struct object *object, const struct msg_recall *request,
+static cls_status check_recall(const struct kept *kept, const struct msg_recall *request,
                                struct error *error) {
+    const struct object *object = kept->object;
+    if (request_of(kept)->view && !request->reuse)
+        return error_set(error, CLS_E_UNSUPPORTED,
+                         "\"%s\" is a view, which this client cannot take", request->name);
     if (strcmp(object->type->name, request->kind) != 0)
         return error_set(error, CLS_E_TYPE, "\"%s\" is of kind %s, not %.20s", request->name,
                          object->type->name, request->kind);
@@ -110,7 +114,7 @@ void handle_recall(struct session *session, const struct message *message) {
     struct error error;
     size_t count;
     const struct kept *kept = find(session, request->name, &count, &error);
-    if (!kept || check_recall(kept->object, request, &error)) {
+    if (!kept || check_recall(kept, request, &error)) {
         session_refuse(session, message, &error);
         return;
     }

@@ -7,7 +7,7 @@ with clserve.connect() as gpu:
 """
 
 from . import _native, ops
-from ._arrays import Array, Ragged
+from ._arrays import Array, Ragged, Scalar
 from ._check import Finding
 from ._connect import Device, devices
 from ._errors import (
@@ -19,6 +19,7 @@ from ._errors import (
     DeniedError,
     DisconnectedError,
     Error,
+    IndexError,
     InvalidError,
     NotFoundError,
     OutOfMemoryError,
@@ -27,7 +28,7 @@ from ._errors import (
     UnreachableError,
     UnsupportedError,
 )
-from ._futures import Future, Queue, Times
+from ._futures import Future, Queue, Timer, Times
 from ._images import Image, Sampler
 from ._jobs import Job, JobInfo, Recording, jobs, open_job, record_job
 from ._operations import Operation
@@ -49,6 +50,7 @@ __all__ = [
     "Finding",
     "Future",
     "Image",
+    "IndexError",
     "InvalidError",
     "Job",
     "JobInfo",
@@ -64,8 +66,10 @@ __all__ = [
     "Ragged",
     "Recording",
     "Sampler",
+    "Scalar",
     "Session",
     "TimeoutError",
+    "Timer",
     "Times",
     "UnreachableError",
     "UnsupportedError",

@@ -1,172 +1,110 @@
-"""Arrays on the device: their transfers, copies and indexing."""
+"""Arrays on the device: their transfers, and what the native base type leaves to Python."""
 
 from __future__ import annotations
 
-import math
+import operator
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from . import _dtypes, _native, _ordering, _records
+from . import _dtypes, _indexing, _native, _ordering, _primitives
 from ._dtypes import DType, Host, Shape
-from ._errors import ArgumentError, InvalidError, UnsupportedError
+from ._errors import ArgumentError, InvalidError
 from ._futures import After, Future, order
-from ._operators import Operators
-
-if TYPE_CHECKING:
-    from ._session import Session
+from ._methods import Methods
 
 
-class Array(Operators, _ordering.Tracked):
-    """A row-major array on the device, freed with this object. Session.asarray makes one.
+class Array(Methods, _ordering.Tracked):
+    """An array on the device, which behaves as NumPy's does. Session.asarray makes one.
 
-    Arrays never share memory: `.T`, `reshape` and indexing give copies.
+    Its memory is freed with the last view of it.
     """
 
-    __slots__ = ("__weakref__", "_dtype", "_handle", "_session", "_shape", "_size")
-
-    def __init__(
-        self, session: Session, handle: _native.Handle, shape: tuple[int, ...], dtype: DType
-    ) -> None:
-        self._session = session
-        self._handle = handle
-        self._shape = shape
-        self._dtype = dtype
-        self._size = math.prod(shape)
-        if dtype.names:
-            _native.array_set_fields(handle, _records.fields_of(dtype))
+    __slots__ = ("__weakref__", "_uses")
 
     @property
-    def session(self) -> Session:
-        return self._session
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self._shape
-
-    @property
-    def dtype(self) -> DType:
-        return self._dtype
-
-    @property
-    def size(self) -> int:
-        return self._size
-
-    @property
-    def ndim(self) -> int:
-        return len(self._shape)
+    def itemsize(self) -> int:
+        return self.dtype.itemsize
 
     @property
     def nbytes(self) -> int:
-        return self._size * self._dtype.itemsize
+        return self.size * self.dtype.itemsize
 
-    def __repr__(self) -> str:
-        return f"<clserve.Array {self._dtype} {self._shape}>"
+    @property
+    def _storage(self) -> Array:
+        return self if self.base is None else self.base
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a device array cannot be pickled; pickle array.get()")
 
     def get(self, out: Host | None = None) -> Host:
         """Downloads, after earlier work on the queue. `out` may have any strides."""
-        return self._read(out, ()).result()
+        return self._read(out, ())._wait()
 
     def get_async(self, out: Host | None = None, *, after: After = ()) -> Future[Host]:
         """The same without waiting. Leave `out` alone until the future is done."""
         future = self._read(out, after)
         if out is not None:
-            self._session._ordering.note_download(future._event, out)
+            self.session._ordering.note_download(future._event, out)
         return future
 
     def _read(self, out: Host | None, after: After) -> Future[Host]:
-        host, code = destination(out, self._shape, self._dtype), _dtypes.code_of(self._dtype)
-        if out is not None and self._session._ordering.before_queues is not None:
-            self._session._ordering.await_downloads(out)
-        event = self._session._ordering.send(
-            order(self._session, after),
+        session = self.session
+        host, code = destination(out, self.shape, self.dtype), _dtypes.code_of(self.dtype)
+        if out is not None and session._ordering.before_queues is not None:
+            session._ordering.await_downloads(out)
+        event = session._ordering.send(
+            order(session, after),
             [self],
             [],
-            lambda place: _native.array_read(self._handle, 0, host, code, place),
+            lambda place: _native.array_read(self, 0, host, code, place),
         )
-        return Future(self._session, event, host)
+        return Future(session, event, host)
 
     def set(self, values: ArrayLike | Array) -> None:
         """Overwrites every element. The values are broadcast, and converted if nothing is lost."""
-        self._write(0, self._shape, values).result()
+        if isinstance(values, Array):
+            _primitives.assign(self, self._matching(values))
+        else:
+            _primitives.write(self, self._host_values(values))._wait()
 
     def set_async(self, values: ArrayLike | Array, *, after: After = ()) -> Future[None]:
         """The same without waiting. The values are taken at once, unless they are in shared memory:
         leave those alone until the future is done.
         """
-        return self._write(0, self._shape, values, after, copies=True)
+        if not isinstance(values, Array):
+            return _primitives.write(self, self._host_values(values, copies=True), after)
+        return _primitives.assign_after(self, self._matching(values), after)
 
-    def fill(self, value: ArrayLike) -> None:
-        """Sets every element to one value, on the device."""
-        element = _dtypes.convert(value, self._dtype)
-        if element.ndim:
-            raise ArgumentError(f"fill takes one element, got the shape {element.shape}")
-        code = _dtypes.code_of(self._dtype)
-        self._session._ordering.send(
-            order(self._session),
-            [],
-            [self],
-            lambda place: _native.array_fill(self._handle, 0, element, code, place),
-        )
+    def _matching(self, values: Array) -> Array:
+        if (values.shape, values.dtype) != (self.shape, self.dtype):
+            raise ArgumentError(
+                f"expects {self.dtype} {self.shape}, got {values.dtype} {values.shape}"
+            )
+        return values
 
-    def _write(
-        self,
-        first: int,
-        shape: tuple[int, ...],
-        values: ArrayLike | Array,
-        after: After = (),
-        *,
-        copies: bool = False,
-    ) -> Future[None]:
-        if isinstance(values, Array):
-            if (values._shape, values._dtype) != (shape, self._dtype):
-                raise ArgumentError(f"expects {self._dtype} {shape}, got {values!r}")
-            if values is self:
-                return self._session.barrier(after)
-            return self._copy_from(first, values, 0, values._size, after)
-        ordering, code = self._session._ordering, _dtypes.code_of(self._dtype)
+    def _host_values(self, values: ArrayLike, *, copies: bool = False) -> Host:
+        _primitives.check_writeable(self)
         if isinstance(values, np.ndarray):
-            ordering.await_downloads(values)
-        host = _dtypes.convert(values, self._dtype)
+            self.session._ordering.await_downloads(values)
+        host = _dtypes.convert(values, self.dtype)
         if copies and not _ordering.is_shared(host):
             host = host.copy()
-        try:
-            host = host if host.shape == shape else np.broadcast_to(host, shape)
-        except ValueError:
-            raise ArgumentError(f"expects the shape {shape}, got {host.shape}") from None
-        event = ordering.send(
-            order(self._session, after),
-            [],
-            [self],
-            lambda place: _native.array_write(self._handle, first, host, code, place),
-        )
-        return Future(self._session, event, None)
+        return _primitives.spread(host, self.shape)
 
-    def _copy_from(
-        self, first: int, source: Array, start: int, count: int, after: After = ()
-    ) -> Future[None]:
-        to = self._handle
-        event = self._session._ordering.send(
-            order(self._session, after),
-            [source],
-            [self],
-            lambda place: _native.array_copy(to, first, source._handle, start, count, place),
-        )
-        return Future(self._session, event, None)
-
-    def _copy_out(self, first: int, shape: tuple[int, ...]) -> Array:
-        copy = self._session.zeros(shape, self._dtype)
-        copy._copy_from(0, self, first, copy._size)
-        return copy
+    def fill(self, value: ArrayLike | Array) -> None:
+        """Sets every element to one value, on the device."""
+        element = value if isinstance(value, Array) else _dtypes.convert(value, self.dtype)
+        if element.ndim:
+            raise ArgumentError(f"fill takes one element, got the shape {element.shape}")
+        _primitives.assign(self, element)
 
     def copy(self) -> Array:
-        return self._copy_out(0, self._shape)
+        """A row-major copy."""
+        return _primitives.cast(self, self.dtype)
 
     def __copy__(self) -> Array:
         return self.copy()
@@ -174,63 +112,96 @@ class Array(Operators, _ordering.Tracked):
     def __deepcopy__(self, memo: object) -> Array:
         return self.copy()
 
-    def reshape(self, *shape: Any) -> Array:
-        """A copy with another shape, in which one size may be -1."""
-        try:
-            return self._copy_out(0, self._stand_in().reshape(*shape).shape)
-        except ValueError as error:
-            raise InvalidError(str(error)) from None
+    @property
+    def T(self) -> Array:
+        return _primitives.transpose(self, tuple(range(self.ndim - 1, -1, -1)))
 
-    def ravel(self) -> Array:
-        return self._copy_out(0, (self._size,))
+    def _part(self, number: int) -> Array:
+        part = self.dtype.type(0).real.dtype
+        view = _primitives.view(self, self.shape, self.strides, number * part.itemsize, part)
+        return view[()] if type(self) is Scalar else view
 
-    def _stand_in(self) -> Host:
-        """An array without memory, on which NumPy works out shapes."""
-        return np.broadcast_to(np.uint8(0), self._shape)
+    @property
+    def real(self) -> Array:
+        return self._part(0) if self.dtype.kind == "c" else self
 
-    def _locate(self, key: Any) -> tuple[int, tuple[int, ...]]:
-        """The first element and the shape of an index that picks one run of elements."""
+    @real.setter
+    def real(self, values: ArrayLike | Array) -> None:
+        self.real[...] = values
+
+    @property
+    def imag(self) -> Array:
+        if self.dtype.kind == "c":
+            return self._part(1)
+        zeros = _primitives.empty(self.session, self.shape, self.dtype)
+        zeros.writeable = False
+        return zeros[()] if type(self) is Scalar else zeros
+
+    @imag.setter
+    def imag(self, values: ArrayLike | Array) -> None:
+        self.imag[...] = values
+
+    def _viewed(self) -> Array:
+        """What a view of it is made from."""
+        return self
+
+    def _field(self, key: str | list[str]) -> Array:
+        if self.dtype.fields is None:
+            raise IndexError(f"{self.dtype} has no fields")
+        if isinstance(key, list):
+            return _primitives.view(self, self.shape, self.strides, dtype=self.dtype[key])
+        if key not in self.dtype.fields:
+            raise InvalidError(f"no field of name {key}")
+        field, offset = self.dtype.fields[key][:2]
+        inner = np.empty(field.shape, field.base).strides
+        shape, strides = self.shape + field.shape, self.strides + inner
+        return _primitives.view(self, shape, strides, offset, field.base)
+
+    def _basic_key(self, key: Any) -> tuple[Any, ...] | None:
+        """The key in plain integers, if NumPy makes a view for it. A Scalar in it is downloaded."""
         parts = key if isinstance(key, tuple) else (key,)
-        if all(type(p) in (int, slice) or isinstance(p, np.integer) or p is ... for p in parts):
-            shape = self._stand_in()[key].shape
-            ellipsis = next((i for i, part in enumerate(parts) if part is ...), len(parts))
-            before, behind = parts[:ellipsis], parts[ellipsis + 1 :]
-            parts = (*before, *[slice(None)] * (self.ndim - len(before) - len(behind)), *behind)
-            count, first, last, ascends = math.prod(shape), 0, 0, True
-            if not count:
-                return 0, shape
-            for part, size in zip(parts, self._shape, strict=True):
-                picked = range(size)[part] if isinstance(part, slice) else [range(size)[part]]
-                first, last = first * size + picked[0], last * size + picked[-1]
-                ascends &= picked[0] <= picked[-1]
-            if ascends and last - first + 1 == count:
-                return first, shape
-        raise UnsupportedError(
-            "an index must pick one run of elements, as a[2], a[2:5] and a[2, 1:] do; for others, "
-            "use a kernel or index array.get()"
-        )
+        others = [part for part in parts if not isinstance(part, slice | None) and part is not ...]
+        if not all(map(_is_integer, others)):
+            return None
+        picks_element = len(others) == len(parts) == self.ndim and self.dtype.kind != "V"
+        if picks_element and any(isinstance(part, Scalar) for part in others):
+            return None
+        return tuple(operator.index(part) if _is_integer(part) else part for part in parts)
 
-    def __getitem__(self, key: Any) -> Array:
-        return self._copy_out(*self._locate(key))
+    def _get_item(self, key: Any) -> Array:
+        if _names_fields(key):
+            return self._field(key)
+        basic = self._basic_key(key)
+        return _indexing.get(self, key) if basic is None else self[basic]
 
-    def __setitem__(self, key: Any, values: ArrayLike | Array) -> None:
-        self._write(*self._locate(key), values).result()
+    def _set_item(self, key: Any, values: ArrayLike | Array) -> None:
+        if _names_fields(key):
+            _primitives.assign(self._field(key), values)
+        elif (basic := self._basic_key(key)) is None:
+            _indexing.put(self, key, values)
+        else:
+            self[basic] = values
 
-    def __len__(self) -> int:
-        return len(self._stand_in())
+    def _assign(self, values: ArrayLike | Array) -> None:
+        _primitives.assign(self, values)
 
     def __iter__(self) -> Iterator[Array]:
-        return (self[i] for i in range(len(self)))
+        return map(self.__getitem__, range(len(self)))
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Host:
         if copy is False:
             raise InvalidError("NumPy cannot see a device array without a copy")
         return np.asarray(self.get(), dtype)
 
-    def item(self) -> Any:
-        """The only element, as a Python number."""
-        if self._size != 1:
-            raise InvalidError(f"{self!r} is not one element; use get(), any() or all()")
+    def item(self, *index: Any) -> Any:
+        """The only element, or the one at an index, as a Python number."""
+        if index:
+            key = index[0] if len(index) == 1 else index
+            return self[key if isinstance(key, tuple) else _unravel(key, self)].item()
+        if self.size != 1:
+            raise InvalidError(
+                f"an array of the shape {self.shape} is not one element; use get(), any() or all()"
+            )
         return self.get().item()
 
     def tolist(self) -> Any:
@@ -247,6 +218,64 @@ class Array(Operators, _ordering.Tracked):
 
     def __complex__(self) -> complex:
         return complex(self.item())
+
+    def __index__(self) -> int:
+        if self.ndim or self.dtype.kind not in "iu":
+            raise ArgumentError("only integer scalar arrays can be converted to a scalar index")
+        return int(self.item())
+
+
+class Scalar(Array):
+    """One element on the device, such as a[0] or a.sum(). Like NumPy's, it never changes by
+    indexing or by an operator: `+=` makes a new one. A record is a view, as in NumPy.
+    """
+
+    __slots__ = ()
+
+    def _as_element(self) -> Array:
+        """For the view of one element that indexing has made."""
+        if _dtypes.is_number(self.dtype):
+            return _primitives.cast(self, self.dtype)
+        return self if self.dtype.names else self.copy()
+
+    def _viewed(self) -> Array:
+        if self.dtype.names:
+            return self
+        copy = _primitives.empty(self.session, (), self.dtype)
+        _primitives.assign(copy, self)
+        return copy
+
+    def __getitem__(self, key: Any) -> Array:
+        if self.dtype.names and isinstance(key, int):
+            key = self.dtype.names[key]
+        item = _native.Array.__getitem__(self._viewed(), key)
+        return item[()] if _names_fields(key) and not item.ndim else item
+
+    def __setitem__(self, key: Any, values: Any) -> None:
+        if not self.dtype.names:
+            raise ArgumentError("a scalar does not support item assignment")
+        super().__setitem__(self.dtype.names[key] if isinstance(key, int) else key, values)
+
+    def __hash__(self) -> int:
+        return hash(self.item())
+
+
+_native.array_register(Array, Scalar, _primitives.apply_in_general, _dtypes.NUMBERS)
+
+
+def _is_integer(part: object) -> bool:
+    if isinstance(part, Array):
+        return type(part) is Scalar and part.dtype.kind in "iu"
+    return hasattr(part, "__index__") and not isinstance(part, bool | np.bool_ | np.ndarray)
+
+
+def _names_fields(key: object) -> bool:
+    names = key if isinstance(key, list) and key else [key]
+    return all(isinstance(name, str) for name in names)
+
+
+def _unravel(position: int, a: Array) -> tuple[Any, ...]:
+    return np.unravel_index(range(a.size)[position], a.shape)
 
 
 def destination(out: Host | None, shape: tuple[int, ...], dtype: DType) -> Host:

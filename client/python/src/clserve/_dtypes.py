@@ -15,13 +15,19 @@ DType: TypeAlias = np.dtype[Any]
 Host: TypeAlias = NDArray[Any]
 Shape: TypeAlias = SupportsIndex | Iterable[SupportsIndex]
 
+_NUMBER_CODES = "b1 i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 c8 c16"
+NUMBERS: dict[str, DType] = {dtype.name: dtype for dtype in map(np.dtype, _NUMBER_CODES.split())}
+"""The dtypes that the device computes with, by the library's names for them."""
+is_number = frozenset(NUMBERS.values()).__contains__
+LAST_NUMBER = _native.dtype_parse("complex128")
+
 
 def native(dtype: DTypeLike) -> DType:
     """The dtype in this machine's byte order, which is the device's."""
     given: DType = np.dtype(dtype)
     if given.hasobject:
         raise ArgumentError(f"dtype {given} holds Python objects, which a device cannot follow")
-    return given.newbyteorder("=")
+    return given if given.isnative and not given.names else given.newbyteorder("=")
 
 
 @functools.lru_cache(maxsize=1024)

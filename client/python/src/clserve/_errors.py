@@ -27,6 +27,12 @@ class ArgumentError(Error, TypeError):
     code = "type"
 
 
+class IndexError(Error, builtins.IndexError):
+    """An index is outside its axis."""
+
+    code = "index"
+
+
 class NotFoundError(Error, LookupError):
     """There is no such kernel, file, kept object or job."""
 

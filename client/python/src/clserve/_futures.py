@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeVar
 
 from . import _native
-from ._errors import ArgumentError, CancelledError, Error, TimeoutError
+from ._errors import ArgumentError, CancelledError, Error, InvalidError, TimeoutError
 from ._threads import call_when_done, interruptible
 
 if TYPE_CHECKING:
@@ -47,6 +47,11 @@ class Future(Generic[T]):
         if not self._succeeded:
             _native.event_wait(self._event, -1 if timeout is None else max(timeout, 0))
             self._succeeded = True
+        return self._value
+
+    def _wait(self) -> T:
+        """For a call that waits by itself, where Ctrl-C drops the work that has not begun."""
+        _native.event_wait(self._event, -1, True)
         return self._value
 
     def times(self) -> Times:
@@ -113,7 +118,7 @@ def barrier(session: Session, place: Order) -> Future[None]:
 def finish(session: Session, place: Order) -> None:
     # The barrier takes the long wait, which can then be interrupted.
     try:
-        barrier(session, place).result()
+        barrier(session, place)._wait()
     except (TimeoutError, CancelledError):
         raise
     except Error:
@@ -147,3 +152,31 @@ class Queue:
     def finish(self) -> None:
         """Session.finish for this queue."""
         finish(self._session, (self._handle, ()))
+
+
+class Timer:
+    """Times the work that is asked for inside `with`, on the daemon's machine."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._stamps: list[Future[None]] = []
+
+    def _stamp(self) -> Future[None]:
+        session = self._session
+        return Future(session, _native.queue_timestamp(session._handle, order(session)), None)
+
+    def __enter__(self) -> Self:
+        self._stamps = [self._stamp()]
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *exception: object) -> None:
+        if kind is None:
+            self._stamps.append(self._stamp())
+
+    @property
+    def seconds(self) -> float:
+        """Waits for that work. The time runs from the end of earlier work to the end of this."""
+        if len(self._stamps) != 2:
+            raise InvalidError("a timer has a time once its `with` block has run to its end")
+        start, end = (stamp.times().ended for stamp in self._stamps)
+        return (end - start) / 1e9

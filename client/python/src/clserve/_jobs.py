@@ -110,7 +110,7 @@ class Recording(Session):
             raise ArgumentError("keep takes a name, and an array of this recording")
         plain = kept.dtype.kind in "biufc" and _native.dtype_parse(kept.dtype.name)
         fields = None if plain else repr(npy.dtype_to_descr(kept.dtype))  # type: ignore[no-untyped-call, unused-ignore]
-        interruptible(_native.job_keep, kept._handle, name, fields)
+        interruptible(_native.job_keep, kept, name, fields)
 
     def submit(self, name: str | None = None, *, timeout: float | None = None) -> Job:
         """Returns once the job is on disk, and closes this session.

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from . import _arrays, _dtypes, _native
-from ._errors import ArgumentError
+from ._errors import ArgumentError, InvalidError
 from ._futures import order
 
 if TYPE_CHECKING:
@@ -54,6 +54,10 @@ def _text(name: str, value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
+def setting_texts(settings: Mapping[str, Any]) -> tuple[bytes, ...]:
+    return tuple(f"{k}={_text(k, v)}".encode() for k, v in settings.items() if v is not None)
+
+
 def _input(session: Session, name: str, value: Any, kept: list[Array]) -> object:
     if type(value) in (int, float):
         return value
@@ -66,14 +70,16 @@ def _input(session: Session, name: str, value: Any, kept: list[Array]) -> object
     if isinstance(value, np.ndarray) and not value.ndim:
         return value.tobytes(), _dtypes.code_of(value.dtype)
     kept.append(session.asarray(value))
-    return kept[-1]._handle
+    return kept[-1]
 
 
 def _weaken(value: Any, arrays: list[Array]) -> Any:
-    """As in NumPy 2, Python's complex numbers take their precision from the arrays beside them."""
-    if type(value) is not complex:
+    """As in NumPy 2, Python's numbers take their precision from the arrays beside them."""
+    if type(value) is not complex and (type(value) is not int or -(2**63) <= value < 2**64):
         return value
     common = np.result_type(*(array.dtype for array in arrays))
+    if type(value) is int:
+        return float(value) if common.kind in "fc" else value
     return np.asarray(
         value, np.result_type(common, np.complex64 if common.kind in "fc" else complex)
     )
@@ -95,31 +101,30 @@ def run_in(
 ) -> Array:
     if out is not None and not (isinstance(out, _arrays.Array) and out.dtype.kind in "biufc"):
         raise ArgumentError("`out` must be a device array of numbers; to download, use get(out)")
+    if out is not None and not out.writeable:
+        raise InvalidError("output array is read-only")
     if name in ("sort", "argsort") and settings.get("axis", -1) is None and inputs:
         inputs = [session.asarray(inputs[0]).ravel(), *inputs[1:]]  # as in NumPy
     kept: list[Array] = []
     values = [_input(session, name, value, kept) for value in inputs]
-    texts = tuple(f"{k}={_text(k, v)}".encode() for k, v in settings.items() if v is not None)
 
-    def enqueue(place: _native.Order) -> Array:
-        target = None if out is None else out._handle
-        made = _native.op_enqueue(session._handle, name, values, texts, target, place)
-        if out is not None:
-            return out
-        assert made is not None
-        handle, shape, dtype = made
-        return _arrays.Array(session, handle, shape, _dtypes.from_name(dtype))
+    return send(session, name, values, setting_texts(settings), out, kept)
 
-    ordering = session._ordering
-    if ordering.before_queues is None:
-        return enqueue(order(session))
-    results: list[Array] = []
 
-    def enqueue_and_mark(place: _native.Order) -> _native.Handle:
-        results.append(enqueue(place))
-        return _native.queue_barrier(session._handle, order(session))
-
-    end = ordering.send(order(session), kept, [] if out is None else [out], enqueue_and_mark)
-    ordering.begin(results[0])
-    ordering.send(order(session), [], results, lambda place: end)
-    return results[0]
+def send(
+    session: Session,
+    name: str,
+    values: list[object],
+    texts: tuple[bytes, ...],
+    out: Array | None,
+    reads: Sequence[Array],
+) -> Array:
+    if session._ordering.before_queues is None:
+        return _native.op_enqueue(session, name, values, texts, out, None)
+    return session._ordering.send_marked(
+        session._handle,
+        order(session),
+        reads,
+        [] if out is None else [out],
+        lambda place: _native.op_enqueue(session, name, values, texts, out, place),
+    )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from ._dtypes import Host
 
 if TYPE_CHECKING:
     from ._native import Handle, Order
+
+T = TypeVar("T")
 
 # Past this much work, NumPy gives up on telling whether two arrays share an element.
 _MAX_OVERLAP_WORK = 100_000
@@ -35,10 +37,16 @@ class Uses:
 
 
 class Tracked:
-    """An array or an image."""
+    """An array or an image. A subclass has the slot."""
 
-    __slots__ = ("_uses",)
+    if not TYPE_CHECKING:
+        __slots__ = ()
     _uses: Uses
+
+    @property
+    def _storage(self) -> Tracked:
+        """What stands for all that share its memory."""
+        return self
 
 
 class Ordering:
@@ -71,6 +79,7 @@ class Ordering:
         if self.before_queues is None:
             return enqueue(place)
         queue, after = place or (None, ())
+        reads, writes = [item._storage for item in reads], [item._storage for item in writes]
         with self._lock:
             waits = [e for item in reads for e in self._uses_of(item).hazards(queue, False)]
             waits += [e for item in writes for e in self._uses_of(item).hazards(queue, True)]
@@ -80,6 +89,28 @@ class Ordering:
             for item in writes:
                 item._uses = Uses((queue, event))
         return event
+
+    def send_marked(
+        self,
+        session: _native.Session,
+        place: Order,
+        reads: Sequence[Tracked],
+        writes: Sequence[Tracked],
+        enqueue: Callable[[Order], T],
+    ) -> T:
+        """The same for work that gives no event, and may give a new array."""
+        if self.before_queues is None:
+            return enqueue(place)
+        results: list[T] = []
+
+        def enqueue_and_mark(at: Order) -> Handle:
+            results.append(enqueue(at))
+            return _native.queue_barrier(session, (place[0], ()) if place else None)
+
+        end = self.send(place, reads, writes, enqueue_and_mark)
+        if isinstance(results[0], Tracked) and not hasattr(results[0]._storage, "_uses"):
+            results[0]._uses = Uses((place[0] if place else None, end))
+        return results[0]
 
     def note_download(self, event: Handle, host: Host) -> None:
         with self._lock:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypedDict
 
 import numpy as np
 
-from . import _dtypes, _native, _ordering, _records
+from . import _dtypes, _native, _ordering, _primitives, _records
 from ._arrays import Array
 from ._dtypes import DType, Host
 from ._errors import ArgumentError, NotFoundError
@@ -81,7 +81,7 @@ class Kernel:
 
     def __init__(self, program: Program, name: str) -> None:
         self.name = name
-        self._session = program._session
+        self._session = program.session
         self._handle, declared = interruptible(_native.kernel_create, program._handle, name)
         self.parameters = tuple(
             Parameter(title, written, kind, _parameter_dtype(kind, dtype), width, read_only)
@@ -134,15 +134,10 @@ class Kernel:
     def _launch(self, args: tuple[Any, ...], named: dict[str, Any], wait: bool) -> _native.Handle:
         if named or len(args) != self._count:
             args = self._bind(args, named)
-        values: list[object] = []
         for arg in args:
-            if type(arg) is Array:
-                values.append(arg._handle)
-            elif type(arg) in _PLAIN:
-                values.append(arg)
-            else:
+            if type(arg) not in _PLAIN and (type(arg) is not Array or not arg.writeable):
                 return self._launch_converting(args, named, wait)
-        return self._send(args, values, named, wait)
+        return self._send(args, list(args), named, wait)
 
     def _send(
         self, args: Sequence[object], values: list[object], named: dict[str, Any], wait: bool
@@ -182,7 +177,7 @@ class Kernel:
             lambda at: _native.kernel_launch(self._handle, values, size, local, offset, at, False),
         )
         if wait:
-            _native.event_wait(event, -1)
+            _native.event_wait(event, -1, True)
         return event
 
     def _name(self, index: int, error: ArgumentError) -> ArgumentError:
@@ -210,9 +205,7 @@ class Kernel:
                 raise self._name(i, error) from None
         after = listed(named.get("after", ()))
         writes = [
-            upload.array._write(
-                0, upload.host.shape, upload.host if wait else upload.host.copy(), after
-            )
+            _primitives.write(upload.array, upload.host if wait else upload.host.copy(), after)
             for upload in uploads
         ]
         event = self._send(args, values, {**named, "after": after + writes}, wait)
@@ -221,7 +214,7 @@ class Kernel:
             return event
         done = self._session.barrier([Future(self._session, event, None), *reads])
         if wait:
-            done.result()
+            done._wait()
         return done._event
 
 
@@ -287,7 +280,13 @@ def _host_argument(parameter: Parameter, arg: Any) -> Host:
 
 def _value(parameter: Parameter, arg: Any) -> object:
     """An argument as _native.kernel_launch takes it."""
-    if isinstance(arg, Array | Image | Sampler):
+    if isinstance(arg, Array) and parameter.kind == "value" and not arg.ndim:
+        arg = arg.get()
+    if isinstance(arg, Array):
+        if parameter.kind == "global" and not parameter.read_only and not arg.writeable:
+            raise ArgumentError("it is read-only; pass a copy, or declare the parameter const")
+        return arg
+    if isinstance(arg, Image | Sampler):
         return arg._handle
     if isinstance(arg, Local):
         return (arg.count,)
@@ -315,7 +314,7 @@ class Program:
     """Built OpenCL C. Its kernels are its attributes, and also program["name"]."""
 
     def __init__(self, session: Session, built: tuple[_native.Handle, list[str], str]) -> None:
-        self._session = session
+        self.session = session
         self._handle, names, self.log = built
         """The compiler's warnings."""
         self.kernels = tuple(names)

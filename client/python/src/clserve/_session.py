@@ -13,13 +13,13 @@ from typing import Any, Literal, NoReturn, Self, Unpack
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from . import _dtypes, _futures, _native, _operations, _programs
+from . import _dtypes, _futures, _native, _operations, _primitives, _programs
 from ._arrays import Array, Ragged, layout
 from ._check import Finding
 from ._connect import Device, Options, Settings
-from ._dtypes import Host, Shape
+from ._dtypes import DType, Host, Shape
 from ._errors import ArgumentError, CheckError, InvalidError
-from ._futures import After, Future, Queue, order
+from ._futures import After, Future, Queue, Timer, order
 from ._images import Addressing, Image, Sampler
 from ._ordering import Ordering
 from ._programs import BuildOptions, Program
@@ -94,11 +94,7 @@ class Session:
         interruptible(_native.session_ping, self._handle)
 
     def zeros(self, shape: Shape, dtype: DTypeLike = float) -> Array:
-        sizes, element = layout(shape, dtype)
-        handle = interruptible(_native.array_create, self._handle, _dtypes.code_of(element), sizes)
-        array = Array(self, handle, sizes, element)
-        self._ordering.begin(array)
-        return array
+        return _primitives.allocate(self, *layout(shape, dtype))
 
     def full(self, shape: Shape, value: ArrayLike, dtype: DTypeLike | None = None) -> Array:
         array = self.zeros(shape, np.asarray(value).dtype if dtype is None else dtype)
@@ -122,7 +118,7 @@ class Session:
             self._ordering.await_downloads(values)
         host = _host(values, dtype)
         array = self.zeros(host.shape, host.dtype)
-        array.set(host)
+        _primitives.upload(array, host)
         return array
 
     def ragged(self, rows: Iterable[ArrayLike], dtype: DTypeLike | None = None) -> Ragged:
@@ -179,6 +175,10 @@ class Session:
         """A further queue. With `timed`, its futures have times."""
         return Queue(self, timed)
 
+    def timer(self) -> Timer:
+        """After `with session.timer() as timer:`, timer.seconds is how long that work took."""
+        return Timer(self)
+
     def barrier(self, after: After = ()) -> Future[None]:
         """A future for all work so far on the current queue. Later work also waits for `after`."""
         return _futures.barrier(self, order(self, after))
@@ -189,17 +189,22 @@ class Session:
 
     def keep(self, name: str, kept: Array | Program) -> None:
         """Keeps an array or a program in a named session, for its next client."""
-        if not isinstance(kept, Array | Program) or kept._session is not self:
+        if not isinstance(kept, Array | Program) or kept.session is not self:
             raise ArgumentError("keep takes a name, and an array or a program of this session")
-        interruptible(_native.object_keep, kept._handle, name)
+        interruptible(_native.object_keep, kept if isinstance(kept, Array) else kept._handle, name)
 
     def recall(self, name: str, dtype: DTypeLike | None = None) -> Array:
         """A kept array. For records and dates, give `dtype`."""
-        handle, shape, stored = interruptible(_native.array_recall, self._handle, name)
-        element = _dtypes.from_name(stored) if dtype is None else _dtypes.native(dtype)
-        if dtype is not None and _dtypes.code_of(element) != _native.dtype_parse(stored):
-            raise ArgumentError(f'"{name}" was kept as {stored}, not {element}')
-        return Array(self, handle, shape, element)
+
+        def choose(stored: str) -> DType:
+            if dtype is None:
+                return _dtypes.from_name(stored)
+            element = _dtypes.native(dtype)
+            if _dtypes.code_of(element) != _native.dtype_parse(stored):
+                raise ArgumentError(f'"{name}" was kept as {stored}, not {element}')
+            return element
+
+        return _primitives.described(interruptible(_native.array_recall, self, name, choose))
 
     def recall_program(self, name: str) -> Program:
         """A kept program."""

@@ -1,5 +1,5 @@
-/* Arrays, shared memory, and transfers. */
-#include "native.h"
+/* New arrays, shared memory, and transfers. */
+#include "array.h"
 
 /* NumPy refuses to move or free the memory of an array that someone else refers to, so a reference
  * is enough to hold it. The buffer is taken without a format, which dates and records lack. */
@@ -23,23 +23,22 @@ static PyObject *dtype_parse(PyObject *module, PyObject *given) {
     return name ? PyLong_FromUnsignedLong(cls_dtype_parse(name)) : NULL;
 }
 
+/* (session, dtype, its code, shape, whether to wait) */
 static PyObject *array_create(PyObject *module, PyObject *given) {
-    struct session *session;
-    cls_dtype dtype;
-    PyObject *sizes;
+    struct owner owner;
+    cls_dtype code;
+    PyObject *dtype, *sizes;
+    int waits;
     size_t ndim, shape[CLS_MAX_DIMS];
     cls_array *array;
-    if (!PyArg_ParseTuple(given, "O&IO", to_session, &session, &dtype, &sizes) ||
-        !sizes_from(sizes, shape, CLS_MAX_DIMS, &ndim) ||
-        !CALL(session, cls_array_create(session->pointer, dtype, ndim, shape, NULL, &array)))
+    if (!PyArg_ParseTuple(given, "O&OIOp", to_owner, &owner, &dtype, &code, &sizes, &waits) ||
+        !sizes_from(sizes, shape, CLS_MAX_DIMS, &ndim))
         return NULL;
-    return handle_wrap(session, ARRAY, array);
-}
-
-PyObject *array_describe(struct session *session, cls_array *array) {
-    PyObject *shape = shape_from(cls_array_ndim(array), cls_array_shape(array));
-    PyObject *dtype = text_from(cls_dtype_name(cls_array_dtype(array)));
-    return Py_BuildValue("NNN", handle_wrap(session, ARRAY, array), shape, dtype);
+    cls_array_options options = {.size = sizeof options, .flags = waits ? 0 : CLS_ARRAY_NO_WAIT};
+    return CALL(owner.session,
+                cls_array_create(owner.session->pointer, code, ndim, shape, &options, &array))
+               ? array_wrap(array_classes.array, owner.object, owner.session, array, dtype)
+               : NULL;
 }
 
 /* The result exists before the transfer starts, so that nothing can fail while it is unowned. */
@@ -94,22 +93,6 @@ static PyObject *array_fill(PyObject *module, PyObject *given) {
     return transfer_start(given, ARRAY, false, enqueue_fill);
 }
 
-static PyObject *array_copy(PyObject *module, PyObject *given) {
-    struct handle *to, *from;
-    size_t to_first, from_first, count;
-    PyObject *place;
-    cls_order order;
-    cls_event *event;
-    if (!PyArg_ParseTuple(given, "O&O&O&O&O&O", to_array, &to, to_size, &to_first, to_array, &from,
-                          to_size, &from_first, to_size, &count, &place) ||
-        !handle_from(&from->base, ARRAY, to->session) || !order_init(&order, place, to->session))
-        return NULL;
-    bool sent = CALL(to->session, cls_enqueue_copy(to->pointer, to_first, from->pointer, from_first,
-                                                   count, &order, &event));
-    order_release(&order);
-    return sent ? handle_wrap(to->session, EVENT, event) : NULL;
-}
-
 static PyObject *shared_create(PyObject *module, PyObject *given) {
     struct session *session;
     size_t bytes;
@@ -126,9 +109,12 @@ static PyObject *shared_create(PyObject *module, PyObject *given) {
     return result;
 }
 
-PyMethodDef array_functions[] = {
-    {"dtype_parse", dtype_parse, METH_O},           {"array_create", array_create, METH_VARARGS},
-    {"array_write", array_write, METH_VARARGS},     {"array_read", array_read, METH_VARARGS},
-    {"array_fill", array_fill, METH_VARARGS},       {"array_copy", array_copy, METH_VARARGS},
-    {"shared_create", shared_create, METH_VARARGS}, {0},
+PyMethodDef transfer_functions[] = {
+    {"dtype_parse", dtype_parse, METH_O},
+    {"array_create", array_create, METH_VARARGS},
+    {"array_write", array_write, METH_VARARGS},
+    {"array_read", array_read, METH_VARARGS},
+    {"array_fill", array_fill, METH_VARARGS},
+    {"shared_create", shared_create, METH_VARARGS},
+    {0},
 };

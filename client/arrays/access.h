@@ -1,0 +1,29 @@
+/* Gives requests that know nothing of views, such as transfers and launches, an array's elements as
+ * one run in an array of the worker's. Where they are not that already, a copy stands in. */
+#pragma once
+
+#include "work.h"
+
+enum {
+    ACCESS_READS = 1,
+    ACCESS_WRITES = 2,
+    ACCESS_ALL = 4,  /* with ACCESS_WRITES alone: every element is written */
+    ACCESS_ALONE = 8 /* the worker's array must have no other elements */
+};
+
+struct access {
+    uint64_t id, offset;
+    unsigned how;
+    cls_array *array;
+    struct source source;          /* held */
+    struct value *copy, *original; /* held, or NULL */
+    uint32_t alias;
+};
+
+/* Call access_close afterwards, also if this fails. */
+cls_status access_open(struct work *work, struct access *access, cls_array *array, unsigned how);
+/* For accesses that one request has together: the second joins the first if they are the same
+ * elements, and if they overlap, each copy gives back only what has changed in it. */
+cls_status access_share(struct work *work, struct access *first, struct access *second);
+/* Writes a copy back, unless `status` is a failure. Returns that or its own. */
+cls_status access_close(struct work *work, struct access *access, cls_status status);
