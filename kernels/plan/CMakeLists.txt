@@ -1,3 +1,3 @@
 clserve_layer(
-  SOURCES expression.c expression_parser.c fused.c operation.c operation_types.c
+  SOURCES expression.c expression_parser.c fused.c linalg_types.c operation.c operation_types.c
   USES protocol/wire)

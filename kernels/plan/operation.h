@@ -18,6 +18,7 @@ enum setting_id {
 
 /* The places of the words in the CHOICE settings. BOUNDARY's are the first three edges. */
 enum metric { METRIC_EUCLIDEAN, METRIC_SQUARED, METRIC_CITYBLOCK, METRIC_CHEBYSHEV, METRIC_COSINE };
+enum factor { FACTOR_R, FACTOR_Q, FACTOR_COMPLETE };
 enum norm { NORM_BACKWARD, NORM_ORTHO, NORM_FORWARD };
 enum overlap { OVERLAP_FULL, OVERLAP_SAME, OVERLAP_VALID };
 enum edge_mode { EDGE_CONSTANT, EDGE_REFLECT, EDGE_WRAP, EDGE_NEAREST, EDGE_MIRROR };

@@ -17,12 +17,10 @@
 /* A batch is one dimension of a launch. */
 #define MAX_BATCH 65535
 
-#define ROUTINES_OF(X, P, dot)                                                                     \
-    X(P##gemmWithTempBuffer) X(P##GemmTempBufferSize) X(P##gemmStridedBatched) X(P##dot)
+#define ROUTINES_OF(X, P) X(P##gemmWithTempBuffer) X(P##GemmTempBufferSize) X(P##gemmStridedBatched)
 #define ROUTINES(X)                                                                                \
-    ROUTINES_OF(X, S, dot)                                                                         \
-    ROUTINES_OF(X, D, dot)                                                                         \
-    ROUTINES_OF(X, C, dotu) ROUTINES_OF(X, Z, dotu) X(OverrideParameters) X(ClearCache)
+    ROUTINES_OF(X, S)                                                                              \
+    ROUTINES_OF(X, D) ROUTINES_OF(X, C) ROUTINES_OF(X, Z) X(OverrideParameters) X(ClearCache)
 
 static struct {
     pthread_mutex_t lock;
@@ -70,59 +68,51 @@ void blas_forget_programs(void) {
     pthread_mutex_unlock(&clblast.lock);
 }
 
-static bool is_dot(const struct product *product) {
-    return product->batch == 1 && product->m == 1 && product->n == 1;
+bool blas_accepts(const struct blas_product *product) {
+    double m = (double)product->m + MAX_PADDING, n = (double)product->n + MAX_PADDING,
+           k = (double)product->k + MAX_PADDING;
+    return product->dtype >= CLS_FLOAT32 && product->k &&
+           (double)product->batch * (m * k + k * n + m * n) < MAX_ELEMENTS;
 }
 
-bool blas_accepts(const struct product *product) {
-    double padding = is_dot(product) ? 0 : MAX_PADDING, m = (double)product->m + padding,
-           n = (double)product->n + padding, k = (double)product->k + padding;
-    return product->out.type.dtype >= CLS_FLOAT32 && product->k &&
-           (is_dot(product) ? k + (1 << 20) : m * k + k * n + m * n) < MAX_ELEMENTS &&
-           GREATER(product->a.type.count, product->b.type.count) < MAX_ELEMENTS &&
-           product->out.type.count < MAX_ELEMENTS;
-}
-
-#define LAYOUT CLBlastLayoutRowMajor, CLBlastTransposeNo, CLBlastTransposeNo
+#define HOW(operand) ((operand).transposed ? CLBlastTransposeYes : CLBlastTransposeNo)
+#define SHAPE(p) CLBlastLayoutRowMajor, HOW((p)->a), HOW((p)->b), (p)->m, (p)->n, (p)->k
 
 /* Each computes matrix `i` and, for small ones, up to `count` more. */
-#define DEFINE_MULTIPLY(P, dot, type)                                                              \
-    static CLBlastStatusCode multiply_##P(struct run *run, const struct product *p, size_t i,      \
+#define DEFINE_MULTIPLY(P, type)                                                                   \
+    static CLBlastStatusCode multiply_##P(struct run *run, const struct blas_product *p, size_t i, \
                                           size_t count) {                                          \
         const type one = ONE(type), zero = {0};                                                    \
-        size_t a = i * p->a_stride, b = i * p->b_stride, c = i * p->m * p->n, bytes = 0;           \
-        if (is_dot(p))                                                                             \
-            return clblast.P##dot(p->k, p->out.memory, 0, p->a.memory, 0, 1, p->b.memory, 0, 1,    \
-                                  &run->queue, NULL);                                              \
+        size_t a = i * p->a.stride, b = i * p->b.stride, c = i * p->m * p->n, bytes = 0;           \
+        size_t a_pitch = p->a.transposed ? p->m : p->k, b_pitch = p->b.transposed ? p->k : p->n;   \
         if (count > 1)                                                                             \
-            return clblast.P##gemmStridedBatched(LAYOUT, p->m, p->n, p->k, one, p->a.memory, a,    \
-                                                 p->k, p->a_stride, p->b.memory, b, p->n,          \
-                                                 p->b_stride, zero, p->out.memory, c, p->n,        \
-                                                 p->m * p->n, count, &run->queue, NULL);           \
-        CLBlastStatusCode status = clblast.P##GemmTempBufferSize(                                  \
-            LAYOUT, p->m, p->n, p->k, a, p->k, b, p->n, c, p->n, &run->queue, &bytes);             \
+            return clblast.P##gemmStridedBatched(                                                  \
+                SHAPE(p), one, p->a.memory, a, a_pitch, p->a.stride, p->b.memory, b, b_pitch,      \
+                p->b.stride, zero, p->out, c, p->n, p->m * p->n, count, &run->queue, NULL);        \
+        CLBlastStatusCode status = clblast.P##GemmTempBufferSize(SHAPE(p), a, a_pitch, b, b_pitch, \
+                                                                 c, p->n, &run->queue, &bytes);    \
         struct tensor scratch = run_scratch(run, CLS_UINT8, bytes);                                \
         if (status || run->stopped)                                                                \
             return status;                                                                         \
-        return clblast.P##gemmWithTempBuffer(LAYOUT, p->m, p->n, p->k, one, p->a.memory, a, p->k,  \
-                                             p->b.memory, b, p->n, zero, p->out.memory, c, p->n,   \
-                                             &run->queue, NULL, scratch.memory);                   \
+        return clblast.P##gemmWithTempBuffer(SHAPE(p), one, p->a.memory, a, a_pitch, p->b.memory,  \
+                                             b, b_pitch, zero, p->out, c, p->n, &run->queue, NULL, \
+                                             scratch.memory);                                      \
     }
 
 #define ONE(type) 1
-DEFINE_MULTIPLY(S, dot, float)
-DEFINE_MULTIPLY(D, dot, double)
+DEFINE_MULTIPLY(S, float)
+DEFINE_MULTIPLY(D, double)
 #undef ONE
 #define ONE(type) ((type){.s = {1, 0}})
-DEFINE_MULTIPLY(C, dotu, cl_float2)
-DEFINE_MULTIPLY(Z, dotu, cl_double2)
+DEFINE_MULTIPLY(C, cl_float2)
+DEFINE_MULTIPLY(Z, cl_double2)
 
-void blas_multiply(struct run *run, const struct product *product) {
+void blas_multiply(struct run *run, const struct blas_product *product) {
     static __typeof__(multiply_S) *const by_dtype[] = {[CLS_FLOAT32] = multiply_S,
                                                        [CLS_FLOAT64] = multiply_D,
                                                        [CLS_COMPLEX64] = multiply_C,
                                                        [CLS_COMPLEX128] = multiply_Z};
-    cls_dtype dtype = product->out.type.dtype;
+    cls_dtype dtype = product->dtype;
     if (!run_supports(run, dtype) || !prepare(run))
         return;
     run_mark_start(run);

@@ -3,15 +3,23 @@
 
 #include "run.h"
 
-/* out[i] = a[i] @ b[i] for `batch` products of [m, k] and [k, n]. All three have one dtype. */
-struct product {
-    struct tensor out, a, b;
-    uint64_t batch, m, n, k;
-    uint64_t a_stride, b_stride; /* elements from one matrix to the next; 0 repeats it */
+/* Dense matrices, or their transposes. */
+struct blas_operand {
+    cl_mem memory;
+    uint64_t stride; /* elements from one matrix to the next; 0 repeats it */
+    bool transposed;
 };
 
-/* Whether CLBlast can compute the product. */
-bool blas_accepts(const struct product *product);
-void blas_multiply(struct run *run, const struct product *product);
+/* out[i] = a[i] @ b[i] for `batch` products of [m, k] and [k, n]. */
+struct blas_product {
+    cl_mem out;
+    cls_dtype dtype;
+    uint64_t batch, m, n, k;
+    struct blas_operand a, b;
+};
+
+/* Whether CLBlast can compute a product of this dtype and shape. */
+bool blas_accepts(const struct blas_product *product);
+void blas_multiply(struct run *run, const struct blas_product *product);
 /* CLBlast's cached programs keep their contexts alive. */
 void blas_forget_programs(void);

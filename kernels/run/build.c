@@ -1,5 +1,6 @@
 /* Specialises the OpenCL C files for dtypes and devices, and caches the programs. */
 #include "common/base/allocate.h"
+#include "hopper.h"
 #include "run.h"
 
 #include <inttypes.h>
@@ -81,6 +82,15 @@ static void build_for_device(struct run *run, const char *text, cl_program *prog
     run_check(run, "clBuildProgram", result);
 }
 
+/* Leaves NULL, and the run going, if the driver refuses. */
+static void build_for_hopper(struct run *run, const char *text, unsigned resident,
+                             cl_program *program) {
+    run->host->set_building(run, true);
+    *program = hopper_build(run->engine, text, resident);
+    run->host->set_building(run, false);
+    run->engine->takes_hopper = *program != NULL;
+}
+
 static struct built *compile(struct run *run, const struct source *source,
                              const char *definitions) {
     const struct engine *engine = run->engine;
@@ -94,10 +104,12 @@ static struct built *compile(struct run *run, const struct source *source,
     built->key = allocate_copy(source->key.data, source->key.size);
     built->key_size = source->key.size;
     const char *whole = allocated(*buffer_text(&text) ? text.data : NULL);
-    if (!run->stopped)
+    if (!run->stopped && source->resident_on_hopper)
+        build_for_hopper(run, whole, source->resident_on_hopper, &built->program);
+    else if (!run->stopped)
         build_for_device(run, whole, &built->program);
     buffer_release(&text);
-    if (!run->stopped)
+    if (!run->stopped && built->program)
         return built;
     built_destroy(built);
     return NULL;

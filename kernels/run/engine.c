@@ -41,6 +41,7 @@ void engine_init(struct engine *engine) {
     if (strstr(extensions, "cl_nv_device_attribute_query"))
         clGetDeviceInfo(id, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, sizeof(cl_uint),
                         &engine->nvidia_generation, NULL);
+    engine->takes_hopper = engine->nvidia_generation == 9;
     engine->is_gpu = kind != CL_DEVICE_TYPE_CPU;
     engine->has_float64 = strstr(extensions, "cl_khr_fp64");
     engine->divides_exactly = single & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;

@@ -80,6 +80,9 @@ struct source {
     unsigned dtypes; /* a bit for each one that gets a copy of element.cl */
     /* Optional: stands for the definitions in the cache, so that a hit need not write them. */
     struct bytes key;
+    /* Above 0, the program has Hopper's instructions: see hopper.h. If the driver refuses them,
+     * building gives NULL, and the run goes on. */
+    unsigned resident_on_hopper;
     bool rounds_each_step; /* no multiplication is fused with an addition */
 };
 

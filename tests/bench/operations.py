@@ -2,10 +2,12 @@
 
     PYTHONPATH=build/python build/bin/clserved -- python3 tests/bench/operations.py [WORD...]
 
-Each time is the median of 5 rounds of 20 calls and one wait. The rival is the faster of the two
-libraries. clserve writes to an `out` array; the last column has it allocate each result.
+Each time is the median of 5 rounds of 20 calls, or 2 factorisations, and one wait. The rival is the
+faster of the two libraries. clserve writes to an `out` array; the last column has it allocate each
+result.
 """
 
+import itertools
 import statistics
 import sys
 import time
@@ -16,11 +18,12 @@ import numpy as np
 import torch
 from cupyx.scipy import ndimage
 
-ROUNDS, CALLS = 5, 20
+ROUNDS, CALLS, FACTOR_CALLS = 5, 20, 2
+FACTORS = ("solve", "inv", "cholesky", "lstsq")
 RNG = np.random.default_rng(0)
 
 
-def milliseconds(call, wait, calls=CALLS):
+def milliseconds(call, wait, calls):
     times = []
     for _ in range(ROUNDS + 1):
         start = time.perf_counter()
@@ -70,23 +73,48 @@ def works():
         yield f"fft, rows of {n}", "fft", [signal.reshape(-1, n)], {}, same_call("fft")
     yield "fftn, 8192^2", "fftn", [signal.reshape(8192, 8192)], {}, same_call("fftn")
     yield "rfft, rows of 1024", "rfft", [x[: 2**26].reshape(-1, 1024)], {}, same_call("rfft")
-    for dtype in ("float32", "float16"):
+
+
+def product_works():
+    for dtype in ("float32", "float64", "float16"):
         pair = [noise(dtype, 4096, 4096), noise(dtype, 4096, 4096)]
         yield f"matmul {dtype}, 4096^2", "matmul", pair, {}, same_call("matmul")
+    for dtype in ("float32", "float64"):
+        for m, k, n in [(256, 784, 256), (4096, 784, 512), (10**6, 32, 16), (32, 10**6, 32)]:
+            pair = [noise(dtype, m, k), noise(dtype, k, n)]
+            yield f"matmul {dtype}, {m}x{k} by {k}x{n}", "matmul", pair, {}, same_call("matmul")
+
+
+def factor_works():
+    def cupy_call(name):
+        return {"CuPy": getattr(cupy.linalg, name)}
+
+    for shape in [(32, 32), (256, 256), (1024, 1024), (4096, 4096), (100000, 4, 4)]:
+        size, a = "x".join(map(str, shape)), noise("f8", *shape)
+        yield f"solve, {size}", "solve", [a, noise("f8", *shape[:-1], 1)], {}, cupy_call("solve")
+        if shape[0] in (256, 4096):
+            yield f"inv, {size}", "inv", [a], {}, cupy_call("inv")
+            yield f"cholesky, {size}", "cholesky", [a @ a.T], {}, cupy_call("cholesky")
+    for m, n in [(10**6, 32), (20000, 500)]:
+        fit = {"CuPy": lambda a, b: cupy.linalg.lstsq(a, b, rcond=None)[0]}
+        yield f"lstsq, {m}x{n}", "lstsq", [noise("f8", m, n), noise("f8", m)], {}, fit
 
 
 def compare(session, label, name, inputs, settings, rivals):
     tensors = [torch.from_numpy(x).cuda() for x in inputs]
     arrays = {"PyTorch": tensors, "CuPy": [cupy.asarray(x) for x in tensors]}
+    calls = FACTOR_CALLS if name in FACTORS else CALLS
     times = {
-        rival: milliseconds(lambda f=f, rival=rival: f(*arrays[rival]), torch.cuda.synchronize)
+        rival: milliseconds(
+            lambda f=f, rival=rival: f(*arrays[rival]), torch.cuda.synchronize, calls
+        )
         for rival, f in rivals.items()
     }
     best = min(times, key=times.get)
     own = [session.asarray(x) for x in inputs]
     out = session.op(name, *own, **settings)
-    ours = milliseconds(lambda: session.op(name, *own, out=out, **settings), session.finish)
-    fresh = milliseconds(lambda: session.op(name, *own, **settings), session.finish, 4)
+    ours = milliseconds(lambda: session.op(name, *own, out=out, **settings), session.finish, calls)
+    fresh = milliseconds(lambda: session.op(name, *own, **settings), session.finish, min(calls, 4))
 
     expected = cupy.asarray(rivals["CuPy"](*arrays["CuPy"])).ravel()
     difference = abs(cupy.asarray(out.get()).ravel() - expected).max() / abs(expected).max()
@@ -104,7 +132,7 @@ def main():
         print(f"{session.device.name}, PyTorch {torch.__version__}, CuPy {cupy.__version__}")
         print("| Work | clserve, ms | Rival, ms | Speed ratio | Allocating, ms |")
         print("|---|---|---|---|---|")
-        for work in works():
+        for work in itertools.chain(works(), product_works(), factor_works()):
             if not sys.argv[1:] or work[1] in sys.argv[1:]:
                 compare(session, *work)
 

@@ -363,6 +363,29 @@ def batch_cases(rng, dtype, size):
         yield product_case(rng, name, dtype, left, right)
 
 
+def adjoint(a):
+    return a.conj().swapaxes(-1, -2)
+
+
+def factor_cases(rng, dtype, size):
+    n = int(size**0.4)
+    a, b = values(rng, dtype, (2, n, n), small=True), values(rng, dtype, (2, n, 3), small=True)
+    result = dtype if a.dtype.kind in "fc" else "float64"
+    positive = (a @ adjoint(a) + np.eye(n)).astype(dtype)
+    for name, function, *inputs in [
+        ("solve", np.linalg.solve, a, b),
+        ("lstsq", np.linalg.solve, a, b),
+        ("inv", np.linalg.inv, a),
+        ("det", np.linalg.det, a[:, :9, :9]),
+        ("slogdet", lambda x: np.stack(np.linalg.slogdet(x), -1), a),
+        ("cholesky", np.linalg.cholesky, positive),
+        ("qr", lambda x: np.linalg.qr(x, "r"), b),
+    ]:
+        expected = function(*map(widen, inputs))
+        relative = epsilon(result) + 64 * epsilon("float64") * np.linalg.cond(widen(a)).max()
+        yield Case(name, inputs, expected, error=relative * abs(expected).max(), dtype=result)
+
+
 def cdist_cases(rng, dtype, size, metrics=METRICS):
     m, k, n = (int(size**0.5 * rng.uniform(0.5, 1)) + 18 for _ in range(3))
     a, b = values(rng, dtype, (m, k), small=True), values(rng, dtype, (n, k), small=True)
@@ -472,6 +495,7 @@ FAMILIES = {
     "transpose": (transpose_cases, DTYPES),
     "matmul": (matmul_cases, DTYPES),
     "batches": (batch_cases, DTYPES),
+    "factors": (factor_cases, ["int32", "float32", "float64", *COMPLEX]),
     "cdist": (cdist_cases, INTEGERS + FLOATS),
     "fourier": (fourier_cases, DTYPES),
     "convolution": (convolution_cases, DTYPES),

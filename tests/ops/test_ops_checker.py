@@ -26,9 +26,9 @@ def test_runs_clean(checker, family, dtype, size, narrowing):
 
 
 def test_the_portable_product_runs_clean(checker):
-    """CLBlast leaves float16 to the project's own kernel."""
     rng = np.random.default_rng(0)
     product_case(rng, "matmul", "float16", (2, 5, 19), (2, 19, 7)).check(checker)
+    product_case(rng, "dot", "int32", (300,), (300, 2)).check(checker)
     assert checker.findings() == []
 
 

@@ -20,6 +20,7 @@ SAMPLE = {
     "transpose": ["float32"],
     "matmul": ["float32", "float16", "int32"],
     "batches": ["int32"],
+    "factors": ["float32"],
     "cdist": ["float64"],
     "convolution": ["float32", "complex128", "int16"],
     "images": ["float32", "uint8"],

@@ -28,7 +28,8 @@
     X(CLS_E_SYSTEM, 19, "system", "a system call failed")                                          \
     X(CLS_E_BUSY, 20, "busy", "the daemon has no room for this now")                               \
     X(CLS_E_CHECK, 21, "check", "the checker found a fault in a kernel")                           \
-    X(CLS_E_INDEX, 22, "index", "an index is outside its axis")
+    X(CLS_E_INDEX, 22, "index", "an index is outside its axis")                                    \
+    X(CLS_E_LINALG, 23, "linalg", "a matrix is singular, indefinite or rank-deficient")
 
 #define CLS_STATUS_CONSTANT(constant, value, name, meaning) constant = (value),
 typedef enum cls_status { CLS_STATUS_LIST(CLS_STATUS_CONSTANT) } cls_status;

@@ -5,6 +5,8 @@ from __future__ import annotations
 import builtins
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 if TYPE_CHECKING:
     from ._check import Finding
 
@@ -103,6 +105,12 @@ class UnsupportedError(Error):
     """The daemon or the device does not offer this."""
 
     code = "unsupported"
+
+
+class LinAlgError(Error, np.linalg.LinAlgError):
+    """A matrix is singular, indefinite or rank-deficient, or has the wrong shape."""
+
+    code = "linalg"
 
 
 class CheckError(Error):

@@ -1,5 +1,5 @@
 /* Runs any operation by its plan. */
-#include "steps.h"
+#include "kernels/run/steps.h"
 
 static void (*const runners[OPERATION_COUNT])(struct run *) = {
 #define FUNCTION(...) run_map,
@@ -14,7 +14,9 @@ bool run_may_be_in_place(const struct plan *plan) {
 static bool takes_views(const struct plan *plan) {
     void (*runner)(struct run *) = runners[plan->id];
     return runner == run_map || runner == run_reduce || runner == run_transpose ||
-           runner == run_reshape || runner == run_matmul || runner == run_dot;
+           runner == run_reshape || runner == run_matmul || runner == run_dot ||
+           runner == run_solve || runner == run_det || runner == run_cholesky || runner == run_qr ||
+           runner == run_lstsq;
 }
 
 void run_perform(struct run *run, bool through_scratch) {

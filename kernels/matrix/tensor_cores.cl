@@ -17,7 +17,6 @@
 #define B_PLACE(row, cell) (16 * (A_CELLS + (row) * (COLUMNS / 8) + ((cell) ^ ((row) & 7))))
 /* Work-groups go down so many tiles before they move right, so that they share the cache. */
 #define BAND 8
-#define PTX __asm__ volatile
 
 /* Starts to copy a cell, or to fill it with zeros. */
 INLINE void copy_cell(uint to, global const ushort *from, bool inside) {
@@ -55,8 +54,9 @@ INLINE void copy_slice(uint stage, global const ushort *a, global const ushort *
     PTX("cp.async.commit_group;" ::: "memory");
 }
 
-KERNEL multiply(global half *out, global const ushort *a, global const ushort *b, uint m, uint n,
-                uint k, uint a_pitch, uint b_pitch, ulong a_stride, ulong b_stride) {
+/* out is dense. */
+KERNEL multiply(global half *out, global const ushort *a, long4 a_layout, global const ushort *b,
+                long4 b_layout, uint m, uint n, uint k) {
     local uint4 cells[STAGES * (A_CELLS + B_CELLS)] __attribute__((aligned(128)));
     uint memory = (uint)(size_t)cells, lane = get_local_id(0) % 32, warp = get_local_id(0) / 32;
     uint down = (m + ROWS - 1) / ROWS, across = (n + COLUMNS - 1) / COLUMNS;
@@ -66,8 +66,9 @@ KERNEL multiply(global half *out, global const ushort *a, global const ushort *b
     tile -= band * across;
     uint top = (band + tile % height) * ROWS, left = tile / height * COLUMNS;
     uint warp_top = warp / 4 * 64, warp_left = warp % 4 * WARP_COLUMNS;
-    a += batch * a_stride + (ulong)top * a_pitch;
-    b += batch * b_stride + left;
+    uint a_pitch = a_layout.z, b_pitch = b_layout.z;
+    a = &AT(a, batch, top, 0);
+    b = &AT(b, batch, 0, left);
 
     float sums[4][BLOCKS][4] = {0};
     UNROLL for (uint i = 0; i < STAGES - 1; i++)

@@ -1,30 +1,26 @@
-/* Folds each row of a with each column of b, or each row with B_IS_ROWS: a matrix product, or one
- * of cdist's metrics. A work-group makes a tile of 64x64 results, and a work-item 4x4 of them. */
+/* Folds each row of a with each row of b by one of cdist's metrics. A work-group makes a tile of
+ * 64x64 results, and a work-item 4x4 of them. */
 #define TILE 64
 #define SIDE 16
 #define EACH (TILE / SIDE)
-#define DEPTH (sizeof(VALUE(ACC)) > 8 ? 8 : 16)
+#define DEPTH 16
 
-#if defined(PRODUCT) || defined(COSINE)
-#define FOLD(sum, a, b) OF(ACC, add)(sum, OF(ACC, multiply)(a, b))
+#if defined(COSINE)
+#define FOLD(sum, a, b) fma(a, b, sum)
 #elif defined(CITYBLOCK)
 #define FOLD(sum, a, b) (sum + fabs(a - b))
 #elif defined(CHEBYSHEV)
 #define FOLD(sum, a, b) OF(ACC, maximum)(sum, fabs(a - b))
 #else
-#define FOLD(sum, a, b) (sum + (a - b) * (a - b))
+#define FOLD(sum, a, b) fma(a - b, a - b, sum)
 #endif
 
-KERNEL pairs(global STORED(OUT) *restrict out, global const STORED(A) *restrict a,
-             global const STORED(B) *restrict b, ulong m, ulong n, ulong k, ulong a_stride,
-             ulong b_stride) {
+KERNEL cdist(global STORED(OUT) *restrict out, global const STORED(A) *restrict a,
+             global const STORED(B) *restrict b, ulong m, ulong n, ulong k) {
     local VALUE(ACC) a_tile[DEPTH][TILE + 1], b_tile[DEPTH][TILE + 1];
     uint id = get_local_id(0), x = id % SIDE, y = id / SIDE, group = get_group_id(0);
-    uint down = (m + TILE - 1) / TILE, across = (n + TILE - 1) / TILE;
-    ulong left = (ulong)(group % across) * TILE, top = (ulong)(group / across % down) * TILE;
-    ulong batch = group / across / down;
-    a += batch * a_stride;
-    b += batch * b_stride;
+    uint across = (n + TILE - 1) / TILE;
+    ulong left = (ulong)(group % across) * TILE, top = (ulong)(group / across) * TILE;
     const VALUE(ACC) zero = NUMBER(ACC, 0);
     VALUE(ACC) sums[EACH][EACH], a_squares[EACH], b_squares[EACH];
     UNROLL for (uint i = 0; i < EACH * EACH; i++)
@@ -35,11 +31,8 @@ KERNEL pairs(global STORED(OUT) *restrict out, global const STORED(A) *restrict 
             uint i = part * GROUP + id, step = i % DEPTH, line = i / DEPTH;
             bool inside = top + line < m && start + step < k;
             a_tile[step][line] = inside ? READ(A, ACC, a[(top + line) * k + start + step]) : zero;
-            if (!B_IS_ROWS)
-                step = i / TILE, line = i % TILE;
-            ulong at =
-                B_IS_ROWS ? (left + line) * k + start + step : (start + step) * n + left + line;
-            b_tile[step][line] = left + line < n && start + step < k ? READ(B, ACC, b[at]) : zero;
+            inside = left + line < n && start + step < k;
+            b_tile[step][line] = inside ? READ(B, ACC, b[(left + line) * k + start + step]) : zero;
         }
         SYNC();
         UNROLL for (uint step = 0; step < DEPTH; step++) {
@@ -69,6 +62,6 @@ KERNEL pairs(global STORED(OUT) *restrict out, global const STORED(A) *restrict 
         sum = OF(ACC, clip)(1 - sum, 0, 2);
 #endif
         if (row < m && column < n)
-            out[(batch * m + row) * n + column] = WRITE(ACC, OUT, sum);
+            out[row * n + column] = WRITE(ACC, OUT, sum);
     }
 }

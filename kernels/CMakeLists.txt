@@ -1,0 +1,1 @@
+clserve_layer(SOURCES perform.c USES kernels/matrix)
