@@ -48,6 +48,18 @@ bool overlap_try_event(struct session *session, struct queue *queue, cl_event ev
     return false;
 }
 
+bool overlap_has_reply(const struct session *session, const struct queue *queue) {
+    if (!queue->watched || !overlap_applies(session, queue))
+        return false;
+    LIST_EACH (struct command, command, &queue->submitted, node) {
+        if (overlap_is_early(command))
+            return false;
+        if (command->event)
+            return has_ended(command->event);
+    }
+    return false;
+}
+
 void overlap_stop_polling(struct session *session, struct queue *queue) {
     session->queues.overlap.polled_queues -= queue->polled != NULL;
     queue->polled = NULL;

@@ -237,6 +237,10 @@ static void take_turn(struct session *session, struct queue *queue) {
             command_start(queue->current = command);
         if ((held_back = must_wait(queue, command)))
             break;
+        /* The client can then prepare more work while the driver takes the last of this. */
+        bool is_last = moved && !LIST_NEXT_OF(&queue->pending, command, struct command, node);
+        while (is_last && overlap_has_reply(session, queue) && settle(session, queue))
+            continue;
         enum step step = advance(session, queue, command);
         moved |= step != STEP_PARKED;
         if (step == STEP_AGAIN || step == STEP_PARKED)
