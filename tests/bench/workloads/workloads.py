@@ -68,15 +68,15 @@ def applications(daemon, native, options):
     with contextlib.ExitStack() as stack:
         names = options.only or APPLICATIONS
         pairs = {name: [start(name, *side) for side in sides] for name in names}
-        for pair in pairs.values():
-            direct, served = map(await_results, pair)
-            assert direct == served, (direct, served)
+        results = [[await_results(process) for process in pair] for pair in pairs.values()]
         for name, pair in pairs.items():
             turns = [take_turn(process) for _ in range(options.rounds) for process in pair]
             rates, unit = [rate for rate, _ in turns], turns[0][1]
             print(f"{name}: natively {rates[::2]}, through clserve {rates[1::2]}", file=sys.stderr)
             direct, served = statistics.median(rates[::2]), statistics.median(rates[1::2])
             print(f"| {name} | {direct:.1f} {unit} | {served:.1f} {unit} | {served / direct:.2f} |")
+    for direct, served in results:
+        assert direct == served, (direct, served)
 
 
 def newcomer(daemon, native, options):
