@@ -66,8 +66,9 @@ struct command {
     bool barrier; /* even on an unordered queue, all after it wait */
     bool dropped; /* the client asked for its failure, so no finish reports that */
     bool wants_event;
-    bool paced;    /* see pacing.h */
-    bool harmless; /* it has failed, or would, without poisoning: see `event` in session.def */
+    bool seen_complete; /* a poll has found its event complete */
+    bool paced;         /* see pacing.h */
+    bool harmless;      /* it has failed, or would, without poisoning: see `event` in session.def */
     struct failure *failure;
     cl_event event;
     uint64_t received, waited; /* on a timed queue: when it came, and how long it stayed pending */

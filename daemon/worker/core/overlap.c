@@ -34,16 +34,20 @@ void overlap_learn(struct command *command) {
 }
 
 /* A failure counts too, for queue_wait to report. */
-static bool has_ended(cl_event event) {
+static bool has_ended(struct command *command) {
     cl_int state = CL_COMPLETE;
-    clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state, NULL);
+    if (command->seen_complete)
+        return true;
+    cl_int result = clGetEventInfo(command->event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state,
+                                   &state, NULL);
+    command->seen_complete = !result && state == CL_COMPLETE;
     return state <= CL_COMPLETE;
 }
 
-bool overlap_try_event(struct session *session, struct queue *queue, cl_event event) {
-    if (may_block(session) || has_ended(event))
+bool overlap_try_event(struct session *session, struct queue *queue, struct command *command) {
+    if (may_block(session) || has_ended(command))
         return true;
-    queue->polled = event;
+    queue->polled = command;
     session->queues.overlap.polled_queues++;
     return false;
 }
@@ -55,7 +59,7 @@ bool overlap_has_reply(const struct session *session, const struct queue *queue)
         if (overlap_is_early(command))
             return false;
         if (command->event)
-            return has_ended(command->event);
+            return has_ended(command);
     }
     return false;
 }

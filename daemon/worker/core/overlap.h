@@ -22,7 +22,7 @@ void overlap_learn(struct command *command);
 
 /* Whether to wait now for a submitted command's event. If not, the queue is scheduled when that
  * changes, unless overlap_stop_polling comes first. */
-bool overlap_try_event(struct session *session, struct queue *queue, cl_event event);
+bool overlap_try_event(struct session *session, struct queue *queue, struct command *command);
 /* Whether the queue's oldest event has ended, while some command of it awaits a reply. */
 bool overlap_has_reply(const struct session *session, const struct queue *queue);
 void overlap_stop_polling(struct session *session, struct queue *queue);

@@ -132,9 +132,10 @@ static bool settle(struct session *session, struct queue *queue) {
     bool polls = overlap_applies(session, queue);
     if (polls && !last && !queue->watched)
         mark_end(session, queue, last = LIST_LAST_OF(&queue->submitted, struct command, node));
-    if (polls && last && !overlap_try_event(session, queue, last->event))
+    if (polls && last && !overlap_try_event(session, queue, last))
         return false;
-    queue_wait(session, queue, last ? last->event : NULL);
+    if (!last || !last->seen_complete)
+        queue_wait(session, queue, last ? last->event : NULL);
     retire(session, queue, last);
     return true;
 }

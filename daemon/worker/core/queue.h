@@ -24,10 +24,10 @@ struct queue {
     size_t submitted_count;
     size_t watched; /* submitted commands that have a tag */
     struct command
-        *unmarked;      /* the first of those after which no work follows, if it has no event */
-    size_t following;   /* submitted commands that the driver has wait for another queue */
-    cl_event polled;    /* see overlap.h */
-    size_t since_event; /* commands submitted since the last with an event */
+        *unmarked;          /* the first of those after which no work follows, if it has no event */
+    size_t following;       /* submitted commands that the driver has wait for another queue */
+    struct command *polled; /* see overlap.h */
+    size_t since_event;     /* commands submitted since the last with an event */
     struct pacing pacing;
     bool awaits_memory, unflushed, draining, running, again;
     struct list in_ready, in_active;

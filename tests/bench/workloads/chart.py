@@ -1,4 +1,4 @@
-"""Draws the C library's column of the first table in docs/reference/speed.md as SVG.
+"""Draws the applications in docs/reference/speed.md, and the C library's column after them, as SVG.
 
 chart.py <docs/reference/speed.md >docs/reference/speed.svg
 """
@@ -9,14 +9,20 @@ import sys
 from html import escape
 
 ROW = re.compile(r"^\| (.+?) \| [^|]+ \| [\d.]+ (\S+) \(([\d.]+)\) \|", re.MULTILINE)
-LABELS, EVEN, PER_DOUBLING, STEP = 300, 410, 70, 26
+APPLICATION = re.compile(r"^\| (\w+) \|.* \| ([\d.]+) \|$", re.MULTILINE)
+LABELS, EVEN, PER_DOUBLING, STEP = 300, 380, 62, 26
 
 page = sys.stdin.read()
 device = re.search(r"virtual machine with an (.+?)\s+and driver", page)[1]
-table = re.search(r"(?:^\|.*\n)+", page, re.MULTILINE)[0]
+applications, calls = re.findall(r"(?:^\|.*\n)+", page, re.MULTILINE)[:2]
 rows = [
-    (name, float(ratio) if unit.endswith("/s") else 1 / float(ratio))
-    for name, unit, ratio in ROW.findall(table)
+    ("Whole applications", None),
+    *((name, float(ratio)) for name, ratio in APPLICATION.findall(applications)),
+    ("Single calls", None),
+    *(
+        (name, float(ratio) if unit.endswith("/s") else 1 / float(ratio))
+        for name, unit, ratio in ROW.findall(calls)
+    ),
 ]
 height = 70 + STEP * len(rows)
 print(
@@ -26,13 +32,17 @@ print(
     f"on an {escape(device)} (log scale)</text>"
 )
 for index, (name, speed) in enumerate(rows):
-    top, end = 40 + STEP * index, EVEN + PER_DOUBLING * math.log2(speed)
+    top = 40 + STEP * index
+    if speed is None:
+        print(f'<text x="10" y="{top + 14}" font-weight="bold">{name}</text>')
+        continue
+    end = EVEN + PER_DOUBLING * math.log2(speed)
     print(
         f'<text x="{LABELS}" y="{top + 14}" text-anchor="end">{escape(name)}</text>'
         f'<rect x="{min(EVEN, end):.1f}" y="{top}" width="{abs(end - EVEN):.1f}" height="18" '
         f'fill="{"#2a7f62" if speed >= 1 else "#b5651d"}"/>'
         f'<text x="{max(EVEN, end) + 6:.1f}" y="{top + 14}">'
-        f"{speed:.{1 if speed > 2 else 2}f} x</text>"
+        f"{speed:.{(speed < 10) + (speed < 2)}f} x</text>"
     )
 print(
     f'<path d="M{EVEN} 34V{height - 28}" stroke="black"/>'

@@ -27,7 +27,7 @@ def test_the_speed_table():
 def test_the_chart_is_that_of_the_speed_page():
     page = ROOT / "docs/reference/speed.md"
     chart = run(sys.executable, SCRIPT.with_name("chart.py"), input=page.read_text()).stdout
-    assert chart.count(" x</text>") == 9
+    assert chart.count(" x</text>") == 4 + 9
     assert chart == page.with_suffix(".svg").read_text()
 
 
