@@ -52,7 +52,7 @@ static cl_int send_trial(struct work *work, struct variant *variant, struct msg_
         variant->proven_group = groups.size;
     if (!status && groups.non_uniform)
         variant->proven_non_uniform = true;
-    return work_end(work, status, sent, false);
+    return enqueue_end(work, status, sent, false);
 }
 
 static cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_command_type type, cl_uint dims,
@@ -88,10 +88,10 @@ static cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_command_type t
     struct work work;
     cl_int result = check(kernel, variant, &request, &groups);
     struct touches touches = {kernel->touches, variant->signature.count};
-    if (result || (result = work_begin(&work, queue, type, events, touches)))
+    if (result || (result = enqueue_begin(&work, queue, type, events, touches)))
         return result;
     if (empty)
-        return work_mark(&work, false, false);
+        return enqueue_mark(&work, false, false);
     request.queue = work.order.queue_id;
     request.after = work.order.after;
     bool is_unproven =
@@ -99,7 +99,7 @@ static cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_command_type t
     /* The verdict would never come if the launch waits for an event that this thread is to set. */
     if (is_unproven && !queue->context->session->counts.open_user_events)
         return send_trial(&work, variant, &request, groups);
-    return work_send(&work, OP_launch, &request);
+    return enqueue_send(&work, OP_launch, &request);
 }
 
 cl_int icd_EnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint dims,

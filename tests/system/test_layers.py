@@ -1,6 +1,7 @@
 """Each folder includes and calls only what lies below it, as its CMakeLists.txt declares."""
 
 import re
+from collections import Counter
 from typing import NamedTuple
 
 import pytest
@@ -68,18 +69,27 @@ def test_such_an_include_would_be_found(layers, folder, line):
     assert forbidden_includes(layers, folder, line)
 
 
-def test_no_call_points_upward(layers):
-    def symbols(folder, option):
-        objects = BUILD / folder / f"CMakeFiles/{layers[folder].target}.dir"
-        paths = [objects / f"{source}.o" for source in layers[folder].sources]
-        return set(run("nm", "-j", "-g", option, *paths).stdout.split())
+def symbols(layers, folder, option):
+    objects = BUILD / folder / f"CMakeFiles/{layers[folder].target}.dir"
+    paths = [objects / f"{source}.o" for source in layers[folder].sources]
+    return set(run("nm", "-j", "-g", option, *paths).stdout.split())
 
-    defined = {folder: symbols(folder, "--defined-only") for folder in layers}
+
+def test_no_name_is_defined_again_above(layers):
+    """The linker would silently give the lower layer's callers the higher one's function."""
+    defined = {folder: symbols(layers, folder, "--defined-only") for folder in layers}
+    for folder in layers:
+        names = Counter(name for lower in below(layers, folder) for name in defined[lower])
+        assert not [name for name, count in names.items() if count > 1], folder
+
+
+def test_no_call_points_upward(layers):
+    defined = {folder: symbols(layers, folder, "--defined-only") for folder in layers}
     # The ICD defines a few of OpenCL's names too.
     ours = {name for names in defined.values() for name in names if not re.match(r"cl[A-Z]", name)}
     for folder in layers:
         reachable = set().union(*(defined[lower] for lower in below(layers, folder)))
-        upward = (symbols(folder, "--undefined-only") & ours) - reachable
+        upward = (symbols(layers, folder, "--undefined-only") & ours) - reachable
         assert not upward, folder
 
 

@@ -13,19 +13,19 @@ static cl_int copy(cl_command_queue queue, cl_command_type type, struct part *fr
         return CL_MEM_COPY_OVERLAP;
     struct touch touches[] = {part_touch(from, false), part_touch(to, true)};
     cl_int result =
-        work_begin(&work, queue, type, events, (struct touches){touches, COUNT_OF(touches)});
+        enqueue_begin(&work, queue, type, events, (struct touches){touches, COUNT_OF(touches)});
     if (result)
         return result;
-    return work_send(&work, OP_copy,
-                     &(struct msg_copy){.queue = work.order.queue_id,
-                                        .after = work.order.after,
-                                        .array = to->memory->remote->id,
-                                        .offset = to->boxed ? 0 : to->offset,
-                                        .box = part_box(to),
-                                        .source = from->memory->remote->id,
-                                        .source_offset = from->boxed ? 0 : from->offset,
-                                        .source_box = part_box(from),
-                                        .size = from->boxed ? 0 : from->size});
+    return enqueue_send(&work, OP_copy,
+                        &(struct msg_copy){.queue = work.order.queue_id,
+                                           .after = work.order.after,
+                                           .array = to->memory->remote->id,
+                                           .offset = to->boxed ? 0 : to->offset,
+                                           .box = part_box(to),
+                                           .source = from->memory->remote->id,
+                                           .source_offset = from->boxed ? 0 : from->offset,
+                                           .source_box = part_box(from),
+                                           .size = from->boxed ? 0 : from->size});
 }
 
 cl_int icd_EnqueueCopyBuffer(cl_command_queue queue, cl_mem source, cl_mem target,
@@ -106,19 +106,19 @@ static cl_int fill(cl_command_queue queue, cl_command_type type, struct part *pa
     struct work work;
     struct touch touch = part_touch(part, true);
     cl_int result =
-        work_begin(&work, queue, type, events, (struct touches){&touch, part->size > 0});
+        enqueue_begin(&work, queue, type, events, (struct touches){&touch, part->size > 0});
     if (result)
         return result;
     if (!part->size)
-        return work_mark(&work, false, false);
-    return work_send(&work, OP_fill,
-                     &(struct msg_fill){.queue = work.order.queue_id,
-                                        .after = work.order.after,
-                                        .array = part->memory->remote->id,
-                                        .offset = part->offset,
-                                        .size = part->size,
-                                        .box = part_box(part),
-                                        .pattern = pattern});
+        return enqueue_mark(&work, false, false);
+    return enqueue_send(&work, OP_fill,
+                        &(struct msg_fill){.queue = work.order.queue_id,
+                                           .after = work.order.after,
+                                           .array = part->memory->remote->id,
+                                           .offset = part->offset,
+                                           .size = part->size,
+                                           .box = part_box(part),
+                                           .pattern = pattern});
 }
 
 cl_int icd_EnqueueFillBuffer(cl_command_queue queue, cl_mem buffer, const void *pattern,
@@ -173,16 +173,16 @@ cl_int icd_EnqueueMigrateMemObjects(cl_command_queue queue, cl_uint memory_count
     }
     struct work work;
     if (!result)
-        result =
-            work_begin(&work, queue, CL_COMMAND_MIGRATE_MEM_OBJECTS,
-                       (struct events){count, after, out}, (struct touches){touches, memory_count});
+        result = enqueue_begin(&work, queue, CL_COMMAND_MIGRATE_MEM_OBJECTS,
+                               (struct events){count, after, out},
+                               (struct touches){touches, memory_count});
     if (!result)
-        result = work_send(&work, OP_migrate,
-                           &(struct msg_migrate){.queue = work.order.queue_id,
-                                                 .after = work.order.after,
-                                                 .arrays = {ids, arrays},
-                                                 .images = {ids + arrays, images},
-                                                 .host = flags & CL_MIGRATE_MEM_OBJECT_HOST});
+        result = enqueue_send(&work, OP_migrate,
+                              &(struct msg_migrate){.queue = work.order.queue_id,
+                                                    .after = work.order.after,
+                                                    .arrays = {ids, arrays},
+                                                    .images = {ids + arrays, images},
+                                                    .host = flags & CL_MIGRATE_MEM_OBJECT_HOST});
     free(ids);
     free(touches);
     return result;

@@ -146,14 +146,14 @@ static cl_int exchange(struct work *work, struct mapping *mapping, bool write, b
     struct map_command *command = calloc(1, sizeof *command);
     if (!command) {
         order_release(&work->order);
-        return work_end(work, fail_no_memory(), NULL, false);
+        return enqueue_end(work, fail_no_memory(), NULL, false);
     }
     cls_status status =
         part_move(&work->order, &mapping->part, &host, write, false, &command->sent);
     cls_event *sent = command->sent;
     if (status) {
         free(command);
-        return work_end(work, status, NULL, false);
+        return enqueue_end(work, status, NULL, false);
     }
     event_hold(sent);
     command->may_be_gated = root->context->session->counts.open_user_events > 0;
@@ -161,7 +161,7 @@ static cl_int exchange(struct work *work, struct mapping *mapping, bool write, b
     drop_finished(root);
     list_append(&root->map_commands, &command->node);
     pthread_mutex_unlock(&root->lock);
-    return work_end(work, CLS_OK, sent, blocking);
+    return enqueue_end(work, CLS_OK, sent, blocking);
 }
 
 static void enter(struct mapping *mapping) {
@@ -202,10 +202,10 @@ static cl_int enqueue(cl_command_queue queue, cl_command_type type, struct mappi
     struct touch touch = part_touch(&mapping->part, write || pulls);
     moves &= !is_in_place(root);
     cl_int result =
-        work_begin(&work, queue, type, events, (struct touches){&touch, moves || pulls});
+        enqueue_begin(&work, queue, type, events, (struct touches){&touch, moves || pulls});
     if (result)
         return result;
-    return moves ? exchange(&work, mapping, write, blocking) : work_mark(&work, false, blocking);
+    return moves ? exchange(&work, mapping, write, blocking) : enqueue_mark(&work, false, blocking);
 }
 
 /* `offset` is the part's place in the copy. */

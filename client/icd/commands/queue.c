@@ -146,8 +146,8 @@ cl_int icd_Finish(cl_command_queue queue) {
 
 static cl_int mark(cl_command_queue queue, cl_command_type type, struct events events) {
     struct work work;
-    cl_int result = work_begin(&work, queue, type, events, (struct touches){0});
-    return result ? result : work_mark(&work, type == CL_COMMAND_BARRIER, false);
+    cl_int result = enqueue_begin(&work, queue, type, events, (struct touches){0});
+    return result ? result : enqueue_mark(&work, type == CL_COMMAND_BARRIER, false);
 }
 
 cl_int icd_EnqueueMarkerWithWaitList(cl_command_queue queue, cl_uint count, const cl_event *after,

@@ -58,16 +58,16 @@ struct events {
     cl_event *out;
 };
 
-/* Checks the wait list. After success, the order must be submitted and work_end called, with no
+/* Checks the wait list. After success, the order must be submitted and enqueue_end called, with no
  * wait between that a user event could hold up. The touches must last until then. */
-cl_int work_begin(struct work *work, cl_command_queue queue, cl_command_type type,
-                  struct events events, struct touches touches);
+cl_int enqueue_begin(struct work *work, cl_command_queue queue, cl_command_type type,
+                     struct events events, struct touches touches);
 /* Takes over `sent`, which may be NULL if no event is wanted, and with `blocking` waits for it. */
-cl_int work_end(struct work *work, cls_status status, cls_event *sent, bool blocking);
+cl_int enqueue_end(struct work *work, cls_status status, cls_event *sent, bool blocking);
 /* Submits a request that has the order's fields, and ends the work. */
-cl_int work_send(struct work *work, enum op op, const void *request);
+cl_int enqueue_send(struct work *work, enum op op, const void *request);
 /* The same for a command that has nothing to do but take its turn. */
-cl_int work_mark(struct work *work, bool barrier, bool blocking);
+cl_int enqueue_mark(struct work *work, bool barrier, bool blocking);
 
 void queue_set_busy(cl_command_queue queue, bool busy);
 

@@ -54,17 +54,17 @@ static cl_int move(const struct call *call, struct part *part) {
     struct touch touches[] = {
         part_touch(part, call->write),
         {.address = call->pointer, .size = extent(&host), .writes = !call->write}};
-    cl_int result = work_begin(&work, call->queue, call->type, call->events,
-                               (struct touches){touches, part->size ? COUNT_OF(touches) : 0});
+    cl_int result = enqueue_begin(&work, call->queue, call->type, call->events,
+                                  (struct touches){touches, part->size ? COUNT_OF(touches) : 0});
     if (result)
         return result;
     if (!part->size)
-        return work_mark(&work, false, call->blocking);
+        return enqueue_mark(&work, false, call->blocking);
     bool plain_wait = call->blocking && !work.event && (!call->write || may_return_early(call));
     cls_event *sent = NULL;
     cls_status status = part_move(&work.order, part, &host, call->write, plain_wait,
                                   work.event || (call->blocking && !plain_wait) ? &sent : NULL);
-    return work_end(&work, status, sent, call->blocking);
+    return enqueue_end(&work, status, sent, call->blocking);
 }
 
 static cl_int move_range(struct call call, cl_mem buffer, size_t offset, size_t size) {

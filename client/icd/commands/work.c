@@ -82,8 +82,8 @@ static void end_mirroring(struct work *work, bool submitted, cls_event *sent) {
     object_drop(work->reached);
 }
 
-cl_int work_begin(struct work *work, cl_command_queue queue, cl_command_type type,
-                  struct events events, struct touches touches) {
+cl_int enqueue_begin(struct work *work, cl_command_queue queue, cl_command_type type,
+                     struct events events, struct touches touches) {
     if (!is_a(queue, KIND_QUEUE))
         return CL_INVALID_COMMAND_QUEUE;
     cl_int result = events.count || events.after
@@ -108,7 +108,7 @@ cl_int work_begin(struct work *work, cl_command_queue queue, cl_command_type typ
     return result;
 }
 
-cl_int work_end(struct work *work, cls_status status, cls_event *sent, bool blocking) {
+cl_int enqueue_end(struct work *work, cls_status status, cls_event *sent, bool blocking) {
     cl_context context = work->queue->context;
     end_mirroring(work, !status, sent);
     if (!status && blocking && sent)
@@ -131,14 +131,14 @@ static cl_int submit(struct work *work, enum op op, const void *request, bool bl
     cls_event *sent = NULL;
     cls_status status = order_submit(&work->order, op, request, NULL, blocking,
                                      work->event || blocking ? &sent : NULL);
-    return work_end(work, status, sent, blocking);
+    return enqueue_end(work, status, sent, blocking);
 }
 
-cl_int work_send(struct work *work, enum op op, const void *request) {
+cl_int enqueue_send(struct work *work, enum op op, const void *request) {
     return submit(work, op, request, false);
 }
 
-cl_int work_mark(struct work *work, bool barrier, bool blocking) {
+cl_int enqueue_mark(struct work *work, bool barrier, bool blocking) {
     static const uint64_t no_such_tag = 0;
     const struct order *order = &work->order;
     /* A wait list whose events are all done is not the same as none. */
