@@ -32,7 +32,7 @@ static request_handler *const handlers[OP_COUNT] = {
 
 static const struct session_hooks hooks = {
     .move_storage = quota_move,
-    .shed_memory = pool_empty,
+    .shed_memory = pool_shed,
     .receive = connection_receive,
     .flush = connection_flush,
     .proceed = attachment_proceed,

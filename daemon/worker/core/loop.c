@@ -92,11 +92,16 @@ static bool idle(struct session *session) {
         loop->idle_since = now;
     uint64_t spent = now - loop->idle_since;
     bool expects_more = spent < loop->spin && !session->hooks.is_paused(session);
-    if (!expects_more && (queues_drain(session) || session->hooks.shed_memory(session)))
+    uint64_t next_shed = NEVER;
+    if (!expects_more &&
+        (queues_drain(session) || session->hooks.shed_memory(session, now, &next_shed)))
         return true;
     bool polls = overlap_is_polling(session);
-    if (!expects_more && !polls)
+    if (!expects_more && !polls) {
+        if (next_shed != NEVER)
+            set_alarm(loop, next_shed);
         return false;
+    }
     if (spin_is_welcome(now)) {
         thread_unbind();
         spin(session);

@@ -17,7 +17,7 @@ struct session_hooks {
     /* Memory; see quota.h and pool.h. */
     void (*move_storage)(struct session *session, struct storage *storage,
                          const struct device *device);
-    bool (*shed_memory)(struct session *session);
+    bool (*shed_memory)(struct session *session, uint64_t now, uint64_t *next);
     /* The client's connection; see connection.h and attachment.h. */
     bool (*receive)(struct session *session);
     bool (*flush)(struct session *session);

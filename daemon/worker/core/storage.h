@@ -17,7 +17,9 @@ struct storage {
     uint64_t last_command;       /* the request that last created, wrote or read it */
     /* A request on the standard queue that has let go of it, and whose kernels may still run. */
     uint64_t in_flight;
+    uint64_t kept_until; /* in the pool */
     bool is_image;
+    bool is_result;    /* of an operation, or its scratch */
     bool reused;       /* its buffer came from the pool, to be zeroed */
     bool zeroed_early; /* the pool had already enqueued its fill */
 };

@@ -5,6 +5,7 @@
 #include "connection.h"
 #include "daemon/worker/core/context.h"
 #include "daemon/worker/core/session.h"
+#include "daemon/worker/memory/pool.h"
 #include "daemon/worker/memory/quota.h"
 #include "staging.h"
 
@@ -48,7 +49,7 @@ static bool device_is_sound(struct session *session) {
 bool reset_finish(struct session *session, size_t permanent) {
     struct queue *standard = session->queues.standard;
     struct error error;
-    if (session->hooks.shed_memory(session) || !list_empty(&session->queues.active))
+    if (pool_empty(session) || !list_empty(&session->queues.active))
         return false;
     /* A thread that spins may still be looking at the ring. */
     if (session->loop.attending > 1 || session->loop.blocked) {

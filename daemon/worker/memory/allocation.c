@@ -139,6 +139,7 @@ enum step storage_allocate(struct command *command, struct storage *storage, uin
 enum step storage_allocate_unzeroed(struct command *command, struct storage *storage,
                                     uint64_t size) {
     uint64_t bytes = rounded(command->session, size);
+    storage->is_result = true;
     if (!bytes || pool_take_unzeroed(command->session, command->queue, storage, bytes))
         return STEP_DONE;
     return allocate_bytes(command, storage, bytes, false);

@@ -2,6 +2,7 @@
 #include "pool.h"
 
 #include "allocation.h"
+#include "common/os/clock.h"
 #include "daemon/worker/core/session.h"
 #include "quota.h"
 
@@ -11,6 +12,8 @@
 #define PARTS_OF_LIMIT 4
 /* So much may be wasted in any buffer. */
 #define SMALL_BYTES (4 * KIB)
+/* A loop of operations may pause for its host or its link, so their memory outlasts a pause. */
+#define LINGERING (250 * MILLISECOND)
 
 static struct storage *remove_at(struct pool *pool, size_t index) {
     struct storage *storage = pool->items[index];
@@ -36,7 +39,10 @@ bool pool_keep(struct session *session, struct storage *storage) {
         (storage_start_zeroing(storage) || clFlush(session->context->service)))
         return false;
     storage_note_released(&session->objects, storage);
-    while (pool->count == POOL_BUFFERS || pool->bytes + storage->bytes > room)
+    uint64_t now = clock_now();
+    storage->kept_until = now + LINGERING;
+    while (pool->count == POOL_BUFFERS || pool->bytes + storage->bytes > room ||
+           (pool->count && pool->items[0]->kept_until < now))
         object_dispose(session, &remove_at(pool, 0)->object);
     pool->items[pool->count++] = storage;
     pool->bytes += storage->bytes;
@@ -84,6 +90,19 @@ bool pool_take_unzeroed(struct session *session, const struct queue *queue, stru
         return false;
     take_at(session, storage, best);
     return true;
+}
+
+bool pool_shed(struct session *session, uint64_t now, uint64_t *next) {
+    struct pool *pool = session->pool;
+    size_t before = pool->count;
+    for (size_t i = pool->count; i--;) {
+        const struct storage *item = pool->items[i];
+        if (item->is_result && item->kept_until > now)
+            *next = LESSER(*next, item->kept_until);
+        else
+            object_dispose(session, &remove_at(pool, i)->object);
+    }
+    return pool->count < before;
 }
 
 bool pool_empty(struct session *session) {

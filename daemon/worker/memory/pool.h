@@ -23,5 +23,8 @@ bool pool_take(struct session *session, struct storage *storage, uint64_t bytes)
  * little larger, and earlier work on the queue may still be using it. */
 bool pool_take_unzeroed(struct session *session, const struct queue *queue, struct storage *storage,
                         uint64_t bytes);
+/* For an idle session: hands the disposer all but the results that were released a moment ago.
+ * False if there was none; then `*next` is lowered to when there will be. */
+bool pool_shed(struct session *session, uint64_t now, uint64_t *next);
 /* Hands every buffer to the disposer. False if there was none. */
 bool pool_empty(struct session *session);
