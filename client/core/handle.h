@@ -58,6 +58,7 @@ struct cls_kernel {
     struct kept_message *described;
     struct signature signature;
     cls_param *params;
+    cls_limits limits;
     struct program_text *text;
     struct kernel_facts *facts;
 };

@@ -36,6 +36,27 @@ static cls_status read_signature(cls_kernel *kernel) {
     return kernel_facts_init(kernel);
 }
 
+static void read_limits(cls_kernel *kernel) {
+    field_list_launch_limits all = kernel->signature.limits;
+    const struct msg_launch_limits *given = all.count ? all.items : &(struct msg_launch_limits){0};
+    for (size_t i = 0; i < all.count; i++)
+        if (all.items[i].device == kernel->handle.session->device.index)
+            given = &all.items[i];
+    kernel->limits =
+        (cls_limits){.max_group_size = given->max_group_size,
+                     .preferred_multiple = given->preferred_multiple,
+                     .local_memory_used = given->local_memory_used,
+                     .local_memory_free = given->local_memory -
+                                          LESSER(given->local_memory_used, given->local_memory),
+                     .private_memory = given->private_memory};
+    for (size_t i = 0; i < 3; i++) {
+        if (i < given->max_local_size.count)
+            kernel->limits.max_local_size[i] = given->max_local_size.items[i];
+        if (i < given->required_local_size.count)
+            kernel->limits.required_local_size[i] = given->required_local_size.items[i];
+    }
+}
+
 cls_status cls_kernel_create(cls_program *program, const char *name, cls_kernel **out) {
     *out = NULL;
     if (!program || !name)
@@ -52,6 +73,8 @@ cls_status cls_kernel_create(cls_program *program, const char *name, cls_kernel 
         handle_establish(&kernel->handle, OP_kernel, &request, OP_signature, &kernel->described);
     if (!status && (status = read_signature(kernel)))
         handle_destroy(&kernel->handle);
+    if (!status)
+        read_limits(kernel);
     *out = status ? NULL : kernel;
     return status;
 }
@@ -62,6 +85,10 @@ size_t cls_kernel_param_count(const cls_kernel *kernel) {
 
 const cls_param *cls_kernel_param(const cls_kernel *kernel, size_t index) {
     return index < kernel->signature.count ? &kernel->params[index] : NULL;
+}
+
+const cls_limits *cls_kernel_limits(const cls_kernel *kernel) {
+    return &kernel->limits;
 }
 
 void cls_kernel_destroy(cls_kernel *kernel) {

@@ -84,6 +84,15 @@ def operation_seeds():
             yield from (start + setting.encode() for setting in settings)
 
 
+def fused_seeds():
+    view = {"array": 1, "dtype": "int64", "offset": 64, "strides": [32, -8]}
+    steps = "load 0;position 1;value int64;offset wrap 0 2 1;take 0 3;cast 4 int8;add 5 0;"
+    request = {"op": "fused", "shape": [3, 4], "steps": steps, "values": bytes(8)}
+    request |= {"inputs": [view, {}], "outputs": [{"array": 2, "dtype": "int64", "step": 6}]}
+    for ending in ({}, {"reduce": "argmax", "axes": [1]}, {"scatter": "add", "offsets": 3}):
+        yield msgpack.packb(request | ending)
+
+
 def table_seeds():
     tables = ['a,b\n1,"2"\r\n3,4\n', "\ufeff1,5;2e3\n-0;nan\n", "# note\n1\t2\n", "1 2\n0x3 inf\n"]
     for mode in (0x03, 0x0A, 0x1B, 0x29, 0xCA):
@@ -106,6 +115,7 @@ def seeds(target):
     steps = [(0, 900000), (3, 800000), (0, 900000), (3, 2000000), (4, 700000), (1, 9), (5, 0)]
     return {
         "frames": frames_seeds(),
+        "fused": fused_seeds(),
         "npy": npy_seeds(),
         "operation": operation_seeds(),
         "replies": replies_seeds(),

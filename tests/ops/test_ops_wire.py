@@ -59,3 +59,60 @@ def test_a_refusal_poisons_the_result(daemon, name, inputs, words):
         assert words in refusal["message"]
         assert wire.call("read", queue=9, array=2)["code"] == "poisoned"
         assert wire.call("read", queue=9, array=1)["data"] == VALUES.tobytes()
+
+
+def view(array, **fields):
+    return {"array": array, "dtype": "float32", **fields}
+
+
+def test_fused_work_reads_views_and_creates_its_result(daemon):
+    with connect(daemon) as wire:
+        wire.send(
+            "fused",
+            queue=9,
+            shape=[2],
+            steps="load 0;load 1;subtract 0 1;",
+            inputs=[view(1, offset=8, strides=[-4]), view(1)],
+            outputs=[view(3, step=2, create=True, shape=[2])],
+        )
+        backwards = {"dtype": "float32", "shape": [2], "offset": 4, "strides": [-4]}
+        made = {"dtype": "float32", "shape": [2]}
+        fields = {"inputs": [{"array": 3}], "views": [backwards], "result": 4, "create": made}
+        wire.send("operation", queue=9, name="cumsum", **fields)
+        data = wire.call("read", queue=9, array=4)["data"]
+        assert np.frombuffer(data, "float32").tolist() == [0, -1]
+
+
+@pytest.mark.parametrize(
+    ("fields", "words"),
+    [
+        ({"inputs": [view(1, offset=4)]}, "reaches outside its storage of 12 bytes"),
+        ({"inputs": [view(1, strides=[-4])]}, "reaches outside"),
+        ({"inputs": [view(1, strides=[2])]}, "whole elements"),
+        ({"inputs": [view(1)] * 33}, "at most 32 inputs"),
+        ({"steps": "load 1;"}, 'the step "load 1" makes no sense'),
+        ({"steps": "load 0;add 0 1;"}, "makes no sense"),
+        ({"steps": "load 0;value float32;"}, "makes no sense"),
+        ({"steps": "load 0;take 0 0;"}, "makes no sense"),
+        ({"steps": "load 0;invert 0;"}, "invert is not defined for float32"),
+        ({"steps": "value int8;", "values": b"x"}, "is float32, but its values are int8"),
+        ({"reduce": "sort"}, "sort cannot reduce"),
+        ({"scatter": "add"}, "offsets of int64"),
+    ],
+)
+def test_fused_work_that_makes_no_sense_poisons_its_output(daemon, fields, words):
+    with connect(daemon) as wire:
+        good = {"queue": 9, "shape": [3], "steps": "load 0;"}
+        good |= {"inputs": [view(1)], "outputs": [view(2)]}
+        assert words in wire.call("fused", **good | fields)["message"]
+        assert wire.call("read", queue=9, array=2)["code"] == "poisoned"
+        wire.send("fused", **good)
+        assert wire.call("read", queue=9, array=2)["data"] == VALUES.tobytes()
+
+
+def test_a_new_array_that_would_keep_old_bytes_is_refused(daemon):
+    with connect(daemon) as wire:
+        output = view(3, create=True, shape=[4])
+        fields = {"shape": [3], "steps": "load 0;", "inputs": [view(1)], "outputs": [output]}
+        assert "must be written whole" in wire.call("fused", queue=9, **fields)["message"]
+        assert "does not exist" in wire.call("read", queue=9, array=3)["message"]

@@ -36,16 +36,21 @@ class RandomProgram:
         self.pairs, self.log = [], []
 
     def run(self, steps):
+        self.move(steps)
+        self.check_all()
+
+    def move(self, steps):
         moves = [self.create, self.forget, self.look, self.reduce, self.launch, self.take, self.put]
         moves += [self.view, self.compute, self.compute, self.assign, self.update] * 3
         with np.errstate(all="ignore"):
-            self.create()
             for _ in range(steps):
-                move = self.random.choice(moves)
+                move = self.random.choice(moves) if self.pairs else self.create
                 self.log.append(move.__name__)
                 move()
-            for pair in self.pairs:
-                self.check(pair)
+
+    def check_all(self):
+        for pair in self.pairs:
+            self.check(pair)
 
     def check(self, pair):
         got = pair.device.get()

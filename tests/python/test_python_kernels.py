@@ -143,3 +143,25 @@ def test_images_and_samplers(gpu):
     gpu.build(source).look(out, image, gpu.sampler(linear=True))
     assert out.tolist() == [1, 4]
     assert_same(image.get(), pixels)
+
+
+def test_a_kernel_shows_the_limits_that_its_launches_meet(gpu):
+    program = gpu.build("""
+        kernel void open(global int *a, local char *room) { a[0] = 1; }
+        __attribute__((reqd_work_group_size(2, 4, 1))) kernel void fixed(global int *a) {
+            local int own[100];
+            own[get_local_id(0) + a[1]] = 1;
+            barrier(CLK_LOCAL_MEM_FENCE);
+            a[0] = own[a[1]];
+        }""")
+    limits, a = program.open.limits, gpu.zeros(2, "i4")
+    assert (limits.required_local_size, program.fixed.limits.required_local_size) == (
+        None,
+        (2, 4, 1),
+    )
+    assert program.fixed.limits.local_memory_used >= 400
+    for size, room in [(2 * limits.max_group_size, 1), (1, limits.local_memory_free + 1)]:
+        with pytest.raises(clserve.Error, match="limit|at most|allows"):
+            program.open(a, clserve.Local(room), global_size=size, local_size=size)
+    program.open(a, clserve.Local(limits.local_memory_free - 64), global_size=1, local_size=1)
+    assert a.tolist() == [1, 0]

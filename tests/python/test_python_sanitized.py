@@ -14,7 +14,7 @@ def test_the_extension_under_the_sanitizers():
     options = os.environ.get("ASAN_OPTIONS", "")
     run(
         *[sys.executable, "-m", "pytest", "-q", "-x", "-s", "-p", "no:cacheprovider"],
-        *[here / f"test_python_{name}.py" for name in ("arrays", "kernels", "waits")],
+        *[here / f"test_python_{name}.py" for name in ("arrays", "kernels", "views", "waits")],
         *["-k", "not (ctrl_c or timeout or crash)"],
         cwd=ROOT,
         env={

@@ -11,7 +11,7 @@ def run_program(client, topic, *only, **env):
     assert "[       OK ]" in report.stdout
 
 
-@pytest.mark.parametrize("topic", ["arrays", "kernels", "queues", "model", "sessions"])
+@pytest.mark.parametrize("topic", ["arrays", "kernels", "queues", "model", "sessions", "views"])
 def test_library(client, transport, topic):
     run_program(client, topic, EXPECTED_TRANSPORT=transport)
 

@@ -57,6 +57,20 @@ CLS_API const cls_param *cls_kernel_param(const cls_kernel *kernel, size_t index
  * read_imagef, read_imagei or read_imageui. CLS_RAW if it does neither, and 0 if its text leaves
  * open which. A launch refuses an image of another kind. */
 CLS_API cls_dtype cls_kernel_pixel_dtype(cls_kernel *kernel, size_t index);
+
+/* What a kernel may be launched with. The library owns it, and later releases may add members. */
+typedef struct cls_limits {
+    size_t max_group_size;         /* work-items in a work-group */
+    size_t max_local_size[3];      /* the same along each dimension */
+    size_t required_local_size[3]; /* from reqd_work_group_size, or zeros */
+    size_t preferred_multiple;     /* of a work-group's size */
+    uint64_t local_memory_used;    /* bytes that the kernel declares */
+    uint64_t local_memory_free;    /* bytes that are left for its `local` arguments */
+    uint64_t private_memory;       /* bytes for each work-item */
+} cls_limits;
+
+/* On the session's device or, for a context without it, on that context's first. */
+CLS_API const cls_limits *cls_kernel_limits(const cls_kernel *kernel);
 CLS_API void cls_kernel_destroy(cls_kernel *kernel);
 
 /* Make one with the functions below; its members are the library's. */

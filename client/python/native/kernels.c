@@ -43,7 +43,14 @@ static PyObject *describe_kernel(struct session *session, cls_kernel *kernel) {
                                 kinds[param->kind], text_from(cls_dtype_name(param->dtype)),
                                 (Py_ssize_t)param->width, PyBool_FromLong(param->read_only)));
     }
-    return Py_BuildValue("NN", handle_wrap(session, KERNEL, kernel), params);
+    const cls_limits *limits = cls_kernel_limits(kernel);
+    PyObject *bounds = Py_BuildValue(
+        "nNNnKKK", (Py_ssize_t)limits->max_group_size, shape_from(3, limits->max_local_size),
+        limits->required_local_size[0] ? shape_from(3, limits->required_local_size)
+                                       : Py_NewRef(Py_None),
+        (Py_ssize_t)limits->preferred_multiple, (unsigned long long)limits->local_memory_used,
+        (unsigned long long)limits->local_memory_free, (unsigned long long)limits->private_memory);
+    return Py_BuildValue("NNN", handle_wrap(session, KERNEL, kernel), params, bounds);
 }
 
 static PyObject *kernel_create(PyObject *module, PyObject *given) {

@@ -33,7 +33,7 @@ from ._futures import Future, Queue, Timer, Times
 from ._images import Image, Sampler
 from ._jobs import Job, JobInfo, Recording, jobs, open_job, record_job
 from ._operations import Operation
-from ._programs import Kernel, Local, Parameter, Program
+from ._programs import Kernel, Limits, Local, Parameter, Program
 from ._session import Session, connect, end_session
 
 __version__ = _native.version
@@ -56,6 +56,7 @@ __all__ = [
     "Job",
     "JobInfo",
     "Kernel",
+    "Limits",
     "Local",
     "LinAlgError",
     "NotFoundError",

@@ -66,6 +66,19 @@ class Parameter:
         return self.dtype is not None and self.dtype.kind == "V"
 
 
+@dataclass(frozen=True)
+class Limits:
+    """What a kernel may be launched with on its device. Memory is in bytes."""
+
+    max_group_size: int
+    max_local_size: tuple[int, int, int]
+    required_local_size: tuple[int, int, int] | None
+    preferred_multiple: int
+    local_memory_used: int
+    local_memory_free: int
+    private_memory: int
+
+
 class Kernel:
     """Call it with arguments by position or by name, and the launch's own keywords.
 
@@ -82,7 +95,8 @@ class Kernel:
     def __init__(self, program: Program, name: str) -> None:
         self.name = name
         self._session = program.session
-        self._handle, declared = interruptible(_native.kernel_create, program._handle, name)
+        self._handle, declared, limits = interruptible(_native.kernel_create, program._handle, name)
+        self.limits = Limits(*limits)
         self.parameters = tuple(
             Parameter(title, written, kind, _parameter_dtype(kind, dtype), width, read_only)
             for title, written, kind, dtype, width, read_only in declared
@@ -91,7 +105,7 @@ class Kernel:
         self._count = len(declared)
 
     def __repr__(self) -> str:
-        return f"<clserve.Kernel {self._signature()}>"
+        return f"<clserve.Kernel {self._signature()}, groups of up to {self.limits.max_group_size}>"
 
     def __call__(self, /, *args: object, **named: Any) -> None:
         """Launches and waits."""
