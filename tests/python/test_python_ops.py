@@ -82,10 +82,7 @@ def test_operations_by_name(gpu):
     [
         (lambda a: a + a.T, "broadcast"),
         (lambda a: a.sum(axis=2), "axis"),
-        (lambda a: np.sum(a, initial=1), "initial"),
-        (lambda a: np.resize(a, (4, 4)), "not built in"),
-        (lambda a: np.add.outer(a, a), "add.outer is not built in"),
-        (lambda a: np.add(a, 1, out=X.copy()), "`out` must be a device array"),
+        (lambda a: clserve.ops.add(a, 1, out=X.copy()), "`out` must be a device array"),
         (lambda a: a.session.zeros(2, ITEM) + 1, "takes numbers"),
         (lambda a: a.session.zeros(2, "M8[s]").max(), "takes numbers"),
         (lambda a: bool(a), "not one element"),

@@ -6,7 +6,7 @@ with clserve.connect() as gpu:
     y = (a @ a.T).get()
 """
 
-from . import _native, ops
+from . import _native, array_api, ops
 from ._arrays import Array, Ragged, Scalar
 from ._check import Finding
 from ._connect import Device, devices
@@ -34,6 +34,7 @@ from ._images import Image, Sampler
 from ._jobs import Job, JobInfo, Recording, jobs, open_job, record_job
 from ._operations import Operation
 from ._programs import Kernel, Limits, Local, Parameter, Program
+from ._random import Generator
 from ._session import Session, connect, end_session
 
 __version__ = _native.version
@@ -50,6 +51,7 @@ __all__ = [
     "Error",
     "Finding",
     "Future",
+    "Generator",
     "Image",
     "IndexError",
     "InvalidError",
@@ -57,8 +59,8 @@ __all__ = [
     "JobInfo",
     "Kernel",
     "Limits",
-    "Local",
     "LinAlgError",
+    "Local",
     "NotFoundError",
     "Operation",
     "OutOfMemoryError",
@@ -76,6 +78,7 @@ __all__ = [
     "Times",
     "UnreachableError",
     "UnsupportedError",
+    "array_api",
     "connect",
     "devices",
     "end_session",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NoReturn
@@ -102,8 +103,8 @@ class Array(Methods, _ordering.Tracked):
             raise ArgumentError(f"fill takes one element, got the shape {element.shape}")
         _primitives.assign(self, element)
 
-    def copy(self) -> Array:
-        """A row-major copy."""
+    def copy(self, order: str = "C") -> Array:
+        """A row-major copy, whatever `order` says."""
         return _primitives.cast(self, self.dtype)
 
     def __copy__(self) -> Array:
@@ -191,7 +192,19 @@ class Array(Methods, _ordering.Tracked):
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Host:
         if copy is False:
             raise InvalidError("NumPy cannot see a device array without a copy")
+        caller = sys._getframe().f_back
+        if caller is not None and caller.f_code is np.lib.stride_tricks.as_strided.__code__:
+            return self._get_with_strides()
         return np.asarray(self.get(), dtype)
+
+    def _get_with_strides(self) -> Host:
+        """NumPy's as_strided cannot be overridden, and applies this array's strides to its copy."""
+        reaches = [step * (n - 1) for step, n in zip(self.strides, self.shape, strict=True)]
+        lowest = sum(reach for reach in reaches if reach < 0) if self.size else 0
+        span = sum(map(abs, reaches)) + self.itemsize if self.size else 0
+        memory = _primitives.view(self, (span,), (1,), lowest, np.uint8).get()
+        memory.flags.writeable = False
+        return np.ndarray(self.shape, self.dtype, memory, -lowest, self.strides)
 
     def item(self, *index: Any) -> Any:
         """The only element, or the one at an index, as a Python number."""

@@ -6,9 +6,11 @@ import codecs
 import math
 import os
 import sys
+import threading
 import warnings
+import weakref
 from collections.abc import Callable, Iterable
-from typing import Any, Literal, NoReturn, Self, Unpack
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, Self, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -25,7 +27,16 @@ from ._ordering import Ordering
 from ._programs import BuildOptions, Program
 from ._threads import interruptible
 
+if TYPE_CHECKING:
+    from ._random import Generator
+
 Printer = Callable[[str], object]
+
+# Every session of this process, oldest first, and the one that default_session has opened.
+_sessions: list[weakref.ref[Session]] = []
+_implicit: list[Session] = []
+_connecting = threading.Lock()
+os.register_at_fork(after_in_child=_sessions.clear)
 
 
 def decoding(on_print: Printer | None) -> Callable[[bytes], object]:
@@ -52,6 +63,7 @@ class Session:
         self.transport = transport
         """Either "ring", "unix", "tcp", "tls" or "ssh"."""
         self.closed = False
+        _sessions.append(weakref.ref(self, _sessions.remove))
 
     def __repr__(self) -> str:
         state = "closed" if self.closed else f"over {self.transport}"
@@ -120,6 +132,12 @@ class Session:
         array = self.zeros(host.shape, host.dtype)
         _primitives.upload(array, host)
         return array
+
+    def random(self, seed: Any = None) -> Generator:
+        """Draws random numbers on the device. The seed is as for numpy.random.default_rng."""
+        from ._random import Generator  # which is built on this module
+
+        return Generator(self, seed)
 
     def ragged(self, rows: Iterable[ArrayLike], dtype: DTypeLike | None = None) -> Ragged:
         """Uploads rows of different lengths as their values and their offsets."""
@@ -275,6 +293,23 @@ def connect(
     if check == "all":
         interruptible(_native.check_in_full, session._handle)
     return session
+
+
+def open_sessions() -> list[Session]:
+    """Oldest first."""
+    return [s for known in _sessions[:] if (s := known()) is not None and not s.closed]
+
+
+def default_session() -> Session:
+    """The newest open session, or else a new one, which then stays open."""
+    for known in _sessions[::-1]:
+        if (session := known()) is not None and not session.closed:
+            return session
+    with _connecting:
+        if found := open_sessions():
+            return found[-1]
+        _implicit[:] = [connect()]
+        return _implicit[0]
 
 
 def end_session(name: str, url: str | None = None, **options: Unpack[Options]) -> None:
