@@ -202,7 +202,9 @@ static bool keeps_elements(const struct program *program, const struct step *ste
 static void write_step(struct program *program, struct step *step) {
     struct value *value = step->value;
     bool is_part = step->dtype != value->type.dtype;
-    if (!value_is_stored(value) && !keeps_elements(program, step)) {
+    bool is_computed = value->edge_count && !is_part;
+    if ((!value_is_stored(value) && !keeps_elements(program, step)) ||
+        (is_computed && is_better_stored(program, step))) {
         program->obstacle = value;
     } else if (!value_is_stored(value) && is_part) {
         write_part(program, step);
@@ -217,8 +219,6 @@ static void write_step(struct program *program, struct step *step) {
         write_word(program, value_is_stored(value) ? "load" : "position");
         write_number(program, add_input(program, step, false));
         step->result = end_step(program);
-    } else if (is_better_stored(program, step)) {
-        program->obstacle = value;
     } else {
         write_computed(program, step);
     }

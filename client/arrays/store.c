@@ -86,7 +86,7 @@ static cls_status copy_bytes(struct work *work, struct source target, struct sou
         return CLS_OK;
     if (as_words(&target, &from))
         return thread_error()->code;
-    size_t step;
+    size_t step = 0;
     struct value *root =
         value_convert(work->session, from, from.layout.type.dtype, &from.layout.type);
     cls_status status = root ? evaluate_prepare(work, &root, 1, &step) : thread_error()->code;
@@ -265,7 +265,7 @@ cls_status store_reduce(struct work *work, struct value *values, enum operation_
     struct value *root =
         values->type.count ? value_hold(values) : value_constant(&values->type, zero);
     value_drop(work->session, values);
-    size_t step;
+    size_t step = 0;
     *result = root ? value_create(NODE_ARRAY, type) : NULL;
     cls_status status = *result ? evaluate_prepare(work, &root, 1, &step) : thread_error()->code;
     if (!status) {

@@ -128,7 +128,7 @@ cls_status cls_array_recall(cls_session *session, const char *name, cls_array **
     if (work_begin(&work, session, NULL, NULL))
         return thread_error()->code;
     cls_status status = recall_array(&work, name, &reply, out);
-    if (!status && reply->message.as.recalled.fields.count)
+    if (!status && reply && reply->message.as.recalled.fields.count)
         status = recall_fields(*out, reply->message.as.recalled.fields);
     message_destroy(reply);
     return work_end_with(&work, status, out, NULL);

@@ -20,6 +20,7 @@ cls_status layout_from_message(struct layout *layout, const struct msg_layout *m
 
 cls_status numbers_from_message(struct layout *layout, const struct msg_layout *message,
                                 uint64_t storage_bytes, struct error *error) {
+    *layout = (struct layout){0};
     if (layout_from_message(layout, message, storage_bytes, error))
         return error->code;
     if (dtype_kind(layout->type.dtype) == 'V' || !layout_is_aligned(layout))

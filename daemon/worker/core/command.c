@@ -149,9 +149,9 @@ enum step command_submitted(struct command *command, const char *call, cl_int re
 static void inherit(struct command *command, cls_status code, int opencl, const char *what,
                     uint64_t id, const char *state, struct failure *cause) {
     struct error error;
-    /* Programs catch this one to try another way, wherever they first read a result. */
-    if (cause->root->code == CLS_E_LINALG)
-        code = CLS_E_LINALG;
+    /* Programs catch these to try another way, wherever they first read a result. */
+    if (cause->root->code == CLS_E_LINALG || cause->root->code == CLS_E_INDEX)
+        code = cause->root->code;
     error_format(&error, code, opencl, "%s %" PRIu64 " %s, because %s failed: %s", what, id, state,
                  cause->root->request, cause->root->text);
     fail_from(command, &error, cause->root);

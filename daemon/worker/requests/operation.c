@@ -63,8 +63,7 @@ static enum step operation_step(struct command *command) {
     run->plan = &plan;
     run->result = (struct tensor){*array_handle(work->result), plan.result};
     for (size_t i = 0; i < plan.count; i++)
-        run->views[i] =
-            work->inputs[i] ? strided_in(work->inputs[i], &layouts[i]) : (struct strided){0};
+        run->views[i] = types[i] ? strided_in(work->inputs[i], &layouts[i]) : (struct strided){0};
     bool through_scratch = overwrites_input(work, &plan, layouts);
     computation_begin(&work->computation, &hosted, operations[plan.id].name);
     if (plan.result.count)
