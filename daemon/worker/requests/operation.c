@@ -47,7 +47,7 @@ static bool overwrites_input(const struct operation_command *work, const struct 
 
 static enum step operation_step(struct command *command) {
     struct operation_command *work = (struct operation_command *)command;
-    struct layout layouts[MAX_OPERANDS];
+    struct layout layouts[MAX_OPERANDS] = {0};
     const struct array_type *types[MAX_OPERANDS] = {0};
     struct plan plan;
     struct error error;
