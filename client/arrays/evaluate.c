@@ -14,7 +14,8 @@
 enum keeping {
     KEEP_REUSED, /* stores those that it is not the first to compute: the others may be temporaries
                   */
-    KEEP_ALL
+    KEEP_ALL,
+    KEEP_CUT /* the same, where nothing needs them yet */
 };
 
 static cls_status store(struct work *work, struct value *value, enum keeping keeping);
@@ -35,13 +36,15 @@ static bool is_worth_storing(const struct program *program, const struct step *s
                              enum keeping keeping) {
     const struct value *value = step->value;
     if (program->output_count == MAX_FUSED_OUTPUTS ||
-        (keeping == KEEP_REUSED && !value->was_computed) || !program_covers(program, step))
+        (keeping == KEEP_REUSED && !value->was_used) || !program_covers(program, step))
         return false;
     uint64_t read = program_input_bytes(program, step);
     unsigned cost = value_cost(value, EXPANSION_COST);
     if (2 * read <= value->type.bytes && cost <= EXPANSION_COST)
         return false;
-    return keeping == KEEP_ALL || read > value->type.bytes || cost > CHEAP_COST;
+    /* However cheap a loop's value is, its chain would grow with each turn. */
+    return keeping != KEEP_REUSED || value->is_loop_carried || read > value->type.bytes ||
+           cost > CHEAP_COST;
 }
 
 static void end_edges(struct program *program, const struct value *value) {
@@ -110,7 +113,8 @@ static cls_status prepare(struct work *work, struct value *const *roots, size_t 
 
 cls_status evaluate_prepare(struct work *work, struct value *const *roots, size_t count,
                             size_t *steps) {
-    return prepare(work, roots, count, steps, KEEP_REUSED);
+    cls_status status = evaluate_to_save_memory(work, roots[0]->type.bytes);
+    return status ? status : prepare(work, roots, count, steps, KEEP_REUSED);
 }
 
 bool evaluate_leaves(const struct work *work, const struct edge *edge) {
@@ -161,7 +165,7 @@ static cls_status place_outputs(struct program *program, bool reduces) {
 /* Storing one value may free others of the program, so all are held until each has its memory. */
 static void note_sent(struct program *program) {
     for (size_t i = 0; i < program->step_count; i++)
-        program->steps[i].value->was_computed |= program->steps[i].value->stays_deferred;
+        program->steps[i].value->was_used = true;
     for (size_t i = 0; i < program->output_count; i++) {
         struct program_operand *output = &program->outputs[i];
         if (output->made && !output->new_id) {
@@ -199,13 +203,18 @@ static cls_status store(struct work *work, struct value *value, enum keeping kee
     static const unsigned char zero[sizeof value->constant];
     if (value_is_stored(value))
         return CLS_OK;
-    /* An empty value has no element to follow to its sources. */
-    struct value *root = value->type.count ? value_hold(value) : value_constant(&value->type, zero);
+    /* An empty value has no element to follow to its sources, and a blank one needs none. */
+    struct array_type none = {value->type.dtype, 1};
+    bool has_elements = value->type.count && !value->is_blank;
+    struct value *root = has_elements ? value_hold(value) : value_constant(&none, zero);
     size_t step;
     cls_status status = root ? prepare(work, &root, 1, &step, keeping) : thread_error()->code;
     if (!status && !value_is_stored(value)) {
-        work->program.outputs[0] =
-            (struct program_operand){value_whole(value), .step = step, .made = value};
+        struct program *program = &work->program;
+        program->outputs[0] = (struct program_operand){
+            {value, value_whole(root).layout}, .step = step, .made = value};
+        for (size_t i = 0; i < program->output_count; i++)
+            program->outputs[i].made->was_cut = keeping == KEEP_CUT;
         status = evaluate_send(work, &(struct msg_fused){0});
     }
     value_drop(work->session, root);
@@ -213,19 +222,29 @@ static cls_status store(struct work *work, struct value *value, enum keeping kee
 }
 
 cls_status evaluate(struct work *work, struct value *value) {
-    return store(work, value, KEEP_REUSED);
+    if (value_is_stored(value))
+        return CLS_OK;
+    cls_status status = evaluate_to_save_memory(work, value_hold(value)->type.bytes);
+    if (!status)
+        status = store(work, value, KEEP_REUSED);
+    value_drop(work->session, value);
+    return status;
 }
 
 static struct value *oldest_deferred(const struct work *work) {
     return LIST_FIRST_OF(&work->session->deferred.values, struct value, in_deferred);
 }
 
-cls_status evaluate_if_due(struct work *work, struct value *value) {
-    if (!work->defers || value_is_due(work->session, value))
-        return store(work, value, KEEP_ALL);
-    return work->session->deferred.count >= MAX_DEFERRED
-               ? store(work, oldest_deferred(work), KEEP_ALL)
-               : CLS_OK;
+void evaluate_note_new(struct work *work, struct value *value) {
+    if (value->edge_count && value_is_due(work->session, value))
+        work->session->deferred.due = value;
+}
+
+cls_status evaluate_due(struct work *work) {
+    const struct deferred *deferred = &work->session->deferred;
+    if (deferred->due)
+        return store(work, deferred->due, KEEP_CUT);
+    return deferred->count > MAX_DEFERRED ? store(work, oldest_deferred(work), KEEP_ALL) : CLS_OK;
 }
 
 /* The newest goes first, since its kernel can store the older ones that it reads. */
@@ -242,7 +261,9 @@ cls_status evaluate_to_save_memory(struct work *work, uint64_t bytes) {
     struct value *value = bytes >= NOTABLE_BYTES ? oldest_deferred(work) : NULL;
     while (value) {
         uint64_t own = value->type.bytes;
-        if (value_retained_bytes(work->session, value) < own + own / 4 + NOTABLE_BYTES / 2) {
+        /* What is read by another is looked at with that one, or is about to be used. */
+        if (value->holds || value->reader_count ||
+            value_retained_bytes(work->session, value) < own + own / 4 + NOTABLE_BYTES / 2) {
             value = LIST_NEXT_OF(values, value, struct value, in_deferred);
             continue;
         }

@@ -15,8 +15,15 @@ cls_status evaluate_send(struct work *work, struct msg_fused *request);
 
 /* Stores a held value, unless it is stored. */
 cls_status evaluate(struct work *work, struct value *value);
-/* For a new result, which is held: stores it unless it may wait. */
-cls_status evaluate_if_due(struct work *work, struct value *value);
+/* For a new result, which is held: stores it if the work may not defer it. */
+static inline cls_status evaluate_unless_deferred(struct work *work, struct value *value) {
+    return work->defers ? CLS_OK : evaluate(work, value);
+}
+/* For a value that has just been given a variable. If its chain has grown long, the next call cuts
+ * it there: by then, the program has let go of the temporaries that made it. */
+void evaluate_note_new(struct work *work, struct value *value);
+/* At the start of a call: makes that cut, and keeps the number of deferred values in bounds. */
+cls_status evaluate_due(struct work *work);
 /* Stores all that has a variable. */
 cls_status evaluate_deferred(struct work *work);
 /* Before so many bytes are allocated: stores what takes more memory while it is deferred. */

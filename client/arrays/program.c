@@ -4,8 +4,11 @@
 #include <string.h>
 
 /* A value that costs more is stored before it is broadcast, or read at several places. */
-#define MAX_BROADCAST_COST 32
+#define MAX_BROADCAST_COST 12
 #define MAX_REPEATED_COST 4
+/* Unless the work is so small that a further launch would take longer. */
+#define SMALL_WORK (256 * KIB)
+#define MAX_SMALL_BROADCAST_COST 32
 /* One that costs more is stored once a second kernel needs a part of it. */
 #define MAX_RECOMPUTED_COST 8
 
@@ -133,9 +136,12 @@ static bool is_better_stored(const struct program *program, const struct step *s
     const struct value *value = step->value;
     if (value->stamp == program->stamp)
         return value_cost(value, MAX_REPEATED_COST) > MAX_REPEATED_COST;
-    if (program->shape.count > value->type.count)
-        return value_cost(value, MAX_BROADCAST_COST) > MAX_BROADCAST_COST;
-    return value->was_computed && !program_covers(program, step) &&
+    if (program->shape.count > value->type.count) {
+        unsigned most =
+            program->shape.count < SMALL_WORK ? MAX_SMALL_BROADCAST_COST : MAX_BROADCAST_COST;
+        return value->is_loop_carried || value_cost(value, most) > most;
+    }
+    return value->was_used && !program_covers(program, step) &&
            value_cost(value, MAX_RECOMPUTED_COST) > MAX_RECOMPUTED_COST;
 }
 

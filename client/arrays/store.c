@@ -174,8 +174,8 @@ static bool reads_elsewhere(const struct program *program, struct source target)
 }
 
 /* The target's variable gets new memory, and its old value stays for those who read it. */
-static cls_status replace(struct work *work, struct source target, struct value *root) {
-    bool was_deferred = !value_is_stored(target.value);
+static cls_status replace(struct work *work, struct source target, struct value *root,
+                          bool may_defer) {
     struct variable *variable = target.value->variable;
     struct value *value =
         root->variable || root->reader_count
@@ -184,7 +184,8 @@ static cls_status replace(struct work *work, struct source target, struct value 
     if (!value)
         return thread_error()->code;
     variable_set(work->session, variable, value);
-    cls_status status = was_deferred ? evaluate_if_due(work, value) : evaluate(work, value);
+    cls_status status = may_defer ? evaluate_unless_deferred(work, value) : evaluate(work, value);
+    evaluate_note_new(work, value);
     value_drop(work->session, value);
     return status;
 }
@@ -193,8 +194,12 @@ static cls_status replace(struct work *work, struct source target, struct value 
 static cls_status assign_value(struct work *work, struct source target, struct value *root) {
     bool may_replace = layout_is_whole(&target.layout, &target.value->type) &&
                        !list_linked(&target.value->in_kept);
-    if (may_replace && !value_is_stored(target.value))
-        return replace(work, target, root);
+    /* Updates of what no kernel has needed yet stay deferred, as a sum of many terms is built up.
+     */
+    bool is_unused =
+        !target.value->was_used && (!value_is_stored(target.value) || target.value->was_cut);
+    if (may_replace && (is_unused || !value_is_stored(target.value)))
+        return replace(work, target, root, is_unused);
     cls_status status = evaluate(work, target.value);
     size_t step = 0;
     while (!status && !(status = evaluate_prepare(work, &root, 1, &step))) {
@@ -207,7 +212,7 @@ static cls_status assign_value(struct work *work, struct source target, struct v
         if (!dependent)
             break;
         if (may_replace)
-            return replace(work, target, root);
+            return replace(work, target, root, false);
         status = relieve(work, target.value, dependent, bytes);
     }
     if (status || (status = send_assignment(work, target, step)))

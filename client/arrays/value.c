@@ -106,12 +106,18 @@ struct source value_whole(struct value *value) {
     return source;
 }
 
+void value_unlist(cls_session *session, struct value *value) {
+    session->deferred.count -= list_linked(&value->in_deferred);
+    list_remove(&value->in_deferred);
+    if (session->deferred.due == value)
+        session->deferred.due = NULL;
+}
+
 void value_set_stored(cls_session *session, struct value *value, uint32_t id) {
     value->kind = NODE_ARRAY;
     value->id = id;
-    if (list_linked(&value->in_deferred))
-        session->deferred.count--;
-    list_remove(&value->in_deferred);
+    value->was_used = false;
+    value_unlist(session, value);
     remove_edges(session, value);
 }
 
@@ -120,7 +126,7 @@ void value_set_copy(cls_session *session, struct value *value, struct source sou
     value->kind = NODE_CAST;
     value->size = 2;
     value->least_shape = UINT32_MAX;
-    value->was_computed = false;
+    value->was_used = false;
     add_edge(value, source);
 }
 

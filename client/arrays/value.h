@@ -36,9 +36,12 @@ struct value {
     struct list readers;
 
     struct list in_deferred; /* while it has a variable, and is not stored */
-    struct list in_kept; /* a named session may know its memory by a name, so that stays its own */
-    bool was_computed;   /* by a kernel that did not store it */
-    size_t size;         /* at least the number of steps that compute it */
+    struct list in_kept;  /* a named session may know its memory by a name, so that stays its own */
+    bool was_used;        /* a kernel has computed it or, since it was stored, read it */
+    bool is_loop_carried; /* after such a use, its variable went to a newer value or away */
+    bool was_cut;         /* it was stored only because its chain had grown long */
+    bool is_blank;        /* a constant whose memory need not be filled */
+    size_t size;          /* at least the number of steps that compute it */
     /* A hash of the shape of its nearest steps, for each depth; and the least of its sources'. */
     uint32_t shapes[3], least_shape;
 
@@ -73,6 +76,8 @@ static inline bool value_is_stored(const struct value *value) {
 }
 struct source value_whole(struct value *value);
 
+/* Takes it off the session's list of deferred values, if it is there. */
+void value_unlist(cls_session *session, struct value *value);
 /* Notes that the worker's array with this id has its elements. */
 void value_set_stored(cls_session *session, struct value *value, uint32_t id);
 /* Makes a deferred value that has an edge a copy of the source, which has the same elements. */

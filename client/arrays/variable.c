@@ -17,9 +17,9 @@ void variable_set(cls_session *session, struct variable *variable, struct value 
     }
     if (!old)
         return;
-    session->deferred.count -= list_linked(&old->in_deferred);
-    list_remove(&old->in_deferred);
+    value_unlist(session, old);
     old->variable = NULL;
+    old->is_loop_carried = old->was_used;
     value_drop(session, value_hold(old));
 }
 
@@ -94,8 +94,10 @@ cls_status array_create_view(struct work *work, struct source source, cls_array 
 }
 
 cls_status array_create_result(struct work *work, struct value *value, cls_array **out) {
-    return evaluate_if_due(work, value) ? thread_error()->code
-                                        : array_create_view(work, value_whole(value), out);
+    if (evaluate_unless_deferred(work, value) || array_create_view(work, value_whole(value), out))
+        return thread_error()->code;
+    evaluate_note_new(work, value);
+    return CLS_OK;
 }
 
 void array_release(struct handle *handle) {

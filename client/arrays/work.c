@@ -32,7 +32,7 @@ cls_status work_begin(struct work *work, cls_session *session, const cls_order *
     /* Work that is deferred has no order but the default queue's. */
     bool has_order = order.queue || order.after_count;
     work->defers = !has_order && !event && !session->deferred.has_other_queues;
-    if (has_order && (status = evaluate_deferred(work))) {
+    if ((status = has_order ? evaluate_deferred(work) : evaluate_due(work))) {
         work_unlock(work);
         return status;
     }

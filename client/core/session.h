@@ -69,7 +69,8 @@ struct object_table {
 struct deferred {
     pthread_mutex_t lock;
     struct list values, kept;
-    size_t count; /* of the values */
+    size_t count;      /* of the values */
+    struct value *due; /* one of them, which the next call is to compute; or NULL */
     uint64_t stamp;
     bool has_other_queues;
 };

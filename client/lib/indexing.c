@@ -17,15 +17,19 @@ static cls_status deliver(struct work *work, struct value *value, cls_array **re
 cls_status cls_enqueue_constant(cls_session *session, cls_dtype dtype, size_t ndim,
                                 const size_t *shape, const void *element, cls_array **result,
                                 const cls_order *order, cls_event **event) {
+    static const unsigned char zero[16];
     struct work work;
     struct array_type type;
     *result = NULL;
     if (work_begin(&work, session, order, event))
         return thread_error()->code;
     cls_status status = array_type_from_sizes(&type, dtype, ndim, shape);
-    if (!status && (!element || dtype_kind(dtype) == 'V'))
-        status = fail(CLS_E_TYPE, "a constant needs one element, which is a number");
-    return deliver(&work, status ? NULL : value_constant(&type, element), result, event);
+    if (!status && dtype_kind(dtype) == 'V')
+        status = fail(CLS_E_TYPE, "a constant is a number, not %s", dtype_name(dtype).text);
+    struct value *value = status ? NULL : value_constant(&type, element ? element : zero);
+    if (value)
+        value->is_blank = !element;
+    return deliver(&work, value, result, event);
 }
 
 cls_status cls_enqueue_positions(cls_session *session, size_t ndim, const size_t *shape,

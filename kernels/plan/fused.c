@@ -206,8 +206,6 @@ static cls_status read_operand(struct fused_operand *operand, const struct msg_o
         return error->code;
     operand->is_whole =
         is_stored && layout.type.bytes == storage_bytes && !layout_may_repeat(&layout);
-    if (given->create && !operand->is_whole)
-        return error_set(error, CLS_E_INVALID, "a new array must be written whole");
     int64_t item = (int64_t)dtype_size(layout.type.dtype);
     operand->dtype = given->array ? layout.type.dtype : CLS_INT64;
     operand->offset = given->offset / item;

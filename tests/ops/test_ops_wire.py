@@ -110,9 +110,9 @@ def test_fused_work_that_makes_no_sense_poisons_its_output(daemon, fields, words
         assert wire.call("read", queue=9, array=2)["data"] == VALUES.tobytes()
 
 
-def test_a_new_array_that_would_keep_old_bytes_is_refused(daemon):
+def test_a_new_array_holds_nothing_that_is_not_the_sessions(daemon):
     with connect(daemon) as wire:
-        output = view(3, create=True, shape=[4])
+        output = view(3, create=True, shape=[5000])
         fields = {"shape": [3], "steps": "load 0;", "inputs": [view(1)], "outputs": [output]}
-        assert "must be written whole" in wire.call("fused", queue=9, **fields)["message"]
-        assert "does not exist" in wire.call("read", queue=9, array=3)["message"]
+        wire.send("fused", queue=9, **fields)
+        assert wire.call("read", queue=9, array=3)["data"] == VALUES.tobytes().ljust(20000, b"\0")

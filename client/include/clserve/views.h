@@ -37,7 +37,8 @@ CLS_API cls_status cls_enqueue_assign(cls_array *to, cls_array *from, const cls_
 
 /* The next three give new arrays, which are deferred as elementwise operations are: see ops.h. */
 
-/* Every element is a copy of `element`, a number of that dtype. */
+/* Every element is a copy of `element`, a number of that dtype. NULL is for an array that will be
+ * written before it is read: it may hold bytes that the session has released. */
 CLS_API cls_status cls_enqueue_constant(cls_session *session, cls_dtype dtype, size_t ndim,
                                         const size_t *shape, const void *element,
                                         cls_array **result, const cls_order *order,

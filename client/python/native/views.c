@@ -98,7 +98,7 @@ static PyObject *array_assign(PyObject *module, PyObject *given) {
     return count_work(session, is_sent, to->count, &order) ? Py_NewRef(Py_None) : NULL;
 }
 
-/* (session, shape, dtype, element or None for positions, order) */
+/* (session, shape, dtype or 0 for positions, element or None, order) */
 static PyObject *array_generate(PyObject *module, PyObject *given) {
     struct owner owner;
     struct shape shape;
@@ -116,11 +116,11 @@ static PyObject *array_generate(PyObject *module, PyObject *given) {
     if (!order_init(&order, place, owner.session))
         return NULL;
     cls_session *session = owner.session->pointer;
-    bool is_made = CALL(
-        owner.session,
-        element ? cls_enqueue_constant(session, dtype, shape.ndim, shape.lengths, element, &made,
-                                       &order, NULL)
-                : cls_enqueue_positions(session, shape.ndim, shape.lengths, &made, &order, NULL));
+    bool is_made =
+        CALL(owner.session, dtype ? cls_enqueue_constant(session, dtype, shape.ndim, shape.lengths,
+                                                         element, &made, &order, NULL)
+                                  : cls_enqueue_positions(session, shape.ndim, shape.lengths, &made,
+                                                          &order, NULL));
     order_release(&order);
     return is_made ? array_wrap(array_classes.array, owner.object, owner.session, made, NULL)
                    : NULL;

@@ -136,11 +136,11 @@ enum step storage_allocate(struct command *command, struct storage *storage, uin
     return allocate_bytes(command, storage, bytes, true);
 }
 
-enum step storage_allocate_unzeroed(struct command *command, struct storage *storage,
-                                    uint64_t size) {
+enum step storage_allocate_unzeroed(struct command *command, struct storage *storage, uint64_t size,
+                                    bool writes_all) {
     uint64_t bytes = rounded(command->session, size);
     storage->is_result = true;
     if (!bytes || pool_take_unzeroed(command->session, command->queue, storage, bytes))
         return STEP_DONE;
-    return allocate_bytes(command, storage, bytes, false);
+    return allocate_bytes(command, storage, bytes, !writes_all);
 }

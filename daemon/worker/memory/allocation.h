@@ -10,9 +10,10 @@
 struct storage *storage_create(struct context *context);
 /* For a command's step: reserves and allocates `size` bytes, as zeros. Blocks. */
 enum step storage_allocate(struct command *command, struct storage *storage, uint64_t size);
-/* The same for storage that the command will write before anything reads it. */
-enum step storage_allocate_unzeroed(struct command *command, struct storage *storage,
-                                    uint64_t size);
+/* The same for storage that may hold what this session has released. If the command `writes_all` of
+ * it, it may hold anything. */
+enum step storage_allocate_unzeroed(struct command *command, struct storage *storage, uint64_t size,
+                                    bool writes_all);
 /* Whether kernels of a command that has let go of it may still use it. */
 bool storage_is_in_flight(const struct session *session, const struct storage *storage);
 /* Enqueues the fill on its context's service queue. */

@@ -39,7 +39,8 @@ bool computation_prepare(struct computation *work, enum step *step) {
         if (!context_matches(command, &array->object))
             return false;
         if (command->uses[i].access & ACCESS_CREATE && !storage->memory)
-            *step = storage_allocate_unzeroed(command, storage, array->type.bytes);
+            *step = storage_allocate_unzeroed(command, storage, array->type.bytes,
+                                              command->uses[i].access & ACCESS_WHOLE);
         if (*step == STEP_PARKED || command->failure)
             return false;
     }

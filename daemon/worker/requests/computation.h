@@ -16,7 +16,7 @@ void *computation_create(struct session *session, const struct message *request,
                          const struct command_type *type, size_t arrays);
 void computation_reply(struct command *command);
 void computation_release(struct command *command);
-/* Defines an array that the command will write whole, and so need not zero. */
+/* Defines an array that the command creates. */
 struct array *computation_define(struct computation *work, uint64_t queue, uint64_t id,
                                  const char *dtype, struct uints shape);
 

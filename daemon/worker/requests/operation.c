@@ -56,6 +56,7 @@ static enum step operation_step(struct command *command) {
         plan_init(&plan, &work->computation.request->message.as.operation, types,
                   &work->result->type, &error))
         return command_fail(command, &error);
+    command->uses[command->use_count - 2].access |= ACCESS_WHOLE; /* the last is the queue's */
     if (!computation_prepare(&work->computation, &step))
         return step;
     struct hosted_run hosted;
@@ -88,8 +89,7 @@ void handle_operation(struct session *session, const struct message *message) {
         work->result = computation_define(&work->computation, request->queue, request->result,
                                           request->create->dtype, request->create->shape);
     else
-        work->result = command_use_id(command, request->result, &array_object_type,
-                                      ACCESS_WRITE | ACCESS_WHOLE);
+        work->result = command_use_id(command, request->result, &array_object_type, ACCESS_WRITE);
     command_enqueue(command, request->queue, request->after);
 }
 
@@ -98,7 +98,7 @@ struct fused_command {
     struct array *arrays[MAX_FUSED_OPERANDS]; /* NULL for positions */
 };
 
-/* An output that is written whole loses its poison. */
+/* An output that is written whole loses its poison, and need not be zeroed. */
 static void note_whole_writes(struct fused_command *work, const struct fused *fused) {
     struct command *command = &work->computation.command;
     struct use *use = command->uses + command->use_count - 1; /* the last is the queue's */
@@ -121,9 +121,9 @@ static enum step fused_step(struct command *command) {
         error_prefix(&error, "fused");
         return command_fail(command, &error);
     }
+    note_whole_writes(work, &fused);
     if (!computation_prepare(&work->computation, &step))
         return step;
-    note_whole_writes(work, &fused);
     for (size_t i = 0; i < fused.count; i++)
         fused.operands[i].memory = work->arrays[i] ? *array_handle(work->arrays[i]) : NULL;
     struct hosted_run hosted;

@@ -103,6 +103,14 @@ def empty(session: Session, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     return described(a)
 
 
+def unwritten(session: Session, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    """The same where every element is certain to be written, which saves the zeroing."""
+    element = _dtypes.native(dtype)
+    if not _dtypes.is_number(element):
+        return empty(session, shape, element)
+    return _send(session, (), (), _native.array_generate, session, shape, _dtypes.code_of(element), None)
+
+
 def constant(session: Session, shape: tuple[int, ...], value: Any, dtype: DTypeLike) -> Array:
     """The value is converted as NumPy converts it."""
     element = np.asarray(value, dtype)
