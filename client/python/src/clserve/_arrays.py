@@ -161,6 +161,8 @@ class Array(Methods, _ordering.Tracked):
     def _basic_key(self, key: Any) -> tuple[Any, ...] | None:
         """The key in plain integers, if NumPy makes a view for it. A Scalar in it is downloaded."""
         parts = key if isinstance(key, tuple) else (key,)
+        if Array in map(type, parts):
+            return None
         others = [part for part in parts if not isinstance(part, slice | None) and part is not ...]
         if not all(map(_is_integer, others)):
             return None
@@ -283,8 +285,9 @@ def _is_integer(part: object) -> bool:
 
 
 def _names_fields(key: object) -> bool:
-    names = key if isinstance(key, list) and key else [key]
-    return all(isinstance(name, str) for name in names)
+    if isinstance(key, list) and key:
+        return all(isinstance(name, str) for name in key)
+    return isinstance(key, str)
 
 
 def _unravel(position: int, a: Array) -> tuple[Any, ...]:

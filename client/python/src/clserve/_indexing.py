@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from ._arrays import Array
 
 _WHOLE = slice(None)
-_BOOL, _INT32, _INT64, _UINT64 = map(np.dtype, ("?", "i4", "i8", "u8"))
+_BOOL, _INT32, _INT64 = map(np.dtype, ("?", "i4", "i8"))
 
 
 def reshaped(a: Array, shape: tuple[int, ...]) -> Array:
@@ -33,6 +33,11 @@ def reshaped(a: Array, shape: tuple[int, ...]) -> Array:
         found = primitives.reshape(primitives.cast(a, a.dtype), shape)
         assert found is not None
     return found
+
+
+def as_dtype(a: Array, dtype: Any) -> Array:
+    """`a` itself if it has that dtype."""
+    return a if a.dtype == dtype else primitives.cast(a, dtype)
 
 
 def _counter_for(size: int) -> _dtypes.DType:
@@ -181,7 +186,7 @@ class Selection:
         ]
         whole, places = merged(target, 0, indices)
         if mode != "clip":
-            inside = primitives.cast(index, _UINT64) < target.shape[self.axis]
+            inside = (index >= 0) & (index < target.shape[self.axis])
             places = primitives.apply("where", inside, places, whole.size)
         return Selection(whole, 0, places, mode, distinct=True)
 
@@ -193,7 +198,7 @@ class Selection:
         )
         last = primitives.constant(session, (length,), 0, turns.dtype)
         primitives.put(last, index, turns, 0, self.mode, "maximum")
-        index = primitives.cast(index, _INT64)
+        index = as_dtype(index, _INT64)
         if self.mode == "clip":
             index = primitives.apply("clip", index, 0, length - 1)
         elif self.mode == "wrap":
@@ -206,7 +211,7 @@ class Selection:
 
 def _converted(target: Array, values: Any) -> Array:
     if isinstance(values, _arrays.Array):
-        return values if values.dtype == target.dtype else primitives.cast(values, target.dtype)
+        return as_dtype(values, target.dtype)
     host = _dtypes.to_host(values, target.dtype)
     if host.ndim:
         return target.session.asarray(host)
@@ -314,9 +319,9 @@ def _select(view: Array, axis: int, arrays: Sequence[Any]) -> Selection:
         elif array.dtype == _BOOL:
             indices += coordinates(true_places(array), array.shape)
         else:
-            length, index = view.shape[axis + len(indices)], primitives.cast(array, _INT64)
+            length, index = view.shape[axis + len(indices)], as_dtype(array, _INT64)
             indices.append(primitives.apply("where", index < 0, index + length, index))
-            inside = primitives.cast(indices[-1], _UINT64) < length
+            inside = (index >= -length) & (index < length)
             valid = inside if valid is None else _broadcast_and(valid, inside)
     _check_shapes(indices)
     target, index = merged(view, axis, indices)
@@ -355,13 +360,22 @@ def select(a: Array, key: Any) -> Selection:
     return _select(*_split(a, parts))
 
 
+def _indexes_first_axes(a: Array, key: Any) -> bool:
+    """Whether the key is one device array that needs no view, which is the usual case."""
+    if type(key) is not _arrays.Array or not key.ndim or not a.ndim:
+        return False
+    return key.shape == a.shape[: key.ndim] if key.dtype == _BOOL else key.dtype.kind in "iu"
+
+
 def get(a: Array, key: Any) -> Array:
     """For a key with at least one array, as is that of `put`."""
+    if _indexes_first_axes(a, key):
+        return _select(a, 0, [key]).read()
     return _select(*_split(a, _parts(key))).read()
 
 
 def put(a: Array, key: Any, values: Any) -> None:
-    view, axis, arrays = _split(a, _parts(key))
+    view, axis, arrays = (a, 0, [key]) if _indexes_first_axes(a, key) else _split(a, _parts(key))
     mask = arrays[0]
     if len(arrays) == 1 and mask.dtype == _BOOL:
         before, behind = view.shape[:axis], view.shape[axis + mask.ndim :]

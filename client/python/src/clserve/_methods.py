@@ -5,6 +5,7 @@ That package needs the class Array, which needs this module, so it is looked up 
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -86,10 +87,18 @@ class Flat:
         self.base.put(places, values, "clip")
 
 
-def _is_foreign(value: object) -> bool:
+@functools.cache
+def _is_foreign(kind: type) -> bool:
     """Whether it is another library's array, which then gets its turn."""
-    handler = getattr(type(value), "__array_ufunc__", np.ndarray.__array_ufunc__)
-    return handler is not np.ndarray.__array_ufunc__ and not isinstance(value, Methods)
+    handler = getattr(kind, "__array_ufunc__", np.ndarray.__array_ufunc__)
+    return handler is not np.ndarray.__array_ufunc__ and not issubclass(kind, Methods)
+
+
+@functools.cache
+def _for_ufunc(ufunc: np.ufunc, method: str, is_plain: bool) -> Callable[..., Any]:
+    """A call with no keywords has an input on the device, and needs no more checks."""
+    found = clserve.array_api._dispatch.for_ufunc(ufunc, method)
+    return getattr(found, "_compute", found) if is_plain else found
 
 
 class Methods(_native.Array):
@@ -236,9 +245,9 @@ class Methods(_native.Array):
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **named: Any) -> Any:
         for value in inputs:
-            if value is not self and type(value) is not float and _is_foreign(value):
+            if value is not self and _is_foreign(type(value)):  # type: ignore[arg-type]
                 return NotImplemented
-        return clserve.array_api._dispatch.for_ufunc(ufunc, method)(*inputs, **named)
+        return _for_ufunc(ufunc, method, not named)(*inputs, **named)
 
     def __array_function__(
         self: Any, function: Any, types: Sequence[type], args: Any, named: Mapping[str, Any]

@@ -7,9 +7,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .. import _dtypes
-from .._arrays import Array
+from .._arrays import Array, Scalar
 from .._dtypes import DType
 from .._errors import ArgumentError, InvalidError, UnsupportedError
+from .._indexing import as_dtype as as_dtype
 from .._indexing import reshaped
 from .._primitives import assign, cast, constant
 from .._session import Session, default_session
@@ -19,6 +20,7 @@ Axes: TypeAlias = int | Iterable[int] | None
 BOOL, INT64, FLOAT32, FLOAT64 = map(np.dtype, ("?", "i8", "f4", "f8"))
 NUMBERS = (bool, int, float, complex)
 WHOLE = slice(None)
+_ON_DEVICE = {Array, Scalar}
 _SCALARS = (*NUMBERS, np.generic)
 
 _NumpyAxisError: Any = getattr(np, "exceptions", np).AxisError
@@ -100,6 +102,8 @@ def beside(a: Array, x: Any) -> Array:
 
 
 def operands(*values: Any) -> list[Array]:
+    if set(map(type, values)) <= _ON_DEVICE:
+        return list(values)
     session = session_among(values)
     return [x if isinstance(x, Array) else upload(session, x) for x in values]
 
@@ -138,11 +142,6 @@ def promoted(*values: Any) -> DType:
 
 def dtype_of(value: Any) -> DType:
     return value.dtype if isinstance(value, Array | np.ndarray | np.generic) else np.dtype(value)
-
-
-def as_dtype(a: Array, dtype: Any) -> Array:
-    """`a` itself if it has that dtype."""
-    return a if a.dtype == dtype else cast(a, np.dtype(dtype))
 
 
 def inexact(a: Array) -> Array:

@@ -378,7 +378,7 @@ def meshgrid(
     axes = list(range(len(xi)))
     if indexing == "xy" and len(xi) > 1:
         axes[:2] = 1, 0
-    grid = _open_grid([flat(x) for x in operands(*xi)] if xi else [], axes)
+    grid = _open_grid([flat(x) for x in operands(*xi)], axes)
     grid = grid if sparse else _closed(grid)
     return tuple(map(copied, grid) if copy else grid)
 

@@ -24,7 +24,6 @@ _MAKERS = {"arange", "array", "asanyarray", "asarray", "ascontiguousarray", "emp
 _MAKERS |= {"identity", "ones", "tri", "zeros"}
 
 
-@functools.cache
 def for_ufunc(ufunc: np.ufunc, method: str) -> Callable[..., Any]:
     name = ufunc.__name__
     if name == "clip":  # which ndarray.clip calls

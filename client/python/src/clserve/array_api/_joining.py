@@ -33,13 +33,21 @@ from ._base import (
     with_length,
 )
 from ._creation import _range_of, array, full
-from ._shapes import atleast_1d, atleast_2d, atleast_3d, expand_dims, moveaxis
+from ._shapes import atleast_1d, atleast_2d, atleast_3d, moveaxis
 
 __all__ = [
     "append", "apply_along_axis", "block", "c_", "column_stack", "concat", "concatenate", "delete",
     "dstack", "hstack", "insert", "pad", "r_", "repeat", "resize", "roll", "stack", "tile",
     "vstack",
 ]  # fmt: skip
+
+
+def _room_for(parts: list[Array], shape: tuple[int, ...], dtype: Any, casting: str) -> Array:
+    dtypes = {part.dtype for part in parts}
+    element = native(np.result_type(*dtypes) if dtype is None else dtype)
+    for given in dtypes:
+        check_cast(given, element, casting)
+    return primitives.empty(parts[0].session, shape, element)
 
 
 def concatenate(
@@ -61,23 +69,32 @@ def concatenate(
     if len({(part.ndim, with_length(part.shape, axis, 0)) for part in parts}) > 1:
         shapes = [part.shape for part in parts]
         raise InvalidError(f"the shapes {shapes} differ along another axis than {axis}")
-    element = np.result_type(*{part.dtype for part in parts}) if dtype is None else native(dtype)
     shape = with_length(parts[0].shape, axis, sum(part.shape[axis] for part in parts))
-    result, start = primitives.empty(parts[0].session, shape, element), 0
+    result, start = _room_for(parts, shape, dtype, casting), 0
     for part in parts:
-        check_cast(part.dtype, element, casting)
-        assign(along(result, axis, slice(start, start := start + part.shape[axis])), part)
+        result[(WHOLE,) * axis + (slice(start, start := start + part.shape[axis]),)] = part
     return deliver(result, out, casting)
 
 
 concat = concatenate
 
 
-def stack(arrays: Iterable[Any], axis: int = 0, out: Any = None, **options: Any) -> Any:
+def stack(
+    arrays: Iterable[Any],
+    axis: int = 0,
+    out: Any = None,
+    *,
+    dtype: Any = None,
+    casting: str = "same_kind",
+) -> Any:
     parts = operands(*arrays)
-    if len({part.shape for part in parts}) > 1:
-        raise InvalidError(f"cannot stack the different shapes {[part.shape for part in parts]}")
-    return concatenate([expand_dims(part, axis) for part in parts], axis, out, **options)
+    if len({part.shape for part in parts}) != 1:
+        raise InvalidError(f"cannot stack the shapes {[part.shape for part in parts]}")
+    lengths, axis = parts[0].shape, axis_of(axis, parts[0].ndim + 1)
+    result = _room_for(parts, (*lengths[:axis], len(parts), *lengths[axis:]), dtype, casting)
+    for i, part in enumerate(parts):
+        result[(WHOLE,) * axis + (i,)] = part
+    return deliver(result, out, casting)
 
 
 def vstack(tup: Iterable[Any], **options: Any) -> Any:

@@ -36,8 +36,6 @@ def dot(a: Any, b: Any, out: Any = None) -> Any:
     x, y = operands(a, b)
     if not x.ndim or not y.ndim:
         return deliver(x * y, out)
-    if x.ndim == y.ndim == 1:
-        return deliver(_summed_products(x, y), out)
     return deliver(x @ y if y.ndim <= 2 else run("dot", x, y), out)
 
 

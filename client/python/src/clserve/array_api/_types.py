@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array
-from .._dtypes import DType, native
+from .._arrays import Array, Scalar
+from .._dtypes import DType
 from .._errors import InvalidError
 from .._primitives import cast
 from .._session import Session, default_session, open_sessions
@@ -45,13 +45,12 @@ def astype(
     device: Session | None = None,
 ) -> Array:
     a = operand(x) if device is None else operand(x).to_device(device)
-    target = native(dtype)
+    target = np.dtype(dtype)
     if casting != "unsafe":
         check_cast(a.dtype, target, casting)
     if not copy and target == a.dtype:
         return a
-    result = cast(a, target)
-    return result[...] if type(a) is Array and not a.ndim else result
+    return cast(a, target)
 
 
 def can_cast(from_: Any, to: Any, casting: Any = "safe") -> builtins.bool:
@@ -105,8 +104,7 @@ def isrealobj(x: Any) -> builtins.bool:
 
 
 def isscalar(element: Any) -> builtins.bool:
-    is_device_scalar = isinstance(element, Array) and type(element) is not Array
-    return is_device_scalar or np.isscalar(element)
+    return isinstance(element, Scalar) or np.isscalar(element)
 
 
 class _Info:
