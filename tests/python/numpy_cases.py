@@ -136,6 +136,7 @@ SUBJECTS = {
         np.compress([0, 1, 1], a, 0), np.extract(m, a), np.choose(n % 3, [a, b, 0])
         np.fill_diagonal(a, 0); np.fill_diagonal(b, v[:4]); np.diag(v, -1), np.diagflat(a[:2, :2])
         np.piecewise(v, [v < 0, v > 1], [np.exp, 2, lambda x: -x]), np.trim_zeros(k[1:])
+        np.piecewise(v[:2], [True, False], [2, 3]), np.insert(v, [], []), np.hanning(np.uint8(5))
         np.apply_along_axis(np.diff, 1, t[:2, :, :2]), np.apply_along_axis(np.sum, 0, a)
         np.triu_indices_from(a, 1), np.diag_indices_from(a[:, 1:]), np.asfortranarray(a).strides
         np.unravel_index(t.argmax(), t.shape), np.unravel_index(k, (2, 2), "F")

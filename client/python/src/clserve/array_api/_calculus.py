@@ -188,9 +188,10 @@ def correlate(a: Any, v: Any, mode: str = "valid") -> Array:
 
 
 def _cosines(M: int, *weights: float) -> Array:
-    if M < 2:
-        return ones(max(M, 0))
-    phase = arange(1 - M, M, 2) * (math.pi / (M - 1))
+    count = int(M)
+    if count < 2:
+        return ones(max(count, 0))
+    phase = arange(1 - count, count, 2) * (math.pi / (count - 1))
     return sum(weight * apply("cos", i * phase) for i, weight in enumerate(weights))  # type: ignore[return-value]
 
 

@@ -32,6 +32,7 @@ from ._base import (
     session_among,
     session_of,
     shape_of,
+    unsupported,
     upload,
 )
 from ._shapes import broadcast_to, moveaxis
@@ -271,6 +272,8 @@ def logspace(
     dtype: Any = None,
     axis: int = 0,
 ) -> Array:
+    if np.ndim(base):
+        raise unsupported("logspace with an array for base")
     result = apply("power", base, linspace(start, stop, num, endpoint, axis=axis))
     return result if dtype is None else as_dtype(result, dtype)
 
@@ -278,6 +281,8 @@ def logspace(
 def geomspace(
     start: Any, stop: Any, num: Any = 50, endpoint: bool = True, dtype: Any = None
 ) -> Array:
+    if any(np.ndim(x) or np.iscomplexobj(x) for x in (start, stop)):
+        raise unsupported("geomspace with complex or several ends")
     session, start, stop = session_among([start, stop]), float(start), float(stop)
     if not start * stop > 0:
         raise InvalidError(f"a geometric sequence cannot run from {start} to {stop}")

@@ -176,7 +176,9 @@ def _axis_or_flat(a: Any, axis: int | None) -> tuple[Array, int]:
 def delete(arr: Any, obj: Any, axis: int | None = None) -> Array:
     a, axis = _axis_or_flat(arr, axis)
     kept = np.ones(a.shape[axis], bool)
-    kept[on_host(obj)] = False
+    if isinstance(key := on_host(obj), bool | np.bool_):
+        raise InvalidError("a mask for delete must be a vector")
+    kept[key] = False
     return along(a, axis, kept)
 
 
@@ -184,6 +186,8 @@ def insert(arr: Any, obj: Any, values: Any, axis: int | None = None) -> Array:
     a, axis = _axis_or_flat(arr, axis)
     length, added = a.shape[axis], as_dtype(beside(a, values), a.dtype)
     places = np.arange(length)[obj] if isinstance(obj, slice) else np.asarray(on_host(obj))
+    if places.dtype == bool or not places.size:
+        places = np.flatnonzero(places)
     count = places.size
     if count == 1:
         added = array(added, copy=None, ndmin=a.ndim)

@@ -65,10 +65,8 @@ def select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0)
 
 def piecewise(x: Any, condlist: Any, funclist: Sequence[Any], *args: Any, **named: Any) -> Array:
     a = operand(x)
-    masks = [
-        as_dtype(beside(a, mask), BOOL)
-        for mask in (condlist if isinstance(condlist, list | tuple) else [condlist])
-    ]
+    conditions = as_dtype(beside(a, condlist), BOOL)
+    masks = list(conditions) if conditions.ndim > a.ndim else [conditions]
     if len(funclist) == len(masks) + 1:
         masks.append(~stack(masks).any(0))
     result = zeros(a.shape, a.dtype, device=a.session)
@@ -198,6 +196,8 @@ def putmask(a: Any, mask: Any, values: Any) -> None:
 
 def place(arr: Any, mask: Any, vals: Any) -> None:
     target = _target(arr)
+    if not np.size(vals) and np.any(mask):
+        raise InvalidError("there are no values to place")
     put(target, flatnonzero(beside(target, mask).reshape(target.shape)), vals, "clip")
 
 
