@@ -192,6 +192,18 @@ static void a_kernel_sees_what_is_written_until_its_event(void **state) {
     OK(clReleaseEvent(gate) | clReleaseKernel(kernel));
 }
 
+static void memory_may_be_freed_before_its_work_is_cancelled(void **state) {
+    cl_int *host = make_pages(BYTES);
+    cl_mem buffer = use_pages(host, BYTES);
+    cl_event gate = clCreateUserEvent(context, NULL), fill;
+    OK(clEnqueueFillBuffer(queue, buffer, &(cl_int){3}, 4, 0, BYTES, 1, &gate, &fill));
+    OK(clReleaseMemObject(buffer));
+    free_pages(host, BYTES);
+    OK(clSetUserEventStatus(gate, -1));
+    assert_int_not_equal(clWaitForEvents(1, &fill), CL_SUCCESS);
+    OK(clFinish(queue) | clReleaseEvent(gate) | clReleaseEvent(fill));
+}
+
 static void sub_buffers_and_images_are_in_place_too(void **state) {
     enum { WIDTH = 30, HEIGHT = 20, PITCH = 32 };
     cl_kernel kernel = make_kernel("kernel void k(global int *out, read_only image2d_t in) {"
@@ -259,6 +271,7 @@ int main(void) {
         cmocka_unit_test(host_and_device_work_on_different_parts_at_once),
         cmocka_unit_test(a_kernel_sees_what_is_written_until_its_event),
         cmocka_unit_test(a_buffer_that_stays_mapped_is_in_place),
+        cmocka_unit_test(memory_may_be_freed_before_its_work_is_cancelled),
         cmocka_unit_test(sub_buffers_and_images_are_in_place_too),
     };
     int failed = cmocka_run_group_tests(anywhere, open_context, close_context);

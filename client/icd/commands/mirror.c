@@ -127,7 +127,9 @@ cls_status mirrors_signal(cl_context context, cls_event *event, cl_int status) {
     LIST_EACH (struct use, use, &context->mirrors.uses, node) {
         bool complete;
         size_t exact_runs = find_writer(use->root, true) ? SIZE_MAX : 0;
-        if (!pushed && !use->by_address && use_last_unfinished(use))
+        /* A program that cancels the work on an object that it has released may have freed it. */
+        bool is_abandoned = status && !use->root->object.holds;
+        if (!pushed && !use->by_address && !is_abandoned && use_last_unfinished(use))
             pushed = twin_push(use->root, use->range, exact_runs, &complete);
     }
     cls_status signalled = cls_event_signal(event, pushed ? CL_OUT_OF_RESOURCES : status);
@@ -173,8 +175,6 @@ void mirror_close(cl_mem root) {
     list_remove(&root->in_mirrors);
     root->context->mirrors.count--;
     (void)unlock(root->context, CLS_OK);
-    if (root->arrival) /* the first contents are sent from the twin */
-        (void)cls_event_wait(root->arrival, CLS_FOREVER);
     pages_unmap(root->twin, root->size);
     root->twin = NULL;
 }

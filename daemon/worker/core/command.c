@@ -263,6 +263,7 @@ static void remember_failure(struct command *command) {
 }
 
 void commands_forget_failures(struct session *session) {
+    session->commands.has_opencl_events = session->commands.has_poisoned = false;
     for (size_t i = 0; i < REMEMBERED_FAILURES; i++)
         forget_failure(&session->commands.failed[i]);
 }
