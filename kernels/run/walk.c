@@ -179,10 +179,10 @@ static uint8_t choose_width(const struct walk *walk, const struct fused *fused) 
     return suits ? (uint8_t)width : 1;
 }
 
-/* As many runs as put about 64 bytes of loads under way for a reduction, and 16 for other work,
- * which has more work-items. Long expressions keep a GPU busy without that. */
+/* As many runs as put about 64 bytes of loads under way for a reduction, and half that for other
+ * work, which has more work-items. Long expressions keep a GPU busy without that. */
 static uint8_t choose_batch(const struct recipe *recipe) {
-    size_t batch = recipe->width > 1 ? 1 : 4;
+    size_t batch = recipe->width > 1 ? 2 : 4;
     if (recipe->ending == ENDING_REDUCE)
         batch = recipe->width > 1 ? 4 : 8;
     while (batch > 1 &&
@@ -219,7 +219,7 @@ void walk_init(struct walk *walk, const struct engine *engine, const struct fuse
     take_steps(recipe, fused);
     choose_axes(walk, fused);
     bool is_large = walk->units * walk->count >= LARGE_WORK;
-    bool has_long_rows = walk->count >= 32;
+    bool has_long_rows = walk->count >= 16;
     recipe->width = is_large && has_long_rows ? choose_width(walk, fused) : 1;
     /* A small reduction has few work-items, so it too needs several loads under way. */
     bool needs_batches = fused->ending == ENDING_REDUCE || is_large;

@@ -74,7 +74,11 @@ bool pool_take(struct session *session, struct storage *storage, uint64_t bytes)
 bool pool_take_unzeroed(struct session *session, const struct queue *queue, struct storage *storage,
                         uint64_t bytes) {
     struct pool *pool = session->pool;
-    uint64_t best_bytes = bytes + bytes / 8 + SMALL_BYTES;
+    /* Sizes that depend on the data seldom come again, so a larger buffer is better than one more.
+     */
+    size_t place = session->device->place;
+    bool has_room = session->quota->used[place] < session->quota->limits[place] / 2;
+    uint64_t best_bytes = has_room ? 2 * bytes + SMALL_BYTES : bytes + 1;
     size_t best = pool->count;
     for (size_t i = storage->object.context == session->context ? pool->count : 0;
          best_bytes > bytes && i--;) {

@@ -19,8 +19,8 @@ struct pool {
 bool pool_keep(struct session *session, struct storage *storage);
 /* Gives the storage a pooled buffer of this size, already counted but not yet zeros. */
 bool pool_take(struct session *session, struct storage *storage, uint64_t bytes);
-/* The same for storage that the next work on this queue will write whole. The buffer may be a
- * little larger, and earlier work on the queue may still be using it. */
+/* The same for storage that the next work on this queue will write whole. The buffer may be larger,
+ * and earlier work on the queue may still be using it. */
 bool pool_take_unzeroed(struct session *session, const struct queue *queue, struct storage *storage,
                         uint64_t bytes);
 /* For an idle session: hands the disposer all but the results that were released a moment ago.

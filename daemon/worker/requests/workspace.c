@@ -5,7 +5,7 @@
 #include "daemon/worker/memory/allocation.h"
 
 /* What an idle queue keeps, so that a small operation allocates nothing. */
-#define IDLE_SCRATCH_BYTES (8 * MIB)
+#define IDLE_SCRATCH_BYTES (64 * KIB)
 
 /* The driver keeps the memory until the kernels that use it have ended. Only the standard queue's
  * progress is known, so that others can reuse it. */
