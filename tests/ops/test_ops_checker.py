@@ -10,6 +10,7 @@ RUNS = [
     ("totals", "float32", 5000, {}),
     ("extremes", "float32", 5000, {"names": ["argmax", "min"]}),
     ("cumsum", "int32", 4000, {}),
+    ("search", "float32", 100, {}),
     ("sort", "int16", 100, {"only": [((3900,), 0), ((3, 5), 1)]}),
     ("histogram", "float32", 600, {}),
     ("transpose", "uint8", 5000, {}),

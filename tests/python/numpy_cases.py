@@ -198,15 +198,16 @@ SUBJECTS = {
         + a[m] = 0; b[m] += 1; n[H.m] = 2.5
         a[m] = b[m]; t[:, m] = v[:3, None]; b[m[:, 0]] = v[:5]; v[v > 9] = []; n[m] = n.max()
         a[i, i] = v[:4]; t[i, :, i] = a[:, :4]; b[:, i] = 1; n[i[:, None], i] = a[:, :4] * 9
-        v[v.argsort()] = v; a[i] += 1; b.T[m.T] *= 2; t[::-1, ::2][i, i % 2] = a
+        a[i] += 1; b.T[m.T] *= 2; t[::-1, ::2][i, i % 2] = a
         v[v.argmax()] = 0; a[i[0]] = v[:5]; b[True] = 1; n[False] = 1; t[1, i[0], 2:] = [1, 2, 3]
         m[i, i] = [True, False, True, False]; z[i] = 1j; f[m] = 0.1; a[[]] = 1; v[k] = w[None]
     """,
-    # These need NumPy 2 for their names or their result types.
+    # These need NumPy 2 for their names or their result types, or for an overlapping write.
     "NumPy 2": """
         + np.unique_all(n)[2:], np.unique_counts(k)[1].sum(), np.unstack(a, axis=1), t.mT
         np.cumulative_sum(a, axis=1, include_initial=True)
         np.cumulative_prod(v), np.trapezoid(a, w[:5])
+        v[v.argsort()] = v
         np.vecdot(z, z), np.concat([a, b]), np.permute_dims(t, (1, 0, 2)), np.astype(a, "f4")
         np.fft.fft(f), f.sum() * 2.0, np.percentile(f, 30)
         np.linspace(f[0, 0], 1, 3), np.r_[f[0], 1]

@@ -79,6 +79,23 @@ def test_the_last_of_many_repeated_indices_wins(gpu):
     assert np.array_equal(a.get(), expected)
 
 
+@pytest.mark.parametrize("dtype", ["M8[s]", [("x", "f4"), ("y", "i2")]], ids=["dates", "records"])
+def test_elements_that_are_no_numbers(gpu, dtype):
+    host = np.arange(5).astype(dtype)
+    a, mask = gpu.asarray(host), np.arange(5) > 2
+    a[mask], host[mask] = a[1], host[1]
+    assert np.array_equal(a[[4, 0, 2]].get(), host[[4, 0, 2]])
+
+
+def test_a_mask_writes_a_scalar_as_the_standard_asks(gpu):
+    a = gpu.asarray([1.0, 2.0])
+    element = a[1]
+    element[element > 5] = 7
+    assert element.item() == 2
+    element[element > 1] = 7
+    assert (element.item(), a.tolist()) == (7, [1, 2])
+
+
 def test_a_device_index_out_of_range_fails_when_the_result_is_read(gpu):
     a, inside, outside = gpu.zeros((4, 5)), gpu.asarray([0, 1]), gpu.asarray([0, 5])
     # The second would land on another row, if only the place in memory were checked.

@@ -267,6 +267,9 @@ class Scalar(Array):
         return item[()] if _names_fields(key) and not item.ndim else item
 
     def __setitem__(self, key: Any, values: Any) -> None:
+        if isinstance(key, Array) and key.dtype == bool and not key.ndim:
+            # Libraries that follow the Array API standard patch results of any shape by a mask.
+            return _primitives.assign(self, _primitives.apply("where", key, values, self))
         if not self.dtype.names:
             raise ArgumentError("a scalar does not support item assignment")
         super().__setitem__(self.dtype.names[key] if isinstance(key, int) else key, values)

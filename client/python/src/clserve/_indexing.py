@@ -377,7 +377,7 @@ def get(a: Array, key: Any) -> Array:
 def put(a: Array, key: Any, values: Any) -> None:
     view, axis, arrays = (a, 0, [key]) if _indexes_first_axes(a, key) else _split(a, _parts(key))
     mask = arrays[0]
-    if len(arrays) == 1 and mask.dtype == _BOOL:
+    if len(arrays) == 1 and mask.dtype == _BOOL and _dtypes.is_number(a.dtype):
         before, behind = view.shape[:axis], view.shape[axis + mask.ndim :]
         if type(values) in (int, float, bool) or isinstance(values, np.generic):
             values = _dtypes.to_host(values, a.dtype)[()]

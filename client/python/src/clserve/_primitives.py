@@ -108,7 +108,9 @@ def unwritten(session: Session, shape: tuple[int, ...], dtype: DTypeLike) -> Arr
     element = _dtypes.native(dtype)
     if not _dtypes.is_number(element):
         return empty(session, shape, element)
-    return _send(session, (), (), _native.array_generate, session, shape, _dtypes.code_of(element), None)
+    return _send(
+        session, (), (), _native.array_generate, session, shape, _dtypes.code_of(element), None
+    )
 
 
 def constant(session: Session, shape: tuple[int, ...], value: Any, dtype: DTypeLike) -> Array:
