@@ -24,8 +24,9 @@ from numpy import (
     single, timedelta64, ubyte, uint, uint16, uint32, uint64, uint8, uintp, unsignedinteger,
 )  # fmt: skip
 
-from . import _base, _dispatch, _shapes, fft, random
+from . import _base, _dispatch, _shapes, fft, linalg, random
 from ._calculus import *
+from ._contractions import *
 from ._creation import *
 from ._elementwise import *
 from ._files import *
