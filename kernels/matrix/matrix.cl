@@ -52,6 +52,16 @@ INLINE real size_of(number a) {
     return ACC_KIND == 'c' ? fabs(REAL_PART(a)) + fabs(IMAGINARY_PART(a)) : fabs(REAL_PART(a));
 }
 
+/* NaN makes the best pivot, so that it spreads as in NumPy, and is not taken for a zero. */
+INLINE real merit_of(number a) {
+    return isnan(size_of(a)) ? INFINITY : size_of(a);
+}
+
+/* Under a pivot of zero there are only zeros, which stay. */
+INLINE number multiplier(number a, number pivot) {
+    return size_of(pivot) == 0 ? a : OVER(a, pivot);
+}
+
 INLINE real squared_size(number a) {
     return REAL_PART(TIMES(CONJUGATE(a), a));
 }

@@ -4,7 +4,8 @@
 #include "kernels/run/steps.h"
 
 #define MATRIX_SOURCES(X)                                                                          \
-    X(cdist) X(copy) X(householder) X(parts) X(product) X(tensor_cores) X(triangles) X(warpgroups)
+    X(cdist)                                                                                       \
+    X(copy) X(householder) X(panel) X(parts) X(product) X(tensor_cores) X(triangles) X(warpgroups)
 MATRIX_SOURCES(DECLARE_SOURCE)
 
 /* `batch` matrices of one shape. The offset and the strides are in elements. */

@@ -6,6 +6,11 @@
 #define TINY 4
 #define SMALL 16
 #define MANY_MATRICES 1024
+/* So many columns of b are solved for after the elimination, where the products have more terms. */
+#define MANY_COLUMNS 1536
+/* What a work-item of panel.cl may keep in registers, and the most columns that it keeps there. */
+#define REGISTER_BYTES 512
+#define MAX_STRIP 8
 
 static bool is_small(uint64_t batch, uint64_t n, uint64_t columns) {
     return columns <= BLOCK && n <= (batch < MANY_MATRICES ? TINY : SMALL);
@@ -26,19 +31,34 @@ static struct matrix work_space(struct run *run, uint64_t batch, uint64_t n, uin
                            .column_stride = (int64_t)batch};
 }
 
+/* Fourfold steps in height keep the programs few. */
+static struct built *build_panel(struct run *run, uint64_t height) {
+    uint64_t each = 1, size = dtype_size(factor_dtype(run));
+    while (each * GROUP < height)
+        each *= 4;
+    struct source source = {panel_cl};
+    source_accumulator(&source, factor_dtype(run));
+    source_number(&source, "BLOCK", BLOCK);
+    source_number(&source, "EACH", each);
+    source_number(&source, "STRIP", GREATER(LESSER(REGISTER_BYTES / size / each, MAX_STRIP), 2));
+    return run_build(run, &source);
+}
+
+/* Exchanges rows in all columns, and eliminates in those before `end`. */
 static void eliminate_block(struct run *run, struct matrix work, struct tensor pivots,
-                            uint64_t first) {
-    uint64_t n = work.rows, width = LESSER(n - first, BLOCK), others = work.columns - width;
-    struct built *program = factor_build(run, triangles_cl);
-    struct matrix panel = matrix_corner(work, first, first), rows = matrix_corner(work, first, 0);
+                            uint64_t first, uint64_t end) {
+    uint64_t n = work.rows, height = n - first, width = LESSER(height, BLOCK);
+    struct matrix panel = matrix_block(work, first, first, height, end - first);
+    struct matrix rows = matrix_corner(work, first, 0);
     struct matrix right = matrix_block(panel, 0, width, width, panel.columns - width);
-    LAUNCH(run, program, "factor_panel", work.batch, STACK(panel), BUFFER(pivots), UINT(n),
-           UINT(first), UINT(width));
-    LAUNCH(run, program, "exchange_rows", work.batch * divide_up(others, GROUP / BLOCK),
-           STACK(rows), BUFFER(pivots), UINT(n), UINT(first), UINT(width), ULONG(others));
+    LAUNCH(run, build_panel(run, height), "factor_panel", work.batch, STACK(panel), BUFFER(pivots),
+           UINT(n), UINT(first), UINT(width));
+    LAUNCH(run, factor_build(run, triangles_cl), "exchange_rows",
+           work.batch * divide_up(work.columns, GROUP / BLOCK), STACK(rows), BUFFER(pivots),
+           UINT(n), UINT(first), UINT(width), ULONG(work.columns));
     triangle_solve(run, panel, TRIANGLE_UNIT_LOWER, right);
     product_enqueue(run, (struct product){matrix_corner(panel, width, width),
-                                          matrix_block(panel, width, 0, panel.rows - width, width),
+                                          matrix_block(panel, width, 0, height - width, width),
                                           right, .subtracts = true});
 }
 
@@ -52,8 +72,10 @@ static struct tensor eliminate(struct run *run, struct matrix work) {
                STACK(work), BUFFER(pivots), ULONG(work.batch), UINT(n), UINT(work.columns));
         return pivots;
     }
+    uint64_t end = work.columns - n < MANY_COLUMNS ? work.columns : n;
     for (uint64_t first = 0; first < n && !run->stopped; first += BLOCK)
-        eliminate_block(run, work, pivots, first);
+        eliminate_block(run, work, pivots, first, end);
+    triangle_solve(run, work, TRIANGLE_UNIT_LOWER, matrix_corner(work, 0, end));
     triangle_solve(run, work, TRIANGLE_UPPER, matrix_corner(work, 0, n));
     return pivots;
 }

@@ -4,89 +4,6 @@
 /* A pivot is rounding error if it is no larger than this share of what was subtracted from it. */
 #define NOISE (sizeof(real) == 8 ? 0x1p-51f : 0x1p-22f)
 
-/* NaN counts as the largest, so that it spreads as in NumPy, and is not taken for a zero. */
-INLINE real merit_of(number a) {
-    return isnan(size_of(a)) ? INFINITY : size_of(a);
-}
-
-/* Of equals, the first row wins. */
-INLINE void keep_better(real *merit, uint *row, real other_merit, uint other_row) {
-    if (other_merit > *merit || (other_merit == *merit && other_row < *row)) {
-        *merit = other_merit;
-        *row = other_row;
-    }
-}
-
-INLINE uint best_row(local real *merits, local uint *rows, real merit, uint row) {
-    uint id = get_local_id(0);
-    merits[id] = merit;
-    rows[id] = row;
-    SYNC_ALL();
-    if (id < 16) {
-        UNROLL for (uint i = 16; i < GROUP; i += 16)
-            keep_better(&merit, &row, merits[i + id], rows[i + id]);
-        merits[id] = merit;
-        rows[id] = row;
-    }
-    SYNC();
-    UNROLL for (uint i = 0; i < 16; i++)
-        keep_better(&merit, &row, merits[i], rows[i]);
-    return row;
-}
-
-INLINE number multiplier(number a, number pivot) {
-    return size_of(pivot) == 0 ? a : OVER(a, pivot);
-}
-
-/* LU with partial pivoting of a block, by a work-group for each matrix. In Crout's order, each
- * column is brought up to date just before its pivot is chosen, so it is written only twice.
- * pivots[first + j] gets the row of the block that was exchanged with row j. */
-KERNEL factor_panel(STACK(a), global uint *pivots, uint n, uint first, uint width) {
-    local number upper[BLOCK][BLOCK], pivot_row[BLOCK];
-    local real merits[GROUP];
-    local uint rows[GROUP];
-    uint id = get_local_id(0), matrix = get_group_id(0), height = n - first;
-    for (uint j = 0; j < width; j++) {
-        real merit = -1;
-        uint best = j;
-        for (uint row = j + id; row < height; row += GROUP) {
-            number value = AT(a, matrix, row, j);
-            if (j) {
-                number last = AT(a, matrix, row, j - 1);
-                /* All the loads start before the first is needed. */
-                number earlier[BLOCK - 2];
-                UNROLL for (uint i = 0; i < BLOCK - 2; i++)
-                    earlier[i] = i + 1 < j ? AT(a, matrix, row, i) : ZERO;
-                UNROLL for (uint i = 0; i < BLOCK - 2; i++)
-                    if (i + 1 < j)
-                        value = multiply_add(-earlier[i], upper[i][j], value);
-                AT(a, matrix, row, j - 1) = last = multiplier(last, upper[j - 1][j - 1]);
-                AT(a, matrix, row, j) = value = multiply_add(-last, upper[j - 1][j], value);
-            }
-            keep_better(&merit, &best, merit_of(value), row);
-        }
-        best = best_row(merits, rows, merit, best);
-        if (id < width) {
-            number chosen = AT(a, matrix, best, id);
-            AT(a, matrix, best, id) = AT(a, matrix, j, id);
-            pivot_row[id] = chosen;
-        }
-        SYNC();
-        if (id < width) {
-            number value = pivot_row[id];
-            UNROLL_BY(8) for (uint i = 0; i < (id > j ? j : 0); i++)
-                value = multiply_add(-pivot_row[i], upper[i][id], value);
-            AT(a, matrix, j, id) = upper[j][id] = value;
-        }
-        if (!id)
-            pivots[(ulong)matrix * n + first + j] = best;
-        SYNC_ALL();
-    }
-    for (uint row = width + id; row < height; row += GROUP)
-        AT(a, matrix, row, width - 1) =
-            multiplier(AT(a, matrix, row, width - 1), upper[width - 1][width - 1]);
-}
-
 /* Which row ends up at `row` after the exchanges. */
 INLINE uint origin_of(uint row, local const uint *partners, uint width) {
     for (uint j = width; j--;)
@@ -94,7 +11,7 @@ INLINE uint origin_of(uint row, local const uint *partners, uint width) {
     return row;
 }
 
-/* Makes a block's exchanges in the `columns` other columns. `a` starts at the block's first row. */
+/* Makes the exchanges that panel.cl chose. `a` starts at the block's first row. */
 KERNEL exchange_rows(STACK(a), global const uint *pivots, uint n, uint first, uint width,
                      ulong columns) {
     local uint partners[BLOCK];
@@ -102,7 +19,6 @@ KERNEL exchange_rows(STACK(a), global const uint *pivots, uint n, uint first, ui
     uint across = (columns + SIDE_BY_SIDE - 1) / SIDE_BY_SIDE, matrix = get_group_id(0) / across;
     ulong column = (ulong)(get_group_id(0) % across) * SIDE_BY_SIDE + id / BLOCK;
     bool takes_part = row < width && column < columns;
-    column += column < first ? 0 : width;
     if (id < width)
         partners[id] = pivots[(ulong)matrix * n + first + id];
     SYNC();
@@ -153,10 +69,10 @@ KERNEL solve_small(STACK(a), global uint *pivots, ulong batch, uint n, uint colu
     if (matrix >= batch)
         return;
     for (uint j = 0; j < n; j++) {
-        real merit = -1;
         uint best = j;
-        for (uint row = j; row < n; row++)
-            keep_better(&merit, &best, merit_of(AT(a, matrix, row, j)), row);
+        for (uint row = j + 1; row < n; row++)
+            if (merit_of(AT(a, matrix, row, j)) > merit_of(AT(a, matrix, best, j)))
+                best = row;
         pivots[matrix * n + j] = best;
         for (uint column = 0; column < columns; column++) {
             number chosen = AT(a, matrix, best, column);

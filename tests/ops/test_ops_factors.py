@@ -71,6 +71,13 @@ def test_large_matrices(session, dtype):
         check_rectangle(session, dtype, shape)
 
 
+@pytest.mark.parametrize("n", [300, pytest.param(4200, marks=pytest.mark.slow)])
+def test_a_work_item_may_have_several_rows(session, n):
+    a = np.random.default_rng(n).standard_normal((n, n))
+    b = a[:, : n // 2]
+    assert_near(run(session, "solve", a, b), np.eye(*b.shape), "float64", 100 * n)
+
+
 def test_rows_are_exchanged(session):
     """Without pivoting, the first of these meets a zero, and the second loses every digit."""
     for n in (4, 70):
