@@ -180,7 +180,7 @@ def matrix_power(a: Any, n: int) -> Array:
     return result
 
 
-def multi_dot(arrays: Sequence[Any]) -> Array:
+def multi_dot(arrays: Sequence[Any]) -> Any:
     """Multiplies in the order that takes the fewest operations."""
     chain = operands(*arrays)
     if len(chain) < 2:
@@ -263,14 +263,14 @@ def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> A
     return _matrix_norm(a, axes, keepdims, ord)
 
 
-def outer(x1: Any, x2: Any, /) -> Array:
+def outer(x1: Any, x2: Any, /) -> Any:
     a, b = operands(x1, x2)
     if (a.ndim, b.ndim) != (1, 1):
         raise InvalidError(f"expected two vectors, got shapes {a.shape} and {b.shape}")
     return _products.outer(a, b)
 
 
-def cross(x1: Any, x2: Any, /, *, axis: int = -1) -> Array:
+def cross(x1: Any, x2: Any, /, *, axis: int = -1) -> Any:
     a, b = operands(x1, x2)
     if (a.shape[axis], b.shape[axis]) != (3, 3):
         raise InvalidError(f"expected vectors of 3 elements, got shapes {a.shape} and {b.shape}")
