@@ -48,7 +48,7 @@ def _find_places(mask: Array) -> Array:
     flat, counter = reshaped(mask, (mask.size,)), _counter_for(mask.size)
     ranks = primitives.run("cumsum", flat, dtype=counter)
     count = ranks[-1:].item() if mask.size else 0
-    places = primitives.empty(mask.session, (count,), counter)
+    places = primitives.unwritten(mask.session, (count,), counter)
     if count:
         slots = primitives.apply("where", flat, ranks - 1, -1)
         everywhere = primitives.cast(primitives.positions(mask.session, flat.shape), counter)

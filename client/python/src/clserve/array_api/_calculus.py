@@ -63,7 +63,7 @@ def _slope(f: Array, axis: int, spacing: Any, edge_order: int) -> Array:
     length = f.shape[axis]
     if length <= edge_order:
         raise InvalidError(f"a gradient needs {edge_order + 1} elements along each axis")
-    result = primitives.empty(f.session, f.shape, f.dtype)
+    result = primitives.unwritten(f.session, f.shape, f.dtype)
     is_even = not np.ndim(spacing)
     if not is_even:
         if np.shape(spacing) != (length,):

@@ -47,7 +47,7 @@ def _room_for(parts: list[Array], shape: tuple[int, ...], dtype: Any, casting: s
     element = native(np.result_type(*dtypes) if dtype is None else dtype)
     for given in dtypes:
         check_cast(given, element, casting)
-    return primitives.empty(parts[0].session, shape, element)
+    return primitives.unwritten(parts[0].session, shape, element)
 
 
 def concatenate(

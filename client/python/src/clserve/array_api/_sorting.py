@@ -150,7 +150,7 @@ def unique(
     if return_index:
         results.append(Selection(order, 0, starts, "clip").read())
     if return_inverse:
-        inverse = primitives.empty(a.session, (count,), INT64)
+        inverse = primitives.unwritten(a.session, (count,), INT64)
         Selection(inverse, 0, order, "clip", distinct=True).write(run("cumsum", is_first) - 1)
         results.append(reshaped(inverse, a.shape) if axis is None else inverse)
     if return_counts:
