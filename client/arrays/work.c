@@ -62,11 +62,22 @@ cls_status work_order(struct work *work, struct order *order) {
         CLS_OPTIONS(cls_order, .queue = work->order.queue, .after = &work->last, .after_count = 1));
 }
 
+cls_status work_check_daemon(const struct work *work) {
+    const struct msg_welcome *welcome = &work->session->channel.welcome->message.as.welcome;
+    if (strs_contain(welcome->features, "fused"))
+        return CLS_OK;
+    return fail(CLS_E_UNSUPPORTED,
+                "the daemon, of release %.40s, is too old for this library's operations and views; "
+                "upgrade it",
+                welcome->daemon);
+}
+
 cls_status work_send(struct work *work, enum op op, void *body, uint64_t *queue,
                      struct uints *after) {
     struct order order;
-    cls_status status = work_order(work, &order);
-    if (status)
+    bool is_recent = op == OP_fused || op == OP_operation || op == OP_timestamp;
+    cls_status status = is_recent ? work_check_daemon(work) : CLS_OK;
+    if (status || (status = work_order(work, &order)))
         return status;
     *queue = order.queue_id;
     *after = order.after;

@@ -31,6 +31,8 @@ cls_status work_order(struct work *work, struct order *order);
 static inline cls_event **work_event(struct work *work) {
     return work->wants_events ? &work->next : NULL;
 }
+/* Refuses a daemon that would ignore a view, and so take other elements. */
+cls_status work_check_daemon(const struct work *work);
 /* Sends a QUEUED request, and fills in its order. */
 cls_status work_send(struct work *work, enum op op, void *body, uint64_t *queue,
                      struct uints *after);

@@ -27,8 +27,8 @@ static cls_status keep_array(cls_array *array, const char *name, field_list_memb
     struct msg_layout view = layout_to_message(&source.layout, &dtype);
     struct msg_keep request = {source.value->id, name, fields,
                                layout_is_whole(&source.layout, &source.value->type) ? NULL : &view};
-    cls_status status = request_call(work.session, OP_keep, &request, OP_done, NULL);
-    if (!status)
+    cls_status status = request.view ? work_check_daemon(&work) : CLS_OK;
+    if (!status && !(status = request_call(work.session, OP_keep, &request, OP_done, NULL)))
         note_kept(work.session, source.value);
     return work_end(&work, status, NULL);
 }

@@ -315,7 +315,7 @@ static cls_status reserve_printed(struct recorder *recorder, struct error *error
 
 /* The stored hello asks for the same device, and for all else that the client did. */
 static cls_status greet(struct recorder *recorder, struct msg_hello hello, struct error *error) {
-    static const char *const features[] = {"job"};
+    static const char *const features[] = {"fused", "job"};
     struct helper *helper = recorder->helper;
     if (hello.check || *hello.name || hello.session)
         return error_set(error, CLS_E_UNSUPPORTED, "a job cannot use %s",

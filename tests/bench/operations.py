@@ -113,8 +113,17 @@ def compare(session, label, name, inputs, settings, rivals):
     best = min(times, key=times.get)
     own = [session.asarray(x) for x in inputs]
     out = session.op(name, *own, **settings)
+    session.finish()
     ours = milliseconds(lambda: session.op(name, *own, out=out, **settings), session.finish, calls)
-    fresh = milliseconds(lambda: session.op(name, *own, **settings), session.finish, min(calls, 4))
+
+    def allocating():
+        result = session.op(name, *own, **settings)
+        if result_is_deferred:
+            session.barrier()
+        return result
+
+    result_is_deferred = getattr(clserve.ops, name).family == "elementwise"
+    fresh = milliseconds(allocating, session.finish, calls)
 
     expected = cupy.asarray(rivals["CuPy"](*arrays["CuPy"])).ravel()
     difference = abs(cupy.asarray(out.get()).ravel() - expected).max() / abs(expected).max()

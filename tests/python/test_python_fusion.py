@@ -229,6 +229,18 @@ def test_dropped_work_poisons_what_it_would_have_written(daemon):
     assert daemon.client().run(*script(text), env=PACKAGE).stdout == "True [1.0, 1.0]\n"
 
 
+def test_a_daemon_that_knows_no_views_is_refused_and_sent_none(daemon):
+    old = Wiretap(daemon, lambda data: data.replace(b"\xa5fused", b"\xa5other"))
+    with old.gpu as gpu:
+        a = gpu.asarray(X[:, :4])
+        assert_same(a[1].get(), X[1, :4])
+        for work in (lambda: clserve.ops.matmul(a.T, a, out=a), a.T.get, a.sum):
+            with pytest.raises(clserve.UnsupportedError, match="too old"):
+                work()
+        assert_same(a.get(), X[:, :4])
+    assert not {"fused", "operation"} & set(kinds(old.requests))
+
+
 def test_a_timer_covers_deferred_work_and_leaves_fusion_on(tap):
     a = tap.gpu.asarray(X)
     with tap.listening() as heard:

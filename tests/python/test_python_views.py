@@ -27,6 +27,8 @@ def host_scale(a, k):
         "np.multiply(a[0], 2, out=a[1])",
         "a.reshape(-1)[0] = 7",
         "a.T[0] = 0",
+        "b = a[1:]; b.shape = -1; b[5] = 0",
+        "b = a[0]; a.shape = (2, 6); a[0, 1] = 0; b *= 2",
         "a[::-1, ::2] = [[1, 2]]",
         "a[1:] = a[:-1]",
         "a[:, :3] += a[:, :3].T",
@@ -65,6 +67,19 @@ def test_a_reshape_is_a_view_just_where_numpys_is(gpu, data, shape):
     if view is not None:
         steps = zip(expected.shape, view.strides, expected.strides, strict=True)
         assert all(ours == theirs for length, ours, theirs in steps if length > 1)
+
+
+def test_a_shape_that_needs_a_copy_cannot_be_set(gpu):
+    turned = gpu.asarray(X).T
+    with pytest.raises(AttributeError):
+        turned.shape = 12
+    assert_same(turned.get(), X.T)
+
+
+def test_the_class_makes_an_array_as_numpys_does(daemon):
+    with clserve.connect(daemon.url) as gpu:
+        a = clserve.Array((2, 3), dtype="i2")
+        assert (a.session, a.get().shape, a.dtype) == (gpu, (2, 3), "i2")
 
 
 def test_scalars_never_change(gpu):

@@ -15,8 +15,8 @@ import msgpack
 class Wiretap:
     """`gpu` is a session with the daemon, whose requests pass through here."""
 
-    def __init__(self, daemon):
-        self.requests = []
+    def __init__(self, daemon, edit_replies=bytes):
+        self.requests, self.edit_replies = [], edit_replies
         with (
             tempfile.TemporaryDirectory(dir="/tmp") as folder,
             socket.socket(socket.AF_UNIX) as listener,
@@ -41,7 +41,7 @@ class Wiretap:
     def answer(self, far, near):
         with contextlib.suppress(OSError):
             while data := far.recv(1 << 16):
-                near.sendall(data)
+                near.sendall(self.edit_replies(data))
             near.shutdown(socket.SHUT_RDWR)
 
     @contextlib.contextmanager

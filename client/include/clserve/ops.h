@@ -18,7 +18,7 @@ typedef struct cls_op_options {
     /* "NAME=VALUE", such as "axis=-1", "axes=2,0,1", "keepdims=true" or "expr=a*x + sin(y)". */
     const char *const *settings;
     size_t setting_count;
-    /* Receives the result in place of a new array, which saves an allocation. It must have the
+    /* Receives the result in place of a new array. It must have the
      * result's dtype and shape, and may be one of the inputs. */
     cls_array *out;
 } cls_op_options;

@@ -5,6 +5,14 @@
 
 struct array_classes array_classes;
 
+static void copy_layout(struct array *array) {
+    const cls_array *pointer = array->handle.pointer;
+    array->ndim = cls_array_ndim(pointer);
+    array->count = cls_array_count(pointer);
+    memcpy(array->lengths, cls_array_shape(pointer), array->ndim * sizeof *array->lengths);
+    memcpy(array->strides, cls_array_strides(pointer), array->ndim * sizeof *array->strides);
+}
+
 PyObject *array_wrap(PyTypeObject *type, PyObject *owner, struct session *session,
                      cls_array *pointer, PyObject *dtype) {
     if (!session->pointer) /* another thread has closed it, which has freed `pointer` */
@@ -21,10 +29,7 @@ PyObject *array_wrap(PyTypeObject *type, PyObject *owner, struct session *sessio
     PyObject *number = array->code < CLS_RAW ? array_classes.dtypes[array->code] : NULL;
     array->has_numbers = number && (!dtype || PyObject_RichCompareBool(dtype, number, Py_EQ) == 1);
     array->dtype = Py_NewRef(array->has_numbers ? number : dtype);
-    array->ndim = cls_array_ndim(pointer);
-    array->count = cls_array_count(pointer);
-    memcpy(array->lengths, cls_array_shape(pointer), array->ndim * sizeof *array->lengths);
-    memcpy(array->strides, cls_array_strides(pointer), array->ndim * sizeof *array->strides);
+    copy_layout(array);
     array->writeable = true;
     return &array->handle.base;
 }
@@ -46,6 +51,7 @@ static void array_dealloc(PyObject *object) {
     handle_release(&array->handle);
     Py_DECREF(&array->handle.session->base);
     Py_XDECREF(array->shape);
+    Py_XDECREF(array->former);
     Py_XDECREF(array->base);
     Py_DECREF(array->dtype);
     Py_DECREF(array->owner);
@@ -58,6 +64,29 @@ static PyObject *get_shape(PyObject *object, void *unused) {
     if (!array->shape)
         array->shape = shape_from(array->ndim, array->lengths);
     return Py_XNewRef(array->shape);
+}
+
+/* The array trades its handle for that of a reshaped view. */
+static int set_shape(PyObject *object, PyObject *shape, void *unused) {
+    struct array *array = (struct array *)object, *view = NULL;
+    PyObject *made = PyObject_CallMethod(object, "_with_shape", "(O)", shape ? shape : Py_None);
+    bool has_view = made && to_array(made, &view) && session_hold(array->handle.session);
+    PyObject *old = has_view ? handle_wrap(array->handle.session, ARRAY, NULL) : NULL;
+    PyObject *former =
+        old ? Py_BuildValue("NO", old, array->former ? array->former : Py_None) : NULL;
+    if (former) {
+        ((struct handle *)old)->pointer = array->handle.pointer;
+        array->handle.pointer = view->handle.pointer;
+        view->handle.pointer = NULL;
+        copy_layout(array);
+        Py_CLEAR(array->shape);
+        Py_XDECREF(array->former);
+        array->former = former;
+    }
+    if (has_view)
+        session_drop(array->handle.session);
+    Py_XDECREF(made);
+    return former ? 0 : -1;
 }
 
 static PyObject *get_strides(PyObject *object, void *unused) {
@@ -109,7 +138,8 @@ PyTypeObject *array_type_create(void) {
                                     {"size", T_PYSSIZET, offsetof(struct array, count), READONLY},
                                     {"writeable", T_BOOL, offsetof(struct array, writeable)},
                                     {0}};
-    static PyGetSetDef properties[] = {{"shape", get_shape}, {"strides", get_strides}, {0}};
+    static PyGetSetDef properties[] = {
+        {"shape", get_shape, set_shape}, {"strides", get_strides}, {0}};
     PyType_Slot slots[64] = {
         {Py_tp_dealloc, array_dealloc}, {Py_tp_members, members}, {Py_tp_getset, properties}};
     size_t count = 3;

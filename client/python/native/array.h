@@ -8,8 +8,9 @@ struct array {
     struct handle handle;
     PyObject *owner; /* the clserve.Session */
     PyObject *dtype;
-    PyObject *base;  /* the array that it is a view of, or NULL */
-    PyObject *shape; /* NULL until it is asked for */
+    PyObject *base;   /* the array that it is a view of, or NULL */
+    PyObject *shape;  /* NULL until it is asked for */
+    PyObject *former; /* handles that it had under other shapes, which a thread may still use */
     char writeable;
     bool has_numbers; /* dates are int64 to the library, but not numbers to NumPy */
     /* The library's own copies of these go with the session. */

@@ -57,11 +57,11 @@ void connection_greet(struct session *session, int fd, const struct msg_attach *
     connection->ring_offered = may_share && strs_contain(attach->features, "ring");
     if (connection->ring_offered)
         connection->socket.attached = session->staging->fd;
-    const char *features[] = {"share", "ring"};
+    const char *features[] = {"fused", "share", "ring"};
     send_first_frame(
         &connection->socket, OP_welcome,
         &(struct msg_welcome){.version = PROTOCOL_VERSION,
-                              .features = {features, may_share + connection->ring_offered},
+                              .features = {features, 1 + may_share + connection->ring_offered},
                               .daemon = CLSERVE_VERSION,
                               .user = attach->user,
                               .session = attach->session,

@@ -26,6 +26,19 @@ class Array(Methods, _ordering.Tracked):
 
     __slots__ = ("__weakref__", "_uses")
 
+    def __new__(cls, shape: Shape, dtype: DTypeLike = float) -> Array:
+        """As `numpy.ndarray(shape, dtype)` does, in the default session."""
+        from .array_api import empty  # which imports this module
+
+        return empty(shape, dtype)  # type: ignore[no-any-return, unused-ignore]
+
+    def _with_shape(self, shape: Shape) -> Array:
+        """For `a.shape = shape`."""
+        view = self.reshape(shape)
+        if view._storage is not self._storage or view is self:
+            raise AttributeError("this view can take that shape only as a copy; use reshape")
+        return view
+
     @property
     def itemsize(self) -> int:
         return self.dtype.itemsize
