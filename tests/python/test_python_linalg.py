@@ -37,6 +37,7 @@ CALLS = {
     "wide lstsq": (lambda a, b: L.lstsq(a.T, b, rcond=None)[:2], TALL, V),
     "powers": (lambda a: tuple(L.matrix_power(a, n) for n in (0, 1, 5, -2)), STACK),
     "multi_dot": (lambda v, a, t: L.multi_dot([v, t.T, t, a, v]), V, A, TALL),
+    "multi_dot into out": (lambda a, out: (L.multi_dot([a, a, a], out=out), out), A, 0 * A),
     "tensorinv": (L.tensorinv, A.reshape(2, 3, 6)),
     "tensorsolve": (lambda a, b: L.tensorsolve(a, b, (0, 1)), A.reshape(2, 3, 6), V),
     "norm": (L.norm, Z),

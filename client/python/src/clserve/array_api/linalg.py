@@ -15,7 +15,7 @@ from .._arrays import Array
 from .._errors import InvalidError, LinAlgError, UnsupportedError
 from .._primitives import apply, constant, run
 from . import _products, _shapes
-from ._base import as_dtype, axes_of, copied, flat, inexact, operand, operands
+from ._base import as_dtype, axes_of, copied, deliver, flat, inexact, operand, operands
 from ._contractions import tensordot
 from ._creation import eye
 from ._products import dot, matmul, vecdot
@@ -180,13 +180,13 @@ def matrix_power(a: Any, n: int) -> Array:
     return result
 
 
-def multi_dot(arrays: Sequence[Any]) -> Any:
+def multi_dot(arrays: Sequence[Any], *, out: Any = None) -> Any:
     """Multiplies in the order that takes the fewest operations."""
     chain = operands(*arrays)
     if len(chain) < 2:
         raise InvalidError("multi_dot needs at least two arrays")
     if len(chain) == 2:
-        return dot(*chain)
+        return dot(chain[0], chain[1], out)
     if any(a.ndim != 2 for a in chain[1:-1]) or not {chain[0].ndim, chain[-1].ndim} <= {1, 2}:
         raise LinAlgError("multi_dot takes matrices, with a vector only first or last")
     sides = [math.prod(chain[0].shape[:-1]), *(a.shape[0] for a in chain[1:])]
@@ -200,7 +200,8 @@ def multi_dot(arrays: Sequence[Any]) -> Any:
             costs.append((parts + sides[start] * sides[cut] * sides[end], cut))
         return min(costs, default=(0, start))
 
-    return _product_in_order(chain, 0, len(chain), lambda *span: cost_and_cut(*span)[1])
+    product = _product_in_order(chain, 0, len(chain), lambda *span: cost_and_cut(*span)[1])
+    return deliver(product, out)
 
 
 def _product_in_order(
