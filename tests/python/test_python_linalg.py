@@ -130,10 +130,17 @@ def test_a_matrix_that_is_not_square_is_numpys_error(gpu):
         L.inv(gpu.asarray(TALL))
 
 
-def test_what_follows_from_a_singular_matrix_raises_too(gpu):
-    inverse = L.inv(gpu.ones((6, 6)))
+def test_a_singular_matrix_raises_at_the_call_and_only_once(gpu):
     with pytest.raises(L.LinAlgError, match="inv: the matrix is singular"):
-        float((inverse @ gpu.asarray(V)).sum())
+        L.inv(gpu.ones((6, 6)))
+    gpu.finish()
+
+
+def test_what_follows_from_an_operation_on_a_singular_matrix_raises_too(gpu):
+    inverse = clserve.ops.inv(gpu.ones((6, 6)))
+    for read in ((inverse @ gpu.asarray(V)).sum().item, gpu.finish):
+        with pytest.raises(L.LinAlgError, match="inv: the matrix is singular"):
+            read()
 
 
 @pytest.mark.parametrize("name", ["eig", "eigh", "eigvalsh", "svd", "pinv", "matrix_rank", "cond"])

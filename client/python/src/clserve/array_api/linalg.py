@@ -1,10 +1,11 @@
 """The `linalg` extension of the Array API standard, with the other names of numpy.linalg.
 
-No call waits. A matrix that has no answer raises LinAlgError where its result is first read.
+Programs catch LinAlgError to try another way, so the calls that can raise it wait for the device.
 """
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import math
 import operator
@@ -13,6 +14,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from .._arrays import Array
 from .._errors import InvalidError, LinAlgError, UnsupportedError
+from .._jobs import Recording
 from .._primitives import apply, constant, run
 from . import _products, _shapes
 from ._base import as_dtype, axes_of, copied, deliver, flat, inexact, operand, operands
@@ -95,12 +97,25 @@ def _squared_size(a: Array) -> Array:
     return a.real * a.real + a.imag * a.imag if a.dtype.kind == "c" else a * a
 
 
+def _answer(name: str, *inputs: Array, **settings: Any) -> Array:
+    """Runs an operation that a matrix may have no answer to, and raises if it has none."""
+    result = run(name, *inputs, **settings)
+    if result.size and not isinstance(result.session, Recording):
+        try:
+            result[(0,) * result.ndim].get()
+        except LinAlgError:
+            with contextlib.suppress(LinAlgError):
+                result.session.finish()  # or the program's next one would raise it again
+            raise
+    return result
+
+
 def cholesky(a: Any, /, *, upper: bool = False) -> Array:
     """Reads only the lower triangle, or with `upper` only the upper."""
     a = _matrices(a, square=True)
     if upper:
-        return matrix_transpose(run("cholesky", matrix_transpose(a)))
-    return run("cholesky", a)
+        return matrix_transpose(_answer("cholesky", matrix_transpose(a)))
+    return _answer("cholesky", a)
 
 
 def det(a: Any) -> Array:
@@ -113,12 +128,12 @@ def slogdet(a: Any) -> SlogdetResult:
 
 
 def inv(a: Any) -> Array:
-    return run("inv", _matrices(a, square=True))
+    return _answer("inv", _matrices(a, square=True))
 
 
 def solve(a: Any, b: Any) -> Array:
     a, b = operands(a, b)
-    return run("solve", _matrices(a, square=True), b)
+    return _answer("solve", _matrices(a, square=True), b)
 
 
 def qr(a: Any, mode: str = "reduced") -> QRResult | Array:
@@ -141,7 +156,7 @@ def lstsq(a: Any, b: Any, rcond: float | None = None) -> tuple[Array, Array, int
     a, b = operands(a, b)
     if a.ndim != 2 or b.ndim not in (1, 2) or a.shape[0] != b.shape[0]:
         raise LinAlgError(f"lstsq cannot fit shape {a.shape} to shape {b.shape}")
-    x = run("lstsq", a, b) if rcond is None else run("lstsq", a, b, rcond=float(rcond))
+    x = _answer("lstsq", a, b, rcond=None if rcond is None else float(rcond))
     rows, columns = a.shape
     if rows > columns:
         residuals = flat(_squared_size(b - a @ x).sum(axis=0))
