@@ -161,7 +161,7 @@ def test_a_kernel_shows_the_limits_that_its_launches_meet(gpu):
     )
     assert program.fixed.limits.local_memory_used >= 400
     for size, room in [(2 * limits.max_group_size, 1), (1, limits.local_memory_free + 1)]:
-        with pytest.raises(clserve.Error, match="limit|at most|allows"):
+        with pytest.raises(clserve.Error, match=r"limit|at most|allows"):
             program.open(a, clserve.Local(room), global_size=size, local_size=size)
     program.open(a, clserve.Local(limits.local_memory_free - 64), global_size=1, local_size=1)
     assert a.tolist() == [1, 0]

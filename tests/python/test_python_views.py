@@ -129,7 +129,7 @@ def test_a_kernel_takes_views_of_records_and_at_any_offset(gpu, program):
     assert_same(a.get(), x)
     items = gpu.zeros(4, ITEM)
     program.scale(items["weight"][1:], 2)
-    with pytest.raises(clserve.ArgumentError, match="expects float32 .*, got int32"):
+    with pytest.raises(clserve.ArgumentError, match=r"expects float32 .*, got int32"):
         program.scale(items["id"], 2)
 
 

@@ -245,7 +245,7 @@ def assign_after(a: Array, values: Array, after: After) -> Future[None]:
 
 @functools.lru_cache(maxsize=256)
 def _reduction_settings(
-    axes: tuple[int, ...] | int | None, keepdims: bool, dtype: Any
+    axes: tuple[int, ...] | int | None, keepdims: bool, dtype: DType | None
 ) -> tuple[bytes, ...]:
     return _operations.setting_texts({"axis": axes, "keepdims": keepdims or None, "dtype": dtype})
 
@@ -260,7 +260,7 @@ def reduce(
     """sum, prod, mean, min, max, argmin or argmax, in one kernel with the work that feeds it."""
     if not _dtypes.is_number(a.dtype):
         raise ArgumentError(f"{name} takes numbers, got {a.dtype}")
-    texts = _reduction_settings(axes, bool(keepdims), dtype)
+    texts = _reduction_settings(axes, bool(keepdims), None if dtype is None else np.dtype(dtype))
     return _operations.send(a.session, name, [a], texts, None, (a,))
 
 
