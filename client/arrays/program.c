@@ -147,6 +147,19 @@ static bool is_better_stored(const struct program *program, const struct step *s
 
 static const struct step *add_step(struct program *program, struct step step);
 
+static const char *step_name(const struct value *computed) {
+    switch (computed->kind) {
+    case NODE_CAST:
+        return "cast";
+    case NODE_OFFSET:
+        return "offset";
+    case NODE_TAKE:
+        return "take";
+    default:
+        return functions[computed->function].name;
+    }
+}
+
 static void write_computed(struct program *program, struct step *step) {
     struct value *value = step->value;
     size_t args[3] = {0};
@@ -169,10 +182,7 @@ static void write_computed(struct program *program, struct step *step) {
         step->result = args[0];
         return;
     }
-    static const char *const names[] = {
-        [NODE_CAST] = "cast", [NODE_OFFSET] = "offset", [NODE_TAKE] = "take"};
-    write_word(program,
-               value->kind == NODE_CALL ? functions[value->function].name : names[value->kind]);
+    write_word(program, step_name(value));
     if (value->kind == NODE_OFFSET)
         write_word(program, index_modes[value->mode]);
     for (size_t i = 0; i < value->edge_count; i++)
