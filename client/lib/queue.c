@@ -116,8 +116,11 @@ cls_status cls_enqueue_timestamp(cls_session *session, const cls_order *order, c
     return work_end(&work, status, event);
 }
 
-cls_status cls_session_drop_work(cls_session *session) {
-    return request_send(session, OP_drop, &(struct msg_drop){}, NULL, -1);
+cls_status cls_session_drop_work(cls_session *session, double seconds) {
+    if (!(seconds >= 0))
+        return fail(CLS_E_INVALID, "work can be dropped after 0 or more seconds, not %g", seconds);
+    return request_send(session, OP_drop,
+                        &(struct msg_drop){(uint64_t)(LESSER(seconds, 1e6) * 1000)}, NULL, -1);
 }
 
 cls_status cls_event_create(cls_session *session, cls_event **out) {

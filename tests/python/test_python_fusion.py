@@ -209,24 +209,31 @@ def test_a_loop_gets_only_so_far_ahead_of_the_device(daemon):
     assert daemon.client().run(*script(text), env=PACKAGE).stdout == "held back None\n"
 
 
-def test_dropped_work_poisons_what_it_would_have_written(daemon):
+def test_ctrl_c_drops_the_work_that_does_not_begin_soon(daemon):
     text = """
         import os, signal, threading
         signal.signal(signal.SIGINT, signal.default_int_handler)
         gpu = clserve.connect()
-        a, other = gpu.ones(1 << 24, "f4"), gpu.ones(2)
+        a, other = gpu.ones(1 << 22, "f4"), gpu.ones(2)
+        slow = gpu.build('''kernel void slow(global float *a) {
+            for (int i = 0; i < 2000000; i++) a[1] = sin(a[1]) + a[0];
+        }''').slow
+        for _ in range(20000):
+            last = slow.submit(a, global_size=1)
         try:
-            threading.Timer(1, os.kill, [os.getpid(), signal.SIGINT]).start()
-            while True:
-                np.sin(a, out=a)
+            threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
+            gpu.finish()
         except KeyboardInterrupt:
             gpu.finish()
-        try:
-            a.get()
-        except clserve.PoisonedError as error:
-            print("Ctrl-C" in str(error), other.tolist())
+        for read in (last.result, a.get):
+            try:
+                read()
+            except clserve.Error as error:
+                print(error.code, "Ctrl-C" in str(error))
+        print(other.tolist())
     """
-    assert daemon.client().run(*script(text), env=PACKAGE).stdout == "True [1.0, 1.0]\n"
+    done = daemon.client().run(*script(text), env=PACKAGE)
+    assert done.stdout == "cancelled True\npoisoned True\n[1.0, 1.0]\n"
 
 
 def test_a_daemon_that_knows_no_views_is_refused_and_sent_none(daemon):

@@ -49,9 +49,10 @@ CLS_API cls_status cls_enqueue_barrier(cls_session *session, const cls_order *or
  * of the daemon's machine. Two of them time a stretch of work without the link's delay. */
 CLS_API cls_status cls_enqueue_timestamp(cls_session *session, const cls_order *order,
                                          cls_event **event);
-/* Fails the launches and operations that have been sent and have not begun, with CLS_E_CANCELLED.
- * What they would have written is poisoned, but no queue's finish reports them. */
-CLS_API cls_status cls_session_drop_work(cls_session *session);
+/* Fails the launches and operations so far that have not begun within `seconds`, with
+ * CLS_E_CANCELLED. What they would have written is poisoned, but no queue's finish reports them. It
+ * does not wait. */
+CLS_API cls_status cls_session_drop_work(cls_session *session, double seconds);
 
 /* An event that the caller completes. Work that waits for it holds up no other queue. */
 CLS_API cls_status cls_event_create(cls_session *session, cls_event **event);

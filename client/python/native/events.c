@@ -6,6 +6,9 @@
 
 /* How long a signal may go unnoticed. */
 #define SLICE_SECONDS 0.05
+/* Dropping work spoils its arrays. So Ctrl-C spares what a paced loop has in hand, which takes less
+ * than this, and a model whose training is interrupted keeps its weights. */
+#define GRACE_SECONDS 1
 
 bool order_init(cls_order *order, PyObject *given, const struct session *session) {
     PyObject *queue, *after;
@@ -72,7 +75,7 @@ static bool wait_in_slices(struct session *session, cls_event *event, double sec
             return !status || !(status = cls_event_wait(event, 0)) || raise_status(status);
         if (PyErr_CheckSignals()) {
             if (drops && !session->named && PyErr_ExceptionMatches(PyExc_KeyboardInterrupt))
-                cls_session_drop_work(session->pointer);
+                cls_session_drop_work(session->pointer, GRACE_SECONDS);
             return false;
         }
         if (session->closed)

@@ -118,7 +118,8 @@ bool sizes_from(PyObject *tuple, size_t *sizes, size_t room, size_t *count);
 bool order_init(cls_order *order, PyObject *given, const struct session *session);
 void order_release(cls_order *order);
 /* Waits, and runs Python's signal handlers meanwhile. Negative seconds: the session's timeout.
- * With `drops`, Ctrl-C also drops the work that has not begun, unless the session is named. */
+ * With `drops`, Ctrl-C also drops the work that does not begin soon, unless the session is named.
+ */
 bool event_wait(struct session *session, cls_event *event, double seconds, bool drops);
 
 void pacing_init(struct pacing *pacing, const cls_device *device);

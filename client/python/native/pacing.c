@@ -1,4 +1,4 @@
-/* Keeps a loop of operations from getting more than a few seconds ahead of the device.
+/* Keeps a loop of operations from getting more than about half a second ahead of the device.
  *
  * Work is counted in elements, and a marker follows each slice of it. With MARKERS_AHEAD of them
  * unfinished, the loop waits for the oldest. How long that one took then corrects the slice. */
@@ -14,7 +14,7 @@
 #define MOST_GROWTH 1024
 #define MOST_SHRINKING 64
 #define TOO_SHORT_SECONDS 0.1
-#define TOO_LONG_SECONDS 2
+#define TOO_LONG_SECONDS 0.5
 
 static double seconds_now(void) {
     struct timespec now;

@@ -106,8 +106,7 @@ PyObject *session_open(PyObject *given,
 
 static PyObject *session_connect(PyObject *module, PyObject *given) {
     struct session *session = (struct session *)session_open(given, cls_connect);
-    /* A named session is there to be given much work and left. */
-    if (session && !session->named)
+    if (session)
         pacing_init(&session->pacing, cls_session_device(session->pointer));
     return (PyObject *)session;
 }

@@ -170,11 +170,22 @@ bool command_is_ready(const struct command *command) {
     return true;
 }
 
+static void drop_if_late(struct command *command) {
+    struct error error;
+    if (command->failure || clock_now() < command->drop_at)
+        return;
+    error_format(&error, CLS_E_CANCELLED, 0, "it was dropped before it began, as Ctrl-C does");
+    command_fail(command, &error);
+    command->dropped = true;
+}
+
 void command_start(struct command *command) {
     const int earlier_failed = CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
     command->started = true;
     if (command->type->prepare)
         command->type->prepare(command);
+    if (command->drop_at)
+        drop_if_late(command);
     for (size_t i = 0; i < command->after_count; i++) {
         struct command *earlier = command->after[i];
         if (!earlier->failure)

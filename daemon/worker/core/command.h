@@ -58,6 +58,7 @@ struct command {
     enum op op;
     enum pace pace;
     uint64_t tag, number;
+    uint64_t drop_at; /* it is not to start after this time; or 0 */
     unsigned references;
     bool started, submitted, finished;
     bool follows; /* the driver has it wait for another queue; see overlap.h */

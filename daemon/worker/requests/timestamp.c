@@ -19,16 +19,13 @@ void handle_timestamp(struct session *session, const struct message *message) {
 }
 
 void handle_drop(struct session *session, const struct message *message) {
-    struct error error;
-    error_format(&error, CLS_E_CANCELLED, 0, "it was dropped before it began, as Ctrl-C does");
+    uint64_t deadline = clock_now() + LESSER(message->as.drop.grace_ms, UINT32_MAX) * MILLISECOND;
     LIST_EACH (struct queue, queue, &session->queues.active, in_active) {
         LIST_EACH (struct command, command, &queue->pending, node) {
             bool computes =
                 command->op == OP_launch || command->op == OP_operation || command->op == OP_fused;
-            if (computes && !command->started && !command->failure) {
-                command->dropped = true;
-                command_fail(command, &error);
-            }
+            if (computes && (!command->drop_at || deadline < command->drop_at))
+                command->drop_at = deadline;
         }
     }
     session_confirm(session, message);

@@ -77,6 +77,23 @@ static void indices_read_and_write(void **state) {
     FAILS(cls_event_wait(event, CLS_FOREVER), CLS_E_INDEX, "index 3", "size 3");
 }
 
+static void dropping_spares_what_begins_in_time(void **state) {
+    for (int grace = 0; grace <= 1000; grace += 1000) {
+        cls_array *matrix = make_matrix(), *row;
+        cls_event *gate, *assigned;
+        OK(cls_array_slice(matrix, 0, 1, 1, 1, &row));
+        OK(cls_event_create(session, &gate));
+        OK(cls_enqueue_assign(row, make_array(3, 0), ORDER(NULL, gate), &assigned));
+        OK(cls_session_drop_work(session, grace));
+        OK(cls_event_signal(gate, 0));
+        OK(cls_finish(session, NULL));
+        if (grace)
+            HAS(matrix, 0, 1, 2, 0, 0, 0);
+        else
+            FAILS(cls_event_wait(assigned, 0), CLS_E_CANCELLED, "dropped");
+    }
+}
+
 /* It makes a queue, after which nothing is deferred, so it comes last. */
 static void a_views_requests_keep_their_order_behind_an_event(void **state) {
     cls_array *matrix = make_matrix(), *turned, *before;
@@ -97,4 +114,5 @@ static void a_views_requests_keep_their_order_behind_an_event(void **state) {
 
 RUN_TESTS(TEST(views_see_the_same_elements), TEST(transfers_fills_and_copies_reach_a_strided_view),
           TEST(deferred_work_sees_its_inputs_as_they_were), TEST(indices_read_and_write),
+          TEST(dropping_spares_what_begins_in_time),
           TEST(a_views_requests_keep_their_order_behind_an_event))
