@@ -6,6 +6,10 @@ const ptrdiff_t *cls_array_strides(const cls_array *array) {
     return array->strides;
 }
 
+size_t cls_array_offset(const cls_array *array) {
+    return (size_t)array->offset;
+}
+
 /* Takes the lock, for a call that sends nothing. `array` has been checked. */
 static cls_status look_at(struct work *work, cls_array *array, struct source *source) {
     work_init(work, array->handle.session);

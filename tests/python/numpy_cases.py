@@ -61,7 +61,9 @@ SUBJECTS = {
         np.lib.stride_tricks.sliding_window_view(t, 2, axis=1).mean(-1)
         + x = a.T[::-1]; np.lib.stride_tricks.as_strided(x, (2, 4, 2), x.strides[:1] + x.strides)
         + a.view("u8"), z.view(float), a.view(), a.T.tobytes(), np.shape(t), np.size(t, 1)
-        + [np.may_share_memory(a[1:], x) for x in (a, a.T, b, H.a)]
+        + [np.may_share_memory(a[1:], x) for x in (a, a.T, a[0], b, H.a)]
+        + [np.shares_memory(z.real[:, 1], x) for x in (z, z[::-1, ::2], z.imag, z[0], z[0, 1])]
+        + list(np.ndenumerate(n))
         + [(x.flags.c_contiguous, x.flags["F"]) for x in (a, a.T, a[:, 1], a[1:2], e)]
         a.flat[::6] = [1, 2]; b.T.flat[[1, 3]] = 0; a.flat[7], b.T.flat[2:9], len(a.flat)
     """,
@@ -94,6 +96,9 @@ SUBJECTS = {
         np.fmax.reduce(g, 1), np.hypot.reduce(e), np.bitwise_and.reduce(n, 1, where=m)
         + np.add.accumulate(a, 1), np.maximum.accumulate(v), np.subtract.outer(v, w)
         np.multiply.accumulate(a), np.logical_and.accumulate(m), np.bitwise_or.accumulate(k)
+        + np.add.reduceat(v, [0, 2, 2, 5, 1]), np.maximum.reduceat(a, k[:3], axis=1)
+        np.add.reduceat(m, [0, 3]), np.add.reduceat(z, [1], 1), np.add.reduceat(v, k[:0])
+        np.minimum.reduceat(g, [0, 2], 1), np.add.reduceat(n, [3, 2], dtype="f4")
         + np.add.at(v, k, w); np.add.at(a, (i, i), 1)
         np.subtract.at(a, i, b); np.maximum.at(v, k, w); np.minimum.at(n, (slice(None), i), 0)
         np.add.at(a, m, 1); np.add.at(v, slice(2), 1); np.add.at(b, (1, 2), 3)
@@ -172,6 +177,9 @@ SUBJECTS = {
         np.gradient(a, w[:4], w[:5], edge_order=2)
         np.interp(g, [0, 2, 3], [1, 5, 2], -1, 9), np.interp(v * 9, w, v, period=0.7)
         np.unwrap(v * 5), np.polyval([1, -2, 3], a), np.polyval(k, 2), np.hamming(6), np.blackman(5)
+        + np.polyfit(w, v, 2), np.polyder(k, 2)
+        np.polyfit(v[:4], a, 1, w=w[:4], cov=True), np.polyfit(k, v, 1, cov="unscaled")
+        np.polyfit(w, v, 1, cov=True), np.polyder(v[:1], 2)
         np.convolve(v[:3], w, "same"), np.correlate(v, w[:2]), np.correlate(z[0, :2], z[1], "same")
         + np.dot(v, w), np.outer(v, w), np.trace(a)
         np.dot(a, b.T), np.dot(n, 2), np.matmul(H.a, v[:5]), H.a @ b.T, np.dot(k, k), np.dot(b.T, t)
@@ -209,6 +217,7 @@ SUBJECTS = {
         np.cumulative_prod(v), np.trapezoid(a, w[:5])
         v[v.argsort()] = v
         np.vecdot(z, z), np.concat([a, b]), np.permute_dims(t, (1, 0, 2)), np.astype(a, "f4")
+        np.matvec(t, v[:5]), np.vecmat(z[:, 0], t)
         np.fft.fft(f), f.sum() * 2.0, np.percentile(f, 30)
         np.linspace(f[0, 0], 1, 3), np.r_[f[0], 1]
         np.clip(n.astype("u1"), -1, 300), np.where(m, f, 0.5), np.result_type(f, 1j), np.sign(z)
@@ -244,6 +253,7 @@ REFUSALS = [
     ("np.quantile(a, 1.5)", ValueError),
     ("np.pad(a, -1)", ValueError),
     ("np.bincount(v)", TypeError),
+    ("np.polyfit(v, i, 1)", TypeError),
     ("f'{a:.2f}'", TypeError),
 ]
 

@@ -103,6 +103,14 @@ def test_files(gpu, tmp_path):
     np.save(tmp_path / "a.npy", gpu.asarray(X))
     loaded = array_api.load(tmp_path / "a.npy")
     assert isinstance(loaded, clserve.Array) and np.array_equal(loaded.get(), X)
+    loaded.T.tofile(tmp_path / "a.raw")
+    assert (tmp_path / "a.raw").read_bytes() == X.T.tobytes()
+
+
+@pytest.mark.parametrize("index", [-1, 4])
+def test_reduceat_refuses_an_index_outside_the_axis(gpu, index):
+    with pytest.raises(IndexError, match="axis with size 4"):
+        np.add.reduceat(gpu.asarray(X), [0, index])
 
 
 def test_another_librarys_array_gets_its_turn(gpu):

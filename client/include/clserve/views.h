@@ -10,6 +10,8 @@
 
 /* The bytes from one element to the next along each axis. */
 CLS_API const ptrdiff_t *cls_array_strides(const cls_array *array);
+/* The bytes from the start of the storage to the first element. */
+CLS_API size_t cls_array_offset(const cls_array *array);
 /* A number that grows whenever this client asks for work that may write to the array's storage.
  * While it stays the same, what was worked out from the elements still holds. */
 CLS_API cls_status cls_array_version(cls_array *array, uint64_t *version);

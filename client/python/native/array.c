@@ -99,6 +99,15 @@ static PyObject *get_strides(PyObject *object, void *unused) {
     return tuple;
 }
 
+static PyObject *get_offset(PyObject *object, void *unused) {
+    struct array *array;
+    if (!to_array(object, &array) || !session_hold(array->handle.session))
+        return NULL;
+    size_t offset = cls_array_offset(array->handle.pointer);
+    session_drop(array->handle.session);
+    return PyLong_FromSize_t(offset);
+}
+
 int to_array(PyObject *object, void *out) {
     return (*(struct handle **)out = handle_from(object, ARRAY, NULL)) != NULL;
 }
@@ -139,7 +148,7 @@ PyTypeObject *array_type_create(void) {
                                     {"writeable", T_BOOL, offsetof(struct array, writeable)},
                                     {0}};
     static PyGetSetDef properties[] = {
-        {"shape", get_shape, set_shape}, {"strides", get_strides}, {0}};
+        {"shape", get_shape, set_shape}, {"strides", get_strides}, {"_offset", get_offset}, {0}};
     PyType_Slot slots[64] = {
         {Py_tp_dealloc, array_dealloc}, {Py_tp_members, members}, {Py_tp_getset, properties}};
     size_t count = 3;

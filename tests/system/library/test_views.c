@@ -28,6 +28,7 @@ static void views_see_the_same_elements(void **state) {
     HAS(backwards, 2, 0, 5, 3);
     HAS(spread, 2, 0, 5, 3, 2, 0, 5, 3);
     assert_int_equal(cls_array_strides(backwards)[1], -8);
+    assert_int_equal(cls_array_offset(backwards), 8);
     FAILS(cls_array_reshape(turned, CLS_SHAPE(6), &none), CLS_E_UNSUPPORTED, "only as a copy");
     FAILS(cls_array_slice(flat, 0, 4, 2, 2, &none), CLS_E_INDEX, "not along axis 0");
     FAILS(cls_array_view(flat, CLS_UINT64, CLS_SHAPE(3), NULL, 4, &none), CLS_E_INVALID, "outside");

@@ -184,6 +184,9 @@ class Methods(_native.Array):
     def tobytes(self: Any, order: str = "C") -> bytes:
         return bytes(self.ravel(order).get())
 
+    def tofile(self: Any, fid: Any, /, sep: str = "", format: str = "%s") -> None:
+        self.get().tofile(fid, sep, format)
+
     def to_numpy(self: Any) -> _dtypes.Host:
         """`get`, by the name that matplotlib looks for."""
         return np.asarray(self)

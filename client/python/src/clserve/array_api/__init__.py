@@ -16,12 +16,13 @@ from typing import Any as _Any
 
 import numpy as _numpy
 from numpy import (
-    bool_, cdouble, complex128, complex64, complexfloating, csingle, datetime64, double, dtype, e,
-    errstate, euler_gamma, float16, float32, float64, floating, format_float_positional,
-    format_float_scientific, generic, get_printoptions, geterr, half, index_exp, inexact, inf,
-    int16, int32, int64, int8, int_, intc, integer, intp, issubdtype, iterable, nan, ndindex,
-    newaxis, number, pi, printoptions, promote_types, s_, set_printoptions, seterr, signedinteger,
-    single, timedelta64, ubyte, uint, uint16, uint32, uint64, uint8, uintp, unsignedinteger,
+    False_, True_, bool_, byte, cdouble, complex128, complex64, complexfloating, csingle,
+    datetime64, double, dtype, e, errstate, euler_gamma, float16, float32, float64, floating,
+    format_float_positional, format_float_scientific, generic, get_printoptions, geterr, half,
+    index_exp, inexact, inf, int16, int32, int64, int8, int_, intc, integer, intp, issubdtype,
+    iterable, longlong, nan, ndenumerate, ndindex, newaxis, number, pi, printoptions, promote_types,
+    s_, set_printoptions, seterr, short, signedinteger, single, timedelta64, ubyte, uint, uint16,
+    uint32, uint64, uint8, uintc, uintp, ulonglong, unsignedinteger, ushort,
 )  # fmt: skip
 
 from . import _base, _dispatch, _shapes, fft, linalg, random
@@ -32,6 +33,7 @@ from ._elementwise import *
 from ._files import *
 from ._joining import *
 from ._nans import *
+from ._polynomials import *
 from ._products import *
 from ._reductions import *
 from ._selection import *
@@ -52,6 +54,7 @@ lib = _Namespace(
 
 
 def __getattr__(name: str) -> _Any:
-    if name == "testing":  # which NumPy, too, loads only on demand
-        return _numpy.testing
+    # NumPy loads these on demand, or has them only in its later releases.
+    if name in ("__version__", "dtypes", "exceptions", "testing", "typing"):
+        return getattr(_numpy, name)
     raise _base.missing(_numpy, name)

@@ -1,4 +1,4 @@
-"""Differences, integrals, interpolation, polynomials and convolutions."""
+"""Differences, integrals, interpolation and convolutions."""
 
 import math
 from typing import Any
@@ -32,7 +32,7 @@ from ._sorting import argsort, searchsorted
 
 __all__ = [
     "blackman", "convolve", "correlate", "diff", "ediff1d", "gradient", "hamming", "hanning",
-    "interp", "polyval", "trapezoid", "trapz", "unwrap",
+    "interp", "trapezoid", "trapz", "unwrap",
 ]  # fmt: skip
 
 _LATER, _EARLIER = slice(1, None), slice(-1)
@@ -158,14 +158,6 @@ def unwrap(p: Any, discont: Any = None, axis: int = -1, *, period: float = 2 * m
     result = a.astype(promoted(a, period))
     later = along(result, axis, _LATER)
     assign(later, later + jumps.cumsum(axis))
-    return result
-
-
-def polyval(p: Any, x: Any) -> Any:
-    at = x if isinstance(x, Array) else operands(p, x)[1]
-    result = apply("multiply", as_dtype(at == at, at.dtype), False)
-    for coefficient in p if isinstance(p, Array) else np.asarray(p):
-        result = result * at + coefficient
     return result
 
 

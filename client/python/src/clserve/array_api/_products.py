@@ -12,7 +12,7 @@ from ._joining import stack
 from ._shapes import diagonal, moveaxis
 
 __all__ = [
-    "cross", "dot", "matmul", "outer", "trace", "vecdot",
+    "cross", "dot", "matmul", "matvec", "outer", "trace", "vecdot", "vecmat",
 ]  # fmt: skip
 
 
@@ -42,6 +42,16 @@ def dot(a: Any, b: Any, out: Any = None) -> Any:
 def vecdot(x1: Any, x2: Any, /, *, axis: int = -1) -> Array:
     a, b = (moveaxis(x, axis, -1) for x in operands(x1, x2))
     return _summed_products(apply("conjugate", a) if a.dtype.kind == "c" else a, b)
+
+
+def matvec(x1: Any, x2: Any, /) -> Array:
+    matrices, vectors = operands(x1, x2)
+    return (matrices @ vectors[..., None])[..., 0]
+
+
+def vecmat(x1: Any, x2: Any, /) -> Array:
+    vectors, matrices = operands(x1, x2)
+    return (vectors.conj()[..., None, :] @ matrices)[..., 0, :]
 
 
 def outer(a: Any, b: Any, out: Any = None) -> Any:

@@ -3,6 +3,8 @@
 import itertools
 import math
 import operator
+from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -30,8 +32,8 @@ __all__ = [
     "array_split", "as_strided", "atleast_1d", "atleast_2d", "atleast_3d", "broadcast_arrays",
     "broadcast_shapes", "broadcast_to", "diagonal", "dsplit", "expand_dims", "flip", "fliplr",
     "flipud", "hsplit", "matrix_transpose", "may_share_memory", "moveaxis", "ndim", "permute_dims",
-    "ravel", "reshape", "rollaxis", "rot90", "shape", "size", "sliding_window_view", "split",
-    "squeeze", "swapaxes", "transpose", "unstack", "vsplit",
+    "ravel", "reshape", "rollaxis", "rot90", "shape", "shares_memory", "size",
+    "sliding_window_view", "split", "squeeze", "swapaxes", "transpose", "unstack", "vsplit",
 ]  # fmt: skip
 
 
@@ -48,11 +50,24 @@ def size(a: Any, axis: Axes = None) -> int:
     return math.prod(lengths[i] for i in axes_of(axis, len(lengths)))
 
 
-def may_share_memory(a: Any, b: Any, /) -> bool:
-    """Whether they have one storage, even if their elements lie apart in it."""
+def _addresses(a: Array) -> Any:
+    """A NumPy array with the same layout, on memory that does not exist and must not be read."""
+    layout = {"shape": a.shape, "strides": a.strides, "typestr": f"|V{a.itemsize}", "version": 3}
+    return np.asarray(SimpleNamespace(__array_interface__=layout | {"data": (1 + a._offset, True)}))
+
+
+def _overlap(test: Callable[..., bool], a: Any, b: Any) -> bool:
     if not isinstance(a, Array) or not isinstance(b, Array):
-        return not isinstance(a, Array) and not isinstance(b, Array) and np.may_share_memory(a, b)
-    return (a if a.base is None else a.base) is (b if b.base is None else b.base)
+        return not isinstance(a, Array) and not isinstance(b, Array) and test(a, b)
+    return a._storage is b._storage and test(_addresses(a), _addresses(b))
+
+
+def may_share_memory(a: Any, b: Any, /) -> bool:
+    return _overlap(np.may_share_memory, a, b)
+
+
+def shares_memory(a: Any, b: Any, /) -> bool:
+    return _overlap(np.shares_memory, a, b)
 
 
 def _completed(lengths: tuple[int, ...], count: int) -> tuple[int, ...]:

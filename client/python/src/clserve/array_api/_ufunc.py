@@ -10,10 +10,11 @@ from .. import _indexing
 from .._arrays import Array
 from .._dtypes import native
 from .._errors import ArgumentError, InvalidError
-from .._primitives import apply, broadcast, run
+from .._primitives import apply, broadcast, positions, run
 from . import _reductions as reductions
 from ._base import (
     BOOL,
+    INT64,
     NUMBERS,
     along,
     as_dtype,
@@ -30,6 +31,7 @@ from ._base import (
     unsupported,
     upload,
 )
+from ._joining import append
 
 _REDUCTIONS: dict[str, Callable[..., Any]] = {
     "add": reductions.sum,
@@ -49,6 +51,21 @@ _COMMUTATIVE = {
     "logical_or": False,
     "logical_xor": False,
 }
+
+
+def _rest_of_segments(starts: Array, length: int) -> tuple[Array, Array]:
+    """For each element that follows the first of a segment, the segment and the element's place."""
+    if not starts.size:
+        return starts, starts
+    counts = apply("maximum", append(starts[1:], length) - starts - 1, 0)
+    ends = counts.cumsum()
+    total = apply("where", ((starts < 0) | (starts >= length)).any(), -1, ends[-1]).item()
+    if total < 0:
+        raise IndexError(f"an index of reduceat is out of bounds for an axis with size {length}")
+    ranks = positions(starts.session, (total,))
+    segments = run("searchsorted", ends, ranks, side="right")
+    shifts = _indexing.Selection(starts + 1 + counts - ends, 0, segments, "clip").read()
+    return segments, ranks + shifts
 
 
 class ufunc:
@@ -204,8 +221,24 @@ class ufunc:
             reach *= 2
         return deliver(result, out, "unsafe")
 
-    def reduceat(self, array: Any, indices: Any, *args: Any, **options: Any) -> Any:
-        raise unsupported(f"{self.__name__}.reduceat")
+    def reduceat(
+        self, array: Any, indices: Any, axis: int = 0, dtype: Any = None, out: Any = None
+    ) -> Any:
+        name = self.__name__
+        if name not in ("add", "minimum", "maximum"):
+            raise unsupported(f"{name}.reduceat")
+        a, starts = operands(array, indices)
+        out, axis = out[0] if isinstance(out, tuple) else out, axis_of(axis, a.ndim)
+        if starts.ndim != 1 or (starts.size and starts.dtype.kind not in "iu"):
+            raise ArgumentError("reduceat takes a vector of integers")
+        if dtype is None and name == "add" and a.dtype.kind in "biu":
+            dtype = "u8" if a.dtype.kind == "u" else "i8"
+        a, starts = a if dtype is None else as_dtype(a, dtype), as_dtype(starts, INT64)
+        segments, places = _rest_of_segments(starts, a.shape[axis])
+        result = _indexing.Selection(a, axis, starts, "clip").read()
+        rest = _indexing.Selection(a, axis, places, "clip").read()
+        _indexing.Selection(result, axis, segments, "clip").write(rest, name)
+        return deliver(result, out, "unsafe")
 
     def at(self, a: Any, indices: Any, b: Any = None, /) -> None:
         name = self.__name__
