@@ -63,7 +63,7 @@ SUBJECTS = {
         + a.view("u8"), z.view(float), a.view(), a.T.tobytes(), np.shape(t), np.size(t, 1)
         + [np.may_share_memory(a[1:], x) for x in (a, a.T, a[0], b, H.a)]
         + [np.shares_memory(z.real[:, 1], x) for x in (z, z[::-1, ::2], z.imag, z[0], z[0, 1])]
-        + list(np.ndenumerate(n))
+        + list(np.ndenumerate(n)), v[0].__trunc__(), v[0].is_integer(), g[0, 0].is_integer()
         + [(x.flags.c_contiguous, x.flags["F"]) for x in (a, a.T, a[:, 1], a[1:2], e)]
         a.flat[::6] = [1, 2]; b.T.flat[[1, 3]] = 0; a.flat[7], b.T.flat[2:9], len(a.flat)
     """,

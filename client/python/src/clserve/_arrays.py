@@ -287,6 +287,12 @@ class Scalar(Array):
             raise ArgumentError("a scalar does not support item assignment")
         super().__setitem__(self.dtype.names[key] if isinstance(key, int) else key, values)
 
+    def __trunc__(self) -> int:
+        return int(self)
+
+    def is_integer(self) -> bool:
+        return float(self).is_integer()
+
     def __hash__(self) -> int:
         return hash(self.item())
 
