@@ -108,6 +108,14 @@ field_list_fact platform_ask(const struct platform *platform, const struct devic
     return (field_list_fact){(const void *)facts.data, facts.size / sizeof(struct msg_fact)};
 }
 
+static void *extension_call(const struct platform *platform, const char *extension,
+                            const char *name) {
+    for (size_t i = 0; i < platform->count; i++)
+        if (strstr(platform->devices[i].about.extensions, extension))
+            return clGetExtensionFunctionAddressForPlatform(platform->id, name);
+    return NULL;
+}
+
 /* A driver from before OpenCL 2.1 has no place for these calls in its dispatch table, and offers
  * some as extensions. */
 static void find_later_calls(struct platform *platform) {
@@ -117,9 +125,9 @@ static void find_later_calls(struct platform *platform) {
     unsigned version = version_number(text);
     if (version < 21) {
         *(void **)&calls->create_with_il =
-            clGetExtensionFunctionAddressForPlatform(platform->id, "clCreateProgramWithILKHR");
+            extension_call(platform, "cl_khr_il_program", "clCreateProgramWithILKHR");
         *(void **)&calls->ask_sub_groups =
-            clGetExtensionFunctionAddressForPlatform(platform->id, "clGetKernelSubGroupInfoKHR");
+            extension_call(platform, "_subgroups", "clGetKernelSubGroupInfoKHR");
         return;
     }
     *(void **)&calls->create_with_il = dlsym(RTLD_DEFAULT, "clCreateProgramWithIL");
