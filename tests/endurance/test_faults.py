@@ -52,12 +52,15 @@ def test_each_allocation_of_the_supervisor_may_fail(step):
 def test_a_worker_out_of_memory_says_so(start_daemon):
     daemon = start_daemon("sandbox=no")
     hello, ping = {"op": "hello", "version": 1}, {"op": "ping", "padding": bytes(63 << 20)}
-    frames = [len(body).to_bytes(4, "little") + body for body in map(msgpack.packb, (hello, ping))]
+    requests = hello, ping, {"op": "ping", "tag": 1}
+    frames = [len(body).to_bytes(4, "little") + body for body in map(msgpack.packb, requests)]
     with socket.socket(socket.AF_UNIX) as link:
         link.settimeout(120)
         link.connect(str(daemon.socket))
         link.sendall(frames[0])
         assert b"welcome" in link.recv(1 << 16)
+        link.sendall(frames[2])
+        assert b"done" in link.recv(1 << 16)  # so the worker has started its threads
         wait_until(lambda: "on device" in daemon.log(), "the session's line in the log")
         resource.prlimit(daemon.workers()[-1], resource.RLIMIT_DATA, (1 << 20, 1 << 20))
         link.sendall(frames[1])

@@ -88,6 +88,8 @@ TWO_DEVICES = """
 import subprocess, sys, pyopencl as cl
 devices = cl.get_platforms()[0].get_devices()
 held = [cl.Buffer(cl.Context([devices[i]]), 1, size << 20) for i, size in ((1, 48), (0, 32))]
+for buffer in held:  # creating one does not wait
+    cl.enqueue_copy(cl.CommandQueue(buffer.context), bytearray(1), buffer)
 subprocess.run([sys.argv[1], "status", "--json"])
 """
 
