@@ -34,11 +34,14 @@ def test_a_failure_poisons_what_follows_until_it_is_overwritten(own_session):
         a = session.asarray(np.array([1, np.nan, 2], "float32"))
         counts = session.op("histogram", a, bins=2)
         copy = session.op("reshape", counts, shape=2)
-        with pytest.raises(clserve.PoisonedError, match="not finite; set range"):
-            copy.get()
+        for failed in (counts, copy, counts.cumsum() + 1):
+            with pytest.raises(clserve.PoisonedError, match="not finite; set range"):
+                failed.get()
         with pytest.raises(clserve.InvalidError, match="histogram: the values run from nan"):
             session.finish()
         assert session.op("histogram", a, bins=2, range=(1, 2), out=counts).tolist() == [1, 1]
+        failed.set([3, 4])
+        assert failed.tolist() == [3, 4]
 
 
 def test_scratch_memory_counts_against_the_limit_and_is_given_back(start_daemon):

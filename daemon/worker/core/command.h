@@ -24,6 +24,8 @@ struct command_type {
     void (*prepare)(struct command *command);
     /* Not called once the command has failed. */
     enum step (*step)(struct command *command);
+    /* Optional. Runs once the command has failed, until it is not parked. */
+    enum step (*salvage)(struct command *command);
     /* Optional. Sends the reply in place of `done` or `error`. */
     void (*reply)(struct command *command);
     /* Optional. Frees what the command holds, whether or not it ran. */

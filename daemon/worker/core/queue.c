@@ -202,6 +202,8 @@ static enum step advance(struct session *session, struct queue *queue, struct co
         command->waited = clock_now() - command->received;
     overlap_follow(command);
     enum step step = command->failure ? STEP_DONE : command->type->step(command);
+    if (step == STEP_DONE && command->failure && command->type->salvage)
+        step = command->type->salvage(command);
     if (step == STEP_AGAIN || step == STEP_PARKED)
         return step;
     queue->current = NULL;

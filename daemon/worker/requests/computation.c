@@ -23,8 +23,10 @@ struct array *computation_define(struct computation *work, uint64_t queue_id, ui
     struct array *array = object_define(session, &request, id, &array_object_type, context);
     array->object.storage = storage_create(context);
     command_use(command, &array->object, ACCESS_CREATE);
-    if (array_type_parse(&array->type, dtype, shape.count, shape.items, &error))
+    if (array_type_parse(&array->type, dtype, shape.count, shape.items, &error)) {
+        work->has_bad_type = true;
         command_fail(command, &error);
+    }
     return array;
 }
 
@@ -45,6 +47,36 @@ bool computation_prepare(struct computation *work, enum step *step) {
             return false;
     }
     return true;
+}
+
+/* Later work may now use the array, and the command is one that writes it. */
+static void end_creation(struct session *session, struct use *use) {
+    if (!(use->access & ACCESS_CREATE))
+        return;
+    use->access = ACCESS_WRITE;
+    use->object->pending = false;
+    queues_schedule_all(session);
+}
+
+enum step computation_salvage(struct command *command) {
+    struct failure *failure = command->failure;
+    if (((struct computation *)command)->has_bad_type || failure->code == CLS_E_MEMORY ||
+        command->harmless)
+        return STEP_DONE;
+    enum step step = STEP_DONE;
+    command->failure = NULL; /* an allocation reports to the command */
+    for (size_t i = 0; i < command->use_count && step == STEP_DONE && !command->failure; i++) {
+        struct array *array = (struct array *)command->uses[i].object;
+        if (command->uses[i].access & ACCESS_CREATE && !array->object.storage->memory)
+            step =
+                storage_allocate_unzeroed(command, array->object.storage, array->type.bytes, false);
+    }
+    bool has_memory = step == STEP_DONE && !command->failure;
+    failure_assign(&command->failure, NULL);
+    command->failure = failure;
+    for (size_t i = 0; has_memory && i < command->use_count; i++)
+        end_creation(command->session, &command->uses[i]);
+    return step;
 }
 
 void computation_begin(struct computation *work, struct hosted_run *hosted, const char *name) {
@@ -80,11 +112,7 @@ static void hand_on_arrays(struct computation *work) {
     command_take_effect(command);
     for (size_t i = 0; i < command->use_count; i++) {
         struct use use = command->uses[i];
-        if (use.access & ACCESS_CREATE) {
-            use = (struct use){use.object, ACCESS_WRITE};
-            use.object->pending = false;
-            queues_schedule_all(session);
-        }
+        end_creation(session, &use);
         if (lets_go && use.object->storage) {
             use.object->storage->in_flight = command->number;
             object_drop(session, use.object);

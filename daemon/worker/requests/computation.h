@@ -9,11 +9,15 @@ struct computation {
     struct kept_message *request;
     struct workspace *workspace; /* once it has started */
     cl_event first_event;
+    bool has_bad_type; /* of an array that it creates */
 };
 
-/* `type` has computation_reply and computation_release, and its struct starts with this one. */
+/* `type` has the three functions after this one, and its struct starts with this one. */
 void *computation_create(struct session *session, const struct message *request,
                          const struct command_type *type, size_t arrays);
+/* Leaves the arrays that a failed command was to create poisoned, so that they can be overwritten.
+ * Where memory is lacking, they do not exist. */
+enum step computation_salvage(struct command *command);
 void computation_reply(struct command *command);
 void computation_release(struct command *command);
 /* Defines an array that the command creates. */

@@ -75,6 +75,7 @@ static enum step operation_step(struct command *command) {
 void handle_operation(struct session *session, const struct message *message) {
     static const struct command_type type = {.size = sizeof(struct operation_command),
                                              .step = operation_step,
+                                             .salvage = computation_salvage,
                                              .reply = computation_reply,
                                              .release = computation_release};
     const struct msg_operation *request = &message->as.operation;
@@ -135,6 +136,7 @@ static enum step fused_step(struct command *command) {
 void handle_fused(struct session *session, const struct message *message) {
     static const struct command_type type = {.size = sizeof(struct fused_command),
                                              .step = fused_step,
+                                             .salvage = computation_salvage,
                                              .reply = computation_reply,
                                              .release = computation_release};
     const struct msg_fused *request = &message->as.fused;
