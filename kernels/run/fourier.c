@@ -7,9 +7,19 @@
 
 /* Up to this length a row fits in a GPU's local memory, and takes one pass. */
 #define SHORT_TRANSFORM 4096
+/* So many columns, side by side, are read as quickly as rows. */
+#define MANY_COLUMNS 16
 
 static bool is_power_of_two(uint64_t length) {
     return !(length & (length - 1));
+}
+
+/* VkFFT takes other lengths through a longer convolution. */
+static bool has_small_factors(uint64_t length) {
+    for (uint64_t factor = 2; factor <= 13; factor++)
+        while (length % factor == 0)
+            length /= factor;
+    return length == 1;
 }
 
 static struct fft_plan *find_plan(struct run *run, const struct fft_shape *shape) {
@@ -38,8 +48,8 @@ static void transform(struct run *run, struct tensor out, struct tensor in,
                       struct fft_shape shape) {
     shape.is_double = out.type.dtype == CLS_COMPLEX128;
     /* On an H200, tables are the faster way for short rows only. */
-    shape.prefer_speed = run->engine->nvidia_generation && shape.lengths[0] > SHORT_TRANSFORM &&
-                         is_power_of_two(shape.lengths[0]);
+    shape.prefer_speed = run->engine->nvidia_generation && !shape.skips_first &&
+                         shape.lengths[0] > SHORT_TRANSFORM && is_power_of_two(shape.lengths[0]);
     struct fft_plan *plan = run_supports(run, out.type.dtype) ? find_plan(run, &shape) : NULL;
     if (!plan)
         return;
@@ -67,35 +77,106 @@ static double choose_scaling(const struct plan *plan, struct fft_shape *shape, u
     return norm == NORM_FORWARD && !shape->inverse ? 1 / (double)points : 1;
 }
 
+/* `in` itself, or a copy whose rows have this dtype and `fit.to` elements. */
+static struct tensor fitted(struct run *run, struct tensor in, cls_dtype dtype, struct fit fit) {
+    if (in.type.dtype == dtype && fit.from == fit.to && !fit.mirror)
+        return in;
+    struct tensor copy = run_scratch(run, dtype, fit.rows * fit.to);
+    fit_into(run, copy, in, fit);
+    return copy;
+}
+
+static bool has_real_plan(const struct plan *plan, uint64_t points) {
+    return plan->id == OPERATION_rfft && is_power_of_two(points) && points >= 16 &&
+           points <= SHORT_TRANSFORM;
+}
+
+/* Each of `count` rows goes from `given` elements, through a transform of `points`, to `kept`. */
+struct rows {
+    uint64_t count, given, points, kept;
+};
+
+static void transform_rows(struct run *run, struct tensor out, struct tensor in, struct rows rows) {
+    cls_dtype dtype = dtype_complex(out.type.dtype);
+    struct fft_shape shape = {.rank = 1, .lengths = {rows.points}, .batch = rows.count};
+    double scale = choose_scaling(run->plan, &shape, rows.points);
+    bool mirror = run->plan->id == OPERATION_irfft;
+    shape.from_real = has_real_plan(run->plan, rows.points);
+    uint64_t made = shape.from_real ? rows.kept : rows.points;
+    struct tensor spectrum = in =
+        fitted(run, in, shape.from_real ? dtype_component(dtype) : dtype,
+               (struct fit){rows.count, rows.given, rows.points, mirror, 1});
+    if (rows.points > 1) {
+        bool is_final = rows.kept == made && !mirror;
+        spectrum = is_final ? out : run_scratch(run, dtype, rows.count * rows.points);
+        transform(run, spectrum, in, shape);
+    }
+    if (spectrum.memory != out.memory || scale != 1)
+        fit_into(run, out, spectrum, (struct fit){rows.count, made, rows.kept, false, scale});
+}
+
+static void combine_halves(struct run *run, struct tensor out, struct tensor in,
+                           const struct fft_shape *shape, double scale) {
+    struct source source = {halves_cl};
+    cls_dtype part = dtype_component(out.type.dtype);
+    struct element direction = element_of(part, shape->inverse ? 1 : -1);
+    struct element factor = element_of(part, scale);
+    uint64_t count = shape->batch * (shape->lengths[0] + !shape->inverse);
+    source_dtype(&source, "OUT", out.type.dtype);
+    LAUNCH(run, run_build(run, &source), "combine_halves", divide_up(count, GROUP), BUFFER(out),
+           BUFFER(in), ULONG(shape->batch), ULONG(shape->lengths[0]), ELEMENT(direction),
+           ELEMENT(factor));
+}
+
+/* A real row of even length is transformed as a complex one of half that length. */
+static void transform_real_rows(struct run *run, struct tensor out, struct tensor in,
+                                struct rows rows) {
+    cls_dtype dtype = dtype_complex(out.type.dtype);
+    uint64_t half = rows.points / 2;
+    struct fft_shape shape = {.rank = 1, .lengths = {half}, .batch = rows.count};
+    double scale = choose_scaling(run->plan, &shape, rows.points);
+    if (shape.normalize) /* VkFFT divides by its own length */
+        scale /= 2;
+    struct tensor between = run_scratch(run, dtype, rows.count * half);
+    struct fit fit = {rows.count, rows.given, shape.inverse ? half + 1 : rows.points, false, 1};
+    if (shape.inverse) {
+        combine_halves(run, between, fitted(run, in, dtype, fit), &shape, scale);
+        out.type.dtype = dtype;
+        transform(run, out, between, shape);
+    } else {
+        transform(run, between, fitted(run, in, dtype_component(dtype), fit), shape);
+        combine_halves(run, out, between, &shape, scale);
+    }
+}
+
+static void transform_columns(struct run *run, struct tensor out, struct tensor in,
+                              struct around all) {
+    struct fft_shape shape = {2, {all.inner, all.length}, all.outer, .skips_first = true};
+    double scale = choose_scaling(run->plan, &shape, all.length);
+    transform(run, out, converted(run, in, out.type.dtype), shape);
+    if (scale != 1)
+        fit_into(run, out, out, (struct fit){1, out.type.count, out.type.count, false, scale});
+}
+
 /* `from` is the input's shape; the transform has `points`, of which `out` keeps `kept`. */
 static void transform_axis(struct run *run, struct tensor out, struct tensor in, struct around from,
                            uint64_t points, uint64_t kept) {
     size_t mark = run->scratch_used;
-    uint64_t count = from.outer * from.inner;
-    cls_dtype dtype = dtype_complex(out.type.dtype);
-    struct around to = {from.outer, kept, from.inner};
-    struct fft_shape shape = {.rank = 1, .lengths = {points}, .batch = count};
-    double scale = choose_scaling(run->plan, &shape, points);
-    bool mirror = run->plan->id == OPERATION_irfft;
-    shape.from_real = run->plan->id == OPERATION_rfft && is_power_of_two(points) && points >= 16 &&
-                      points <= SHORT_TRANSFORM;
-    cls_dtype in_dtype = shape.from_real ? dtype_component(dtype) : dtype;
-    uint64_t made = shape.from_real ? kept : points;
-
-    in = swapped(run, in, from);
-    if (in.type.dtype != in_dtype || from.length != points || mirror) {
-        struct tensor fitted = run_scratch(run, in_dtype, count * points);
-        fit_into(run, fitted, in, (struct fit){count, from.length, points, mirror, 1});
-        in = fitted;
+    bool is_real = run->plan->id == OPERATION_rfft || run->plan->id == OPERATION_irfft;
+    bool suits_columns = from.inner >= MANY_COLUMNS && from.length == points && points > 1 &&
+                         points <= SHORT_TRANSFORM && has_small_factors(points);
+    if (!is_real && suits_columns) {
+        transform_columns(run, out, in, from);
+    } else {
+        struct around to = {from.outer, kept, from.inner};
+        struct rows rows = {from.outer * from.inner, from.length, points, kept};
+        struct tensor given = swapped(run, in, from), made = rows_for(run, out, to);
+        if (is_real && points > 2 && points % 2 == 0 && !has_real_plan(run->plan, points))
+            transform_real_rows(run, made, given, rows);
+        else
+            transform_rows(run, made, given, rows);
+        rows_deliver(run, out, made, to);
     }
-    struct tensor rows = rows_for(run, out, to), spectrum = in;
-    if (points > 1) {
-        spectrum = kept == made && !mirror ? rows : run_scratch(run, dtype, count * points);
-        transform(run, spectrum, in, shape);
-    }
-    if (spectrum.memory != rows.memory || scale != 1)
-        fit_into(run, rows, spectrum, (struct fit){count, made, kept, false, scale});
-    rows_deliver(run, out, rows, to);
     run->scratch_used = mark;
 }
 

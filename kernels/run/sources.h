@@ -9,7 +9,7 @@
     X(transpose)                                                                                   \
     X(fit)                                                                                         \
     X(scatter)                                                                                     \
-    X(group_scan) X(scan) X(sort) X(histogram) X(filter) X(resize)
+    X(halves) X(group_scan) X(scan) X(sort) X(histogram) X(filter) X(resize)
 
 #define DECLARE_SOURCE(name) extern const char name##_cl[];
 OPENCL_SOURCES(DECLARE_SOURCE)

@@ -26,6 +26,7 @@ int fft_plan_create(cl_context context, cl_device_id device, const struct fft_sh
     plan->bytes = shape->batch * (shape->is_double ? 16 : 8);
     VkFFTConfiguration configuration = {.FFTdim = shape->rank,
                                         .numberBatches = shape->batch,
+                                        .omitDimension = {shape->skips_first},
                                         .device = &plan->device,
                                         .context = &plan->context,
                                         .buffer = &plan->out,

@@ -12,6 +12,7 @@ struct fft_shape {
     uint64_t rank, lengths[MAX_FFT_RANK]; /* the contiguous axis first; each is above 1 */
     uint64_t batch;
     uint64_t is_double, inverse;
+    uint64_t skips_first;  /* the contiguous axis is not transformed */
     uint64_t from_real;    /* of rank 1 and forward; each row gives half its length + 1 points */
     uint64_t prefer_speed; /* the device may compute its twiddle factors, in place of a table */
     uint64_t normalize;    /* an inverse is divided by its length */

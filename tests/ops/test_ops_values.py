@@ -69,6 +69,31 @@ def test_fourier_transforms_match_scipy(session, dtype):
     check_family(session, "fourier", dtype, 60)
 
 
+@pytest.mark.parametrize(
+    ("name", "dtype", "shape", "settings"),
+    [
+        ("rfft", "float32", (3, 10), {}),
+        ("rfft", "float64", (9, 2), {"n": 22, "axis": 0, "norm": "ortho"}),
+        ("irfft", "complex64", (3, 6), {}),
+        ("irfft", "complex128", (2, 34), {"n": 4, "norm": "forward"}),
+        ("fft", "float32", (2, 60, 17), {"axis": 1, "norm": "ortho"}),
+        ("ifft", "complex128", (13, 5, 7), {"axis": 0}),
+        *(
+            pytest.param(*case, marks=pytest.mark.slow)
+            for case in [
+                ("rfft", "float32", (200000,), {}),
+                ("irfft", "complex128", (5, 1010), {}),
+                ("fft", "complex64", (3, 4096, 17), {"axis": 1}),
+                ("ifft", "complex64", (70000, 4, 16), {"axis": 1}),
+                ("fft", "complex128", (8, 70001), {"axis": 0}),
+            ]
+        ),
+    ],
+)
+def test_real_rows_of_even_length_and_many_columns(session, name, dtype, shape, settings):
+    fourier_case(np.random.default_rng(shape), name, dtype, shape, **settings).check(session)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(("family", "dtype"), [(f, d) for f in FAMILIES for d in FAMILIES[f][1]])
 def test_sweep(session, family, dtype):
