@@ -164,6 +164,7 @@ SUBJECTS = {
         [np.quantile(n, 0.3, 1, method=x) for x in ("lower", "higher", "nearest", "midpoint")]
         np.nanpercentile(g[:, :3], [0, 40, 100], 0), np.quantile(a, w, 0), np.median(f, 0)
         + np.bincount(k), np.bincount(k, v, 6), np.histogram(a, 4)
+        + x = np.tile(k, 20000); np.bincount(x * 1365), np.bincount(x, minlength=9)
         np.histogram(a, [-1, 0, 0.5, 2]), np.histogram(k, 3, (0, 3), weights=v), np.bincount(k[:0])
         np.histogram(a, 5, density=True), np.histogram2d(v, w, (2, 3))
         np.histogramdd(a[:, :3], 2, density=True), np.histogram2d(v, w, [0, 0.5, 1], weights=w)

@@ -11,6 +11,7 @@ from .._errors import ArgumentError, InvalidError
 from .._indexing import Selection, reshaped
 from .._primitives import apply, cast, constant, run, take
 from ._base import (
+    FLOAT32,
     FLOAT64,
     INT64,
     NUMBERS,
@@ -36,6 +37,8 @@ __all__ = [
 ]  # fmt: skip
 
 _ROUNDINGS = {"lower": "floor", "higher": "ceil", "nearest": "rint"}
+# Many additions to few bins wait for each other. `histogram` counts those in local memory.
+_FEW_BINS, _MANY_ELEMENTS = 4096, 2**17
 
 
 def _quantiles(
@@ -142,8 +145,10 @@ def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> Array:
     length = as_dtype(index, np.uint64).max().item() + 1 if index.size else 0
     if length > 2**63:
         raise InvalidError("bincount takes no negative numbers")
-    given = None if weights is None else beside(index, weights)
-    return _tally(index, max(length, operator.index(minlength)), given)
+    length = max(length, operator.index(minlength))
+    if weights is None and length <= _FEW_BINS and index.size >= _MANY_ELEMENTS:
+        return run("histogram", as_dtype(index, FLOAT32), bins=length, range=[0, length])
+    return _tally(index, length, None if weights is None else beside(index, weights))
 
 
 def _limits(limits: Any) -> Any:
