@@ -38,6 +38,19 @@ static struct value *compute_node(cls_session *session, const struct plan *plan,
     return value;
 }
 
+/* Returns a hold on the source's value. If work of this shape would read scattered elements over
+ * and over, the source first becomes a copy, which program.c will have stored. */
+static struct value *hold_input(cls_session *session, struct source *source,
+                                const struct array_type *shape) {
+    const struct array_type *type = &source->layout.type;
+    if (!is_widely_broadcast(type, shape) || !is_scattered(&source->layout))
+        return value_hold(source->value);
+    struct value *copy = value_convert(session, *source, type->dtype, type);
+    if (copy)
+        *source = value_whole(copy);
+    return copy;
+}
+
 static cls_status defer_expression(cls_session *session, const struct call *call,
                                    struct value **result) {
     const struct expression *expression = &call->plan.expression;
@@ -47,15 +60,17 @@ static cls_status defer_expression(cls_session *session, const struct call *call
     for (; count < expression->count; count++) {
         const struct node *node = &expression->nodes[count];
         struct array_type one = {node->dtype, .count = 1, .bytes = dtype_size(node->dtype)};
-        if (node->kind == NODE_ARRAY)
-            value = value_hold(call->sources[node->input].value);
-        else if (node->kind == NODE_SCALAR)
-            value = value_constant(&one, node->value);
-        else
-            value = compute_node(session, &call->plan, node, made);
+        if (node->kind == NODE_ARRAY) {
+            made[count] = call->sources[node->input];
+            value = hold_input(session, &made[count], &call->plan.result);
+        } else {
+            value = node->kind == NODE_SCALAR ? value_constant(&one, node->value)
+                                              : compute_node(session, &call->plan, node, made);
+            if (value)
+                made[count] = value_whole(value);
+        }
         if (!value)
             break;
-        made[count] = node->kind == NODE_ARRAY ? call->sources[node->input] : value_whole(value);
     }
     bool is_an_input = value && expression->nodes[count - 1].kind == NODE_ARRAY;
     if (is_an_input)
@@ -79,6 +94,14 @@ static bool has_a_vector(const struct plan *plan) {
     return a->ndim == 1 || b->ndim == 1 || a->shape[0] == 1 || b->shape[1] == 1;
 }
 
+static struct value *make_factor(cls_session *session, struct source source, cls_dtype dtype,
+                                 const struct array_type *shape) {
+    struct value *input = hold_input(session, &source, shape);
+    struct value *factor = input ? value_convert(session, source, dtype, shape) : NULL;
+    value_drop(session, input);
+    return factor;
+}
+
 static cls_status sum_products(struct work *work, const struct call *call, struct value **result) {
     struct source a = call->sources[0], b = call->sources[1];
     cls_dtype dtype =
@@ -89,8 +112,9 @@ static cls_status sum_products(struct work *work, const struct call *call, struc
         b.layout.type.shape[b.layout.type.ndim++] = 1;
     struct array_type shape = a.layout.type;
     shape_broadcast(&shape, &b.layout.type, 2);
-    struct value *factors[] = {value_convert(work->session, a, dtype, &shape),
-                               value_convert(work->session, b, dtype, &shape)};
+    shape.count = GREATER(shape.count, b.layout.type.count);
+    struct value *factors[] = {make_factor(work->session, a, dtype, &shape),
+                               make_factor(work->session, b, dtype, &shape)};
     struct value *products = NULL;
     if (factors[0] && factors[1])
         products = value_compute(

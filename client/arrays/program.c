@@ -139,7 +139,12 @@ static bool is_better_stored(const struct program *program, const struct step *s
     if (program->shape.count > value->type.count) {
         unsigned most =
             program->shape.count < SMALL_WORK ? MAX_SMALL_BROADCAST_COST : MAX_BROADCAST_COST;
-        return value->is_loop_carried || value_cost(value, most) > most;
+        unsigned cost = value_cost(value, most);
+        if (value->is_loop_carried || cost > most)
+            return true;
+        bool divides = cost >= DIVISION_COST && dtype_is_inexact(value->type.dtype);
+        return is_widely_broadcast(&value->type, &program->shape) &&
+               (divides || value_gathers(value));
     }
     return value->was_used && !program_covers(program, step) &&
            value_cost(value, MAX_RECOMPUTED_COST) > MAX_RECOMPUTED_COST;

@@ -7,6 +7,10 @@
 /* A loop that never needs its values is cut into kernels of between so many steps. */
 #define FEWEST_STEPS 40
 #define MOST_STEPS 96
+/* Work on so many elements takes longer than a launch. */
+#define LARGE_WORK (2 * MIB)
+#define MANY_USES 16
+#define CACHE_LINE 128
 
 static struct value *allocate_value(enum node_kind kind, const struct array_type *type,
                                     size_t edges) {
@@ -150,7 +154,7 @@ static unsigned step_cost(const struct value *value) {
     switch (value->function) {
     case FUNCTION_divide:
     case FUNCTION_sqrt:
-        return 8;
+        return DIVISION_COST;
     case FUNCTION_power:
     case FUNCTION_remainder:
     case FUNCTION_floor_divide:
@@ -167,6 +171,31 @@ unsigned value_cost(const struct value *value, unsigned limit) {
         if (!i || value->edges[i].source.value != value->edges[i - 1].source.value)
             cost += value_cost(value->edges[i].source.value, limit - cost);
     return cost;
+}
+
+bool is_widely_broadcast(const struct array_type *type, const struct array_type *shape) {
+    return shape->count >= LARGE_WORK && type->count > 1 && type->count <= shape->count / MANY_USES;
+}
+
+bool is_scattered(const struct layout *layout) {
+    bool moves = false;
+    for (size_t axis = 0; axis < layout->type.ndim; axis++) {
+        if (layout->type.shape[axis] == 1 || !layout->strides[axis])
+            continue;
+        if (llabs(layout->strides[axis]) < CACHE_LINE)
+            return false;
+        moves = true;
+    }
+    return moves;
+}
+
+bool value_gathers(const struct value *value) {
+    for (size_t i = 0; i < value->edge_count; i++) {
+        const struct source *source = &value->edges[i].source;
+        if (is_scattered(&source->layout) || value_gathers(source->value))
+            return true;
+    }
+    return false;
 }
 
 /* Adds the steps behind `value` that have not been seen to the measures of `top`. */

@@ -85,9 +85,16 @@ void value_set_copy(cls_session *session, struct value *value, struct source sou
 /* Has all that reads `from` read `to`, which has the same type and elements. Both are held. */
 void value_move_readers(struct value *from, struct value *to);
 
+#define DIVISION_COST 8
 /* A rough count of the instructions that one element takes, counted no further than past `limit`.
  */
 unsigned value_cost(const struct value *value, unsigned limit);
+/* Whether work of this shape is large, and uses each of several elements many times over. */
+bool is_widely_broadcast(const struct array_type *type, const struct array_type *shape);
+/* Whether a device would read each of the elements from a cache line of its own. */
+bool is_scattered(const struct layout *layout);
+/* Whether some step behind it reads scattered elements. It takes as long as the value's cost. */
+bool value_gathers(const struct value *value);
 /* Whether so many steps are deferred behind this new value that it should be computed now. */
 bool value_is_due(cls_session *session, struct value *value);
 /* The memory that only deferred work like this value's keeps from being freed. */

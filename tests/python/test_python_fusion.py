@@ -71,6 +71,25 @@ def test_a_product_with_a_vector_fuses_with_what_feeds_it(tap):
     assert_same(product.get(), (n + 1).T @ (n[:, 0] * 2))
 
 
+@pytest.mark.parametrize(
+    ("line", "stored"),
+    [
+        ("a @ (v + 1)", 0),
+        ("a @ (v / 2)", 1),
+        ("a[:, 3] @ a", 1),
+        ("(a * a[:, 3]).sum(0)", 1),
+        ("(a * (a[:, 3] + v)).sum(0)", 1),
+    ],
+)
+def test_a_vector_that_is_slow_to_make_is_stored_before_a_large_broadcast(tap, line, stored):
+    host = {"a": np.arange(1500**2).reshape(1500, 1500) % 7.0, "v": np.arange(1500.0)}
+    arrays = {name: tap.gpu.asarray(values) for name, values in host.items()}
+    with tap.listening() as heard:
+        result = eval(line, arrays)
+    assert kinds(heard).count("fused") == stored + 1
+    assert_same(result.get(), eval(line, host))
+
+
 def test_a_large_expansion_that_is_still_named_is_never_stored(tap):
     points = tap.gpu.asarray(np.arange(900, dtype="i4").reshape(300, 3))
     with tap.listening() as heard:
