@@ -203,6 +203,7 @@ SUBJECTS = {
         v[k.astype("u1")], v[k.astype("i2")][::2], m[i], z[:, i], np.broadcast_to(v, (3, 7))[i, i]
     """,
     "writing by index": """
+        + a[np.where(v[:4] > 0), 1] *= -1; a[np.where(v > 9), 0] = 1; b[[k[0], k[1]]]
         + v[k] = w; a[H.i] = b
         + a[m] = 0; b[m] += 1; n[H.m] = 2.5
         a[m] = b[m]; t[:, m] = v[:3, None]; b[m[:, 0]] = v[:5]; v[v > 9] = []; n[m] = n.max()

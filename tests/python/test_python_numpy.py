@@ -90,6 +90,10 @@ def test_a_program_that_never_connects_gets_one_session(daemon):
     assert output == b"True\n"
 
 
+def test_numpy_converts_a_list_of_device_arrays(gpu):
+    assert np.array_equal(np.array(list(gpu.asarray(X))), X)
+
+
 def test_dlpack_goes_through_host_memory(gpu):
     a = array_api.from_dlpack(X.T, device=gpu)
     assert a.device is gpu and np.array_equal(np.from_dlpack(a), X.T)

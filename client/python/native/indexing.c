@@ -147,7 +147,13 @@ static Py_ssize_t array_length(PyObject *object) {
     return -1;
 }
 
-const PyType_Slot indexing_slots[] = {{Py_mp_subscript, array_get},
-                                      {Py_mp_ass_subscript, array_set},
-                                      {Py_mp_length, array_length},
-                                      {0}};
+/* NumPy 1 converts a list of arrays only if they are sequences. */
+static PyObject *array_item(PyObject *object, Py_ssize_t index) {
+    PyObject *key = PyLong_FromSsize_t(index), *item = key ? array_get(object, key) : NULL;
+    Py_XDECREF(key);
+    return item;
+}
+
+const PyType_Slot indexing_slots[] = {
+    {Py_sq_item, array_item},         {Py_sq_length, array_length}, {Py_mp_subscript, array_get},
+    {Py_mp_ass_subscript, array_set}, {Py_mp_length, array_length}, {0}};

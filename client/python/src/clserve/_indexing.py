@@ -15,6 +15,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+import clserve
+
 from . import _arrays, _dtypes
 from . import _primitives as primitives
 from ._errors import IndexError, InvalidError
@@ -236,6 +238,9 @@ def _part(part: Any) -> Any:
     if not isinstance(part, _arrays.Array | np.ndarray):
         if hasattr(part, "__index__") and not isinstance(part, bool | np.bool_):
             return operator.index(part)
+        if isinstance(part, list | tuple) and part and isinstance(part[0], _arrays.Array):
+            # Such as the result of nonzero.
+            return _part(part[0][None] if len(part) == 1 else clserve.array_api.stack(part))
         part = np.asarray(part)
         part = part if part.size else part.astype(_INT64)
     if part.dtype.kind not in "biu":
