@@ -10,7 +10,11 @@ sys.path += [str(BUILD / "python"), str(Path(__file__).parent)]
 
 # A plain Python cannot load a sanitized extension, so those builds get the command and the wire.
 if b"__asan_init" in CLSERVE.read_bytes():
-    collect_ignore = [f"test_ops_{name}.py" for name in ("checker", "queues", "types", "values")]
+    collect_ignore = [
+        path.name
+        for path in Path(__file__).parent.glob("test_*.py")
+        if path.stem not in ("test_ops_command", "test_ops_wire")
+    ]
 
 
 def connect(url, **options):

@@ -15,6 +15,7 @@ def test_the_extension_under_the_sanitizers():
     run(
         *[sys.executable, "-m", "pytest", "-q", "-x", "-s", "-p", "no:cacheprovider"],
         *[here / f"test_python_{name}.py" for name in ("arrays", "kernels", "views", "waits")],
+        f"{here}/test_python_fusion.py::test_random_programs_give_what_numpy_does",
         *["-k", "not (ctrl_c or timeout or crash)"],
         cwd=ROOT,
         env={
