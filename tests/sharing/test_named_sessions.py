@@ -11,6 +11,7 @@ import socket
 import subprocess
 import termios
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -89,6 +90,27 @@ def test_a_crash_or_a_dead_daemon_is_reported_not_resumed(start_daemon, cast, tr
 def is_stopped(pid):
     states = [path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/status")]
     return all("T (stopped)" in state for state in states)
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("idle_seconds, wait_ms", [(20, 1), (0.3, 1200)])
+def test_a_slow_take_over_is_not_idleness(start_daemon, idle_seconds, wait_ms):
+    """Idleness counts neither the last client's time nor that for which the next one waits."""
+    daemon = start_daemon(f"session_idle_seconds={idle_seconds}")
+    with contextlib.ExitStack() as stack:
+        first, second, third = (
+            stack.enter_context(contextlib.closing(Wire(daemon))) for _ in range(3)
+        )
+        first.greet(name="s")
+        worker = wait_until(daemon.workers, "the session")[0]
+        os.kill(worker, signal.SIGSTOP)
+        wait_until(lambda: is_stopped(worker), "the worker to stop")
+        second.send("hello", version=1, name="s", take_over=True, wait_ms=wait_ms)
+        assert "is not free" in second.receive().get("message", "")
+        if idle_seconds > 1:
+            time.sleep(0.6)  # for the supervisor to look at a session that nobody waits for
+        os.kill(worker, signal.SIGCONT)
+        assert third.greet(name="s").welcome["session"] == first.welcome["session"]
 
 
 @pytest.mark.sanitize

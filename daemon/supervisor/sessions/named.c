@@ -48,6 +48,7 @@ static void displace(struct session *session) {
     struct error error;
     former->session = NULL;
     session->peer = NULL;
+    session->idle_since = uv_now(session->supervisor->loop);
     (void)tell_displaced(session->name, &error);
     /* The worker reads the old socket until it hears of the new one. To dismiss a peer that it
      * serves would discard input meanwhile, and leave holes in its requests. */
@@ -203,11 +204,18 @@ void named_detach(struct session *session) {
             session->resumable_until = session->idle_since + RESUME_GRACE_MS;
 }
 
+static bool is_awaited(struct session *session) {
+    LIST_EACH (struct peer, peer, &session->supervisor->sessions.contenders, in_contenders)
+        if (peer->user == session->user && !strcmp(hello_of(peer)->name, session->name))
+            return true;
+    return false;
+}
+
 void named_check(struct session *session, bool working) {
     double limit = session->supervisor->config.session_idle_seconds;
     uint64_t now = uv_now(session->supervisor->loop);
     struct error error;
-    if (working)
+    if (working || is_awaited(session))
         session->idle_since = now;
     if (access_standing(session->user) == STANDING_BARRED)
         error_format(&error, CLS_E_DENIED, 0,
