@@ -47,7 +47,8 @@ def check_rectangle(session, dtype, shape):
     q, r = run(session, "qr", a, factor="q"), run(session, "qr", a)
     assert np.array_equal(r, np.triu(r))
     assert abs(widen(q) @ r - a).max() < 64 * epsilon(dtype) * abs(a).max()
-    assert abs(adjoint(widen(q)) @ q - np.eye(q.shape[-1])).max() < 64 * epsilon(dtype)
+    q = q.astype(np.result_type(q, np.longdouble))  # or the check's own long sums would err more
+    assert abs(adjoint(q) @ q - np.eye(q.shape[-1])).max() < 64 * epsilon(dtype)
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
