@@ -43,7 +43,9 @@ def check_rectangle(session, dtype, shape):
     rng = np.random.default_rng(shape)
     a, b = values(rng, dtype, shape), values(rng, dtype, (*shape[:-1], 3))
     condition = np.linalg.cond(widen(a)).max()
-    assert_near(run(session, "lstsq", a, b), np.linalg.pinv(widen(a)) @ b, dtype, condition**2)
+    expected = np.linalg.pinv(widen(a)) @ b
+    long_sums = max(1, shape[-2] ** 0.5 / 64)  # NumPy's own error grows with the number of rows
+    assert_near(run(session, "lstsq", a, b), expected, dtype, condition**2 * long_sums)
     q, r = run(session, "qr", a, factor="q"), run(session, "qr", a)
     assert np.array_equal(r, np.triu(r))
     assert abs(widen(q) @ r - a).max() < 64 * epsilon(dtype) * abs(a).max()
