@@ -122,7 +122,7 @@ def compare(session, label, name, inputs, settings, rivals):
             session.barrier()
         return result
 
-    result_is_deferred = getattr(clserve.ops, name).family == "elementwise"
+    result_is_deferred = name in ("add", "exp", "evaluate")
     fresh = milliseconds(allocating, session.finish, calls)
 
     expected = cupy.asarray(rivals["CuPy"](*arrays["CuPy"])).ravel()
