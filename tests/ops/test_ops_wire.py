@@ -116,3 +116,19 @@ def test_a_new_array_holds_nothing_that_is_not_the_sessions(daemon):
         fields = {"shape": [3], "steps": "load 0;", "inputs": [view(1)], "outputs": [output]}
         wire.send("fused", queue=9, **fields)
         assert wire.call("read", queue=9, array=3)["data"] == VALUES.tobytes().ljust(20000, b"\0")
+
+
+def test_nor_does_one_that_takes_over_the_padding_of_a_result(daemon):
+    """The driver hands out old bytes, and memory comes in steps of 16."""
+    with connect(daemon) as wire:
+        for length in range(1, 4000, 64):
+            shorter = view(3, create=True, shape=[length])
+            zeros = {"array": 2, "dtype": "float32", "shape": [length], "strides": [0]}
+            wire.call(
+                "fused", queue=9, shape=[length], steps="load 0;", inputs=[zeros], outputs=[shorter]
+            )
+            wire.call("release", id=3)
+            longer = view(4, create=True, shape=[length + 3])
+            wire.send("fused", shape=[3], steps="load 0;", inputs=[view(2)], outputs=[longer])
+            assert wire.call("read", array=4)["data"] == bytes(4 * (length + 3))
+            wire.call("release", id=4)

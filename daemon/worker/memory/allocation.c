@@ -57,15 +57,20 @@ cl_int enqueue_fill(cl_command_queue queue, cl_mem memory, struct bytes pattern,
     return result;
 }
 
-cl_int storage_start_zeroing(const struct storage *storage) {
+static cl_int start_zeroing_from(const struct storage *storage, uint64_t offset) {
     static const char zeros[ALLOCATION_STEP];
     return enqueue_fill(storage->object.context->service, storage->memory,
-                        (struct bytes){zeros, sizeof zeros}, 0, storage->bytes, NULL);
+                        (struct bytes){zeros, sizeof zeros}, offset, storage->bytes - offset, NULL);
+}
+
+cl_int storage_start_zeroing(const struct storage *storage) {
+    return start_zeroing_from(storage, 0);
 }
 
 /* NVIDIA allocates lazily and PoCL hands out old bytes. A fill both commits and cleans, and a
- * migration only commits. */
-static cls_status create(const struct session *session, struct storage *storage, bool zeroes,
+ * migration only commits. Only the first bytes that are about to be `written` may stay old, since
+ * the pool later hands the buffer out as it is. */
+static cls_status create(const struct session *session, struct storage *storage, uint64_t written,
                          struct error *error) {
     const struct context *context = storage->object.context;
     cl_int result = CL_SUCCESS;
@@ -76,11 +81,11 @@ static cls_status create(const struct session *session, struct storage *storage,
         return error_from_opencl(error, "clCreateBuffer", result);
     if (session->backend->watches_memory)
         return CLS_OK;
-    if (!zeroes)
+    if (written)
         result = clEnqueueMigrateMemObjects(context->service, 1, &storage->memory,
                                             CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED, 0, NULL, NULL);
-    else if (!storage->zeroed_early)
-        result = storage_start_zeroing(storage);
+    if (!result && written < storage->bytes && !storage->zeroed_early)
+        result = start_zeroing_from(storage, written - written % ALLOCATION_STEP);
     if (!result)
         result = clFinish(context->service);
     if (!result)
@@ -88,7 +93,7 @@ static cls_status create(const struct session *session, struct storage *storage,
     clReleaseMemObject(storage->memory);
     storage->memory = NULL;
     storage->zeroed_early = false;
-    return error_from_opencl(error, zeroes ? "clEnqueueFillBuffer" : "clEnqueueMigrateMemObjects",
+    return error_from_opencl(error, written ? "clEnqueueMigrateMemObjects" : "clEnqueueFillBuffer",
                              result);
 }
 
@@ -98,14 +103,14 @@ static uint64_t rounded(const struct session *session, uint64_t size) {
 }
 
 static enum step allocate_bytes(struct command *command, struct storage *storage, uint64_t bytes,
-                                bool zeroes) {
+                                uint64_t written) {
     struct session *session = command->session;
     enum step step = storage->memory ? STEP_DONE : quota_reserve(command, storage, bytes);
     if (step == STEP_PARKED || command->failure || !bytes)
         return step;
     struct error error;
     loop_leave(session);
-    cls_status status = create(session, storage, zeroes, &error);
+    cls_status status = create(session, storage, written, &error);
     loop_return(session);
     if (!status)
         return STEP_DONE;
@@ -133,7 +138,7 @@ static enum step allocate_bytes(struct command *command, struct storage *storage
 enum step storage_allocate(struct command *command, struct storage *storage, uint64_t size) {
     uint64_t bytes = rounded(command->session, size);
     pool_take(command->session, storage, bytes);
-    return allocate_bytes(command, storage, bytes, true);
+    return allocate_bytes(command, storage, bytes, 0);
 }
 
 enum step storage_allocate_unzeroed(struct command *command, struct storage *storage, uint64_t size,
@@ -142,5 +147,5 @@ enum step storage_allocate_unzeroed(struct command *command, struct storage *sto
     storage->is_result = true;
     if (!bytes || pool_take_unzeroed(command->session, command->queue, storage, bytes))
         return STEP_DONE;
-    return allocate_bytes(command, storage, bytes, !writes_all);
+    return allocate_bytes(command, storage, bytes, writes_all ? size : 0);
 }

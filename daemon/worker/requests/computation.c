@@ -22,7 +22,8 @@ struct array *computation_define(struct computation *work, uint64_t queue_id, ui
     struct message request = {.op = command->op, .name = op_name(command->op)};
     struct array *array = object_define(session, &request, id, &array_object_type, context);
     array->object.storage = storage_create(context);
-    command_use(command, &array->object, ACCESS_CREATE);
+    /* A failure poisons what is written, which keeps unwritten memory out of the pool. */
+    command_use(command, &array->object, ACCESS_CREATE | ACCESS_WRITE);
     if (array_type_parse(&array->type, dtype, shape.count, shape.items, &error)) {
         work->has_bad_type = true;
         command_fail(command, &error);

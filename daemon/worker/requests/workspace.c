@@ -67,7 +67,7 @@ static void fill_slot(struct hosted_run *hosted, size_t slot, uint64_t bytes) {
         workspace->scratch[slot] = storage_create(workspace->object.context);
     }
     hosted->parked =
-        storage_allocate_unzeroed(command, workspace->scratch[slot], bytes, true) == STEP_PARKED;
+        storage_allocate_unzeroed(command, workspace->scratch[slot], bytes, false) == STEP_PARKED;
     hosted->run.stopped = hosted->parked || command->failure;
     if (command->failure)
         drop_scratch(command->session, workspace, slot);
