@@ -193,20 +193,23 @@ void named_request(struct peer *peer) {
     }
 }
 
+static bool asks_for(const struct peer *peer, const struct session *session) {
+    return peer->user == session->user && !strcmp(hello_of(peer)->name, session->name);
+}
+
 void named_detach(struct session *session) {
     struct supervisor *supervisor = session->supervisor;
     log_line(LEVEL_INFO, "session %" PRIu64 ": \"%s\" is kept with no client", session->id,
              session->name);
     session->idle_since = uv_now(supervisor->loop);
     LIST_EACH (struct peer, peer, &supervisor->sessions.contenders, in_contenders)
-        if (peer->told_reason &&
-            find(peer->supervisor, peer->user, hello_of(peer)->name) == session)
+        if (peer->told_reason && asks_for(peer, session))
             session->resumable_until = session->idle_since + RESUME_GRACE_MS;
 }
 
 static bool is_awaited(struct session *session) {
     LIST_EACH (struct peer, peer, &session->supervisor->sessions.contenders, in_contenders)
-        if (peer->user == session->user && !strcmp(hello_of(peer)->name, session->name))
+        if (asks_for(peer, session))
             return true;
     return false;
 }

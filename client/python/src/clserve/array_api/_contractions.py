@@ -11,8 +11,8 @@ import numpy as np
 
 from .._arrays import Array
 from .._errors import ArgumentError, InvalidError
-from .._primitives import apply, reduce
-from ._base import as_dtype, axes_of, deliver, flat, operands
+from .._primitives import reduce
+from ._base import as_dtype, axes_of, deliver, flat, operands, promoted
 from ._shapes import diagonal, reshape, transpose
 
 __all__ = ["einsum", "inner", "kron", "tensordot", "vdot"]
@@ -67,7 +67,7 @@ def _contract(a: _Labelled, b: _Labelled, kept: Sequence[Hashable]) -> _Labelled
 
 
 def _in_one_dtype(arrays: Sequence[Array], dtype: Any = None) -> list[Array]:
-    common = np.result_type(*(a.dtype for a in arrays)) if dtype is None else np.dtype(dtype)
+    common = promoted(*arrays) if dtype is None else np.dtype(dtype)
     return [as_dtype(a, common) for a in arrays]
 
 
@@ -98,7 +98,7 @@ def inner(a: Any, b: Any, /) -> Array:
 
 def vdot(a: Any, b: Any, /) -> Array:
     a, b = operands(a, b)
-    a = apply("conjugate", a) if a.dtype.kind == "c" else a
+    a = a.conj()
     if a.shape == b.shape:
         return tensordot(a, b, a.ndim)
     return tensordot(flat(a), flat(b), 1)

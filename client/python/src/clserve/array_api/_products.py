@@ -6,7 +6,7 @@ import numpy as np
 
 from .._arrays import Array
 from .._errors import InvalidError
-from .._primitives import apply, reduce, run
+from .._primitives import reduce, run
 from ._base import as_dtype, deliver, flat, operands
 from ._joining import stack
 from ._shapes import diagonal, moveaxis
@@ -41,7 +41,7 @@ def dot(a: Any, b: Any, out: Any = None) -> Any:
 
 def vecdot(x1: Any, x2: Any, /, *, axis: int = -1) -> Array:
     a, b = (moveaxis(x, axis, -1) for x in operands(x1, x2))
-    return _summed_products(apply("conjugate", a) if a.dtype.kind == "c" else a, b)
+    return _summed_products(a.conj(), b)
 
 
 def matvec(x1: Any, x2: Any, /) -> Array:
