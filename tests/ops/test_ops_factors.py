@@ -39,18 +39,27 @@ def check_square(session, dtype, shape):
     assert_near(run(session, "cholesky", lower_only), expected, dtype, shape[-1])
 
 
+def extended(a):
+    """For sums over many rows, in which NumPy would err more than what it checks."""
+    return a.astype(np.result_type(a, np.longdouble))
+
+
+def least_squares(a, b):
+    """NumPy's answer, after a step of iterative refinement."""
+    inverse, a = np.linalg.pinv(widen(a)), extended(a)
+    x = inverse @ b
+    return x + inverse @ (adjoint(inverse) @ (adjoint(a) @ (b - a @ x)))
+
+
 def check_rectangle(session, dtype, shape):
     rng = np.random.default_rng(shape)
     a, b = values(rng, dtype, shape), values(rng, dtype, (*shape[:-1], 3))
     condition = np.linalg.cond(widen(a)).max()
-    expected = np.linalg.pinv(widen(a)) @ b
-    long_sums = max(1, shape[-2] ** 0.5 / 64)  # NumPy's own error grows with the number of rows
-    assert_near(run(session, "lstsq", a, b), expected, dtype, condition**2 * long_sums)
+    assert_near(run(session, "lstsq", a, b), least_squares(a, b), dtype, condition**2)
     q, r = run(session, "qr", a, factor="q"), run(session, "qr", a)
     assert np.array_equal(r, np.triu(r))
     assert abs(widen(q) @ r - a).max() < 64 * epsilon(dtype) * abs(a).max()
-    q = q.astype(np.result_type(q, np.longdouble))  # or the check's own long sums would err more
-    assert abs(adjoint(q) @ q - np.eye(q.shape[-1])).max() < 64 * epsilon(dtype)
+    assert abs(adjoint(extended(q)) @ q - np.eye(q.shape[-1])).max() < 64 * epsilon(dtype)
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
