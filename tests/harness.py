@@ -25,10 +25,13 @@ CLSERVE = BUILD / "bin/clserve"
 # Compiling for PoCL takes about a second a kernel, so all the tests' daemons share their caches.
 CACHE = ROOT / "build/test-cache"
 TRANSPORTS = os.environ.get("CLSERVE_TEST_TRANSPORTS", "ring unix tcp tls ssh").split()
+# What clients remember starts empty, and stays out of the user's home.
+CLIENT_CACHE = tempfile.TemporaryDirectory(prefix="clserve-test-", ignore_cleanup_errors=True)
+os.environ["CLSERVE_CACHE_DIR"] = CLIENT_CACHE.name
 ENVIRONMENT = {
     key: value
     for key, value in os.environ.items()
-    if not key.startswith("CLSERVE_") or key == "CLSERVE_DEVICE"
+    if not key.startswith("CLSERVE_") or key in ("CLSERVE_DEVICE", "CLSERVE_CACHE_DIR")
 }
 
 
