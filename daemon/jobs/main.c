@@ -1,5 +1,6 @@
 /* clserve-job: takes its task from the supervisor and does it. */
 #include "daemon/common/sandbox.h"
+#include "daemon/common/store.h"
 #include "helper.h"
 
 #include <errno.h>
@@ -61,6 +62,9 @@ static cls_status run(struct helper *helper, const struct task *task, struct err
         helper->stored = &stored->message.as.job_stored;
     }
     const struct msg_confinement *policy = helper->setup->confinement;
+    if (*helper->setup->cache_dir && chdir(helper->setup->cache_dir))
+        return spool_fail(error, "enter the user's cache");
+    store_configure(helper->setup->store);
     if (open_files(helper, task, error) || (policy && sandbox_enter(policy, error)))
         return error->code;
     /* A supervisor that died before PR_SET_PDEATHSIG took hold does not answer. */

@@ -4,6 +4,7 @@
 #include "common/os/clock.h"
 #include "common/os/shared_memory.h"
 #include "daemon/common/sandbox.h"
+#include "daemon/common/store.h"
 #include "daemon/worker/checker/checker.h"
 #include "daemon/worker/core/context.h"
 #include "daemon/worker/core/session.h"
@@ -121,6 +122,7 @@ static cls_status enter(const struct msg_setup *setup, struct error *error) {
     if (chdir(setup->cache_dir))
         return error_set(error, CLS_E_SYSTEM, "cannot enter the compiler's cache %s: %s",
                          setup->cache_dir, strerror(errno));
+    store_configure(setup->store);
     return setup->confinement ? confine(setup->confinement, error) : CLS_OK;
 }
 

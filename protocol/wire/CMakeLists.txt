@@ -2,8 +2,8 @@
 pkg_search_module(MSGPACK REQUIRED msgpack-c msgpack)
 find_path(MSGPACK_HEADERS msgpack.h HINTS ${MSGPACK_INCLUDE_DIRS} REQUIRED)
 clserve_layer(
-  SOURCES box.c cursor.c decode.c encode.c image.c job.c launch_check.c link.c message.c schema.c
-          signature.c
+  SOURCES box.c cursor.c decode.c digest.c encode.c image.c job.c launch_check.c link.c message.c
+          schema.c signature.c
   USES protocol/array protocol/transport
   LINKS ${MSGPACK_LINK_LIBRARIES})
 target_include_directories(protocol-wire SYSTEM PUBLIC ${MSGPACK_HEADERS})

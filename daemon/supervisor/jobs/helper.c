@@ -3,6 +3,7 @@
 
 #include "daemon/supervisor/config/confinement.h"
 #include "daemon/supervisor/config/paths.h"
+#include "daemon/supervisor/sessions/cache.h"
 #include "daemon/supervisor/sessions/causes.h"
 #include "failure.h"
 #include "job.h"
@@ -11,6 +12,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static struct job_helper *helper_of(struct child *child) {
     return CONTAINER_OF(child, struct job_helper, child);
@@ -188,12 +190,26 @@ static cls_status spawn(struct job_helper *helper, int worker, struct error *err
     return child_start(&helper->child, jobs.supervisor->loop, &options, &events, error);
 }
 
-static const struct msg_confinement *policy_for_helpers(void) {
+static struct msg_confinement *policy_for_helpers(void) {
     static const char *const calls[] = {"fallocate"};
     struct msg_confinement *policy = confinement_policy(&jobs.supervisor->config, NULL);
     if (policy)
         policy->calls = (struct strs){calls, COUNT_OF(calls)};
     return policy;
+}
+
+/* A recorder takes uploads from its user's store, as a worker does. It can do without. */
+static void open_store(struct msg_job_setup *setup, struct msg_confinement *policy,
+                       const struct user *user) {
+    static struct path cache;
+    struct error ignored;
+    uid_t owner = policy && policy->uid ? (uid_t)policy->uid : geteuid();
+    if (cache_prepare(jobs.supervisor, user, owner, &cache, &ignored))
+        return;
+    setup->cache_dir = cache.text;
+    setup->store = cache_store_limits(&jobs.supervisor->config);
+    if (policy)
+        policy->owns_folder = true;
 }
 
 cls_status job_helper_start(enum job_task task, struct job *job, struct peer *peer,
@@ -221,7 +237,10 @@ cls_status job_helper_start(enum job_task task, struct job *job, struct peer *pe
     setup.id = job->id;
     setup.stored = job->stored ? job->stored->message.frame : (struct bytes){0};
     setup.keep_free = 2 * jobs.supervisor->config.cache_size;
-    setup.confinement = policy_for_helpers();
+    struct msg_confinement *policy = policy_for_helpers();
+    if (task == TASK_RECORD)
+        open_store(&setup, policy, job->user);
+    setup.confinement = policy;
     tell(helper, OP_job_setup, &setup);
     if (worker[0] >= 0)
         peer_adopt(jobs.supervisor, worker[0], job->user);

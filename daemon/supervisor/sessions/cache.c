@@ -1,9 +1,10 @@
-/* Makes the compiler caches, and keeps each within cache_size. Folders are walked off the loop, and
- * only after the file system has filled by enough to matter. */
+/* Makes the caches, and keeps each within its limits. Folders are walked off the loop, and only
+ * after the file system has filled by enough to matter. */
 #include "cache.h"
 
 #include "cache_walk.h"
 #include "common/base/text.h"
+#include "daemon/common/store.h"
 #include "daemon/supervisor/access/user.h"
 #include "worker.h"
 
@@ -34,9 +35,13 @@ static struct {
     bool walking;
     unsigned ticks_left;
     uint64_t free_bytes, free_files, filled;
+    uint64_t filled_since_stores; /* which have far more files, and are walked less often */
     /* The walking thread's own while `walking`. */
     struct path root;
     uint64_t limit;
+    struct msg_store_limits store;
+    bool walks_stores;
+    bool has_stored; /* some store is not empty */
     struct {
         char name[NAME_MAX + 1];
         uint64_t bytes;
@@ -55,15 +60,25 @@ static void shed(int root, const char *name) {
     caches.runaways[caches.runaway_count++].bytes = bytes;
 }
 
+/* On a disk that is short of room, each store gives up half of what it has. */
+static void shed_store(int root, const char *name) {
+    bool is_short = store_room(caches.root.text, caches.store.keep_free) < 0;
+    caches.has_stored |= cache_shed_store(root, name, caches.store.size, is_short);
+}
+
 static void walk_all(uv_work_t *work) {
     DIR *root = opendir(caches.root.text);
     caches.runaway_count = 0;
     caches.is_oversize = false;
+    caches.has_stored &= !caches.walks_stores;
     for (const struct dirent *entry; root && (entry = readdir(root));) {
         if (text_starts_with(entry->d_name, CACHE_DISCARDED_PREFIX))
             cache_delete(dirfd(root), entry->d_name);
-        else if (text_starts_with(entry->d_name, USER_PREFIX))
-            shed(dirfd(root), entry->d_name);
+        if (!text_starts_with(entry->d_name, USER_PREFIX))
+            continue;
+        shed(dirfd(root), entry->d_name);
+        if (caches.walks_stores)
+            shed_store(dirfd(root), entry->d_name);
     }
     if (root)
         closedir(root);
@@ -105,11 +120,18 @@ static void note_filling(const char *root) {
     if (statvfs(root, &disk))
         return;
     uint64_t free_bytes = (uint64_t)disk.f_bfree * disk.f_frsize;
-    caches.filled += caches.free_bytes - LESSER(caches.free_bytes, free_bytes);
-    caches.filled +=
-        (caches.free_files - LESSER(caches.free_files, disk.f_ffree)) * CACHE_FILE_BYTES;
+    uint64_t filled = caches.free_bytes - LESSER(caches.free_bytes, free_bytes);
+    filled += (caches.free_files - LESSER(caches.free_files, disk.f_ffree)) * CACHE_FILE_BYTES;
+    caches.filled += filled;
+    caches.filled_since_stores += filled;
     caches.free_bytes = free_bytes;
     caches.free_files = disk.f_ffree;
+}
+
+static bool stores_need_walk(void) {
+    bool may_hold_room = caches.has_stored || caches.filled_since_stores;
+    return (caches.store.size && caches.filled_since_stores > caches.store.size / 16) ||
+           (may_hold_room && store_room(caches.root.text, caches.store.keep_free) < 0);
 }
 
 static void on_tick(uv_timer_t *timer) {
@@ -119,13 +141,25 @@ static void on_tick(uv_timer_t *timer) {
     caches.root = paths_cache_dir(&supervisor->config);
     caches.limit = supervisor->config.cache_size;
     note_filling(caches.root.text);
-    if (!caches.ticks_left-- || caches.filled > caches.limit / 16) {
-        caches.filled = 0;
+    caches.store = *cache_store_limits(&supervisor->config);
+    caches.walks_stores = !caches.ticks_left-- || stores_need_walk();
+    if (caches.walks_stores) {
+        caches.filled_since_stores = 0;
         caches.ticks_left = MAX_TICKS_UNMEASURED;
+    }
+    if (caches.walks_stores || caches.filled > caches.limit / 16) {
+        caches.filled = 0;
         caches.walking = !uv_queue_work(supervisor->loop, &caches.work, walk_all, after_walk);
     } else if (list_empty(&supervisor->workers) && !caches.is_oversize) {
         uv_timer_stop(timer);
     }
+}
+
+/* A store leaves twice the room that the spool does, so it is the first to give way. */
+const struct msg_store_limits *cache_store_limits(const struct config *config) {
+    static struct msg_store_limits limits;
+    limits = (struct msg_store_limits){config->store_size, 4 * config->cache_size};
+    return &limits;
 }
 
 void cache_configure(void) {

@@ -1,4 +1,5 @@
-/* The compiler caches: one folder for each user, kept within cache_size. */
+/* The caches: one folder for each user. What the compiler keeps there stays within cache_size, and
+ * the store of uploaded bytes within store_size. */
 #pragma once
 
 #include "daemon/supervisor/config/paths.h"
@@ -8,6 +9,8 @@
  * watches the caches for as long as there are workers. */
 cls_status cache_prepare(struct supervisor *supervisor, const struct user *user, uid_t owner,
                          struct path *folder, struct error *error);
+/* For a process that uses a store. Valid until the next call. */
+const struct msg_store_limits *cache_store_limits(const struct config *config);
 /* Measures the caches again, against a new cache_size. */
 void cache_configure(void);
 /* Whether their disk has too little room for a build. */

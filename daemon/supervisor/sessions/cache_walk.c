@@ -1,10 +1,11 @@
-/* Measures and thins out compiler caches.
+/* Measures and thins out caches.
  *
  * Drivers keep each program in a file or folder two levels down, and may abort on half of one. So
  * that is an entry here, and it goes whole, by a rename. */
 #include "cache_walk.h"
 
 #include "common/base/buffer.h"
+#include "daemon/common/store.h"
 #include "protocol/wire/bounds.h"
 
 #include <dirent.h>
@@ -109,12 +110,16 @@ static uint64_t list_entry(struct buffer *entries, int parent, const char *folde
     return entry.extent.bytes;
 }
 
-/* Returns the size of the whole cache. */
-static uint64_t list_entries(int cache, struct buffer *entries) {
+/* Returns the size of the whole cache, without the folder `skipped`. */
+static uint64_t list_entries(int cache, const char *skipped, struct buffer *entries) {
     uint64_t total = 0;
     DIR *top = open_folder(cache, ".");
     for (const char *name; (name = next_name(top));) {
         DIR *folder = faccessat(cache, name, X_OK, AT_EACCESS) ? NULL : open_folder(cache, name);
+        if (folder && !strcmp(name, skipped)) {
+            closedir(folder);
+            continue;
+        }
         uint64_t bytes = folder ? CACHE_FILE_BYTES : list_entry(entries, cache, ".", name);
         for (const char *inner; (inner = next_name(folder));) {
             bytes += list_entry(entries, dirfd(folder), name, inner);
@@ -141,25 +146,52 @@ static bool delete_entry(int root, int cache, const struct entry *entry) {
     return moved;
 }
 
+/* Deletes entries that last changed before `before`, oldest first, until `*total` is `wanted`.
+ * Releases the list, and returns how many entries are left. */
+static size_t delete_oldest(int root, int cache, struct buffer *list, uint64_t *total,
+                            uint64_t wanted, time_t before) {
+    struct entry *entries = (void *)list->data;
+    size_t count = list->size / sizeof *entries, left = count;
+    if (count)
+        qsort(entries, count, sizeof *entries, compare_ages);
+    for (size_t i = 0; i < count; i++) {
+        bool is_old = entries[i].extent.changed < before;
+        if (*total > wanted && is_old && delete_entry(root, cache, &entries[i])) {
+            *total -= LESSER(*total, entries[i].extent.bytes);
+            left--;
+        }
+        free(entries[i].folder);
+    }
+    buffer_release(list);
+    return left;
+}
+
+/* More is freed than is needed, so that the next entry does not trigger another eviction. */
+static uint64_t size_to_keep(uint64_t total, uint64_t limit) {
+    return total > limit ? limit / 4 * 3 : total;
+}
+
 uint64_t cache_shed(int root, const char *name, uint64_t limit) {
     int cache = openat(root, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (cache < 0)
         return 0;
     struct buffer list = {0};
-    uint64_t total = list_entries(cache, &list);
-    /* Free more than is needed, so that the next build does not trigger another eviction. */
-    uint64_t wanted = total > limit ? limit / 4 * 3 : total;
-    struct entry *entries = (void *)list.data;
-    size_t count = list.size / sizeof *entries;
-    if (count)
-        qsort(entries, count, sizeof *entries, compare_ages);
-    for (size_t i = 0; i < count; i++) {
-        bool is_old = entries[i].extent.changed < time(NULL) - YOUNG_SECONDS;
-        if (total > wanted && is_old && delete_entry(root, cache, &entries[i]))
-            total -= LESSER(total, entries[i].extent.bytes);
-        free(entries[i].folder);
-    }
-    buffer_release(&list);
+    uint64_t total = list_entries(cache, STORE_FOLDER, &list);
+    delete_oldest(root, cache, &list, &total, size_to_keep(total, limit),
+                  time(NULL) - YOUNG_SECONDS);
     close(cache);
     return total;
+}
+
+bool cache_shed_store(int root, const char *name, uint64_t limit, bool halves) {
+    int store = openat(root, path_format("%s/" STORE_FOLDER, name).text,
+                       O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (store < 0)
+        return false;
+    struct buffer list = {0};
+    uint64_t total = list_entries(store, "", &list);
+    uint64_t wanted = LESSER(size_to_keep(total, limit), halves ? total / 2 : total);
+    size_t left = delete_oldest(root, store, &list, &total, wanted, LONG_MAX);
+    close(store);
+    return left > 0;
 }
