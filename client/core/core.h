@@ -3,7 +3,8 @@
 #pragma once
 
 #include "build.h"
-#include "client/link/devices.h"
+#include "client/link/daemons.h"
+#include "client/link/tokens.h"
 #include "handle.h"
 #include "request.h"
 #include "transfer.h"

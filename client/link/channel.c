@@ -3,6 +3,8 @@
 
 #include "common/os/clock.h"
 #include "protocol/wire/checker.h"
+#include "tokens.h"
+#include "url_list.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -13,10 +15,14 @@ static char *given_or_variable(const char *given, const char *variable) {
     return strdup(value ? value : "");
 }
 
+bool settings_ask_for_checker(void) {
+    const char *mode = getenv("CLSERVE_CHECK");
+    return mode && *mode && strcmp(mode, "0") != 0;
+}
+
 /* Applies CLSERVE_CHECK, and makes a request for the checker a request for its device. */
 static void check_settle(cls_connect_options *options) {
-    const char *mode = getenv("CLSERVE_CHECK");
-    if (mode && *mode && strcmp(mode, "0") != 0)
+    if (settings_ask_for_checker())
         options->flags |= CLS_CONNECT_CHECK;
     if (options->flags & CLS_CONNECT_CHECK)
         options->device = CHECKER_NAME;
@@ -27,7 +33,10 @@ cls_status settings_init(struct settings *settings, const cls_connect_options *g
     cls_status status = options_read(options, sizeof *options, given);
     check_settle(options);
     options->url = options->url && *options->url ? strdup(options->url) : transport_default_url();
-    options->token = given_or_variable(options->token, "CLSERVE_TOKEN");
+    char *token = NULL;
+    if (!status && options->url && !(status = url_refuse_list(options->url)))
+        status = token_choose(options->token, options->url, true, &token);
+    options->token = token;
     options->device = given_or_variable(options->device, "CLSERVE_DEVICE");
     const char *ring = getenv("CLSERVE_RING");
     if (ring && !strcmp(ring, "0"))

@@ -10,6 +10,8 @@ struct settings {
 };
 
 cls_status settings_init(struct settings *settings, const cls_connect_options *given);
+/* Whether CLSERVE_CHECK does. */
+bool settings_ask_for_checker(void);
 void settings_release(struct settings *settings);
 /* When a blocking call that starts now must end. */
 uint64_t settings_deadline(const struct settings *settings);

@@ -5,6 +5,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+bool path_exists(const char *path) {
+    return !access(path, F_OK);
+}
+
 bool path_is_plain_file(const char *path) {
     struct stat file;
     return !stat(path, &file) && S_ISREG(file.st_mode);

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+bool path_exists(const char *path);
 bool path_is_plain_file(const char *path);
 /* Whether both exist, and lead to one file or folder. */
 bool path_is_same_as(const char *path, const char *other);

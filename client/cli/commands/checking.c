@@ -75,13 +75,23 @@ static int follow(char **argv, FILE *log) {
     return WEXITSTATUS(status) ? WEXITSTATUS(status) : tally.findings > 0;
 }
 
-int check_exec(char **argv, const char *mode) {
-    /* A program that finds no device may well exit with 0, which would pass for a clean check. */
-    cls_devices *devices;
+/* A program that finds no device may well exit with 0, which would pass for a clean check. */
+static bool finds_a_checker(void) {
+    struct daemons daemons;
+    bool found = false;
     cli_connect_options.flags |= CLS_CONNECT_CHECK;
-    if (cls_devices_list(&cli_connect_options, &devices))
-        return cli_report(CLS_E_NO_DEVICE);
-    cls_devices_destroy(devices);
+    cli_report(daemons_ask(&daemons, &cli_connect_options));
+    for (size_t i = 0; i < daemons.list.count; i++)
+        found |= daemons.items[i].devices != NULL;
+    for (size_t i = 0; !found && i < daemons.list.count; i++)
+        cli_note("%s", daemons.items[i].failure.text);
+    daemons_release(&daemons);
+    return found;
+}
+
+int check_exec(char **argv, const char *mode) {
+    if (!finds_a_checker())
+        return EXIT_FAILED;
     /* By this name the program's own children reach the log too, and nothing is left behind. */
     char path[64];
     int fd = memfd_create("clserve-findings", MFD_CLOEXEC);

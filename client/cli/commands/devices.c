@@ -1,9 +1,16 @@
 /* clserve devices */
-#include "client/cli/support/cli.h"
+#include "client/cli/doctor/direct.h"
+#include "local.h"
 
 #include <inttypes.h>
 
-static void print_json(const cls_device *device, bool chosen) {
+struct listing {
+    bool json, has_headings;
+    const char *url; /* of the devices that come next */
+    size_t count;
+};
+
+static void print_json(const char *url, const cls_device *device, bool chosen) {
     const struct {
         const char *key, *value;
     } texts[] = {{"name", device->name},
@@ -12,7 +19,8 @@ static void print_json(const cls_device *device, bool chosen) {
                  {"platform", device->platform},
                  {"version", device->version},
                  {"driver", device->driver},
-                 {"extensions", device->extensions}};
+                 {"extensions", device->extensions},
+                 {"url", url}};
     printf("  {\"index\": %zu, \"default\": %s", device->index, chosen ? "true" : "false");
     for (size_t i = 0; i < sizeof texts / sizeof *texts; i++) {
         printf(", \"%s\": ", texts[i].key);
@@ -35,26 +43,72 @@ static void print_line(const cls_device *device, bool chosen) {
     printf("\n");
 }
 
-static int devices_main(int argc, char **argv) {
-    bool json = cli_wants_json(argc, argv);
-    cls_devices *devices;
-    cls_status status = cls_devices_list(&cli_connect_options, &devices);
-    if (status)
-        return cli_report(status);
-    for (size_t i = 0; i < cls_devices_count(devices); i++) {
-        const cls_device *device = cls_devices_get(devices, i);
-        if (json)
-            fputs(i ? ",\n" : "[\n", stdout);
-        (json ? print_json : print_line)(device, device == cls_devices_chosen(devices));
+static void print_device(struct listing *listing, const char *url, const cls_device *device,
+                         bool chosen) {
+    if (listing->json) {
+        fputs(listing->count ? ",\n" : "[\n", stdout);
+        print_json(url, device, chosen);
+    } else {
+        if (listing->has_headings && url != listing->url) {
+            fputs(listing->count ? "\n" : "", stdout);
+            cli_put_text(stdout, url, false);
+            fputs("\n", stdout);
+        }
+        print_line(device, chosen);
     }
-    if (json)
+    listing->url = url;
+    listing->count++;
+}
+
+static void print_daemon(struct listing *listing, const struct daemon *daemon) {
+    if (!daemon->devices) {
+        cli_note("%s", daemon->failure.text);
+        return;
+    }
+    const cls_device *chosen = cls_devices_chosen(daemon->devices), *device;
+    for (size_t i = 0; (device = cls_devices_get(daemon->devices, i)); i++)
+        print_device(listing, daemon->options.url, device, device == chosen);
+}
+
+static void print_local(struct listing *listing) {
+    static const char url[] = LOCAL_DRIVERS;
+    static struct direct direct;
+    local_find_drivers(&direct.survey);
+    direct_try_drivers(&direct);
+    if (!direct.survey.count)
+        cli_note("leaving out %s: this machine has no OpenCL driver", url);
+    for (size_t i = 0, index = 0; i < direct.survey.count; i++) {
+        const struct surveyed_driver *driver = &direct.survey.drivers[i];
+        if (driver->fault.code)
+            cli_note("leaving out this machine's %s: %s", driver->library, driver->fault.text);
+        for (size_t j = 0; j < driver->devices.count; j++) {
+            cls_device device = device_from_message(&driver->devices.items[j]);
+            device.index = index++;
+            print_device(listing, url, &device, false);
+        }
+    }
+    direct_release(&direct);
+}
+
+static int devices_main(int argc, char **argv) {
+    struct listing listing = {.json = cli_wants_json(argc, argv)};
+    struct daemons daemons;
+    cls_status status = daemons_ask(&daemons, &cli_connect_options);
+    listing.has_headings = daemons.is_list;
+    for (size_t i = 0; i < daemons.list.count; i++)
+        print_daemon(&listing, &daemons.items[i]);
+    if (!status && daemons.list.has_local)
+        print_local(&listing);
+    if (listing.json && listing.count)
         puts("\n]");
-    cls_devices_destroy(devices);
-    return EXIT_OK;
+    cli_report(status);
+    daemons_release(&daemons);
+    return listing.count ? EXIT_OK : EXIT_FAILED;
 }
 
 const struct cli_command command_devices = {
     "devices", "list the daemon's devices",
     "usage: clserve devices [--json]\n\n"
-    "Lists the daemon's devices. A * marks the one that other commands would use.\n",
-    devices_main, ASKS_DAEMON | TAKES_DEVICE};
+    "Lists the daemon's devices. A * marks the one that other commands would use.\n"
+    "--url A,B,local lists those of several daemons, and this machine's own.\n",
+    devices_main, ASKS_DAEMON | TAKES_DEVICE | TAKES_URL_LIST};

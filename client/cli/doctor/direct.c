@@ -18,10 +18,63 @@
 
 #define ANSWER_FD 3
 #define DRIVER_SECONDS 20
-#define MAX_DIRECT_DEVICES 16
-#define INFO_BYTES 256
+#define MAX_DIRECT_DEVICES 64
 
-enum { DEVICE_TYPE = 0x1000, DEVICE_NAME = 0x102b, DEVICE_VENDOR = 0x102c, TYPE_CPU = 2 };
+enum {
+    PLATFORM_NAME = 0x902,
+    DEVICE_TYPE = 0x1000,
+    DEVICE_COMPUTE_UNITS = 0x1002,
+    DEVICE_MAX_GROUP_SIZE = 0x1004,
+    DEVICE_MAX_ALLOCATION = 0x1010,
+    DEVICE_MEMORY = 0x101f,
+    DEVICE_LOCAL_MEMORY = 0x1023,
+    DEVICE_NAME = 0x102b,
+    DEVICE_VENDOR = 0x102c,
+    DRIVER_VERSION = 0x102d,
+    DEVICE_VERSION = 0x102f,
+    DEVICE_EXTENSIONS = 0x1030
+};
+enum { TYPE_CPU = 2, TYPE_GPU = 4 };
+
+typedef int info_call(void *object, unsigned name, size_t room, void *value, size_t *size);
+
+/* The text lasts as long as this short-lived process. */
+static const char *ask_text(info_call *ask, void *object, unsigned name) {
+    size_t size = 0;
+    char *text = ask(object, name, 0, NULL, &size) ? NULL : calloc(1, size + 1);
+    if (text)
+        ask(object, name, size, text, NULL);
+    return text ? text : "";
+}
+
+static uint64_t ask_number(info_call *ask, void *object, unsigned name) {
+    uint64_t value = 0; /* narrower answers fill the low bytes */
+    ask(object, name, sizeof value, &value, NULL);
+    return value;
+}
+
+static const char *type_name(uint64_t type) {
+    if (type & TYPE_GPU)
+        return "gpu";
+    return type & TYPE_CPU ? "cpu" : "accelerator";
+}
+
+static struct msg_device describe(void *loader, void *platform, void *device) {
+    info_call *ask = dlsym(loader, "clGetDeviceInfo");
+    return (struct msg_device){
+        .name = ask_text(ask, device, DEVICE_NAME),
+        .type = type_name(ask_number(ask, device, DEVICE_TYPE)),
+        .vendor = ask_text(ask, device, DEVICE_VENDOR),
+        .platform = ask_text(dlsym(loader, "clGetPlatformInfo"), platform, PLATFORM_NAME),
+        .version = ask_text(ask, device, DEVICE_VERSION),
+        .driver = ask_text(ask, device, DRIVER_VERSION),
+        .extensions = ask_text(ask, device, DEVICE_EXTENSIONS),
+        .compute_units = ask_number(ask, device, DEVICE_COMPUTE_UNITS),
+        .max_group_size = ask_number(ask, device, DEVICE_MAX_GROUP_SIZE),
+        .memory = ask_number(ask, device, DEVICE_MEMORY),
+        .max_allocation = ask_number(ask, device, DEVICE_MAX_ALLOCATION),
+        .local_memory = ask_number(ask, device, DEVICE_LOCAL_MEMORY)};
+}
 
 static cls_status list_devices(struct buffer *answer, struct error *error) {
     void *loader = dlopen("libOpenCL.so.1", RTLD_NOW), *platform, *ids[MAX_DIRECT_DEVICES];
@@ -30,7 +83,6 @@ static cls_status list_devices(struct buffer *answer, struct error *error) {
     int (*get_platforms)(unsigned, void **, unsigned *) = dlsym(loader, "clGetPlatformIDs");
     int (*get_devices)(void *, uint64_t, unsigned, void **, unsigned *) =
         dlsym(loader, "clGetDeviceIDs");
-    int (*get_info)(void *, unsigned, size_t, void *, size_t *) = dlsym(loader, "clGetDeviceInfo");
     unsigned count = 0;
     int result = get_platforms(1, &platform, &count);
     if (result || !count) {
@@ -43,16 +95,9 @@ static cls_status list_devices(struct buffer *answer, struct error *error) {
         return error_from_opencl(error, "clGetDeviceIDs",
                                  result ? result : OPENCL_DEVICE_NOT_FOUND);
     struct msg_device devices[COUNT_OF(ids)];
-    char texts[COUNT_OF(ids)][2][INFO_BYTES] = {0};
     count = LESSER(count, COUNT_OF(ids));
-    for (unsigned i = 0; i < count; i++) {
-        uint64_t type = 0;
-        get_info(ids[i], DEVICE_TYPE, sizeof type, &type, NULL);
-        get_info(ids[i], DEVICE_NAME, INFO_BYTES - 1, texts[i][0], NULL);
-        get_info(ids[i], DEVICE_VENDOR, INFO_BYTES - 1, texts[i][1], NULL);
-        devices[i] = (struct msg_device){
-            .name = texts[i][0], .vendor = texts[i][1], .type = type & TYPE_CPU ? "cpu" : "gpu"};
-    }
+    for (unsigned i = 0; i < count; i++)
+        devices[i] = describe(loader, platform, ids[i]);
     message_encode(answer, OP_device_list, 0, &(struct msg_device_list){{devices, count}}, false);
     return CLS_OK;
 }
@@ -156,6 +201,10 @@ static struct kept_message *try_driver(const char *library, size_t variables, st
 
 void direct_survey(struct direct *direct) {
     survey_find_drivers(&direct->survey, (struct strs){0});
+    direct_try_drivers(direct);
+}
+
+void direct_try_drivers(struct direct *direct) {
     for (size_t i = 0; i < direct->survey.count; i++) {
         struct surveyed_driver *driver = &direct->survey.drivers[i];
         if (!driver->fault.code &&

@@ -16,7 +16,10 @@ struct direct {
 
 /* The process's main function. */
 int direct_main(void);
+/* Finds the drivers and tries them. */
 void direct_survey(struct direct *direct);
+/* Tries those that are in the survey already. */
+void direct_try_drivers(struct direct *direct);
 /* For a driver that works here: the NAME=VALUE of this environment that it needs, or NULL. */
 const char *direct_needed_variable(const char *library);
 void direct_release(struct direct *direct);

@@ -17,6 +17,7 @@ enum {
     TAKES_WAIT = 8,
     TAKES_PRIORITY = 16,
     TAKES_SESSION = 32,
+    TAKES_URL_LIST = 64,
     /* What every command takes that asks the daemon, and every one that runs kernels. */
     ASKS_DAEMON = TAKES_URL | TAKES_TOKEN | TAKES_WAIT,
     RUNS_KERNELS = ASKS_DAEMON | TAKES_DEVICE | TAKES_PRIORITY

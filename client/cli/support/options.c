@@ -1,11 +1,12 @@
 /* The options that several commands take. */
 #include "cli.h"
-#include "protocol/wire/bounds.h"
+#include "common/base/macros.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #define MAX_OWN_OPTIONS 64
+#define MAX_TOKEN_FILE_BYTES (64 * KIB)
 
 enum {
     OPTION_URL = 1000,
@@ -27,7 +28,7 @@ static const struct {
     {"url", "URL", TAKES_URL, "the daemon (CLSERVE_URL); default: your own, else the system's"},
     {"device", "WHICH", TAKES_DEVICE, "an index, gpu, cpu or part of a name (CLSERVE_DEVICE)"},
     {"token-file", "FILE", TAKES_TOKEN,
-     "holds the token for a network address (or set CLSERVE_TOKEN)"},
+     "holds a token (CLSERVE_TOKEN), or lines of URL=TOKEN (CLSERVE_TOKENS)"},
     {"wait", "SECONDS", TAKES_WAIT,
      "how long to wait for a turn on a busy daemon; default: no limit"},
     {"session", "NAME", TAKES_SESSION, "use your session of this name, which outlives the command"},
@@ -60,6 +61,9 @@ static void check_common_options(void) {
             cli_usage_error("%s does not take --%s", cli_running->name, common[i].name);
     if (cli_connect_options.flags & CLS_CONNECT_TAKE_OVER && !cli_connect_options.name)
         cli_usage_error("--take-over needs --session NAME");
+    const char *url = cli_connect_options.url;
+    if (url && !(cli_running->takes & TAKES_URL_LIST) && url_refuse_list(url))
+        cli_usage_error("%s", cls_error());
 }
 
 static void tell_delay(const char *reason, void *unused) {
@@ -98,7 +102,7 @@ cls_status cli_connect(cls_session **session) {
 static const char *read_token(const char *path) {
     static struct buffer token;
     token.size = 0;
-    int problem = buffer_read_file(&token, path, MAX_GREETING_BYTES / 2);
+    int problem = buffer_read_file(&token, path, MAX_TOKEN_FILE_BYTES);
     if (problem)
         exit(cli_report(
             fail(CLS_E_SYSTEM, "cannot read the token file %s: %s", path, strerror(problem))));

@@ -68,7 +68,8 @@ cl_context icd_CreateContext(const cl_context_properties *properties, cl_uint co
         result = CL_INVALID_VALUE;
     for (cl_uint i = 0; !result && i < count; i++) {
         if (!is_a(devices[i], KIND_DEVICE) ||
-            devices[i]->platform != (context->platform ? context->platform : devices[0]->platform))
+            (context->platform && devices[i]->platform->shown != context->platform) ||
+            !devices_can_share_context(devices[0], devices[i]))
             result = CL_INVALID_DEVICE;
         else if (device_position(context->devices, context->device_count, devices[i]) < 0)
             context->devices[context->device_count++] = devices[i];
@@ -81,8 +82,8 @@ cl_context icd_CreateContextFromType(const cl_context_properties *properties, cl
     cl_context context;
     cl_int result = begin(&context, properties, notify, data);
     if (!result)
-        result = icd_GetDeviceIDs(context->platform, type, MAX_DEVICES, context->devices,
-                                  &context->device_count);
+        result = platform_context_devices(context->platform, type, context->devices,
+                                          &context->device_count);
     return created(context, result ? result : open_remote(context), result_out);
 }
 

@@ -95,7 +95,7 @@ cl_int icd_GetDeviceInfo(cl_device_id device, cl_device_info name, size_t room, 
             return answer(query, &(cl_ulong){0}, withheld[i].size);
     switch (name) {
     case CL_DEVICE_PLATFORM:
-        return ANSWER(query, cl_platform_id, device->platform);
+        return ANSWER(query, cl_platform_id, device->platform->shown);
     case CL_DEVICE_REFERENCE_COUNT:
         return ANSWER(query, cl_uint, 1);
     case CL_DEVICE_EXECUTION_CAPABILITIES:

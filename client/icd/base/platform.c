@@ -1,4 +1,4 @@
-/* Finds the daemon's devices, and opens sessions on them. */
+/* Finds the daemons' devices, and opens sessions on them. */
 #include "platform.h"
 
 #include "common/base/text.h"
@@ -7,24 +7,31 @@
 #include <stdio.h>
 #include <strings.h>
 
-#define MAX_PLATFORMS 16
+#define MAX_DAEMON_DRIVERS 16
 /* Registered for the whole system, the ICD delays every OpenCL program's start by at most this. */
 #define UNASKED_SECONDS 2
 
-static cl_platform_id platforms[MAX_PLATFORMS];
+static struct daemons daemons;
+static cl_platform_id platforms[MAX_LISTED_URLS * MAX_DAEMON_DRIVERS];
 static cl_uint platform_count;
-static cls_devices *daemon_devices;
 
 static const char *setting(const char *name) {
     const char *value = getenv(name);
     return value && *value ? value : NULL;
 }
 
-static void complain(void) {
+static void say(const char *message) {
     char text[sizeof thread_error()->text];
-    snprintf(text, sizeof text, "%s", thread_error()->text);
+    snprintf(text, sizeof text, "%s", message);
     text_clean(text, strlen(text), true);
     fprintf(stderr, "clserve: %s\n", text);
+}
+
+static void complain(cl_platform_id platform) {
+    struct error error = *thread_error();
+    if (daemons.is_list)
+        error_prefix(&error, "%s", platform->daemon->options.url);
+    say(error.text);
 }
 
 static cl_device_type type_of(const cls_device *about) {
@@ -33,31 +40,66 @@ static cl_device_type type_of(const cls_device *about) {
     return strcmp(about->type, "gpu") ? CL_DEVICE_TYPE_ACCELERATOR : CL_DEVICE_TYPE_GPU;
 }
 
-static void add_device(const cls_device *about) {
-    cl_uint i = 0;
-    while (i < platform_count &&
-           platforms[i]->devices[0]->about->platform_index != about->platform_index)
-        i++;
-    if (i == MAX_PLATFORMS || (i < platform_count && platforms[i]->device_count == MAX_DEVICES))
-        return;
+/* Programs that use several devices look for them in one platform, as tinygrad and OpenMM do.
+ * hashcat takes like devices of two platforms for one device under two drivers, and drops one. */
+static void join_same_driver(cl_platform_id platform, const cls_device *about) {
+    platform->shown = platform;
+    for (cl_uint i = 0; i < platform_count; i++) {
+        cl_platform_id earlier = platforms[i];
+        const cls_device *other = earlier->devices[0]->about;
+        bool is_same =
+            !strcmp(about->platform, other->platform) && !strcmp(about->driver, other->driver);
+        if (is_same && !earlier->next_part && earlier->daemon != platform->daemon) {
+            earlier->next_part = platform;
+            platform->shown = earlier->shown;
+            return;
+        }
+    }
+}
+
+/* NULL if there is no room for a new one. */
+static cl_platform_id platform_for(const struct daemon *daemon, const cls_device *about) {
+    for (cl_uint i = 0; i < platform_count; i++)
+        if (platforms[i]->daemon == daemon &&
+            platforms[i]->devices[0]->about->platform_index == about->platform_index)
+            return platforms[i];
+    cl_platform_id platform = platform_count < COUNT_OF(platforms)
+                                  ? object_create(KIND_PLATFORM, sizeof *platform, NULL)
+                                  : NULL;
+    if (!platform)
+        return NULL;
+    pthread_mutex_init(&platform->lock, NULL);
+    platform->daemon = daemon;
+    join_same_driver(platform, about);
+    return platforms[platform_count++] = platform;
+}
+
+static void add_device(const struct daemon *daemon, const cls_device *about) {
     cl_device_id device = object_create(KIND_DEVICE, sizeof *device, NULL);
-    if (device && i == platform_count &&
-        (platforms[i] = object_create(KIND_PLATFORM, sizeof *platforms[i], NULL)))
-        pthread_mutex_init(&platforms[platform_count++]->lock, NULL);
-    if (!device || !platforms[i]) {
+    cl_platform_id platform = device ? platform_for(daemon, about) : NULL;
+    if (!platform || platform->device_count == MAX_DEVICES) {
         free(device);
         return;
     }
-    device->platform = platforms[i];
+    const cls_devices *all = daemon->devices;
+    device->platform = platform;
     device->about = about;
-    device->facts =
-        daemon_devices->list->message.as.device_list.devices.items[about - daemon_devices->items]
-            .facts;
+    device->facts = all->list->message.as.device_list.devices.items[about - all->items].facts;
     const struct bytes *type = facts_find(device->facts, CL_DEVICE_TYPE);
     device->type = type_of(about);
     if (type && type->size == sizeof device->type)
         memcpy(&device->type, type->data, type->size);
-    platforms[i]->devices[platforms[i]->device_count++] = device;
+    platform->devices[platform->device_count++] = device;
+}
+
+/* Programs choose for themselves, so a user's choice of device must hide the others. */
+static void add_devices(const struct daemon *daemon) {
+    const char *wanted = setting("CLSERVE_DEVICE");
+    const cls_device *chosen = cls_devices_chosen(daemon->devices), *about;
+    add_device(daemon, chosen);
+    for (size_t i = 0; (about = cls_devices_get(daemon->devices, i)); i++)
+        if (about != chosen && (!wanted || !strcasecmp(wanted, about->type)))
+            add_device(daemon, about);
 }
 
 /* Another thread may have held these locks. */
@@ -67,23 +109,21 @@ static void after_fork(void) {
         pthread_mutex_init(&platforms[i]->lock, NULL);
 }
 
-/* Programs choose for themselves, so a user's choice of device must hide the others. */
+/* The loader itself lists this machine's own drivers, so `local` needs nothing here. */
 static void discover(void) {
-    const char *wanted = setting("CLSERVE_DEVICE");
     bool asked = setting("CLSERVE_URL");
     if (setting("CLSERVE_WORKER"))
         return;
-    if (cls_devices_list(CLS_OPTIONS(cls_connect_options, .timeout = asked ? 0 : UNASKED_SECONDS),
-                         &daemon_devices)) {
-        if (asked)
-            complain();
-        return;
+    cls_connect_options options = {.size = sizeof options, .timeout = asked ? 0 : UNASKED_SECONDS};
+    if (daemons_ask(&daemons, &options) && asked)
+        say(cls_error());
+    for (size_t i = 0; i < daemons.list.count; i++) {
+        const struct daemon *daemon = &daemons.items[i];
+        if (daemon->devices)
+            add_devices(daemon);
+        else if (asked)
+            say(daemon->failure.text);
     }
-    const cls_device *chosen = cls_devices_chosen(daemon_devices), *about;
-    add_device(chosen);
-    for (size_t i = 0; (about = cls_devices_get(daemon_devices, i)); i++)
-        if (about != chosen && (!wanted || !strcasecmp(wanted, about->type)))
-            add_device(about);
     pthread_atfork(NULL, NULL, after_fork);
 }
 
@@ -92,11 +132,17 @@ cl_int icd_GetPlatformIDs(cl_uint room, cl_platform_id *found, cl_uint *count) {
     if (found ? !room : !count)
         return CL_INVALID_VALUE;
     pthread_once(&once, discover);
-    for (cl_uint i = 0; found && i < room && i < platform_count; i++)
-        found[i] = platforms[i];
+    cl_uint shown = 0;
+    for (cl_uint i = 0; i < platform_count; i++) {
+        if (platforms[i]->shown != platforms[i])
+            continue;
+        if (found && shown < room)
+            found[shown] = platforms[i];
+        shown++;
+    }
     if (count)
-        *count = platform_count;
-    return platform_count ? CL_SUCCESS : CL_PLATFORM_NOT_FOUND_KHR;
+        *count = shown;
+    return shown ? CL_SUCCESS : CL_PLATFORM_NOT_FOUND_KHR;
 }
 
 /* A daemon of release 0.1 lists no facts, and says only this much. */
@@ -135,6 +181,12 @@ cl_int icd_GetPlatformInfo(cl_platform_id platform, cl_platform_info name, size_
                 : CL_INVALID_VALUE;
 }
 
+static bool has_type(cl_device_id device, cl_device_type type) {
+    bool is_default = device == device->platform->shown->devices[0];
+    cl_device_type own = device->type & ~(cl_device_type)CL_DEVICE_TYPE_DEFAULT;
+    return type & (is_default ? own | CL_DEVICE_TYPE_DEFAULT : own);
+}
+
 cl_int icd_GetDeviceIDs(cl_platform_id platform, cl_device_type type, cl_uint room,
                         cl_device_id *found, cl_uint *count) {
     const cl_device_type known = CL_DEVICE_TYPE_DEFAULT | CL_DEVICE_TYPE_CPU | CL_DEVICE_TYPE_GPU |
@@ -148,17 +200,40 @@ cl_int icd_GetDeviceIDs(cl_platform_id platform, cl_device_type type, cl_uint ro
     if (found ? !room : !count)
         return CL_INVALID_VALUE;
     cl_uint matches = 0;
-    for (cl_uint i = 0; i < platform->device_count; i++) {
-        cl_device_type own = platform->devices[i]->type & ~(cl_device_type)CL_DEVICE_TYPE_DEFAULT;
-        if (!(type & (own | (i ? 0 : CL_DEVICE_TYPE_DEFAULT))))
-            continue;
-        if (found && matches < room)
-            found[matches] = platform->devices[i];
-        matches++;
+    for (cl_platform_id part = platform; part; part = part->next_part) {
+        for (cl_uint i = 0; i < part->device_count; i++) {
+            if (!has_type(part->devices[i], type))
+                continue;
+            if (found && matches < room)
+                found[matches] = part->devices[i];
+            matches++;
+        }
     }
     if (count)
         *count = matches;
     return matches ? CL_SUCCESS : CL_DEVICE_NOT_FOUND;
+}
+
+cl_int platform_context_devices(cl_platform_id platform, cl_device_type type, cl_device_id *found,
+                                cl_uint *count) {
+    cl_uint matches = 0;
+    cl_int result = icd_GetDeviceIDs(platform, type, MAX_DEVICES, found, &matches);
+    *count = 0;
+    while (*count < LESSER(matches, MAX_DEVICES) && found[*count]->platform == found[0]->platform)
+        ++*count;
+    return result;
+}
+
+bool devices_can_share_context(cl_device_id device, cl_device_id other) {
+    cl_platform_id first = device->platform, second = other->platform;
+    if (first != second && first->shown == second->shown) {
+        error_format(thread_error(), CLS_E_INVALID, CL_INVALID_DEVICE,
+                     "one context cannot have devices of both %s and %s; give each device a "
+                     "context of its own, or name one daemon",
+                     first->daemon->options.url, second->daemon->options.url);
+        say(cls_error());
+    }
+    return first == second;
 }
 
 cl_int icd_UnloadCompiler(void) {
@@ -191,11 +266,13 @@ cls_session *platform_session(cl_platform_id platform) {
         session = NULL;
         platform->complained = platform->default_queue_taken = false;
     }
-    if (!session && cls_connect(CLS_OPTIONS(cls_connect_options, .device = device,
-                                            .wait = wait ? strtod(wait, NULL) : 0,
-                                            .on_waiting = show_position, .on_print = show_print),
-                                &session))
-        complain();
+    const cls_connect_options *reached = &platform->daemon->options;
+    if (!session &&
+        cls_connect(CLS_OPTIONS(cls_connect_options, .url = reached->url, .token = reached->token,
+                                .device = device, .wait = wait ? strtod(wait, NULL) : 0,
+                                .on_waiting = show_position, .on_print = show_print),
+                    &session))
+        complain(platform);
     platform->session = session;
     pthread_mutex_unlock(&platform->lock);
     return session;
@@ -213,7 +290,7 @@ cl_int platform_failure(cl_platform_id platform) {
     cls_session *session = platform->session;
     bool lost = session && (session->failing || session_is_inherited(session));
     if (lost ? !atomic_exchange(&platform->complained, true) : session && error->opencl >= 0)
-        complain();
+        complain(platform);
     if (error->opencl < 0)
         return error->opencl;
     return error->code == CLS_E_MEMORY ? CL_OUT_OF_HOST_MEMORY : CL_OUT_OF_RESOURCES;

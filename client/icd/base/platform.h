@@ -1,5 +1,6 @@
-/* Platforms, devices and contexts. Each of the daemon's drivers is one platform, with one session.
- */
+/* Platforms, devices and contexts. Each driver of each daemon is one platform, with one session.
+ * Where several daemons have the same driver, the program sees only the first one's platform, with
+ * the devices of them all. */
 #pragma once
 
 #include "icd.h"
@@ -11,6 +12,9 @@ struct _cl_platform_id { /* NOLINT(bugprone-reserved-identifier,cert-dcl*): Open
     struct object object;
     cl_device_id devices[MAX_DEVICES]; /* the session's default device first */
     cl_uint device_count;
+    const struct daemon *daemon;
+    cl_platform_id shown;     /* the one that the program sees: itself, or an earlier daemon's */
+    cl_platform_id next_part; /* the next daemon's that is shown as the same one */
     pthread_mutex_t lock;
     cls_session *_Atomic session;
     atomic_bool default_queue_taken, complained;
@@ -55,6 +59,12 @@ struct _cl_context { /* NOLINT(bugprone-reserved-identifier,cert-dcl*) */
 /* Connects at the first call, and again in the child of a fork. NULL sets the thread's error, and
  * has said why on stderr. */
 cls_session *platform_session(cl_platform_id platform);
+/* The devices of a type that one context can have: those of the first daemon that has any. `found`
+ * has room for MAX_DEVICES. */
+cl_int platform_context_devices(cl_platform_id platform, cl_device_type type, cl_device_id *found,
+                                cl_uint *count);
+/* Whether one context can have both. Says why not on stderr, if the program cannot know. */
+bool devices_can_share_context(cl_device_id device, cl_device_id other);
 /* NULL if there is none under this key. */
 const struct bytes *facts_find(field_list_fact facts, uint64_t key);
 /* The OpenCL code for the thread's error. Says on stderr what no code can, such as a lost daemon.

@@ -8,7 +8,8 @@ typedef struct cls_connect_options {
     size_t size;
     /* Default: CLSERVE_URL, else the user's own daemon, else the system's. */
     const char *url;
-    /* For tcp:// and tls://. Default: CLSERVE_TOKEN. */
+    /* For tcp:// and tls://: the token, or pairs of the form URL=TOKEN. Default: the URL's pair in
+     * CLSERVE_TOKENS, else CLSERVE_TOKEN. */
     const char *token;
     /* An index, "gpu", "cpu" or part of a name. Default: CLSERVE_DEVICE, else a GPU if any. */
     const char *device;

@@ -1,0 +1,13 @@
+/* This machine's own drivers, which `local` adds to a list of daemons. */
+#pragma once
+
+#include "client/cli/support/cli.h"
+#include "common/survey/survey.h"
+
+#define ICD_FILE "libclserve-icd.so"
+
+/* Those that a loader would find outside `clserve exec`, each once. */
+void local_find_drivers(struct survey *survey);
+/* Appends the path of a folder of vendor files, for those drivers and the ICD, in the user's cache.
+ */
+cls_status local_write_vendors(const char *icd, struct buffer *folder);
