@@ -27,8 +27,11 @@ static struct surveyed_driver *add(struct survey *survey, const char *library, c
 }
 
 static void add_unreadable(struct survey *survey, const char *path, const char *why) {
-    struct surveyed_driver *driver = add(survey, "", path);
-    if (driver)
+    struct surveyed_driver *driver = NULL;
+    for (size_t i = 0; i < survey->count; i++)
+        if (!*survey->drivers[i].library && !strcmp(survey->drivers[i].origin, path))
+            driver = &survey->drivers[i];
+    if (driver || (driver = add(survey, "", path)))
         error_format(&driver->fault, CLS_E_SYSTEM, 0, "%s", why);
 }
 
@@ -70,6 +73,9 @@ static void add_any(struct survey *survey, const char *name, const char *origin)
 }
 
 void survey_find_drivers(struct survey *survey, struct strs named) {
+    for (size_t i = 0; i < survey->count; i++)
+        if (!*survey->drivers[i].library)
+            survey->drivers[i].fault.code = CLS_OK; /* unless it is still unreadable */
     for (size_t i = 0; i < named.count; i++)
         add_any(survey, named.items[i], "the option `driver`");
     if (named.count)
@@ -80,10 +86,18 @@ void survey_find_drivers(struct survey *survey, struct strs named) {
          name = strtok_r(NULL, ":", &rest))
         add(survey, name, "OCL_ICD_FILENAMES");
     free(copy);
-    if (vendors && *vendors)
+    if (vendors && *vendors) {
         add_any(survey, vendors, "OCL_ICD_VENDORS");
-    else
-        add_any(survey, "/etc/OpenCL/vendors", NULL);
+        return;
+    }
+    add_any(survey, "/etc/OpenCL/vendors", NULL);
+    /* conda's loader looks in its own environment. */
+    const char *conda = getenv("CONDA_PREFIX");
+    if (conda && *conda == '/') {
+        char folder[PATH_MAX / 2];
+        snprintf(folder, sizeof folder, "%s/etc/OpenCL/vendors", conda);
+        add_any(survey, folder, NULL);
+    }
 }
 
 void survey_release(struct survey *survey) {

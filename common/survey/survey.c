@@ -130,7 +130,7 @@ static void judge_vendor_files(struct judge *judge) {
          driver < survey->drivers + survey->count; driver++) {
         if (driver == survey->drivers || strcmp(driver->origin, driver[-1].origin) != 0)
             buffer_printf(&origins, "%s%s", origins.size ? ", " : "", driver->origin);
-        if (*driver->library)
+        if (*driver->library || !driver->fault.code)
             continue;
         verdicts_add(verdicts, stage, judge->bad, "%s cannot use %s: %s", judge->who,
                      driver->origin, driver->fault.text);
@@ -178,8 +178,9 @@ static void judge_library(struct judge *judge, const struct surveyed_driver *dri
                      driver->library, driver->origin, driver->fault.text);
         verdicts_advise(verdicts,
                         "install the package with the library that is missing, or name its folder "
-                        "in /etc/ld.so.conf.d and run ldconfig; if the driver was removed on "
+                        "in /etc/ld.so.conf.d and run ldconfig%s; if the driver was removed on "
                         "purpose, remove it from %s too",
+                        judge->survey->of_daemon ? "; one outside /usr may need sandbox_read" : "",
                         driver->origin);
     } else if (*driver->library && !loads(driver)) {
         verdicts_add(verdicts, stage, judge->bad, "%s, named by %s, does not start: %s",
@@ -191,18 +192,20 @@ static void judge_library(struct judge *judge, const struct surveyed_driver *dri
 
 static void explain_missing_node(struct judge *judge, const char *node) {
     struct verdicts *verdicts = judge->verdicts;
-    bool is_uvm = strstr(node, "uvm");
+    bool is_service = judge->survey->of_daemon && getenv("INVOCATION_ID"); /* systemd sets this */
     verdicts_add(verdicts, "device nodes", judge->bad,
                  "the GPU's kernel driver is loaded, but %s cannot see %s", judge->who, node);
-    if (is_uvm)
-        verdicts_advise(verdicts, "it is made on demand, which a service cannot do: run "
-                                  "`nvidia-modprobe -u -c 0` as root, at each boot");
-    else if (judge->survey->of_daemon && getenv("INVOCATION_ID")) /* systemd sets this */
-        verdicts_advise(verdicts, "if the node exists, the unit hides it: set PrivateDevices=no "
-                                  "with `systemctl edit clserved`");
-    else
-        verdicts_advise(verdicts, "a container must be given the device (docker: --gpus all, or "
-                                  "--device /dev/dri); elsewhere, reboot so that the node is made");
+    const char *hidden = is_service
+                             ? "if the node exists, the unit hides it: set PrivateDevices=no "
+                               "with `systemctl edit clserved`"
+                             : "a container must be given the device (docker: --gpus all, or "
+                               "--device /dev/dri)";
+    const char *missing = "reboot so that the node is made";
+    if (strstr(node, "nvidia"))
+        missing =
+            "it is made on demand, which a worker cannot do: run `nvidia-modprobe -c 255 -c 0` "
+            "and `nvidia-modprobe -u -c 0`";
+    verdicts_advise(verdicts, "%s; otherwise %s", hidden, missing);
 }
 
 static void explain_forbidden_node(struct judge *judge, const char *node) {

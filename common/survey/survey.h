@@ -42,9 +42,12 @@ struct survey {
 };
 
 /* Lists the drivers that `named` gives as libraries, .icd files or folders;
- * with none named, those that an ICD loader would find. */
+ * with none named, those that an ICD loader would find. A further call adds new ones. */
 void survey_find_drivers(struct survey *survey, struct strs named);
 void survey_release(struct survey *survey);
+
+/* A number that changes when a GPU's node, a vendor file or the list of libraries does. */
+uint64_t survey_machine_state(void);
 
 /* If the library does not load, sets `error` to CLS_E_NOT_FOUND and the
  * reason. This runs the library's code. */

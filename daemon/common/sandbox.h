@@ -3,16 +3,16 @@
 
 #include "protocol/wire/message.h"
 
-/* Before this version, Landlock forbids moving a file between folders, which compilers do. */
-#define MIN_LANDLOCK_ABI 2
-
-/* The kernel's Landlock version, or 0 if it has none that serves. */
-int sandbox_landlock_abi(void);
 bool sandbox_has_seccomp(void);
 bool sandbox_knows_call(const char *name);
 
 /* Call while the process has one thread. It applies each part that `policy` asks for, or fails. */
 cls_status sandbox_enter(const struct msg_confinement *policy, struct error *error);
+
+/* Refuses nothing, but from now on this thread and what it starts wait at each call that opens or
+ * makes a path, and at each that the sandbox would refuse. Returns seccomp's descriptor for
+ * answering them, or -1. */
+int sandbox_watch_calls(const struct msg_confinement *policy);
 
 /* The two parts of sandbox_enter. */
 cls_status sandbox_restrict_files(const struct msg_confinement *policy, struct error *error);

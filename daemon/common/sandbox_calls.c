@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/kcmp.h>
 #include <linux/seccomp.h>
 #include <sched.h>
 #include <seccomp.h>
@@ -62,13 +63,22 @@ static const char *const hints[] = {"sched_setaffinity", "sched_setscheduler", "
 
 struct filter {
     scmp_filter_ctx context;
-    int problem; /* the first, as a negative errno value */
+    int problem;        /* the first, as a negative errno value */
+    bool watches_paths; /* it has no rule for the calls that open or make one */
 };
+
+static bool takes_path(const char *name) {
+    static const char *const names[] = {"open", "openat", "creat", "mkdir", "mkdirat", "execve"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (!strcmp(name, names[i]))
+            return true;
+    return false;
+}
 
 static void add_rule(struct filter *filter, uint32_t action, const char *name,
                      const struct scmp_arg_cmp *conditions, size_t count) {
     int number = seccomp_syscall_resolve_name(name);
-    if (!filter->problem && number >= 0)
+    if (!filter->problem && number >= 0 && !(filter->watches_paths && takes_path(name)))
         filter->problem =
             seccomp_rule_add_array(filter->context, action, number, (unsigned)count, conditions);
 }
@@ -84,6 +94,9 @@ static void allow_on_self(struct filter *filter) {
     ALLOW_IF(filter, "tgkill", ARGUMENT_IS(0, getpid()));
     ALLOW_IF(filter, "prlimit64", ARGUMENT_IS(0, 0));
     ALLOW_IF(filter, "setpriority", ARGUMENT_IS(0, PRIO_PROCESS), ARGUMENT_IS(1, 0));
+    /* Mesa asks whether two descriptors are one opening of a GPU. */
+    ALLOW_IF(filter, "kcmp", ARGUMENT_IS(0, getpid()), ARGUMENT_IS(1, getpid()),
+             ARGUMENT_IS(2, KCMP_FILE));
     for (size_t i = 0; i < COUNT_OF(hints); i++) {
         ALLOW_IF(filter, hints[i], ARGUMENT_IS(0, 0));
         RULE(filter, SCMP_ACT_ERRNO(0), hints[i], SCMP_CMP(0, SCMP_CMP_NE, 0));
@@ -99,6 +112,8 @@ static void add_allowed(struct filter *filter, struct strs extra) {
         add_rule(filter, SCMP_ACT_ALLOW, extra.items[i], NULL, 0);
     allow_on_self(filter);
 
+    /* Without this, Mesa keeps no cache. The other modes would get round RLIMIT_FSIZE. */
+    ALLOW_IF(filter, "fallocate", ARGUMENT_IS(1, 0));
     /* With setsid and setpgid missing too, every child stays in the group that is killed. */
     ALLOW_IF(filter, "clone", BITS_ARE(0, NEW_NAMESPACES | CLONE_PARENT, 0));
     /* Not F_SETOWN, which aims a signal, nor F_SETLEASE, which stalls whoever opens the file. */
@@ -149,6 +164,17 @@ static int load(uint32_t otherwise, void (*fill)(struct filter *, struct strs), 
         filter.problem = seccomp_load(filter.context);
     seccomp_release(filter.context);
     return filter.problem;
+}
+
+int sandbox_watch_calls(const struct msg_confinement *policy) {
+    struct filter filter = {.context = seccomp_init(SCMP_ACT_NOTIFY), .watches_paths = true};
+    if (!filter.context)
+        return -1;
+    add_allowed(&filter, policy->calls);
+    int fd =
+        filter.problem || seccomp_load(filter.context) ? -1 : seccomp_notify_fd(filter.context);
+    seccomp_release(filter.context);
+    return fd;
 }
 
 bool sandbox_has_seccomp(void) {

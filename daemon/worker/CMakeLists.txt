@@ -3,8 +3,10 @@ add_subdirectory(memory)
 add_subdirectory(link)
 add_subdirectory(requests)
 add_subdirectory(checker)
+add_subdirectory(trial)
 
 clserve_layer(PROGRAM clserve-worker
-  SOURCES main.c
-  USES daemon/worker/checker)
+  SOURCES main.c rename.c
+  USES daemon/worker/checker daemon/worker/trial)
+target_link_options(clserve-worker PRIVATE LINKER:--export-dynamic-symbol=rename)
 clserve_install_helper(clserve-worker)

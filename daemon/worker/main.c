@@ -3,7 +3,6 @@
 #include "common/base/allocate.h"
 #include "common/os/clock.h"
 #include "common/os/shared_memory.h"
-#include "daemon/common/sandbox.h"
 #include "daemon/common/store.h"
 #include "daemon/worker/checker/checker.h"
 #include "daemon/worker/core/context.h"
@@ -13,7 +12,7 @@
 #include "daemon/worker/link/staging.h"
 #include "daemon/worker/memory/pool.h"
 #include "daemon/worker/memory/quota.h"
-#include "protocol/wire/checker.h"
+#include "daemon/worker/trial/trial.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -69,7 +68,7 @@ static void join_layers(void) {
 }
 
 static cls_status choose_backend(const struct msg_setup *setup, struct error *error) {
-    if (setup->first_index != CHECKER_DEVICE)
+    if (!setup->is_checker)
         return CLS_OK;
     session.backend = &checker_backend;
     return checker_init(error);
@@ -95,23 +94,6 @@ static cls_status report_devices(struct error *error) {
                 &(struct msg_device_list){.devices = {devices, session.platform.count}}, error);
 }
 
-/* A driver in a folder that only root may enter is loaded through a descriptor from before. */
-static cls_status confine(const struct msg_confinement *policy, struct error *error) {
-    const char *library = getenv("OCL_ICD_VENDORS");
-    int fd = library && *library == '/' ? open(library, O_PATH | O_CLOEXEC) : -1;
-    if (sandbox_enter(policy, error))
-        return error->code;
-    if (fd >= 0 && access(library, F_OK)) {
-        char path[32];
-        snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
-        setenv("OCL_ICD_VENDORS", path, 1);
-        setenv("OCL_ICD_FILENAMES", path, 1);
-    } else if (fd >= 0) {
-        close(fd);
-    }
-    return CLS_OK;
-}
-
 static cls_status enter(const struct msg_setup *setup, struct error *error) {
     void *report;
     int fd = socket_stream_take(&control);
@@ -123,7 +105,14 @@ static cls_status enter(const struct msg_setup *setup, struct error *error) {
         return error_set(error, CLS_E_SYSTEM, "cannot enter the compiler's cache %s: %s",
                          setup->cache_dir, strerror(errno));
     store_configure(setup->store);
-    return setup->confinement ? confine(setup->confinement, error) : CLS_OK;
+    return CLS_OK;
+}
+
+static cls_status report_trial(const struct msg_setup *setup, struct error *error) {
+    struct buffer cause = {0}, fix = {0};
+    trial_run(setup, &cause, &fix);
+    return tell(OP_trial_result, &(struct msg_trial_result){buffer_text(&cause), buffer_text(&fix)},
+                error);
 }
 
 /* Does all that can be done before a client is known. */
@@ -146,7 +135,11 @@ static cls_status warm_up(const struct msg_setup *setup, struct error *error) {
 
 static cls_status run(struct error *error) {
     struct message message;
-    if (expect(OP_setup, &message, error) || enter(&message.as.setup, error) ||
+    if (expect(OP_setup, &message, error) || enter(&message.as.setup, error))
+        return error->code;
+    if (message.as.setup.trial)
+        return report_trial(&message.as.setup, error);
+    if (platform_confine(message.as.setup.confinement, error) ||
         choose_backend(&message.as.setup, error) ||
         platform_open(&session.platform, &message.as.setup, error))
         return error->code;

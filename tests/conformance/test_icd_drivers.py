@@ -50,7 +50,7 @@ def intel(tmp_path_factory):
         pytest.skip("Intel's driver is only for x86-64")
     driver = INTEL / "lib/libintelocl.so"
     # It works in the host's memory, and claims all of it.
-    settings = (f"driver={driver}", f"sandbox_read={INTEL}", "device_memory_per_user=2G")
+    settings = (f"driver={driver}", "device_memory_per_user=2G")
     with Daemon(tmp_path_factory.mktemp("intel"), *settings) as daemon:
         yield Ways(daemon.client(), driver)
 

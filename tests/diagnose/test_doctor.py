@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from harness import BUILD, CLSERVE, CLSERVED, run
 
-SIMULATOR = "/usr/lib/oclgrind/liboclgrind-rt-icd.so"
+CPU_DRIVER = "libpocl.so.2"
 GATED = BUILD / "tests/diagnose/libgated-driver.so"
 NODES = ("nvidiactl", "nvidia0", "nvidia-uvm")
 # Mounts the scratch machine, then goes on as an ordinary user.
@@ -41,7 +41,7 @@ class Machine:
             (self.dev / node).touch()
         self.library = Path(shutil.copy(GATED, folder / "libnvidia-opencl.so.1"))
         (self.vendors / "nvidia.icd").write_text(f"{self.library}\n")
-        (self.vendors / "simulator.icd").write_text(f"{SIMULATOR}\n")
+        (self.vendors / "cpu.icd").write_text(f"{CPU_DRIVER}\n")
 
     def run(self, *command, settings=(), env=None, expect=1):
         """Runs the command under a private daemon, whose log is in stderr."""
@@ -146,11 +146,11 @@ def test_no_kernel_driver(machine):
 
 @pytest.mark.sanitize
 def test_driver_that_needs_a_variable(machine):
-    (machine.vendors / "simulator.icd").unlink()
+    (machine.vendors / "cpu.icd").unlink()
     machine.expect("environment", "loads, but offers no device", "driver_env = NAME=VALUE")
-    shell = ("env", f"GATED_DRIVER={SIMULATOR}", "UNRELATED=1")
+    shell = ("env", f"GATED_DRIVER={CPU_DRIVER}", "UNRELATED=1")
     fix = re.search(r"driver_env = (\S+);", first_thing(machine.run(*shell, CLSERVE, "doctor")))[1]
-    assert fix == f"GATED_DRIVER={SIMULATOR}"
+    assert fix == f"GATED_DRIVER={CPU_DRIVER}"
     done = machine.run(CLSERVE, "doctor", settings=[f"driver_env={fix}"], expect=0)
     assert "gave the right result" in done.stdout
 

@@ -197,7 +197,7 @@ def test_without_landlock_others_are_served_only_on_request(start_daemon, tmp_pa
     assert "no Landlock, seccomp" in daemon.client().clserve("status", "--json").stdout
     assert doubles(daemon.client())
     for said in (refusal(daemon.client("tcp")), daemon.log()):
-        assert "no Landlock" in said and "allow_weak_sandbox" in said
+        assert "Landlock is blocked" in said and "allow_weak_sandbox" in said
     config.write_text("allow_weak_sandbox = yes")
     daemon.reload()
     assert doubles(daemon.client("tcp"))

@@ -84,6 +84,7 @@ def check_installation(machine, folder):
     machine.run("dpkg", "--no-triggers", "-i", f"/tmp/{daemon.name}")
     assert machine.show("ActiveState") == "active", machine.journal()
     assert machine.show("UnitFileState") == "enabled"
+    assert "code=exited ; status=0" in machine.show("ExecStartPre")
     machine.run(
         "systemd-analyze", "verify", "--man=no", "--recursive-errors=no", "clserved.service"
     )

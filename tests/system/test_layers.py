@@ -87,6 +87,7 @@ def test_no_call_points_upward(layers):
     defined = {folder: symbols(layers, folder, "--defined-only") for folder in layers}
     # The ICD defines a few of OpenCL's names too.
     ours = {name for names in defined.values() for name in names if not re.match(r"cl[A-Z]", name)}
+    ours.remove("rename")  # the C library's, which the worker replaces for drivers
     for folder in layers:
         reachable = set().union(*(defined[lower] for lower in below(layers, folder)))
         upward = (symbols(layers, folder, "--undefined-only") & ours) - reachable

@@ -6,9 +6,12 @@
 #include "protocol/wire/bounds.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #define STEP_SECONDS 60
 #define TURN_SECONDS 10
+#define TRIAL_SECONDS 300
+#define TRIAL_POLL_MICROSECONDS 100000
 
 struct doctor {
     struct settings settings;
@@ -69,9 +72,38 @@ static void compare_environments(struct doctor *doctor, const struct msg_verdict
     }
 }
 
+/* Waits while the daemon tries drivers inside and outside its sandbox. */
+static cls_status diagnose(struct doctor *doctor, struct msg_diagnose query,
+                           struct kept_message **answer) {
+    for (uint64_t deadline = clock_after(TRIAL_SECONDS);; usleep(TRIAL_POLL_MICROSECONDS)) {
+        cls_status status = supervisor_ask(&doctor->settings, OP_diagnose, &query, OP_diagnosis,
+                                           clock_after(STEP_SECONDS), answer);
+        if (status || !(*answer)->message.as.diagnosis.pending || clock_now() > deadline)
+            return status;
+        message_destroy(*answer);
+        *answer = NULL;
+    }
+}
+
+/* For a device that is listed and does not work: says whether the sandbox is why. */
+static void suspect_sandbox(struct doctor *doctor) {
+    char index[24];
+    snprintf(index, sizeof index, "%zu", cls_devices_chosen(doctor->devices)->index);
+    struct kept_message *answer = NULL;
+    if (diagnose(doctor, (struct msg_diagnose){.try_device = index}, &answer))
+        return;
+    /* A daemon that does not know `try_device` gives all its verdicts. */
+    field_list_verdict given = answer->message.as.diagnosis.verdicts;
+    if (given.count == 1)
+        verdicts_advise(&doctor->verdicts, "%s; %s", given.items->text, given.items->fix);
+    else
+        verdicts_advise(&doctor->verdicts,
+                        "start the daemon with log_level = debug for the driver's own words");
+    message_destroy(answer);
+}
+
 static bool ask_daemon(struct doctor *doctor) {
-    if (supervisor_ask(&doctor->settings, OP_diagnose, &(struct msg_diagnose){0}, OP_diagnosis,
-                       clock_after(STEP_SECONDS), &doctor->diagnosis))
+    if (diagnose(doctor, (struct msg_diagnose){.try_drivers = true}, &doctor->diagnosis))
         return blame(doctor, "connection");
     field_list_verdict given = doctor->diagnosis->message.as.diagnosis.verdicts;
     for (const struct msg_verdict *verdict = given.items; verdict < given.items + given.count;
@@ -115,18 +147,20 @@ static bool run_kernel(struct doctor *doctor) {
         values[i] = (int32_t)i;
     cls_session *session;
     cls_status status = cls_connect(&cli_connect_options, &session);
-    if (status)
-        return blame(doctor, status == CLS_E_BUSY ? "admission" : "worker");
+    if (status == CLS_E_BUSY)
+        return blame(doctor, "admission");
+    if (status) {
+        blame(doctor, "worker");
+        suspect_sandbox(doctor);
+        return false;
+    }
     status = square(session, values, COUNT_OF(values));
     for (size_t i = 0; !status && i < COUNT_OF(values); i++)
         if (values[i] != (int32_t)(i * i))
             status = fail(CLS_E_DRIVER, "the device squared %zu to %d", i, (int)values[i]);
     if (status) {
         blame(doctor, "kernel");
-        verdicts_advise(&doctor->verdicts,
-                        "start the daemon with log_level = debug for the driver's own words. If it "
-                        "works with sandbox = no, give the driver what it lacks with sandbox_read, "
-                        "sandbox_write or sandbox_call");
+        suspect_sandbox(doctor);
     } else {
         verdicts_add(&doctor->verdicts, "kernel", STATE_OK, "built, ran and gave the right result");
     }

@@ -2,6 +2,7 @@
 #include "confinement.h"
 
 #include "certificate.h"
+#include "daemon/common/landlock.h"
 #include "daemon/common/sandbox.h"
 #include "paths.h"
 #include "protocol/wire/bounds.h"
@@ -36,9 +37,12 @@ static const char *const readable[] = {
 static const char *const writable[] = {
     "/dev/null", "/dev/zero", "/dev/nvidia[0-9]*", "/dev/nvidiactl", "/dev/nvidia-uvm",
     "/dev/nvidia-caps",
-    /* AMD, Intel and Mesa: untested. */
-    "/dev/kfd", "/dev/dri/renderD*",
+    /* AMD, Intel, Mesa and WSL2: untested. */
+    "/dev/kfd", "/dev/dri/renderD*", "/dev/dxg",
 };
+/* libdrm and Intel's driver find GPUs by listing this. To read it would open the card* nodes, which
+ * control the display. */
+static const char *const listable[] = {"/dev/dri"};
 /* clang-format on */
 
 struct names {
@@ -65,6 +69,21 @@ static struct strs list_readable(const struct config *config, const char *librar
         add(&names, &folder, *folder == '/');
     }
     return (struct strs){names.items, names.count};
+}
+
+/* The path of a driver that is named by its path or lies in LD_LIBRARY_PATH, or else "". */
+static const char *locate(const char *library) {
+    static struct path found;
+    if (*library == '/')
+        return library;
+    const char *folders = getenv("LD_LIBRARY_PATH");
+    struct path search = path_format("%s", folders ? folders : "");
+    for (char *rest = search.text; rest;) {
+        found = path_format("%s/%s", strsep(&rest, ":"), library);
+        if (*found.text == '/' && !access(found.text, F_OK))
+            return found.text;
+    }
+    return "";
 }
 
 static struct strs list_writable(const struct config *config) {
@@ -110,11 +129,13 @@ struct msg_confinement *confinement_policy(const struct config *config, const ch
     if (!config->sandbox)
         return NULL;
     policy = sandbox_account;
-    policy.landlock = sandbox_landlock_abi();
+    policy.landlock = landlock_of_kernel()->abi;
+    policy.driver = library ? locate(library) : "";
     policy.seccomp = sandbox_has_seccomp();
     policy.max_file_bytes = UINT64_MAX;
     if (library) {
         policy.readable = list_readable(config, library);
+        policy.listable = (struct strs){listable, COUNT_OF(listable)};
         policy.writable = list_writable(config);
         policy.owns_folder = true;
         policy.max_file_bytes = GREATER(config->cache_size, MIN_FILE_LIMIT);
@@ -151,8 +172,8 @@ const char *confinement_describe(const struct config *config) {
     if (!config->sandbox)
         return "off";
     char landlock[32] = "no Landlock";
-    if (sandbox_landlock_abi())
-        snprintf(landlock, sizeof landlock, "Landlock %d", sandbox_landlock_abi());
+    if (landlock_of_kernel()->abi)
+        snprintf(landlock, sizeof landlock, "Landlock %d", landlock_of_kernel()->abi);
     snprintf(text, sizeof text, "%s, %sseccomp, no new privileges%s%.64s", landlock,
              sandbox_has_seccomp() ? "" : "no ", geteuid() ? "" : ", as ",
              geteuid() ? "" : config->sandbox_user);
@@ -177,8 +198,11 @@ const char *confinement_shortfall(const struct config *config) {
     static struct path text;
     if (!config->sandbox || config->allow_weak_sandbox)
         return NULL;
-    if (!sandbox_landlock_abi())
-        return "this kernel has no Landlock of version 2 or later (Linux 5.19)";
+    const struct landlock *landlock = landlock_of_kernel();
+    if (!landlock->abi) {
+        text = path_format("%s (to get it, %s)", landlock->absence, landlock->fix);
+        return text.text;
+    }
     if (!sandbox_has_seccomp())
         return "this kernel has no seccomp filters";
     /* Root's files are closed to its workers by their owner as well. */

@@ -51,10 +51,8 @@ static const struct device *choose_checker(const struct devices *devices, struct
     const struct surveyed_driver *checker = &devices->checker;
     if (checker->devices.count)
         return &devices->items[CHECKER_DEVICE];
-    error_format(error, CLS_E_NO_DEVICE, 0,
-                 "the checker is not available: %s. Install the package oclgrind on the daemon's "
-                 "machine, or set the option `checker`, and restart the daemon",
-                 checker->fault.text);
+    error_format(error, CLS_E_NO_DEVICE, 0, "the checker is not available: %s. %s",
+                 checker->fault.text, CHECKER_ADVICE);
     return NULL;
 }
 

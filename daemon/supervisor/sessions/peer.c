@@ -1,6 +1,7 @@
 /* A client's connection: the greeting, queries, and a clean end. */
 #include "peer.h"
 
+#include "drivers.h"
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -183,6 +184,7 @@ static void let_in(struct peer *peer, struct user *user) {
     else
         uv_timer_start(&peer->timer, on_timer, RECHECK_MS, RECHECK_MS);
     peer_set_state(peer, PEER_WAITING);
+    devices_refresh(supervisor);
     if (!supervisor->devices.probing)
         proceed(peer);
 }

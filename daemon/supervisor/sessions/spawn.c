@@ -18,9 +18,12 @@
 /* clang-format off */
 static const char *const inherited[] = {
     "LD_LIBRARY_PATH", "CUDA_*", "NVIDIA_*", "POCL_*", "ASAN_OPTIONS", "UBSAN_OPTIONS",
-    /* AMD, Intel and Mesa: untested. */
-    "ROCR_*", "HSA_*", "GPU_*", "AMD_OCL_*", "NEO_*", "NEOReadDebugKeys", "IGC_*", "OverrideDefaultFP64Settings",
-    "RUSTICL_*", "MESA_*",
+    /* AMD. */
+    "AMD_*", "GPU_*", "HSA_*", "ROC_*", "ROCR_*",
+    /* Intel. */
+    "CL_CONFIG_*", "IGC_*", "NEO_*", "NEOReadDebugKeys", "OverrideDefaultFP64Settings", "ZE_*", "ZEX_*",
+    /* Mesa. */
+    "DRI_PRIME", "GALLIUM_*", "INTEL_DEBUG", "INTEL_FORCE_PROBE", "LP_*", "MESA_*", "RUSTICL_*",
 };
 /* clang-format on */
 
@@ -68,8 +71,10 @@ static void fill(struct environment *environment, const struct config *config,
     add(environment, path_format("OCL_ICD_FILENAMES=%s", driver->library).text);
     /* Tells clserve's own ICD, if it is loaded all the same, to offer no platform. */
     add(environment, "CLSERVE_WORKER=1");
-    static const char *const in_cache[] = {"HOME", "TMPDIR", "XDG_CACHE_HOME", "POCL_CACHE_DIR",
-                                           "CUDA_CACHE_PATH"};
+    static const char *const in_cache[] = {
+        "HOME",           "TMPDIR",          "XDG_CACHE_HOME",
+        "POCL_CACHE_DIR", "CUDA_CACHE_PATH", "MESA_SHADER_CACHE_DIR",
+        "NEO_CACHE_DIR"};
     for (size_t i = 0; i < COUNT_OF(in_cache); i++)
         add(environment, path_format("%s=" CACHE_PATH, in_cache[i]).text);
     for (size_t i = 0; i < config->driver_env.count; i++) {

@@ -190,8 +190,7 @@ bool usage_begin(struct session *session) {
     user->ledger = ledger;
     const struct driver *driver = session->device->driver;
     for (size_t i = 0; i < driver->device_count; i++)
-        if (!(session->usage.shares[i].claim.account =
-                  open_account(session, driver->first_index + i)))
+        if (!(session->usage.shares[i].claim.account = open_account(session, driver->indexes[i])))
             return false;
     session->usage.share_count = driver->device_count;
     usage_place(session);

@@ -142,7 +142,9 @@ static cls_status launch(struct worker *worker, struct error *error) {
     const struct config *config = &worker->supervisor->config;
     struct msg_setup setup = {.probe = !worker->device,
                               .device = worker->device ? worker->device->about.index : 0,
-                              .first_index = worker->driver->first_index,
+                              .trial = worker->driver->trial,
+                              .is_checker = worker->driver->index == CHECKER_DRIVER,
+                              .indexes = {worker->driver->indexes, worker->driver->device_count},
                               .platform_index = worker->driver->index,
                               .spin_us = config->spin_microseconds,
                               .may_be_kept = worker->may_be_kept};

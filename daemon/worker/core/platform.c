@@ -4,10 +4,13 @@
 #include "common/base/allocate.h"
 #include "common/base/opencl_error.h"
 #include "common/survey/survey.h"
+#include "daemon/common/sandbox.h"
 #include "protocol/wire/facts.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <inttypes.h>
+#include <unistd.h>
 
 /* Queries from after OpenCL 1.2. */
 #define PLATFORM_EXTENSIONS_WITH_VERSION 0x0907
@@ -149,6 +152,25 @@ static cl_int ask_driver(const char *library, cl_platform_id *platform, cl_uint 
     return list ? list(1, platform, count) : OPENCL_PLATFORM_NOT_FOUND_KHR;
 }
 
+/* A driver in a folder that only root may enter is loaded through a descriptor from before. */
+cls_status platform_confine(const struct msg_confinement *policy, struct error *error) {
+    if (!policy)
+        return CLS_OK;
+    const char *library = getenv("OCL_ICD_VENDORS");
+    int fd = library && *library == '/' ? open(library, O_PATH | O_CLOEXEC) : -1;
+    if (sandbox_enter(policy, error))
+        return error->code;
+    if (fd >= 0 && access(library, F_OK)) {
+        char path[32];
+        snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+        setenv("OCL_ICD_VENDORS", path, 1);
+        setenv("OCL_ICD_FILENAMES", path, 1);
+    } else if (fd >= 0) {
+        close(fd);
+    }
+    return CLS_OK;
+}
+
 cls_status platform_open(struct platform *platform, const struct msg_setup *setup,
                          struct error *error) {
     cl_uint count = 0;
@@ -169,11 +191,14 @@ cls_status platform_open(struct platform *platform, const struct msg_setup *setu
     static char name[256];
     clGetPlatformInfo(platform->id, CL_PLATFORM_NAME, sizeof name - 1, name, NULL);
     platform->count = count < MAX_PLATFORM_DEVICES ? count : MAX_PLATFORM_DEVICES;
+    /* A device that has appeared since the probe has no index yet. */
+    if (!setup->probe && platform->count > setup->indexes.count)
+        platform->count = setup->indexes.count;
     for (size_t i = 0; i < platform->count; i++) {
         struct device *device = &platform->devices[i];
         device->id = ids[i];
         device->place = i;
-        device->about.index = setup->first_index + i;
+        device->about.index = setup->probe ? i : setup->indexes.items[i];
         device->about.platform = name;
         device->about.platform_index = setup->platform_index;
         describe(device);

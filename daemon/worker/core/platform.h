@@ -31,6 +31,8 @@ struct platform {
     struct later_calls calls;
 };
 
+/* Enters the sandbox, unless `policy` is NULL, so that the driver can still be loaded. */
+cls_status platform_confine(const struct msg_confinement *policy, struct error *error);
 /* Starts the driver. What this allocates lives as long as the process. */
 cls_status platform_open(struct platform *platform, const struct msg_setup *setup,
                          struct error *error);

@@ -1,0 +1,5 @@
+foreach(name needy_driver needy_compiler posing_kernel without_float64)
+  add_library(${name} MODULE ${name}.c)
+  target_link_libraries(${name} PRIVATE ${CMAKE_DL_LIBS})
+  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+endforeach()
