@@ -1,14 +1,37 @@
 # Man pages, shell completion, and the .deb files that `cpack --config build/CPackConfig.cmake` makes.
 
+# A page holds what its program says of itself, so a cross-build also builds for this machine.
+if(CMAKE_CROSSCOMPILING)
+  include(ExternalProject)
+  set(native ${PROJECT_BINARY_DIR}/native)
+  set(for_this_machine ${CMAKE_COMMAND} -E env)
+  foreach(variable CC CFLAGS LDFLAGS CMAKE_TOOLCHAIN_FILE PKG_CONFIG PKG_CONFIG_LIBDIR PKG_CONFIG_PATH
+                   PKG_CONFIG_SYSROOT_DIR)
+    list(APPEND for_this_machine --unset=${variable})
+  endforeach()
+  ExternalProject_Add(native-programs SOURCE_DIR ${PROJECT_SOURCE_DIR} BINARY_DIR ${native}
+    CONFIGURE_COMMAND ${for_this_machine} ${CMAKE_COMMAND} -G ${CMAKE_GENERATOR} --log-level=WARNING
+                      -DCMAKE_BUILD_TYPE=None -DCLSERVE_DAEMON=${CLSERVE_DAEMON} ${PROJECT_SOURCE_DIR}
+    BUILD_COMMAND ${for_this_machine} ${CMAKE_COMMAND} --build . --target clserve
+                  $<IF:$<BOOL:${CLSERVE_DAEMON}>,clserved,clserve>
+    BUILD_ALWAYS ON INSTALL_COMMAND "" EXCLUDE_FROM_ALL ON)
+endif()
+
 function(clserve_add_manual program section component)
+  set(runnable $<TARGET_FILE:${program}>)
+  if(CMAKE_CROSSCOMPILING)
+    set(runnable ${native}/bin/${program})
+  endif()
   set(template ${PROJECT_SOURCE_DIR}/docs/man/${program}.${section}.in)
   add_custom_command(
     OUTPUT ${program}.${section}.gz
-    COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/make-manual.sh $<TARGET_FILE:${program}> ${template}
-            ${program}.${section}
+    COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/make-manual.sh ${runnable} ${template} ${program}.${section}
     DEPENDS ${program} ${template} make-manual.sh
     VERBATIM)
   add_custom_target(manual-${program} ALL DEPENDS ${program}.${section}.gz)
+  if(CMAKE_CROSSCOMPILING)
+    add_dependencies(manual-${program} native-programs)
+  endif()
   install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${program}.${section}.gz
           DESTINATION ${CMAKE_INSTALL_MANDIR}/man${section} COMPONENT ${component})
   install(FILES completion.bash DESTINATION share/bash-completion/completions RENAME ${program}

@@ -1,4 +1,5 @@
 /* tls://: makes sure of the daemon before a byte of the token is sent. */
+#include "common/os/path.h"
 #include "protocol/transport/fingerprint.h"
 #include "protocol/transport/tunnel.h"
 #include "transport.h"
@@ -37,6 +38,18 @@ static int verify(X509_STORE_CTX *store, void *argument) {
     return !trust->refused;
 }
 
+/* The wheel's OpenSSL does not know where this distribution keeps its CAs. */
+static void load_system_cas(SSL_CTX *context) {
+    static const char *const bundles[] = {"/etc/ssl/certs/ca-certificates.crt",
+                                          "/etc/pki/tls/certs/ca-bundle.crt",
+                                          "/etc/ssl/ca-bundle.pem"};
+    SSL_CTX_set_default_verify_paths(context);
+    bool is_known = getenv("SSL_CERT_FILE") || getenv("SSL_CERT_DIR") ||
+                    path_is_plain_file(X509_get_default_cert_file());
+    for (size_t i = 0; i < COUNT_OF(bundles) && !is_known; i++)
+        is_known = path_is_plain_file(bundles[i]) && SSL_CTX_load_verify_file(context, bundles[i]);
+}
+
 static cls_status load_trust(SSL_CTX *context, struct trust *trust) {
     SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
     SSL_CTX_set_cert_verify_callback(context, verify, trust);
@@ -44,7 +57,7 @@ static cls_status load_trust(SSL_CTX *context, struct trust *trust) {
         return fail(CLS_E_INVALID, "CLSERVE_CA_FILE, %s, is no readable file of PEM certificates",
                     trust->ca_file);
     if (!trust->ca_file && asks_a_ca(trust))
-        SSL_CTX_set_default_verify_paths(context);
+        load_system_cas(context);
     return CLS_OK;
 }
 

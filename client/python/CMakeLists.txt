@@ -1,9 +1,4 @@
-# clserve._native. pip builds this folder as a project of its own, and the tests add it to theirs.
-cmake_minimum_required(VERSION 3.22)
-if(NOT TARGET clserve::static)
-  project(clserve-python LANGUAGES C)
-  add_subdirectory(../.. clserve EXCLUDE_FROM_ALL)
-endif()
+# clserve._native, which is built for pip and for the tests.
 if(NOT SKBUILD)
   set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/python/clserve)
 endif()
@@ -16,15 +11,9 @@ add_library(clserve-python MODULE ${sources})
 set_target_properties(clserve-python PROPERTIES OUTPUT_NAME _native PREFIX "" SUFFIX .abi3.so
                       C_STANDARD 11 C_VISIBILITY_PRESET hidden)
 target_compile_definitions(clserve-python PRIVATE Py_LIMITED_API=0x030B0000)
-target_link_libraries(clserve-python PRIVATE Python::Module)
+target_link_libraries(clserve-python PRIVATE Python::Module clserve::static)
 # Another libclserve in the process, such as the ICD's, must not stand in for this one.
 target_link_options(clserve-python PRIVATE LINKER:--exclude-libs,ALL LINKER:--as-needed)
-
-# msgpack-c's soname differs among distributions, so its archive goes in ahead of the shared library.
-# OpenSSL stays shared, to get the system's security updates and certificates.
-find_library(MSGPACK_ARCHIVE NAMES libmsgpack-c.a libmsgpackc.a REQUIRED)
-target_link_libraries(clserve-python PRIVATE clserve::static)
-target_link_options(clserve-python PRIVATE LINKER:--whole-archive,${MSGPACK_ARCHIVE},--no-whole-archive)
 
 if(SKBUILD)
   install(TARGETS clserve-python LIBRARY DESTINATION clserve COMPONENT python)

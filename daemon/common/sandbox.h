@@ -3,6 +3,9 @@
 
 #include "protocol/wire/message.h"
 
+/* Where this file lies beside the worker, as in the wheel, workers load it and not the system's. */
+#define OWN_CLBLAST "libclblast.so.1"
+
 bool sandbox_has_seccomp(void);
 bool sandbox_knows_call(const char *name);
 

@@ -6,6 +6,6 @@ add_subdirectory(sessions)
 add_subdirectory(jobs)
 
 clserve_layer(PROGRAM clserved
-  SOURCES gateway.c lifecycle.c listener.c main.c private.c service.c status.c
+  SOURCES gateway.c lifecycle.c linger.c listener.c main.c private.c service.c status.c
   USES daemon/supervisor/jobs)
 install(TARGETS clserved RUNTIME COMPONENT daemon)

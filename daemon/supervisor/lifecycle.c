@@ -15,6 +15,7 @@
 #include "daemon/supervisor/sessions/waiting.h"
 #include "daemon/supervisor/sessions/worker.h"
 #include "gateway.h"
+#include "linger.h"
 #include "listener.h"
 #include "private.h"
 #include "service.h"
@@ -158,7 +159,8 @@ int supervisor_run(struct config *config, const struct config_source *source, ch
     supervisor.hooks = &hooks;
     supervisor.users = (struct users){.loop = supervisor.loop, .config = &supervisor.config};
     supervisor.config = *config;
-    supervisor.is_private = command;
+    supervisor.is_private = source->private_daemon;
+    supervisor.is_on_demand = source->on_demand;
     config_source = source;
     signal(SIGPIPE, SIG_IGN);
     for (size_t i = 0; i < COUNT_OF(signals); i++) {
@@ -180,12 +182,15 @@ int supervisor_run(struct config *config, const struct config_source *source, ch
         log_line(LEVEL_INFO, "sandbox: %s", confinement_describe(config));
         access_configure(&supervisor.users);
         devices_probe(&supervisor);
-        if (!command) {
+        if (!supervisor.is_private) {
             token_pin_users(&supervisor.config);
             endings_load(&supervisor);
             jobs_start(&supervisor);
-            service_start(supervisor.loop);
         }
+        if (supervisor.is_on_demand)
+            linger_start(&supervisor, !command);
+        else if (!command)
+            service_start(supervisor.loop);
     }
     uv_run(supervisor.loop, UV_RUN_DEFAULT);
     release(&supervisor);

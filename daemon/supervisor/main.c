@@ -19,6 +19,8 @@ static const char usage[] =
     "  --state-dir DIR    where tokens are kept\n"
     "  --set KEY=VALUE    set an option; may repeat\n"
     "  --system           use the system's socket and folders, as root does\n"
+    "  --on-demand NAME   what ssh:// starts: keep jobs under NAME, leave when not needed,\n"
+    "                     and never choose a CPU in place of a GPU that cannot be used\n"
     "  --same-user        the new token is the account, or the earlier token's user, of\n"
     "                     that name, and opens their jobs, sessions and cache\n"
     "  --print-config     describe every option\n"
@@ -33,12 +35,17 @@ static int out_of_memory(void) {
 
 /* Returns an exit status, or -1 to go on. The words that are no options start at `optind`. */
 static int parse(int count, char **words, struct config_source *source) {
-    static const struct option options[] = {
-        {"config", required_argument, NULL, 'c'},    {"listen", required_argument, NULL, 'l'},
-        {"state-dir", required_argument, NULL, 'd'}, {"set", required_argument, NULL, 's'},
-        {"print-config", no_argument, NULL, 'p'},    {"help", no_argument, NULL, 'h'},
-        {"system", no_argument, NULL, 'y'},          {"version", no_argument, NULL, 'v'},
-        {"same-user", no_argument, NULL, 'u'},       {0}};
+    static const struct option options[] = {{"config", required_argument, NULL, 'c'},
+                                            {"listen", required_argument, NULL, 'l'},
+                                            {"state-dir", required_argument, NULL, 'd'},
+                                            {"set", required_argument, NULL, 's'},
+                                            {"print-config", no_argument, NULL, 'p'},
+                                            {"help", no_argument, NULL, 'h'},
+                                            {"system", no_argument, NULL, 'y'},
+                                            {"version", no_argument, NULL, 'v'},
+                                            {"same-user", no_argument, NULL, 'u'},
+                                            {"on-demand", required_argument, NULL, 'o'},
+                                            {0}};
     for (int option; (option = getopt_long(count, words, "h", options, NULL)) != -1;) {
         const char *key = "";
         if (option == 'l')
@@ -58,6 +65,11 @@ static int parse(int count, char **words, struct config_source *source) {
             break;
         case 'y':
             paths_use_system();
+            break;
+        case 'o':
+            paths_use_host(optarg);
+            source->on_demand = true;
+            source->private_daemon = false;
             break;
         case 'u':
             same_user = true;

@@ -24,7 +24,7 @@ static void on_exit_of_child(uv_process_t *process, int64_t status, int signal) 
 }
 
 static cls_status listen_privately(struct supervisor *supervisor, struct error *error) {
-    if (supervisor->config.listen.count)
+    if (supervisor->config.listen.count && !supervisor->is_on_demand)
         return listeners_open(supervisor, error);
     if (!(folder_made = mkdtemp(folder)))
         return error_set(error, CLS_E_SYSTEM, "cannot create %s: %s", folder, strerror(errno));

@@ -13,9 +13,12 @@
 #include "daemon/worker/memory/pool.h"
 #include "daemon/worker/memory/quota.h"
 #include "daemon/worker/trial/trial.h"
+#include "kernels/run/blas.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -94,6 +97,22 @@ static cls_status report_devices(struct error *error) {
                 &(struct msg_device_list){.devices = {devices, session.platform.count}}, error);
 }
 
+/* The wheel has CLBlast beside this program, in a folder that the sandbox's account may be unable
+ * to enter. */
+static void hold_own_clblast(void) {
+    static char name[32];
+    char path[PATH_MAX] = "";
+    if (!realpath("/proc/self/exe", path))
+        return;
+    int folder = open(dirname(path), O_PATH | O_CLOEXEC);
+    int fd = openat(folder, OWN_CLBLAST, O_PATH | O_CLOEXEC);
+    close(folder);
+    if (fd < 0)
+        return;
+    snprintf(name, sizeof name, "/proc/self/fd/%d", fd);
+    blas_use_library(name);
+}
+
 static cls_status enter(const struct msg_setup *setup, struct error *error) {
     void *report;
     int fd = socket_stream_take(&control);
@@ -101,6 +120,7 @@ static cls_status enter(const struct msg_setup *setup, struct error *error) {
         return error->code;
     close(fd);
     session.report = report;
+    hold_own_clblast();
     if (chdir(setup->cache_dir))
         return error_set(error, CLS_E_SYSTEM, "cannot enter the compiler's cache %s: %s",
                          setup->cache_dir, strerror(errno));

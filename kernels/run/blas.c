@@ -8,7 +8,6 @@
 /* As many as a daemon has. */
 #define MAX_TUNED_DEVICES 256
 
-#define LIBRARY "libclblast.so.1"
 /* CLBlast indexes with int, and pads its copies of the matrices. */
 #define MAX_ELEMENTS INT32_MAX
 #define MAX_PADDING 256
@@ -30,8 +29,14 @@ static struct {
     ROUTINES(DECLARE_ROUTINE)
 } clblast = {PTHREAD_MUTEX_INITIALIZER};
 
+static const char *library_name = "libclblast.so.1";
+
+void blas_use_library(const char *path) {
+    library_name = path;
+}
+
 static bool load(void) {
-    void *library = dlopen(LIBRARY, RTLD_NOW);
+    void *library = dlopen(library_name, RTLD_NOW);
 #define FIND_ROUTINE(name) &&(clblast.name = dlsym(library, "CLBlast" #name))
     return library ROUTINES(FIND_ROUTINE);
 }

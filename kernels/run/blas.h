@@ -21,5 +21,7 @@ struct blas_product {
 /* Whether CLBlast can compute a product of this dtype and shape. */
 bool blas_accepts(const struct blas_product *product);
 void blas_multiply(struct run *run, const struct blas_product *product);
+/* Names the library to load in place of the system's. The text is not copied. */
+void blas_use_library(const char *path);
 /* CLBlast's cached programs keep their contexts alive. */
 void blas_forget_programs(void);

@@ -219,7 +219,7 @@ cls_status config_load(struct config *config, const struct config_source *source
     for (size_t i = 0; i < COUNT_OF(options); i++)
         if (options[i].parse(&options[i], options[i].initial, value_in(config, &options[i]), error))
             return error->code;
-    if (source->private_daemon)
+    if (source->private_daemon || source->on_demand)
         config->log_level = LEVEL_WARNING;
 
     struct path standard = paths_config_file();

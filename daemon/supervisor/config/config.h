@@ -30,6 +30,7 @@ struct config_source {
     char **settings;  /* KEY=VALUE, which override the file */
     size_t setting_count;
     bool private_daemon; /* it reads no default file, and logs only warnings */
+    bool on_demand;      /* ssh:// has started it for one account; it too logs only warnings */
 };
 
 /* Release the configuration whether or not this succeeds. */

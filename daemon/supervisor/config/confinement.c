@@ -62,6 +62,9 @@ static struct strs list_readable(const struct config *config, const char *librar
     add(&names, readable, COUNT_OF(readable));
     add(&names, (const char *const *)config->sandbox_read.items, config->sandbox_read.count);
     add(&names, &library, *library == '/');
+    static struct path clblast; /* the wheel's own */
+    clblast = paths_program(OWN_CLBLAST);
+    add(&names, &(const char *){clblast.text}, 1);
     const char *folders = getenv("LD_LIBRARY_PATH");
     search = path_format("%s", folders ? folders : "");
     for (char *rest = search.text; rest;) {

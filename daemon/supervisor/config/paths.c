@@ -46,13 +46,18 @@ static struct path absolute(const char *path) {
 }
 
 static bool is_service;
+static const char *host;
 
 void paths_use_system(void) {
     is_service = true;
 }
 
+void paths_use_host(const char *name) {
+    host = name;
+}
+
 bool paths_are_system(void) {
-    return is_service || !geteuid();
+    return is_service || (!geteuid() && !host);
 }
 
 struct path paths_config_file(void) {
@@ -61,11 +66,15 @@ struct path paths_config_file(void) {
                                                : user_dir("XDG_CONFIG_HOME", ".config").text);
 }
 
-struct path paths_state_dir(const struct config *config) {
+static struct path state_root(const struct config *config) {
     if (*config->state_dir)
         return absolute(config->state_dir);
     return paths_are_system() ? absolute("/var/lib/clserve")
                               : user_dir("XDG_STATE_HOME", ".local/state");
+}
+
+struct path paths_state_dir(const struct config *config) {
+    return host ? path_format("%s/hosts/%s", state_root(config).text, host) : state_root(config);
 }
 
 static struct path cache_root(const struct config *config) {

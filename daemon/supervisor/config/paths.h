@@ -20,6 +20,9 @@ struct path path_format(const char *format, ...) __attribute__((format(printf, 1
 /* Whether the defaults are the system's places, as for root, or the user's own. */
 bool paths_are_system(void);
 void paths_use_system(void);
+/* The user's own places, even for root, with a state folder of this name: a home may be shared
+ * between hosts. */
+void paths_use_host(const char *name);
 struct path paths_home(void);
 struct path paths_config_file(void);
 struct path paths_state_dir(const struct config *config);

@@ -56,6 +56,19 @@ static const struct device *choose_checker(const struct devices *devices, struct
     return NULL;
 }
 
+/* The account has not asked for a CPU, and nobody reads this daemon's log. */
+static bool has_lost_its_gpu(const struct supervisor *supervisor, struct error *error) {
+    const struct msg_verdict *fault = verdicts_first_broken(&supervisor->devices.verdicts);
+    if (!supervisor->is_on_demand || !fault)
+        return false;
+    error_format(error, CLS_E_NO_DEVICE, 0,
+                 "your account can use no GPU on that machine: %s. An administrator's clserve "
+                 "service is needed there, or else: %s%s",
+                 fault->text, fault->fix,
+                 supervisor->devices.count ? ". To use its CPU, choose the device `cpu`" : "");
+    return true;
+}
+
 const struct device *devices_choose(struct supervisor *supervisor, const struct msg_hello *hello,
                                     struct error *error) {
     const struct devices *devices = &supervisor->devices;
@@ -65,6 +78,8 @@ const struct device *devices_choose(struct supervisor *supervisor, const struct 
     for (size_t i = 0; i < devices->count; i++)
         if (matches(&devices->items[i].about, *wanted ? wanted : "gpu"))
             return &devices->items[i];
+    if ((!*wanted || !strcasecmp(wanted, "gpu")) && has_lost_its_gpu(supervisor, error))
+        return NULL;
     if (!*wanted && devices->count)
         return &devices->items[0];
     /* A number that is no index may be part of a name, such as 4090. */

@@ -25,7 +25,8 @@ struct supervisor {
     const struct supervisor_hooks *hooks;
     uv_loop_t *loop;
     struct config config;
-    bool is_private; /* it lives as long as one command */
+    bool is_private;   /* it lives as long as one command */
+    bool is_on_demand; /* ssh:// has started it for one account */
     struct list listeners;
     struct list greeting; /* peers that have not greeted, oldest first */
     size_t greeting_count;

@@ -1,0 +1,84 @@
+/* Ends a daemon that was started on demand, once it is no longer needed.
+ *
+ * A relay holds the lock on SOCKET.lock while it connects, or starts a daemon. The daemon takes
+ * that lock before it decides to leave, and keeps it until it has gone. So no connection is left in
+ * the backlog, and the next daemon finds the jobs unlocked. */
+#include "linger.h"
+
+#include "daemon/supervisor/config/paths.h"
+#include "daemon/supervisor/jobs/jobs.h"
+#include "lifecycle.h"
+#include "listener.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define TICK_MS 250
+#define TOUCH_MS (UINT64_C(3600) * 1000)
+
+static struct {
+    uv_timer_t timer, touch_timer;
+    uint64_t needed_at; /* on the loop's clock */
+    uint64_t last_session;
+    int lock;
+} linger = {.lock = -1};
+
+static bool is_needed(const struct supervisor *supervisor) {
+    const struct sessions *sessions = &supervisor->sessions;
+    struct job_counts jobs = jobs_count(NULL);
+    bool has_clients = !list_empty(&supervisor->greeting) || !list_empty(&supervisor->peers);
+    bool has_sessions = !list_empty(&sessions->waiting) || !list_empty(&sessions->admitted);
+    bool had_a_session = sessions->last_id != linger.last_session;
+    return has_clients || has_sessions || had_a_session || jobs.queued || jobs.running;
+}
+
+static void release_lock(void) {
+    if (linger.lock >= 0)
+        close(linger.lock);
+    linger.lock = -1;
+}
+
+static void take_lock(const struct supervisor *supervisor) {
+    const char *socket = listeners_first_url(supervisor) + strlen("unix://");
+    linger.lock = open(path_format("%s.lock", socket).text, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (linger.lock >= 0 && flock(linger.lock, LOCK_EX | LOCK_NB))
+        release_lock();
+}
+
+static void on_tick(uv_timer_t *timer) {
+    struct supervisor *supervisor = timer->data;
+    uint64_t now = uv_now(supervisor->loop);
+    if (supervisor->stopping) {
+        uv_timer_stop(timer);
+    } else if (is_needed(supervisor)) {
+        linger.needed_at = now;
+        linger.last_session = supervisor->sessions.last_id;
+        release_lock();
+    } else if (linger.lock >= 0) {
+        log_line(LEVEL_INFO, "leaving, with no session or job left");
+        supervisor_stop(supervisor, 0);
+    } else if (now - linger.needed_at >= milliseconds(supervisor->config.linger_seconds)) {
+        take_lock(supervisor);
+        /* One more turn of the loop accepts whoever connected before that. */
+        uv_timer_start(timer, on_tick, linger.lock >= 0 ? 1 : TICK_MS, TICK_MS);
+    }
+}
+
+/* An installation over ssh removes the releases whose list of files is a month old. */
+static void mark_release_in_use(uv_timer_t *timer) {
+    utimensat(AT_FDCWD, paths_program("../../SHA256SUMS").text, NULL, 0);
+}
+
+void linger_start(struct supervisor *supervisor, bool leaves) {
+    uv_timer_init(supervisor->loop, &linger.touch_timer);
+    uv_timer_start(&linger.touch_timer, mark_release_in_use, 0, TOUCH_MS);
+    if (!leaves)
+        return;
+    linger.needed_at = uv_now(supervisor->loop);
+    uv_timer_init(supervisor->loop, &linger.timer);
+    linger.timer.data = supervisor;
+    uv_timer_start(&linger.timer, on_tick, TICK_MS, TICK_MS);
+}
