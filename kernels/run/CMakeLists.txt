@@ -10,8 +10,8 @@ clserve_layer(
   LINKS PkgConfig::OPENCL ${CMAKE_DL_LIBS})
 target_include_directories(kernels-run SYSTEM PRIVATE ${CLBLAST_INCLUDE_DIR} ${VKFFT_INCLUDE_DIR})
 
-set(opencl_sources common.cl element.cl filter.cl fit.cl fused.cl group_scan.cl halves.cl
-    histogram.cl resize.cl scan.cl scatter.cl search.cl sort.cl transpose.cl)
+set(opencl_sources common.cl element.cl emulated.cl filter.cl fit.cl fused.cl group_scan.cl
+    halves.cl histogram.cl resize.cl scan.cl scatter.cl search.cl sort.cl transpose.cl)
 list(TRANSFORM opencl_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 set_source_files_properties(sources.c PROPERTIES OBJECT_DEPENDS "${opencl_sources}"
                             COMPILE_DEFINITIONS KERNEL_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")

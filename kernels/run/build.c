@@ -3,10 +3,11 @@
 #include "hopper.h"
 #include "run.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
 /* The parameters of element.cl. */
-static const struct {
+static const struct element_types {
     const char *tag, *value, *stored, *part;
 } elements[] = {
     [CLS_BOOL] = {"b1", "uchar", "uchar", "uchar"},
@@ -24,6 +25,10 @@ static const struct {
     [CLS_COMPLEX64] = {"c8", "float2", "float2", "float"},
     [CLS_COMPLEX128] = {"c16", "double2", "double2", "double"},
 };
+static const struct element_types emulated[] = {
+    [CLS_FLOAT64] = {"f8", "ulong", "ulong", "ulong"},
+    [CLS_COMPLEX128] = {"c16", "ulong2", "ulong2", "ulong"},
+};
 
 const char *source_tag(struct source *source, cls_dtype dtype) {
     source->dtypes |= 1u << dtype;
@@ -38,6 +43,15 @@ void source_number(struct source *source, const char *name, uint64_t value) {
     buffer_printf(&source->definitions, "#define %s %" PRIu64 "\n", name, value);
 }
 
+static void write_element(struct buffer *text, cls_dtype dtype, const struct element_types *types,
+                          char kind, const char *maker) {
+    buffer_printf(text,
+                  "#define TAG %s\n#define T %s\n#define S %s\n#define P %s\n"
+                  "#define KIND '%c'\n#define BYTES %zu\n#define maker_%s %s\n%s",
+                  types->tag, types->value, types->stored, types->part, kind, dtype_size(dtype),
+                  types->tag, maker, element_cl);
+}
+
 static void write_program(struct run *run, const struct source *source, const char *definitions,
                           struct buffer *text) {
     const struct engine *engine = run->engine;
@@ -47,13 +61,19 @@ static void write_program(struct run *run, const struct source *source, const ch
         "#define ROUNDS_EACH_STEP %d\n%s",
         GROUP, engine->is_gpu, engine->nvidia_generation > 0, engine->has_float64,
         source->rounds_each_step, common_cl);
-    for (cls_dtype dtype = CLS_BOOL; dtype < COUNT_OF(elements); dtype++)
-        if (source->dtypes >> dtype & 1 && run_supports(run, dtype))
-            buffer_printf(text,
-                          "#define TAG %s\n#define T %s\n#define S %s\n#define P %s\n"
-                          "#define KIND '%c'\n#define BYTES %zu\n%s",
-                          elements[dtype].tag, elements[dtype].value, elements[dtype].stored,
-                          elements[dtype].part, dtype_kind(dtype), dtype_size(dtype), element_cl);
+    unsigned wide = 1u << CLS_FLOAT64 | 1u << CLS_COMPLEX128;
+    bool emulates = source->may_emulate && source->dtypes & wide && !engine->has_float64;
+    if (emulates)
+        buffer_printf(text, "%s", emulated_cl);
+    for (cls_dtype dtype = CLS_BOOL; dtype < COUNT_OF(elements); dtype++) {
+        if (!(source->dtypes >> dtype & 1))
+            continue;
+        if (emulates && run_lacks(run, dtype))
+            write_element(text, dtype, &emulated[dtype], (char)toupper(dtype_kind(dtype)),
+                          "from_bits_");
+        else if (run_supports(run, dtype))
+            write_element(text, dtype, &elements[dtype], dtype_kind(dtype), "make_");
+    }
     buffer_printf(text, "%s%s", definitions, source->file);
 }
 

@@ -1,5 +1,6 @@
 /* The elementwise functions for one dtype, with NumPy's results at the edges. TAG ends their names;
- * T is the type of a value, S of a stored one and P of its real part. */
+ * T is the type of a value, S of a stored one and P of its real part. KIND is NumPy's, but 'F' and
+ * 'C' for the float64 and complex128 of emulated.cl, which have only some of the functions. */
 #define F(name) JOIN(name##_, TAG)
 #define UNARY(name, result) INLINE T JOIN(name##_, TAG)(T a) { return result; }
 #define BINARY(name, result) INLINE T JOIN(name##_, TAG)(T a, T b) { return result; }
@@ -33,6 +34,23 @@ PROPERTY(isnan, isnan(a.x) || isnan(a.y))
 PROPERTY(isinf, isinf(a.x) || isinf(a.y))
 RELATION(equal, a.x == b.x && a.y == b.y)
 RELATION(less, (a.x < b.x && !isnan(a.y) && !isnan(b.y)) || (a.x == b.x && a.y < b.y))
+#elif KIND == 'C'
+PART(real, a.x)
+PART(imag, a.y)
+UNARY(conjugate, (T)(a.x, a.y ^ F64_SIGN))
+PROPERTY(isnan, F64_IS_NAN(a.x) || F64_IS_NAN(a.y))
+PROPERTY(isinf, F64_IS_INFINITE(a.x) || F64_IS_INFINITE(a.y))
+RELATION(equal, f64_equal(a.x, b.x) && f64_equal(a.y, b.y))
+RELATION(less, (f64_less(a.x, b.x) && !F64_IS_NAN(a.y) && !F64_IS_NAN(b.y)) ||
+                   (f64_equal(a.x, b.x) && f64_less(a.y, b.y)))
+#elif KIND == 'F'
+PART(real, a)
+PART(imag, 0)
+UNARY(conjugate, a)
+PROPERTY(isnan, F64_IS_NAN(a))
+PROPERTY(isinf, F64_IS_INFINITE(a))
+RELATION(equal, f64_equal(a, b))
+RELATION(less, f64_less(a, b))
 #else
 PART(real, a)
 PART(imag, 0)
@@ -146,6 +164,43 @@ INLINE T F(power)(T a, T b) {
 }
 #undef U
 #undef IS_MINUS_ONE
+
+#elif KIND == 'F'
+BINARY(add, f64_add(a, b))
+BINARY(subtract, f64_subtract(a, b))
+BINARY(multiply, f64_multiply(a, b))
+BINARY(divide, f64_divide(a, b))
+BINARY(copysign, F64_SIZE(a) | (b & F64_SIGN))
+UNARY(negative, a ^ F64_SIGN)
+UNARY(absolute, F64_SIZE(a))
+UNARY(sign, F64_IS_NAN(a) ? a : F64_SIZE(a) ? F(copysign)(F64_ONE, a) : 0)
+UNARY(reciprocal, f64_divide(F64_ONE, a))
+UNARY(floor, f64_floor(a))
+UNARY(ceil, f64_floor(a ^ F64_SIGN) ^ F64_SIGN)
+UNARY(trunc, f64_trunc(a))
+UNARY(rint, f64_rint(a))
+UNARY(sqrt, f64_sqrt(a))
+UNARY(log, f64_log(a))
+UNARY(log1p, f64_log1p(a))
+PROPERTY(signbit, a >> 63)
+INLINE T F(divide_parts)(T a, P b) { return f64_divide(a, b); }
+
+#elif KIND == 'C'
+BINARY(add, (T)(f64_add(a.x, b.x), f64_add(a.y, b.y)))
+BINARY(subtract, F(add)(a, b ^ F64_SIGN))
+BINARY(multiply, (T)(f64_subtract(f64_multiply(a.x, b.x), f64_multiply(a.y, b.y)),
+                     f64_add(f64_multiply(a.x, b.y), f64_multiply(a.y, b.x))))
+UNARY(negative, a ^ F64_SIGN)
+INLINE T F(divide_parts)(T a, P b) { return (T)(f64_divide(a.x, b), f64_divide(a.y, b)); }
+
+/* The parts are scaled by a power of two where their squares might overflow or vanish. */
+INLINE P F(absolute)(T a) {
+    long biased = max(F64_SIZE(a.x), F64_SIZE(a.y)) >> 52;
+    ulong scale = (ulong)clamp(2046 - biased, 1L, 2046L) << 52;
+    ulong x = f64_multiply(a.x, scale), y = f64_multiply(a.y, scale);
+    ulong root = f64_sqrt(f64_add(f64_multiply(x, x), f64_multiply(y, y)));
+    return F(isinf)(a) ? F64_INFINITY : f64_divide(root, scale);
+}
 
 #else
 BINARY(add, a + b)

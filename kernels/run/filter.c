@@ -23,10 +23,10 @@ static void apply(struct run *run, const struct filter *filter) {
     const uint64_t *size = filter->size, *out_size = filter->out_size;
     cls_dtype accumulator = filter->weights.type.dtype;
     uint64_t cells = (TILE_ROWS + size[0]) * (TILE_COLUMNS + size[1]) + size[0] * size[1];
-    bool tiled = run->engine->is_gpu && out_size[0] >= TILE_ROWS / 2 &&
-                 out_size[1] >= TILE_COLUMNS / 2 &&
+    bool tiled = run->engine->is_gpu && !run_lacks(run, accumulator) &&
+                 out_size[0] >= TILE_ROWS / 2 && out_size[1] >= TILE_COLUMNS / 2 &&
                  cells < MAX_TILE_BYTES / dtype_size(accumulator);
-    struct source source = {filter_cl};
+    struct source source = {filter_cl, .may_emulate = true};
     source_dtype(&source, "IN", filter->in.type.dtype);
     source_dtype(&source, "ACC", accumulator);
     source_dtype(&source, "OUT", filter->out.type.dtype);
@@ -154,7 +154,7 @@ void run_resize(struct run *run) {
     struct tensor in = run->inputs[0], out = run->result;
     cls_dtype dtype = in.type.dtype;
     bool linear = run->plan->settings[SETTING_ORDER].choice;
-    struct source source = {resize_cl};
+    struct source source = {resize_cl, .may_emulate = true};
     source_dtype(&source, "IN", linear ? dtype : bits_of(dtype));
     if (linear) {
         source_dtype(&source, "ACC", dtype_promote(dtype, CLS_FLOAT32));

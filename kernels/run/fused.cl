@@ -226,7 +226,9 @@ KERNEL fused(PARAMETERS) {
     if (out_values)
         out_values[result] = OF(ACC, store)(best);
 #else
-#if DIVIDES
+#if DIVIDES && OF(ACC, emulated)
+    best = OF(ACC, divide_parts)(best, divisor.value);
+#elif DIVIDES
     best /= divisor.value;
 #endif
     JOIN(array, TARGET)[result] = WRITE(ACC, OUT, best);

@@ -70,7 +70,7 @@ void run_histogram(struct run *run) {
         run_check(run, "clEnqueueFillBuffer",
                   clEnqueueFillBuffer(run->queue, out.memory, &(cl_ulong){0}, sizeof(cl_ulong), 0,
                                       out.type.bytes, 0, NULL, NULL));
-    struct source source = {histogram_cl};
+    struct source source = {histogram_cl, .may_emulate = true};
     source_dtype(&source, "IN", in.type.dtype);
     source_dtype(&source, "EDGE", dtype);
     source_number(&source, "CHUNK", (uint64_t)ELEMENTS_PER_GROUP);

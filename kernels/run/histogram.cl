@@ -17,9 +17,18 @@ KERNEL histogram(global uint *counts, global const STORED(IN) *restrict in,
         seen[bin] = 0;
     SYNC();
     VALUE(EDGE) low = OF(EDGE, load)(edges[0]), high = OF(EDGE, load)(edges[bins]);
+#if !OF(EDGE, emulated)
     VALUE(EDGE) scale = bins / (high / 2 - low / 2);
+#endif
     UNROLL_BY(4) for (uint i = id; i < count; i += GROUP) {
         VALUE(EDGE) value = READ(IN, EDGE, in[start + i]);
+#if OF(EDGE, emulated)
+        if (!OF(EDGE, less_equal)(low, value) || !OF(EDGE, less_equal)(value, high))
+            continue;
+        uint bin = 0;
+        for (uint step = 1u << (31 - clz(bins)); step; step /= 2)
+            bin += bin + step < bins && !OF(EDGE, less)(value, edges[bin + step]) ? step : 0;
+#else
         if (!(value >= low && value <= high))
             continue;
         uint bin = min(convert_uint_sat((value / 2 - low / 2) * scale), bins - 1);
@@ -27,6 +36,7 @@ KERNEL histogram(global uint *counts, global const STORED(IN) *restrict in,
             bin--;
         while (bin < bins - 1 && value >= OF(EDGE, load)(edges[bin + 1]))
             bin++;
+#endif
         if (local_bins)
             atomic_inc(&seen[bin]);
         else

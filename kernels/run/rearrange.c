@@ -25,7 +25,7 @@ static void transpose_tiles(struct run *run, const struct walk *walk, const stru
         to.s[others++] = (cl_ulong)out_strides[i];
     }
     uint64_t tile = dtype_size(in->dtype) > 4 ? TILE / 2 : TILE;
-    struct source source = {transpose_cl};
+    struct source source = {transpose_cl, .may_emulate = true};
     source_dtype(&source, "IN", bits_of(in->dtype));
     source_number(&source, "TILE", tile);
     source_number(&source, "OTHERS", others);

@@ -153,10 +153,40 @@ static void write_ending(struct source *source, const struct recipe *recipe) {
     }
 }
 
+/* Whether element.cl has the function for a type that emulated.cl stands in for. */
+static bool is_emulated(const struct function *function, cls_dtype dtype) {
+    static const char of_both[] = " add subtract multiply negative positive absolute square "
+                                  "minimum maximum fmin fmax clip where real imag conjugate ";
+    static const char of_reals[] =
+        " divide reciprocal sign copysign floor ceil trunc rint sqrt log log1p ";
+    char word[32];
+    snprintf(word, sizeof word, " %s ", function->name);
+    return function->rule == RULE_TEST || strstr(of_both, word) ||
+           (dtype == CLS_FLOAT64 && strstr(of_reals, word));
+}
+
+static void check_functions(struct run *run, const struct recipe *recipe) {
+    for (const struct recipe_step *step = recipe->steps; step < recipe->steps + recipe->step_count;
+         step++) {
+        if (step->kind != NODE_CALL)
+            continue;
+        const struct function *function = &functions[step->detail];
+        cls_dtype dtype = step->arg_dtypes[function->arity - 1];
+        if (run_lacks(run, dtype) && !is_emulated(function, dtype))
+            run_fail(run, CLS_E_UNSUPPORTED,
+                     "%s of %s needs float64, which %s lacks; convert its inputs to float32 or "
+                     "complex64",
+                     function->name, dtype_name(dtype).text, run->engine->about->name);
+    }
+}
+
 struct built *recipe_build(struct run *run, const struct recipe *recipe) {
     size_t size = offsetof(struct recipe, steps) + recipe->step_count * sizeof *recipe->steps;
-    struct source source = {fused_cl, .key = {recipe, size}, .rounds_each_step = true};
+    struct source source = {fused_cl, .key = {recipe, size}, .rounds_each_step = true,
+                            .may_emulate = true};
     struct built *built = run_find_built(run, &source);
+    if (!built)
+        check_functions(run, recipe);
     if (built || run->stopped)
         return built;
     struct buffer *text = &source.definitions;

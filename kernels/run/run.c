@@ -23,8 +23,12 @@ void run_check(struct run *run, const char *call, cl_int result) {
     }
 }
 
+bool run_lacks(const struct run *run, cls_dtype dtype) {
+    return dtype_component(dtype) == CLS_FLOAT64 && !run->engine->has_float64;
+}
+
 bool run_supports(struct run *run, cls_dtype dtype) {
-    if (dtype_component(dtype) == CLS_FLOAT64 && !run->engine->has_float64)
+    if (run_lacks(run, dtype))
         run_fail(run, CLS_E_UNSUPPORTED,
                  "this needs float64, which %s lacks; use float32 arrays or dtype=float32",
                  run->engine->about->name);

@@ -62,6 +62,8 @@ void run_fail(struct run *run, cls_status code, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 /* Fails the run unless `result` is CL_SUCCESS. */
 void run_check(struct run *run, const char *call, cl_int result);
+/* Whether this type is one that the device lacks. */
+bool run_lacks(const struct run *run, cls_dtype dtype);
 /* False, with the run failed, if the device cannot compute in this type. */
 bool run_supports(struct run *run, cls_dtype dtype);
 /* Call before a library enqueues work, so that a timed queue knows when the operation began. */
@@ -84,6 +86,7 @@ struct source {
      * building gives NULL, and the run goes on. */
     unsigned resident_on_hopper;
     bool rounds_each_step; /* no multiplication is fused with an addition */
+    bool may_emulate;      /* it uses no operator of C on float64, so emulated.cl can stand in */
 };
 
 /* The dtype's suffix in element.cl, such as "f4". */

@@ -21,7 +21,7 @@ static struct built *build_scan(struct run *run, enum operation_id operation, st
                                                            [OPERATION_cumprod] = "multiply",
                                                            [OPERATION_cummin] = "minimum",
                                                            [OPERATION_cummax] = "maximum"};
-    struct source source = {scan_cl};
+    struct source source = {scan_cl, .may_emulate = true};
     cls_dtype accumulator = accumulator_of(out.type.dtype);
     source_dtype(&source, "IN", in.type.dtype);
     source_dtype(&source, "ACC", accumulator);

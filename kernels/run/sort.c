@@ -90,7 +90,7 @@ void run_sort(struct run *run) {
 
 void run_search(struct run *run) {
     struct tensor sorted = run->inputs[0], wanted = run->inputs[1];
-    struct source source = {search_cl};
+    struct source source = {search_cl, .may_emulate = true};
     source_dtype(&source, "SORTED", sorted.type.dtype);
     source_dtype(&source, "WANTED", wanted.type.dtype);
     source_dtype(&source, "BOTH", dtype_promote(sorted.type.dtype, wanted.type.dtype));

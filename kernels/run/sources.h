@@ -4,6 +4,7 @@
 #define OPENCL_SOURCES(X)                                                                          \
     X(common)                                                                                      \
     X(search)                                                                                      \
+    X(emulated)                                                                                    \
     X(element)                                                                                     \
     X(fused)                                                                                       \
     X(transpose)                                                                                   \

@@ -76,6 +76,10 @@ def _require_scale(name: str, value: Any) -> None:
         _require(name, value, "at least 0", lambda x: np.logical_not(x < 0))
 
 
+def _require_shape(shape: Any) -> None:
+    _require("shape", shape, "at least 0 and finite", lambda x: (x >= 0) & (x < math.inf))
+
+
 class Generator:
     """Has the methods and distributions of numpy.random.Generator, with numbers of its own.
 
@@ -135,18 +139,23 @@ class Generator:
     def _exponential(self, shape: Shape) -> Array:
         return -apply("log", self._open_unit(shape))
 
-    def _gamma(self, shape: Shape, k: Any) -> Array:
-        """By Marsaglia and Tsang's rejection, which waits after each round."""
+    def _gamma(self, shape: Shape, k: Any, dtype: DType = FLOAT64) -> Array:
+        """By Marsaglia and Tsang's rejection, which waits after each round.
+
+        The result is float64. Its cosines and exponentials are taken in `dtype`.
+        """
         k = k if isinstance(k, Array) else constant(session_of(self._session), (), k, FLOAT64)
         d = apply("where", k < 1, k + 1, k) - 1 / 3
         result = constant(k.session, shape, -1, FLOAT64)
         while (result < 0).any():
-            x = self._normal(shape)
-            v = (1 + x / apply("sqrt", 9 * d)) ** 3
+            x = as_dtype(self._normal(shape, dtype), FLOAT64)
+            root = 1 + x / apply("sqrt", 9 * d)
+            v = root * root * root
             bound = x * x / 2 + d * (1 - v + apply("log", v))
             fits = apply("log", self._open_unit(shape)) < bound
             result = apply("where", (result < 0) & fits, d * v, result)
-        return apply("where", k < 1, result * self._open_unit(shape) ** (1 / k), result)
+        shrinking = apply("exp", as_dtype(-self._exponential(shape) / k, dtype))
+        return apply("where", k < 1, result * shrinking, result)
 
     def _prepare(self, size: Any, *parameters: Any) -> tuple[Any, ...]:
         """The result's shape, and then each parameter as a float or a float64 array."""
@@ -233,10 +242,12 @@ class Generator:
         return apply("tan", (self._open_unit(_shape_for(size, [])) - 0.5) * math.pi)
 
     def standard_gamma(self, shape: Any, size: Any = None, dtype: Any = float) -> Any:
-        return as_dtype(self.gamma(shape, 1.0, size), _float_dtype(dtype))
+        _require_shape(shape)
+        lengths, k = self._prepare(size, shape)
+        return as_dtype(self._gamma(lengths, k, _float_dtype(dtype)), _float_dtype(dtype))
 
     def gamma(self, shape: Any, scale: Any = 1.0, size: Any = None) -> Any:
-        _require("shape", shape, "at least 0 and finite", lambda x: (x >= 0) & (x < math.inf))
+        _require_shape(shape)
         _require_scale("scale", scale)
         lengths, k, scale = self._prepare(size, shape, scale)
         return self._gamma(lengths, k) * scale

@@ -56,6 +56,11 @@ def session_of(device: Session | None) -> Session:
     return device
 
 
+def has_float64(session: Session) -> bool:
+    """Without it, the daemon emulates arithmetic and logarithms, but no other function."""
+    return "cl_khr_fp64" in session.device.extensions.split()
+
+
 def session_among(values: Iterable[Any]) -> Session:
     """That of the first device array, else the default one."""
     for value in values:

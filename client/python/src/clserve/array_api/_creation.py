@@ -24,6 +24,7 @@ from ._base import (
     axis_of,
     copied,
     flat,
+    has_float64,
     is_scalar,
     on_host,
     operand,
@@ -263,6 +264,12 @@ def linspace(
     return (result, step if parts > 0 else math.nan) if retstep else result
 
 
+def _raised(base: Any, powers: Array) -> Any:
+    if powers.dtype.char in "dD" and not has_float64(powers.session):
+        return upload(powers.session, np.power(on_host(base), powers.get()))
+    return apply("power", base, powers)
+
+
 def logspace(
     start: Any,
     stop: Any,
@@ -274,7 +281,8 @@ def logspace(
 ) -> Array:
     if np.ndim(base):
         raise unsupported("logspace with an array for base")
-    result = apply("power", base, linspace(start, stop, num, endpoint, axis=axis))
+    powers = linspace(start, stop, num, endpoint, axis=axis)
+    result = _raised(base, powers)
     return result if dtype is None else as_dtype(result, dtype)
 
 
@@ -288,7 +296,9 @@ def geomspace(
         raise InvalidError(f"a geometric sequence cannot run from {start} to {stop}")
     powers = linspace(math.log10(abs(start)), math.log10(abs(stop)), num, endpoint, device=session)
     places = positions(session, powers.shape)
-    result = apply("where", places == powers.size - endpoint, stop, 10.0**powers * np.sign(start))
+    result = apply(
+        "where", places == powers.size - endpoint, stop, _raised(10.0, powers) * np.sign(start)
+    )
     return as_dtype(apply("where", places == 0, start, result), dtype or FLOAT64)
 
 

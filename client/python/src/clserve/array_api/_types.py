@@ -11,7 +11,7 @@ from .._dtypes import DType
 from .._errors import InvalidError
 from .._primitives import cast
 from .._session import Session, default_session, open_sessions
-from ._base import check_cast, dtype_of, operand, promoted, session_of
+from ._base import check_cast, dtype_of, has_float64, operand, promoted, session_of
 
 __all__ = [
     "astype", "bool", "can_cast", "finfo", "iinfo", "iscomplexobj", "isdtype", "isrealobj",
@@ -128,11 +128,11 @@ class _Info:
         }
 
     def dtypes(self, *, device: Session | None = None, kind: Any = None) -> dict[str, DType]:
-        has_float64 = "cl_khr_fp64" in session_of(device).device.extensions.split()
+        is_wide = has_float64(session_of(device))
         return {
             dtype.name: dtype
             for dtype in _STANDARD
-            if (has_float64 or dtype.char not in "dD") and (kind is None or isdtype(dtype, kind))
+            if (is_wide or dtype.char not in "dD") and (kind is None or isdtype(dtype, kind))
         }
 
 
