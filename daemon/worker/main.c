@@ -3,6 +3,7 @@
 #include "common/base/allocate.h"
 #include "common/os/clock.h"
 #include "common/os/shared_memory.h"
+#include "daemon/common/sandbox.h"
 #include "daemon/common/store.h"
 #include "daemon/worker/checker/checker.h"
 #include "daemon/worker/core/context.h"
