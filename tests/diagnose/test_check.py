@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from harness import BUILD, CLSERVE
+from security.tools import needs_checker
 
 KERNELS = Path(__file__).parent / "kernels"
 FAULTY = KERNELS / "faulty.cl"
@@ -29,6 +30,7 @@ def findings(done):
 
 
 @pytest.mark.sanitize
+@needs_checker
 def test_k8_rows_that_are_too_narrow(client):
     done = client.clserve(
         *("run", FAULTY, "narrow_rows", "in=[1,1,1,1,2,2,2,2,3,3,3,3]", "out=zeros:12"),
@@ -46,6 +48,7 @@ def test_k8_rows_that_are_too_narrow(client):
     assert "work-item 4 races with work-item 3" in found[store, "race"]
 
 
+@needs_checker
 def test_k9_local_memory_is_per_work_group(run_kernel):
     words = ("other_groups_cell", "out=zeros:8", "cell=local:1", "--check")
     [(_, line, kind, text)] = findings(run_kernel(FAULTY, *words, "--local", "4", expect=1))
@@ -78,6 +81,7 @@ def test_k9_local_memory_is_per_work_group(run_kernel):
         ("past_the_end out=zeros:2 --global 2,2", "bounds", "+ 1] = 1", "work-item (1,0) writes"),
     ],
 )
+@needs_checker
 def test_fault_is_placed_and_explained(run_kernel, words, kind, source, says):
     found = findings(run_kernel(FAULTY, *words.split(), "-D", "SHIFTS=LINES", "--check", expect=1))
     assert {finding[:3] for finding in found} == {("faulty.cl", line_of(source), kind)}
@@ -86,6 +90,7 @@ def test_fault_is_placed_and_explained(run_kernel, words, kind, source, says):
 
 
 @pytest.mark.sanitize
+@needs_checker
 def test_fault_in_a_header_names_it_and_the_kernels_parameter(run_kernel):
     done = run_kernel(FAULTY, "before_the_start", "out=zeros:2", "in=[1,2]", "--check", expect=1)
     [(file, line, _, text)] = findings(done)
@@ -98,11 +103,13 @@ def test_fault_in_a_header_names_it_and_the_kernels_parameter(run_kernel):
     "kernel",
     re.findall(r"kernel void (\w+)\(global float \*", (KERNELS / "correct.cl").read_text()),
 )
+@needs_checker
 def test_correct_kernel_has_no_finding(run_kernel, kernel):
     done = run_kernel("correct.cl", kernel, "out=zeros:16", f"in={SIXTEEN}", "--local=8", "--check")
     assert done.stderr == "clserve: the checker found no fault\n"
 
 
+@needs_checker
 def test_stand_ins_for_builtins_give_the_right_values(run_kernel, tmp_path):
     x = np.array([0, 1, -2.75, 0.3, 1e10, -1e-20], "f4")
     np.save(tmp_path / "x.npy", x)
@@ -114,6 +121,7 @@ def test_stand_ins_for_builtins_give_the_right_values(run_kernel, tmp_path):
     np.testing.assert_allclose(np.load(tmp_path / "out.npy").reshape(6, 8).T, expected, rtol=1e-5)
 
 
+@needs_checker
 def test_large_launch_is_sampled_and_gives_no_results(run_kernel, tmp_path):
     words = ("only_in_the_middle", "out=zeros:66000", "--out", "out=out.npy")
     done = run_kernel(FAULTY, *words, "--check")
@@ -126,6 +134,7 @@ def test_large_launch_is_sampled_and_gives_no_results(run_kernel, tmp_path):
     assert "work-item 99999 writes" in done.stderr
 
 
+@needs_checker
 def test_crash_suggests_check_which_finds_it(run_kernel):
     assert "--check" in run_kernel(FAULTY, "far_away", "out=zeros:1", expect=1).stderr
     done = run_kernel(FAULTY, "far_away", "out=zeros:1", "--check", expect=1)
@@ -135,9 +144,11 @@ def test_crash_suggests_check_which_finds_it(run_kernel):
 def test_missing_checker_names_the_package(start_daemon, tmp_path):
     client = start_daemon(f"checker={tmp_path}/absent.so", "spares=0").client()
     for words in (["run", FAULTY, "far_away", "out=[1]", "--check"], ["exec", "--check", "true"]):
-        assert "Install the package oclgrind" in client.clserve(*words, expect=1).stderr
+        said = client.clserve(*words, expect=1).stderr
+        assert "Install the package oclgrind" in said and "Debian 13" in said
 
 
+@needs_checker
 def test_checker_is_not_listed_and_the_environment_selects_it(daemon, run_kernel):
     assert "Oclgrind" not in daemon.client().clserve("devices").stdout
     done = run_kernel(FAULTY, "past_the_end", "out=zeros:3", env={"CLSERVE_CHECK": "1"}, expect=1)
@@ -145,6 +156,7 @@ def test_checker_is_not_listed_and_the_environment_selects_it(daemon, run_kernel
 
 
 @pytest.mark.sanitize
+@needs_checker
 def test_library(daemon):
     daemon.client().run(PROGRAMS / "check-library")
 
@@ -158,6 +170,7 @@ def test_library(daemon):
         ("70000 70000 0", 0, "results are incomplete"),
     ],
 )
+@needs_checker
 def test_exec(daemon, words, status, says):
     program = PROGRAMS / "faulty-program"
     done = daemon.client().run(
@@ -168,6 +181,7 @@ def test_exec(daemon, words, status, says):
 
 
 @pytest.mark.sanitize
+@needs_checker
 def test_debugger_steps_prints_and_changes_work_item(daemon):
     last = line_of("sums[item] =")
     commands = f"next\nnext\nprint item\nbreak {last}\ncontinue\ncontinue\nprint doubled\n"
@@ -184,6 +198,7 @@ def test_debugger_steps_prints_and_changes_work_item(daemon):
     assert done.stdout.endswith("[0, 2, 4]\n")
 
 
+@needs_checker
 def test_debugger_stops_at_a_fault(run_kernel):
     words = ("before_the_start", "out=zeros:2", "in=[1,2]", "--debug")
     done = run_kernel(FAULTY, *words, input="continue\nprint at\n", expect=1)
@@ -217,6 +232,7 @@ SWAP_LOOP = """kernel void k(volatile global uint *sum) {
 }"""
 
 
+@needs_checker
 def test_a_compare_and_swap_loop_is_no_race_but_a_plain_sum_is(daemon):
     words = ("run", "-", "k", "sum=[0]", "--global=8", "--local=4", "--check", "--out=sum")
     assert daemon.client().clserve(*words, input=SWAP_LOOP).stdout == "[8]\n"

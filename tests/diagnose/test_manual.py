@@ -11,6 +11,7 @@ import subprocess
 import numpy as np
 from harness import BUILD, ROOT
 from PIL import Image
+from security.tools import needs_checker
 
 LIBRARY = [f"-I{ROOT}/client/include", f"-I{ROOT}/protocol/include", f"-L{BUILD}/lib", "-lclserve"]
 
@@ -54,6 +55,7 @@ class Shell:
         return len(steps)
 
 
+@needs_checker
 def test_tutorial(daemon, tmp_path):
     assert Shell(daemon, tmp_path).follow("docs/guide/tutorial.md") >= 10
     ring = np.array(Image.open(tmp_path / "ring.png"))
@@ -61,6 +63,7 @@ def test_tutorial(daemon, tmp_path):
     assert ring[60, 120].tolist() in ([255, 127, 0, 255], [255, 128, 0, 255])
 
 
+@needs_checker
 def test_troubleshooting(daemon, tmp_path):
     assert Shell(daemon, tmp_path).follow("docs/guide/troubleshooting.md") >= 4
 

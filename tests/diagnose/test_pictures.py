@@ -6,6 +6,7 @@ import zlib
 import numpy as np
 import pytest
 from PIL import Image
+from security.tools import needs_checker
 
 pytestmark = pytest.mark.sanitize
 
@@ -107,7 +108,7 @@ def test_what_is_no_picture_leaves_no_file(run_kernel, tmp_path, values, cause):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("where", [[], ["--check"]])
+@pytest.mark.parametrize("where", [[], pytest.param(["--check"], marks=needs_checker)])
 def test_picture_as_image(run_kernel, tmp_path, where):
     picture = Image.fromarray(RGBA[..., :3])
     picture.save(tmp_path / "in.png")
@@ -119,7 +120,7 @@ def test_picture_as_image(run_kernel, tmp_path, where):
     assert done.stdout == f"{RGBA[0, :, 0].tolist()}\n"
 
 
-@pytest.mark.parametrize("where", [[], ["--check"]])
+@pytest.mark.parametrize("where", [[], pytest.param(["--check"], marks=needs_checker)])
 @pytest.mark.parametrize("dims", [1, 2, 3])
 def test_k11_table_through_a_texture(run_kernel, tmp_path, dims, where):
     table = np.arange(4**dims, dtype="f4").reshape((4,) * dims) * 2

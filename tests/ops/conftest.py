@@ -1,5 +1,6 @@
 """Gives the operations' tests a session, through the Python package that CMake has laid out."""
 
+import shutil
 import sys
 from pathlib import Path
 
@@ -38,5 +39,7 @@ def own_session(daemon):
 @pytest.fixture
 def checker(daemon):
     """A session on Oclgrind, which takes the paths that a GPU takes."""
+    if not shutil.which("oclgrind"):
+        pytest.skip("needs Oclgrind")
     with connect(daemon.url, check="all") as opened:
         yield opened

@@ -3,8 +3,10 @@
 import clserve
 import pytest
 from python_support import KERNELS
+from security.tools import needs_checker
 
 
+@needs_checker
 def test_a_fault_is_raised_at_the_end_of_the_block(daemon):
     with (
         pytest.raises(clserve.CheckError) as caught,
@@ -17,6 +19,7 @@ def test_a_fault_is_raised_at_the_end_of_the_block(daemon):
     assert gpu.closed
 
 
+@needs_checker
 def test_findings_that_were_looked_at_are_not_raised_again(daemon):
     with clserve.connect(daemon.url, check="all") as gpu:
         a, program = gpu.asarray([1, 2], "f4"), gpu.build(KERNELS)
@@ -27,6 +30,7 @@ def test_findings_that_were_looked_at_are_not_raised_again(daemon):
         assert [found.kernel for found in gpu.findings()] == ["crash"]
 
 
+@needs_checker
 def test_a_sampled_launch_warns(daemon):
     with pytest.warns(match="incomplete"), clserve.connect(daemon.url, check=True) as gpu:
         gpu.build(KERNELS).scale(gpu.zeros(1 << 17, "f4"), 2, local_size=64)

@@ -8,6 +8,7 @@ from harness import CLSERVE, ROOT
 
 SCALE = ROOT / "client/examples/kernels/scale.cl"
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root, for accounts and namespaces")
+needs_checker = pytest.mark.skipif(not shutil.which("oclgrind"), reason="needs Oclgrind")
 
 
 def needs(program):
