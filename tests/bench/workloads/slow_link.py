@@ -7,6 +7,7 @@ It joins two network namespaces of its own, so it needs root and `ip`.
 
 import argparse
 import collections
+import contextlib
 import ctypes
 import fcntl
 import os
@@ -27,6 +28,7 @@ TCP = "/proc/sys/net/ipv4/tcp"
 DELAY, REPEATS = 0.020, 8
 SERVER, LAPTOP = "10.78.0.1", "10.78.0.2"
 URLS = (f"tcp://{SERVER}:7420", f"tls://{SERVER}:7421")
+SETTINGS = ("allow_remote_tcp=yes", *(f"listen={url}" for url in URLS))
 
 
 def enter_new_host(address, peer):
@@ -41,16 +43,32 @@ def enter_new_host(address, peer):
     return link
 
 
-def carry_late(links, sent, stop):
+def carry_late(links, delay, sent, stop):
     """Delays each packet, and counts it in `sent` under its link."""
     line = collections.deque()
     while not stop.is_set():
         pause = max(0, line[0][0] - time.monotonic()) if line else 0.1
         for link in select.select(links, [], [], pause)[0]:
-            line.append((time.monotonic() + DELAY, links[link == links[0]], os.read(link, 2000)))
+            line.append((time.monotonic() + delay, links[link == links[0]], os.read(link, 2000)))
             sent[link] += 1
         while line and line[0][0] <= time.monotonic():
             os.write(*line.popleft()[1:])
+
+
+@contextlib.contextmanager
+def two_hosts(delay):
+    """Gives an executor on each, and a function that counts the laptop's packets so far."""
+    with ThreadPoolExecutor(1) as server, ThreadPoolExecutor(1) as laptop:
+        links = [
+            server.submit(enter_new_host, SERVER, LAPTOP).result(),
+            laptop.submit(enter_new_host, LAPTOP, SERVER).result(),
+        ]
+        sent, stop = collections.Counter(), threading.Event()
+        threading.Thread(target=carry_late, args=(links, delay, sent, stop), daemon=True).start()
+        try:
+            yield server, laptop, lambda: sent[links[1]]
+        finally:
+            stop.set()
 
 
 def echo(listener, size):
@@ -103,21 +121,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="only the small array")
     sizes = (4096,) if parser.parse_args().quick else (4096, 1 << 20)
-    settings = ("allow_remote_tcp=yes", *(f"listen={url}" for url in URLS))
     with (
-        ThreadPoolExecutor(1) as server,
-        ThreadPoolExecutor(1) as laptop,
         tempfile.TemporaryDirectory() as folder,
+        two_hosts(DELAY) as (server, laptop, packets),
+        server.submit(Daemon, folder, *SETTINGS).result() as daemon,
     ):
-        links = [
-            server.submit(enter_new_host, SERVER, LAPTOP).result(),
-            laptop.submit(enter_new_host, LAPTOP, SERVER).result(),
-        ]
-        sent, stop = collections.Counter(), threading.Event()
-        threading.Thread(target=carry_late, args=(links, sent, stop), daemon=True).start()
-        with server.submit(Daemon, folder, *settings).result() as daemon:
-            measure(server, laptop, daemon.token(), sizes, lambda: sent[links[1]])
-        stop.set()
+        measure(server, laptop, daemon.token(), sizes, packets)
 
 
 if __name__ == "__main__":

@@ -49,5 +49,13 @@ def test_launches_share_packets_on_a_slow_link():
 
 
 @pytest.mark.slow
+@pytest.mark.skipif(os.geteuid() != 0, reason="network namespaces need root")
+def test_start_up_over_a_slow_link():
+    command = (sys.executable, SCRIPT.with_name("start_up.py"), "--only=PyOpenCL", "--rounds=1")
+    table = run(*command, env={"CLSERVE_BUILD": str(BUILD)}, timeout=500).stdout
+    assert re.search(r"^\| PyOpenCL( \| [\d.]+ s){3} \|$", table, re.M), table
+
+
+@pytest.mark.slow
 def test_clblast_through_the_icd():
     assert rows("gemm") == 1
