@@ -18,7 +18,8 @@ from ways import INTEL, program
 DEVICES = BUILD / "bin/icd-devices"
 APPLICATIONS = ROOT / "build/applications"
 POCL = "libpocl.so.2"
-pytestmark = pytest.mark.sanitize
+# Not for a test that loads the ICD into Python, or a real driver into a client.
+sanitize = pytest.mark.sanitize
 
 
 @pytest.fixture(scope="module")
@@ -86,6 +87,7 @@ def test_devices_lists_each_daemon_and_this_machine(twins, laptop):
     assert all(own[key] for key in own.keys() - {"index", "default"})
 
 
+@sanitize
 def test_a_program_uses_both_and_cannot_mix_them(twins):
     before = [len(daemon.workers()) for daemon in twins]
     done = both(twins).clserve("exec", program("several"))
@@ -165,6 +167,7 @@ def test_a_dead_host_hides_only_itself(twins, laptop, tmp_path):
     assert not done.stdout and done.stderr.count("\n") == 2
 
 
+@sanitize
 def test_hanging_hosts_are_waited_for_together_and_get_only_their_own_tokens(twins):
     with silent_host() as (first, one), silent_host() as (second, other):
         tokens = f"{other}=other-secret\n{one}=one-secret\n{tls(twins[0])}={twins[0].token()}"
@@ -183,6 +186,7 @@ def test_hanging_hosts_are_waited_for_together_and_get_only_their_own_tokens(twi
     assert re.findall(r"leaving out (\S+):", said) == [one, other]
 
 
+@sanitize
 @pytest.mark.parametrize(
     ("urls", "env", "says"),
     [
@@ -205,6 +209,7 @@ def test_a_token_whose_daemon_is_in_doubt_is_not_sent(urls, env, says):
         assert not select.select([listener], [], [], 0)[0]
 
 
+@sanitize
 def test_one_file_of_tokens_serves_every_command(twins, tmp_path):
     first, second = twins
     lines = [f"{tcp(first)}=replaced", f"{tcp(first)}/={first.token()}"]
@@ -242,6 +247,7 @@ def test_check_uses_each_daemons_checker_and_never_local(twins, laptop):
         assert "take `local` out" in done.stderr
 
 
+@sanitize
 def test_what_needs_one_daemon_refuses_a_list(twins):
     for urls in (f"{twins[0].url},{twins[1].url}", "local"):
         for words in (["status"], ["jobs"], ["relay"], ["doctor"], ["op", "sqrt", "[4]"]):
@@ -250,6 +256,7 @@ def test_what_needs_one_daemon_refuses_a_list(twins):
             assert "URL of one daemon" in run(*words, env={"CLSERVE_URL": urls}, expect=1).stderr
 
 
+@sanitize
 @pytest.mark.parametrize("rest", ["gpu2", "", "http://gpu2"])
 def test_a_mistyped_list_is_refused_whole(twins, rest):
     for words in (["devices"], ["exec", "echo"]):
@@ -257,6 +264,7 @@ def test_a_mistyped_list_is_refused_whole(twins, rest):
         assert f'"{rest}" is not a clserve URL' in done.stderr and not done.stdout
 
 
+@sanitize
 def test_a_sockets_path_may_hold_commas(twins):
     first, second = twins
     for name in ("a,b", "socket,local"):
