@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 from harness import BUILD, CLSERVE, ROOT, Client, Daemon, run
+from security.tools import needs_checker
 from ways import INTEL, program
 
 DEVICES = BUILD / "bin/icd-devices"
@@ -238,6 +239,7 @@ def test_device_chooses_on_each_daemon(twins, start_daemon, laptop):
     assert "`local` is no daemon" in done.stderr
 
 
+@needs_checker
 def test_check_uses_each_daemons_checker_and_never_local(twins, laptop):
     urls = f"{twins[0].url},{twins[1].url}"
     done = laptop.clserve("exec", "--url", urls, "--check", DEVICES)
