@@ -9,7 +9,7 @@ set(public_headers $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/client/include>
                    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/protocol/include>
                    $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 # What a program that links the static library needs besides.
-set(system_libraries ${MSGPACK_LIBRARIES} ${TLS_LIBRARIES} m pthread)
+set(system_libraries ${MSGPACK_LIBRARIES} ${TLS_LIBRARIES} ${ZSTD_LIBRARIES} m pthread)
 
 # The upper layers, which define the cls_* functions, go in whole, and the others as they are needed.
 set(whole $<TARGET_OBJECTS:client-lib> $<TARGET_OBJECTS:client-arrays> $<TARGET_OBJECTS:client-core>

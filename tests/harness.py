@@ -113,7 +113,8 @@ class Daemon:
         self.socket = self.sockets / "socket"
         self.url = f"unix://{self.socket}"
         self.settings = [f"listen={self.url}", "listen=tcp://127.0.0.1:0", f"cache_dir={CACHE}"]
-        self.settings += ["listen=tls://127.0.0.1:0", "log_level=debug", *settings]
+        self.settings += ["listen=tls://127.0.0.1:0", "log_level=debug"]
+        self.settings += ["store_size=512M", *settings]
         self.environment = {**ENVIRONMENT, **(env or {})}
         self.tokens = {}
         self.start()

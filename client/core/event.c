@@ -1,6 +1,7 @@
 /* Events: their table, their completion, and callbacks. */
 #include "common/base/opencl_error.h"
 #include "common/os/clock.h"
+#include "offer.h"
 #include "reader.h"
 #include "request.h"
 
@@ -26,6 +27,7 @@ cls_event *event_create(cls_session *session, unsigned roles) {
 static void free_event(cls_event *event) {
     list_remove(&event->node);
     message_destroy(event->reply);
+    offering_destroy(event->offering);
     free(event);
 }
 
@@ -88,7 +90,7 @@ static void complete(cls_event **slot, cls_status status) {
     if (!status && event->direct_bytes)
         event->moved = event->direct_bytes;
     event->done = true;
-    event->released = true;
+    event->released = event->delivered = true;
     LIST_EACH (struct callback, callback, &event->callbacks, node) {
         list_remove(&callback->node);
         list_append(&session->waits.callbacks, &callback->node);
@@ -265,10 +267,40 @@ void notice_accepted(cls_session *session, const struct message *message) {
         session_reject(session, message);
         return;
     }
-    pthread_mutex_lock(&session->waits.lock);
+    event_release(event);
+}
+
+void event_release(cls_event *event) {
+    pthread_mutex_lock(&event->session->waits.lock);
     event->released = true;
-    session_announce(session);
-    pthread_mutex_unlock(&session->waits.lock);
+    session_announce(event->session);
+    pthread_mutex_unlock(&event->session->waits.lock);
+}
+
+/* With the lock held. Counts that the change leaves alone must not flicker, since others read them.
+ */
+static void set_streaming(cls_event *event, bool streams) {
+    struct event_counts *counts = &event->session->counts;
+    if (event->delivered || streams == (bool)(event->roles & ROLE_STREAM))
+        return;
+    event->roles ^= ROLE_STREAM;
+    counts->open_streams += streams ? 1 : (size_t)-1;
+    counts->open_pulls += streams ? 1 : (size_t)-1;
+    counts->unthrottled = !counts->open_streams || counts->open_user_events;
+}
+
+void event_stream(cls_event *event) {
+    pthread_mutex_lock(&event->session->waits.lock);
+    set_streaming(event, true);
+    pthread_mutex_unlock(&event->session->waits.lock);
+}
+
+void event_deliver(cls_event *event) {
+    pthread_mutex_lock(&event->session->waits.lock);
+    set_streaming(event, false);
+    event->released = event->delivered = true;
+    session_announce(event->session);
+    pthread_mutex_unlock(&event->session->waits.lock);
 }
 
 void event_hold(cls_event *event) {

@@ -19,12 +19,14 @@ struct cls_event {
     cls_session *session;
     cls_event *next_in_bucket;
     uint64_t tag;
-    unsigned references, roles;
+    unsigned references;
+    atomic_uint roles; /* changed under waits.lock */
     atomic_bool signalled;
     bool timed;
     enum op expected; /* its reply, which is kept unless it is `done` */
     atomic_bool done;
-    atomic_bool released; /* its host memory is no longer needed */
+    atomic_bool released;  /* its host memory is no longer needed */
+    atomic_bool delivered; /* the daemon has all of an upload's bytes, or they are on their way */
     cls_status status;
     struct kept_message *reply; /* also for an `error` */
     cls_times times;
@@ -36,6 +38,7 @@ struct cls_event {
     _Atomic uint64_t moved;
     uint64_t claimed; /* bytes that the daemon has sent or asked for */
     struct list in_pulled;
+    struct offering *offering; /* of an upload that is offered by its digests, else NULL */
 };
 
 /* NULL sets the thread's error. The caller has the one reference. */
@@ -48,6 +51,13 @@ bool event_register(cls_event *event, uint64_t tag);
 cls_status event_await(cls_event *event, atomic_bool *flag);
 /* Makes a finished event's failure the thread's error. */
 cls_status event_result(cls_event *event);
+
+/* Sets `released`. */
+void event_release(cls_event *event);
+/* For an upload on a socket. The first has the reader attend to it, unless it is `delivered`. The
+ * second sets that and `released`, and ends the reader's part. */
+void event_stream(cls_event *event);
+void event_deliver(cls_event *event);
 
 /* A new reference to an upload whose bytes the worker has still to ask for, or NULL. */
 cls_event *events_hold_open_pull(cls_session *session);

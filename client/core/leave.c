@@ -1,9 +1,9 @@
 /* Leaves a named session, once the daemon has all its work. */
 #include "request.h"
 
-static cls_status await_arrival(cls_event *event) {
+static cls_status await_arrival(cls_event *event, atomic_bool *flag) {
     cls_session *session = event->session;
-    if (!session_await_in_time(session, &event->done))
+    if (!session_await_in_time(session, flag))
         return fail(CLS_E_TIMEOUT,
                     "after %g s the daemon had not taken all the work for the session \"%s\", so "
                     "the last of it will not run",
@@ -16,7 +16,7 @@ static cls_status finish_uploads(cls_session *session) {
     cls_status status = CLS_OK;
     for (cls_event *upload; !status && !session->counts.open_user_events &&
                             (upload = events_hold_open_pull(session));) {
-        status = await_arrival(upload);
+        status = await_arrival(upload, &upload->delivered);
         cls_event_destroy(upload);
     }
     return status;
@@ -28,7 +28,7 @@ static cls_status send_leave(cls_session *session) {
         return CLS_E_MEMORY;
     cls_status status = request_send(session, OP_leave, &(struct msg_leave){}, event, -1);
     if (!status)
-        status = await_arrival(event);
+        status = await_arrival(event, &event->done);
     cls_event_destroy(event);
     return status;
 }

@@ -202,6 +202,7 @@ static cls_status open_session(cls_session *session) {
     if (strcmp(session->device.type, "cpu") != 0)
         spin_heed_load();
     session->channel.link.place = transfer_place;
+    outflow_open(session);
     status = session->name ? resume_init(session) : take_ring(session);
     session->can_share = session->memory != NULL;
     return status;
@@ -223,6 +224,7 @@ cls_status cls_connect(const cls_connect_options *options, cls_session **out) {
     pthread_mutex_init(&session->objects.lock, NULL);
     pthread_mutex_init(&session->deferred.lock, NULL);
     pthread_mutex_init(&session->output.lock, NULL);
+    pthread_mutex_init(&session->outflow.lock, NULL);
     condition_init(&session->waits.changed);
     condition_init(&session->waits.progress.wake);
     condition_init(&session->waits.notifier.wake);
@@ -288,6 +290,7 @@ void cls_disconnect(cls_session *session) {
         session->memory->hints.is_done = true;
     handles_release(session);
     events_release(session);
+    outflow_release(session);
     resume_release(session);
     channel_close(&session->channel);
     free(session->name);

@@ -7,6 +7,7 @@
 #include "client/link/channel.h"
 #include "copiers.h"
 #include "event.h"
+#include "outflow.h"
 #include "protocol/transport/ring.h"
 #include "resume.h"
 
@@ -111,6 +112,7 @@ struct cls_session {
     struct deferred deferred;
     struct session_output output;
     struct copiers copiers;
+    struct outflow outflow;
     struct resume resume;
     struct list pulled; /* the reader's: uploads that the worker has asked for */
 };

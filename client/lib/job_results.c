@@ -20,12 +20,12 @@ static cls_status exchange(cls_job *job, enum op op, const void *body, const str
         if (message.op == OP_done && moved == to->bytes)
             return CLS_OK;
         const struct msg_data *part = &message.as.data;
-        if (message.op != OP_data || part->offset != moved || !part->data.size ||
-            part->data.size > to->bytes - moved)
+        uint64_t size = message.op == OP_data ? unpacked_size(part->packing, part->data) : 0;
+        if (!size || part->offset != moved || size > to->bytes - moved)
             return fail(CLS_E_PROTOCOL, "the daemon's %.80s does not fit what was asked of job %s",
                         message.name, job->id);
-        host_scatter(to, moved, part->data.size, part->data.data);
-        moved += part->data.size;
+        status = transfer_unpack(to, part, error);
+        moved += size;
     }
     return error_prefix(error, "while fetching job %s", job->id);
 }
@@ -40,7 +40,11 @@ static cls_status fetch(cls_job *job, const char *output, uint64_t offset, const
                                 settings_deadline(&job->settings))))
         status = exchange(job, OP_job_fetch, &(struct msg_job_fetch){job->id}, &(struct host){0});
     if (!status)
-        status = exchange(job, OP_job_read, &(struct msg_job_read){output, offset, to->bytes}, to);
+        status = exchange(
+            job, OP_job_read,
+            &(struct msg_job_read){output, offset, to->bytes,
+                                   .may_pack = strcmp(job->results.transport.name, "unix") != 0},
+            to);
     job->fetching = !status;
     if (status) {
         struct error error = *thread_error();

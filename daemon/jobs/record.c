@@ -1,7 +1,10 @@
 /* Stores a job. To the client this is a worker that finishes everything at once; a real one builds
  * the programs, so that kernels have signatures and mistakes show before the job is submitted. */
 #include "common/base/list.h"
+#include "daemon/common/offer.h"
+#include "daemon/common/store.h"
 #include "helper.h"
+#include "protocol/wire/packing.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -21,6 +24,7 @@
 struct open_write {
     struct list node;
     uint64_t tag, start, size, received;
+    bool offered;
 };
 
 struct recorder {
@@ -36,6 +40,7 @@ struct recorder {
     size_t output_count;
     struct kept_message *submit;
     struct buffer frame;
+    char plain[MAX_CHUNK_BYTES]; /* bytes that came packed, or from the store */
 };
 
 static void reply(struct recorder *recorder, enum op op, uint64_t tag, const void *body) {
@@ -134,8 +139,24 @@ static cls_status try_on_worker(struct recorder *recorder, const struct message 
     return makes_nothing ? CLS_OK : store(recorder, request->op, &request->as, 0, error);
 }
 
-static cls_status open_write(struct recorder *recorder, const struct message *message,
+/* A job is stored with all its bytes as they are, and so needs neither the store nor zstd. */
+static cls_status make_plain(struct recorder *recorder, field_packing *packing, struct bytes *data,
                              struct error *error) {
+    if (!*packing)
+        return CLS_OK;
+    if (unpack(*packing, *data, recorder->plain, error))
+        return error->code;
+    *data = (struct bytes){recorder->plain, (*packing)->size};
+    *packing = NULL;
+    return CLS_OK;
+}
+
+static cls_status open_write(struct recorder *recorder, struct message *message,
+                             struct error *error) {
+    bool offered = message->as.write.offered;
+    message->as.write.offered = false;
+    if (make_plain(recorder, &message->as.write.packing, &message->as.write.data, error))
+        return error->code;
     struct msg_write request = message->as.write;
     if (request.shared)
         return error_set(error, CLS_E_UNSUPPORTED, "write: a job cannot use shared memory");
@@ -153,8 +174,10 @@ static cls_status open_write(struct recorder *recorder, const struct message *me
     struct open_write *write = malloc(sizeof *write);
     if (!write)
         return error_no_memory(error);
-    *write = (struct open_write){
-        .tag = message->tag, .start = recorder->request_bytes - request.size, .size = request.size};
+    *write = (struct open_write){.tag = message->tag,
+                                 .start = recorder->request_bytes - request.size,
+                                 .size = request.size,
+                                 .offered = offered};
     list_append(&recorder->writes, &write->node);
     recorder->write_count++;
     if (message->as.write.pull)
@@ -162,37 +185,81 @@ static cls_status open_write(struct recorder *recorder, const struct message *me
     return CLS_OK;
 }
 
-static cls_status take_data(struct recorder *recorder, const struct message *message,
-                            struct error *error) {
-    const struct msg_data *part = &message->as.data;
+static struct open_write *find_write(struct recorder *recorder, uint64_t tag) {
     struct open_write *write = LIST_FIRST_OF(&recorder->writes, struct open_write, node);
-    while (write && write->tag != message->tag)
+    while (write && write->tag != tag)
         write = LIST_NEXT_OF(&recorder->writes, write, struct open_write, node);
-    if (!write || part->slot || (part->offset && part->offset != write->received) ||
-        part->data.size > write->size - write->received)
-        return error_set(error, CLS_E_PROTOCOL,
-                         "data for tag %" PRIu64 ": no write is waiting for these bytes",
-                         message->tag);
-    if (!spool_write_at(recorder->helper->requests, part->data.data, part->data.size,
-                        write->start + write->received))
+    return write;
+}
+
+static cls_status refuse_bytes(uint64_t tag, struct error *error) {
+    return error_set(error, CLS_E_PROTOCOL,
+                     "data for tag %" PRIu64 ": no write is waiting for these bytes", tag);
+}
+
+static cls_status write_bytes(struct recorder *recorder, struct open_write *write, uint64_t offset,
+                              struct bytes bytes, struct error *error) {
+    if (bytes.size > write->size - write->received || offset > write->size - bytes.size)
+        return refuse_bytes(write->tag, error);
+    if (!spool_write_at(recorder->helper->requests, bytes.data, bytes.size, write->start + offset))
         return spool_fail(error, "store the job's inputs");
-    write->received += part->data.size;
+    write->received += bytes.size;
+    return CLS_OK;
+}
+
+static void close_if_complete(struct recorder *recorder, struct open_write *write) {
     /* The library sends a chunk of each in turn, so the next one's write is then the first. */
     list_remove(&write->node);
     if (write->received < write->size) {
         list_append(&recorder->writes, &write->node);
-        return CLS_OK;
+        return;
     }
+    confirm(recorder, write->tag);
     free(write);
-    confirm(recorder, message->tag);
     if (--recorder->write_count)
-        return CLS_OK;
+        return;
     for (size_t at = 0; at < recorder->held.size; at += sizeof(uint64_t)) {
         uint64_t tag;
         memcpy(&tag, recorder->held.data + at, sizeof tag);
         confirm(recorder, tag);
     }
     recorder->held.size = 0;
+}
+
+static cls_status take_data(struct recorder *recorder, const struct message *message,
+                            struct error *error) {
+    struct msg_data part = message->as.data;
+    struct open_write *write = find_write(recorder, message->tag);
+    if (!write || part.slot || (!write->offered && part.offset && part.offset != write->received))
+        return refuse_bytes(message->tag, error);
+    if (make_plain(recorder, &part.packing, &part.data, error) ||
+        write_bytes(recorder, write, write->offered ? part.offset : write->received, part.data,
+                    error))
+        return error->code;
+    if (write->offered)
+        store_put(part.data.data, part.data.size);
+    close_if_complete(recorder, write);
+    return CLS_OK;
+}
+
+static cls_status take_offer(struct recorder *recorder, const struct message *message,
+                             struct error *error) {
+    const struct msg_offer *offer = &message->as.offer;
+    struct open_write *write = find_write(recorder, message->tag);
+    if (!write || !write->offered)
+        return refuse_bytes(message->tag, error);
+    if (offer_check(offer, error))
+        return error->code;
+    struct msg_lacks lacks = {.offset = offer->offset, .size = offer->size};
+    for (size_t i = 0; i < offer_count(offer); i++) {
+        struct bytes piece = {recorder->plain, offer_piece_size(offer, i)};
+        if (!offer_find_piece(offer, i, recorder->plain))
+            lacks.pieces |= UINT64_C(1) << i;
+        else if (write_bytes(recorder, write, offer->offset + i * PIECE_BYTES, piece, error))
+            return error->code;
+    }
+    reply(recorder, OP_lacks, message->tag, &lacks);
+    close_if_complete(recorder, write);
     return CLS_OK;
 }
 
@@ -255,8 +322,8 @@ static cls_status handle(struct recorder *recorder, struct message *request, str
     struct uints *after = request_order(request, &queue);
     if (after) /* a job does one thing after another */
         *after = (struct uints){0};
-    if (recorder->submit && request->op != OP_data && request->op != OP_ping &&
-        request->op != OP_release)
+    if (recorder->submit && request->op != OP_data && request->op != OP_offer &&
+        request->op != OP_ping && request->op != OP_release)
         return error_set(error, CLS_E_PROTOCOL, "%.80s came after job_submit", request->name);
     switch (request->op) {
     case OP_ping:
@@ -269,6 +336,8 @@ static cls_status handle(struct recorder *recorder, struct message *request, str
         return open_write(recorder, request, error);
     case OP_data:
         return take_data(recorder, request, error);
+    case OP_offer:
+        return take_offer(recorder, request, error);
     case OP_job_keep:
         return keep(recorder, request, error);
     case OP_job_submit:
@@ -315,7 +384,7 @@ static cls_status reserve_printed(struct recorder *recorder, struct error *error
 
 /* The stored hello asks for the same device, and for all else that the client did. */
 static cls_status greet(struct recorder *recorder, struct msg_hello hello, struct error *error) {
-    static const char *const features[] = {"fused", "job"};
+    static const char *const features[] = {"fused", "job", "packing", "store"};
     struct helper *helper = recorder->helper;
     if (hello.check || *hello.name || hello.session)
         return error_set(error, CLS_E_UNSUPPORTED, "a job cannot use %s",
@@ -333,7 +402,7 @@ static cls_status greet(struct recorder *recorder, struct msg_hello hello, struc
     hello.job = hello.control = false;
     if (store(recorder, OP_hello, &hello, 0, error))
         return error->code;
-    welcome.features = (struct strs){features, COUNT_OF(features)};
+    welcome.features = (struct strs){features, COUNT_OF(features) - !store_is_on()};
     welcome.spin_us = 0;
     link_send(&helper->client.link, OP_welcome, 0, &welcome);
     return CLS_OK;

@@ -1,5 +1,6 @@
 /* Sends a client the results of one job that has ended. */
 #include "helper.h"
+#include "protocol/wire/packer.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -15,6 +16,8 @@ struct part {
     uint64_t start, size;
     uint64_t content, file_size; /* of the whole file, without and with its checksums */
 };
+
+static struct packer packer;
 
 static cls_status damaged(const struct helper *helper, struct error *error) {
     return error_set(error, CLS_E_SYSTEM, "the stored results of job %s are damaged",
@@ -66,16 +69,20 @@ static cls_status read_block(const struct helper *helper, const struct part *par
     return has_crc && crc != spool_crc(0, block, size) ? damaged(helper, error) : CLS_OK;
 }
 
-static cls_status send_range(struct helper *helper, uint64_t tag, const struct part *part,
-                             uint64_t start, uint64_t size, struct error *error) {
+static cls_status send_range(struct helper *helper, const struct message *request,
+                             const struct part *part, uint64_t start, uint64_t size,
+                             struct error *error) {
     static char block[SPOOL_BLOCK_BYTES];
+    static struct packed_bytes packed;
     for (uint64_t sent = 0, piece; sent < size; sent += piece) {
         uint64_t skipped = (start + sent) % sizeof block;
         piece = LESSER(size - sent, sizeof block - skipped);
         if (read_block(helper, part, (start + sent) / sizeof block, block, error))
             return error->code;
-        link_send_borrowed(&helper->client.link, tag,
-                           &(struct msg_data){.offset = sent, .data = {block + skipped, piece}});
+        struct msg_data data = {.offset = sent, .data = {block + skipped, piece}};
+        if (request->as.job_read.may_pack)
+            packer_pack(&packer, &data, sent > 0, &packed);
+        link_send_borrowed(&helper->client.link, request->tag, &data);
         if (link_flush_until(&helper->client.link, NEVER, error))
             return error->code;
     }
@@ -101,12 +108,13 @@ static cls_status send_part(struct helper *helper, const struct message *message
     if (fstat(part.fd, &about) || (uint64_t)about.st_size != part.file_size ||
         (part.fd == helper->printed && !printed_is_intact(helper)))
         return damaged(helper, error);
-    return send_range(helper, message->tag, &part, part.start + request->offset, size, error);
+    return send_range(helper, message, &part, part.start + request->offset, size, error);
 }
 
 cls_status serve_results(struct helper *helper, struct error *error) {
     struct connection *client = &helper->client;
     client->link.max_frame = MAX_REQUEST_BYTES;
+    packer_init(&packer, false);
     cls_status status =
         connection_send(client, OP_done, helper->setup->query, &(struct msg_done){0}, error);
     while (!status) {

@@ -9,6 +9,9 @@
 /* Room for the signature of a kernel with MAX_KERNEL_ARGS parameters. */
 #define MAX_FRAME_VALUES (512 * KIB)
 #define MAX_CHUNK_BYTES (4 * MIB)
+/* An offer names a write's bytes in pieces of this size. */
+#define PIECE_BYTES (256 * KIB)
+#define MAX_OFFERED_PIECES 16
 #define MAX_OBJECT_ID (4 * MIB - 1)
 /* In a wait list, stands for an event that the client knows to have failed, however long ago. */
 #define FAILED_EVENT_TAG UINT64_MAX

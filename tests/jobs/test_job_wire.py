@@ -10,7 +10,7 @@ OUTPUT = {"name": "a", "dtype": "uint8", "shape": [6]}
 
 def recording(daemon, transport="unix"):
     wire = Wire(daemon, transport).greet(job=True)
-    assert wire.welcome["features"] == ["fused", "job"]
+    assert wire.welcome["features"] == ["fused", "job", "packing", "store"]
     wire.send("array", id=1, dtype="uint8", shape=[6])
     return wire
 

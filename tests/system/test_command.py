@@ -114,7 +114,7 @@ def test_a_full_stdout_is_a_failure(client):
 def test_a_stalled_transfer_shows_a_bar_on_a_terminal(
     daemon, run_kernel, kernels, tmp_path, megabytes
 ):
-    np.save(tmp_path / "a.npy", np.ones(megabytes << 18, "f4"))
+    np.save(tmp_path / "a.npy", np.frombuffer(os.urandom(megabytes << 20), "f4"))
     words = ["scale", "a=a.npy", "k=2", "--global", 1]
     assert run_kernel(*words).stderr == ""
     terminal, its_end = pty.openpty()

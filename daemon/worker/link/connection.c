@@ -3,6 +3,8 @@
 #include "attachment.h"
 #include "common/base/allocate.h"
 #include "common/os/clock.h"
+#include "common/os/loopback.h"
+#include "daemon/common/store.h"
 #include "daemon/worker/core/session.h"
 #include "daemon/worker/memory/quota.h"
 #include "transfer.h"
@@ -16,6 +18,7 @@
 #include <unistd.h>
 
 #define REQUESTS_PER_TURN 32
+#define MAX_FEATURES 8
 #define STALL_SECONDS 3
 /* A full backlog is looked at more often than this, unless the supervisor has stopped the worker.
  */
@@ -57,20 +60,28 @@ void connection_greet(struct session *session, int fd, const struct msg_attach *
     connection->ring_offered = may_share && strs_contain(attach->features, "ring");
     if (connection->ring_offered)
         connection->socket.attached = session->staging->fd;
-    const char *features[] = {"fused", "share", "ring"};
-    send_first_frame(
-        &connection->socket, OP_welcome,
-        &(struct msg_welcome){.version = PROTOCOL_VERSION,
-                              .features = {features, 1 + may_share + connection->ring_offered},
-                              .daemon = CLSERVE_VERSION,
-                              .user = attach->user,
-                              .session = attach->session,
-                              .device = &session->device->about,
-                              .spin_us = session->loop.spin / MICROSECOND,
-                              .attachment = attach->attachment,
-                              .received = session->attachment->replay.received,
-                              .loss = attach->former && attach->former->lost ? attach->former->text
-                                                                             : NULL});
+    const char *features[MAX_FEATURES] = {"fused", "packing"};
+    size_t count = 2;
+    if (store_is_on())
+        features[count++] = "store";
+    if (may_share)
+        features[count++] = "share";
+    if (connection->ring_offered)
+        features[count++] = "ring";
+    send_first_frame(&connection->socket, OP_welcome,
+                     &(struct msg_welcome){.version = PROTOCOL_VERSION,
+                                           .features = {features, count},
+                                           .port = loopback_peer_port(fd),
+                                           .daemon = CLSERVE_VERSION,
+                                           .user = attach->user,
+                                           .session = attach->session,
+                                           .device = &session->device->about,
+                                           .spin_us = session->loop.spin / MICROSECOND,
+                                           .attachment = attach->attachment,
+                                           .received = session->attachment->replay.received,
+                                           .loss = attach->former && attach->former->lost
+                                                       ? attach->former->text
+                                                       : NULL});
 }
 
 void connection_turn_away(int fd, const struct error *error) {
@@ -99,12 +110,15 @@ static void start_link(struct connection *connection) {
         allocated(NULL);
     connection->link.place = place;
     connection->link.decode = decode;
+    packer_init(&connection->packer, false);
 }
 
 void connection_restart(struct session *session) {
     struct connection *connection = session->connection;
     link_release(&connection->link);
     repeats_release(&connection->repeats);
+    packer_release(&connection->packer);
+    packed_bytes_release(&connection->packed);
     start_link(connection);
     connection->placed = connection->sending = NULL;
     session->requests = connection->moved_at = 0;

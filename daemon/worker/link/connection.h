@@ -2,8 +2,10 @@
 #pragma once
 
 #include "daemon/worker/core/session.h"
+#include "offers.h"
 #include "protocol/transport/ring.h"
 #include "protocol/wire/link.h"
+#include "protocol/wire/packer.h"
 #include "repeats.h"
 
 struct chunk;
@@ -21,6 +23,9 @@ struct connection {
     struct chunk *placed;  /* being filled by the link */
     struct chunk *sending; /* being sent by the link */
     struct repeats repeats;
+    struct offers offers;
+    struct packer packer;
+    struct packed_bytes packed; /* what the link sends in place of `sending` */
 };
 
 /* Takes over `fd` and sends the welcome. */

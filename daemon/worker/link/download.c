@@ -62,6 +62,15 @@ static struct chunk *issue(struct transfer *transfer) {
     return chunk;
 }
 
+static void send_chunk(struct transfer *transfer, struct chunk *chunk) {
+    struct connection *connection = transfer->command.session->connection;
+    struct msg_data part = {.offset = chunk->offset, .data = {chunk->memory, chunk->size}};
+    if (transfer->may_pack)
+        packer_pack(&connection->packer, &part, chunk->offset > 0, &connection->packed);
+    connection->sending = chunk;
+    link_send_borrowed(&connection->link, transfer->command.tag, &part);
+}
+
 /* False if the link is still busy with another chunk. */
 static bool deliver(struct transfer *transfer, struct chunk *chunk) {
     struct command *command = &transfer->command;
@@ -76,10 +85,7 @@ static bool deliver(struct transfer *transfer, struct chunk *chunk) {
         connection->output_awaited = true;
         return false;
     } else {
-        connection->sending = chunk;
-        link_send_borrowed(
-            &connection->link, command->tag,
-            &(struct msg_data){.offset = chunk->offset, .data = {chunk->memory, chunk->size}});
+        send_chunk(transfer, chunk);
     }
     transfer->moved += chunk->size;
     return true;
@@ -146,6 +152,7 @@ void handle_read(struct session *session, const struct message *message) {
         return;
     }
     struct transfer *transfer = command_create(session, message, &type, 2, 0);
+    transfer->may_pack = request->may_pack;
     transfer->command.pace = request->shared ? PACE_ASYNC : PACE_BLOCKING;
     span_init_box(&transfer->span, &transfer->command, request->array, request->offset,
                   request->size, request->box, ACCESS_READ);

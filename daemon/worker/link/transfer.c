@@ -83,4 +83,5 @@ void transfer_release(struct command *command) {
     struct transfer *transfer = (struct transfer *)command;
     LIST_EACH (struct chunk, chunk, &transfer->arrived, node)
         chunk_destroy(command->session, chunk);
+    offers_release(transfer);
 }

@@ -12,12 +12,13 @@ struct transfer {
     struct span span;
     struct shared *shared;
     uint64_t shared_offset;
-    bool pull;
+    bool pull, offered, may_pack;
     uint64_t issued;     /* bytes asked of the client (upload) or of the device (download) */
-    uint64_t received;   /* bytes that the client has pushed */
+    uint64_t received;   /* bytes that the client has pushed, or that the store has given */
+    uint64_t asked;      /* its part of offers.asked */
     uint64_t moved;      /* bytes given to the device (upload) or to the client (download) */
     size_t client_slots; /* how many slots the client holds */
-    struct list arrived;
+    struct list arrived, offers;
     struct chunk *copying; /* the device is working on it */
     struct chunk *filled;  /* a download's, waiting for the link */
     struct chunk *whole;   /* a small download's, if it does not block */
@@ -39,6 +40,14 @@ void transfer_release(struct command *command);
 
 /* Whether the command is a write on a socket whose bytes have not all come. */
 bool upload_lacks_bytes(const struct command *command);
+
+/* The write that a `data` or `offer` with this tag is for. It may have failed, and even finished.
+ * If there is none, this ends the session. */
+struct transfer *upload_find(struct session *session, uint64_t tag);
+/* Ends the session over such a message. */
+_Noreturn void upload_refuse(struct session *session, uint64_t tag, const char *why);
+/* Takes over a chunk that has its offset and its bytes. */
+void upload_add_chunk(struct transfer *transfer, struct chunk *chunk);
 
 /* The link's `place`. */
 void *transfer_place(struct session *session, const struct message *head, size_t size);

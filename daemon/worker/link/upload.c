@@ -1,5 +1,6 @@
 /* The `write` request: bytes from the client to the device. */
 #include "connection.h"
+#include "daemon/common/store.h"
 #include "daemon/worker/core/session.h"
 #include "daemon/worker/memory/image.h"
 #include "transfer.h"
@@ -23,7 +24,7 @@ static enum step write_at_once(struct command *command) {
         transfer_enqueue(transfer, 0, transfer->span.size, host, false, command_event(command)));
 }
 
-static _Noreturn void refuse_data(struct session *session, uint64_t tag, const char *why) {
+_Noreturn void upload_refuse(struct session *session, uint64_t tag, const char *why) {
     struct error error;
     error_format(&error, CLS_E_PROTOCOL, 0, "data for tag %" PRIu64 ": %s", tag, why);
     session_end(session, &error);
@@ -49,17 +50,28 @@ static void ask_for_bytes(struct transfer *transfer) {
     }
 }
 
+static void check_chunk(const struct transfer *transfer, const struct chunk *chunk) {
+    const struct command *command = &transfer->command;
+    uint64_t unit = span_unit(&transfer->span), size = transfer->span.size;
+    if (chunk->offset > size || chunk->size > size - chunk->offset)
+        upload_refuse(command->session, command->tag, "a chunk lies outside the write");
+    if (chunk->size % unit || chunk->offset % unit)
+        upload_refuse(command->session, command->tag, "a chunk of an image must be whole pixels");
+}
+
 static enum step write_in_chunks(struct command *command) {
     struct transfer *transfer = (struct transfer *)command;
     struct session *session = command->session;
     if (transfer->received > transfer->span.size)
-        refuse_data(session, command->tag, "more bytes came than the write has");
+        upload_refuse(session, command->tag, "more bytes came than the write has");
     if (transfer->pull)
         ask_for_bytes(transfer);
+    offers_answer_early(session);
+    if (list_empty(&transfer->arrived) && offers_answer_for(transfer))
+        return STEP_AGAIN;
     struct chunk *chunk = LIST_FIRST_OF(&transfer->arrived, struct chunk, node);
     if (chunk) {
-        if (chunk->size % span_unit(&transfer->span))
-            refuse_data(session, command->tag, "a chunk of an image must be whole pixels");
+        check_chunk(transfer, chunk);
         list_remove(&chunk->node);
         transfer->moved += chunk->size;
         chunk_destroy(session, transfer_exchange(transfer, chunk));
@@ -90,15 +102,19 @@ bool upload_lacks_bytes(const struct command *command) {
 
 void handle_write(struct session *session, const struct message *message) {
     const struct msg_write *request = &message->as.write;
-    size_t inline_size = request->data.size;
+    size_t inline_size = unpacked_size(request->packing, request->data);
+    struct error error;
+    if (request->packing && inline_size > MAX_CHUNK_BYTES)
+        upload_refuse(session, message->tag, "packed bytes may stand for at most 4 MiB");
     bool chunked = !inline_size && !request->shared;
     struct transfer *transfer =
         command_create(session, message, chunked ? &in_chunks : &at_once, 2, inline_size);
     struct command *command = &transfer->command;
     command->pace = chunked ? PACE_ALONE : PACE_ASYNC;
     transfer->pull = request->pull;
-    if (inline_size)
-        memcpy(command->extra, request->data.data, inline_size);
+    transfer->offered = request->offered;
+    if (unpack(request->packing, request->data, command->extra, &error))
+        session_end(session, &error);
     span_init_box(&transfer->span, command, request->array, request->offset,
                   inline_size ? inline_size : request->size, request->box, ACCESS_WRITE);
     transfer_use_shared(transfer, request->shared, request->shared_offset);
@@ -108,8 +124,9 @@ void handle_write(struct session *session, const struct message *message) {
         problem = "with \"data\", it takes no \"shared\" and no other \"size\"";
     else if (chunked && !message->tag)
         problem = "without \"data\", it needs a tag for its chunks to name";
+    else if (request->offered && session->connection->on_ring)
+        problem = "a ring takes no offers";
     if (problem) {
-        struct error error;
         error_format(&error, CLS_E_INVALID, CL_INVALID_VALUE, "write: %s", problem);
         command_fail(command, &error);
     }
@@ -118,50 +135,74 @@ void handle_write(struct session *session, const struct message *message) {
 
 void *transfer_place(struct session *session, const struct message *head, size_t size) {
     if (size > MAX_CHUNK_BYTES)
-        refuse_data(session, head->tag, "a chunk may have at most 4 MiB");
+        upload_refuse(session, head->tag, "a chunk may have at most 4 MiB");
     session->connection->placed = chunk_create(session, 0, size);
     return session->connection->placed->memory;
 }
 
 static struct chunk *take_pushed(struct session *session, const struct message *message) {
-    struct bytes data = message->as.data.data;
-    if (!session->connection->placed)
-        memcpy(transfer_place(session, message, data.size), data.size ? data.data : "", data.size);
-    struct chunk *chunk = session->connection->placed;
+    const struct msg_data *request = &message->as.data;
+    struct chunk *placed = session->connection->placed, *chunk = placed;
+    if (!placed || request->packing) {
+        struct error error;
+        transfer_place(session, message, unpacked_size(request->packing, request->data));
+        chunk = session->connection->placed;
+        if (unpack(request->packing, request->data, chunk->memory, &error))
+            session_end(session, &error);
+        chunk_destroy(session, placed);
+    }
     session->connection->placed = NULL;
+    return chunk;
+}
+
+struct transfer *upload_find(struct session *session, uint64_t tag) {
+    struct command *command = command_find(session, tag);
+    if (!command || command->op != OP_write || (command->type != &in_chunks && !command->failure))
+        upload_refuse(session, tag, "no write is waiting for bytes under that tag");
+    return (struct transfer *)command;
+}
+
+void upload_add_chunk(struct transfer *transfer, struct chunk *chunk) {
+    struct session *session = transfer->command.session;
     chunk->charge = chunk->size + REQUEST_OVERHEAD_BYTES;
     session->backlog += chunk->charge;
-    return chunk;
+    transfer->received += chunk->size;
+    list_append(&transfer->arrived, &chunk->node);
+    queue_schedule(session, transfer->command.queue);
+}
+
+static void take_slot(struct transfer *transfer, const struct msg_data *request) {
+    struct command *command = &transfer->command;
+    struct chunk *chunk = chunk_take_back(command->session, request->slot);
+    if (chunk->transfer_command != command || request->data.size)
+        upload_refuse(command->session, command->tag, "the slot was lent to another transfer");
+    chunk->transfer_command = NULL;
+    transfer->client_slots--;
+    list_append(&transfer->arrived, &chunk->node);
+    queue_schedule(command->session, command->queue);
 }
 
 void handle_data(struct session *session, const struct message *message) {
     const struct msg_data *request = &message->as.data;
-    struct command *command = command_find(session, message->tag);
-    struct transfer *transfer = (struct transfer *)command;
-    if (!command || command->op != OP_write || (command->type != &in_chunks && !command->failure))
-        refuse_data(session, message->tag, "no write is waiting for bytes under that tag");
-
-    struct chunk *chunk;
+    struct transfer *transfer = upload_find(session, message->tag);
     if (request->slot) {
-        chunk = chunk_take_back(session, request->slot);
-        if (chunk->transfer_command != command || request->data.size)
-            refuse_data(session, message->tag, "the slot was lent to another transfer");
-        chunk->transfer_command = NULL;
-        transfer->client_slots--;
-    } else {
-        chunk = take_pushed(session, message);
-        /* The client may have sent these before it heard of the failure. */
-        if (command->failure || !chunk->size) {
-            chunk_destroy(session, chunk);
-            return;
-        }
-        if (transfer->pull && session->connection->on_ring)
-            refuse_data(session, message->tag, "on a ring, pulled bytes come through slots");
-        if (request->offset && request->offset != transfer->received)
-            refuse_data(session, message->tag, "chunks must come in order");
-        chunk->offset = transfer->received;
-        transfer->received += chunk->size;
+        take_slot(transfer, request);
+        return;
     }
-    list_append(&transfer->arrived, &chunk->node);
-    queue_schedule(session, command->queue);
+    struct chunk *chunk = take_pushed(session, message);
+    /* The client may have sent these before it heard of the failure. */
+    if (transfer->command.failure || !chunk->size) {
+        chunk_destroy(session, chunk);
+        return;
+    }
+    if (transfer->pull && session->connection->on_ring)
+        upload_refuse(session, message->tag, "on a ring, pulled bytes come through slots");
+    if (!transfer->offered && request->offset && request->offset != transfer->received)
+        upload_refuse(session, message->tag, "chunks must come in order");
+    chunk->offset = transfer->offered ? request->offset : transfer->received;
+    if (transfer->offered) {
+        store_put(chunk->memory, chunk->size);
+        offers_note_arrival(transfer, chunk->size);
+    }
+    upload_add_chunk(transfer, chunk);
 }
