@@ -44,5 +44,6 @@ void engine_init(struct engine *engine) {
     engine->takes_hopper = engine->nvidia_generation == 9;
     engine->is_gpu = kind != CL_DEVICE_TYPE_CPU;
     engine->has_float64 = strstr(extensions, "cl_khr_fp64");
+    engine->has_wide_atomics = strstr(extensions, "cl_khr_int64_base_atomics");
     engine->divides_exactly = single & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
 }

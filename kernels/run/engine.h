@@ -30,7 +30,7 @@ struct engine {
     cl_device_id device;
     const struct msg_device *about;
     uint64_t max_group_size; /* in one dimension */
-    bool is_gpu, has_float64, divides_exactly;
+    bool is_gpu, has_float64, has_wide_atomics, divides_exactly;
     bool takes_hopper;          /* until the driver refuses a program with Hopper's instructions */
     unsigned nvidia_generation; /* the major compute capability, or 0 */
     cl_mem fault;               /* see fused.c; NULL until it is needed */

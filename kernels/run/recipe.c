@@ -121,9 +121,18 @@ static void write_reduction(struct source *source, const struct recipe *recipe) 
                   source_tag(source, recipe->accumulator));
 }
 
-static void write_scatter(struct source *source, const struct recipe *recipe, cls_dtype dtype) {
+static void write_scatter(struct run *run, struct source *source, const struct recipe *recipe,
+                          cls_dtype dtype) {
     cls_dtype part = dtype_component(dtype);
     bool adds_whole_words = recipe->combine == OPERATION_add && dtype_size(part) >= 4;
+    bool in_halves = recipe->combine != OPERATION_astype && dtype_size(part) == 8 &&
+                     !run->engine->has_wide_atomics;
+    if (in_halves && (!adds_whole_words || dtype_is_inexact(part)))
+        run_fail(run, CLS_E_UNSUPPORTED,
+                 "%s.at on %s needs 64-bit atomics, which %s lacks; use a narrower dtype",
+                 operations[recipe->combine].name, dtype_name(dtype).text,
+                 run->engine->about->name);
+    source_number(source, "IN_HALVES", in_halves);
     source_dtype(source, "PART", part);
     source_number(source, "PARTS", dtype_size(dtype) / dtype_size(part));
     source_number(source, "PART_BYTES", dtype_size(part));
@@ -136,7 +145,7 @@ static void write_scatter(struct source *source, const struct recipe *recipe, cl
                   scatter_cl);
 }
 
-static void write_ending(struct source *source, const struct recipe *recipe) {
+static void write_ending(struct run *run, struct source *source, const struct recipe *recipe) {
     source_number(source, "ENDING", recipe->ending);
     for (size_t i = 0; i < recipe->operand_count; i++) {
         const struct recipe_operand *target = &recipe->operands[i];
@@ -149,7 +158,7 @@ static void write_ending(struct source *source, const struct recipe *recipe) {
         if (recipe->ending == ENDING_REDUCE)
             write_reduction(source, recipe);
         else
-            write_scatter(source, recipe, target->dtype);
+            write_scatter(run, source, recipe, target->dtype);
     }
 }
 
@@ -207,6 +216,6 @@ struct built *recipe_build(struct run *run, const struct recipe *recipe) {
     for (size_t i = 0; i < recipe->step_count; i++)
         write_step(&source, recipe, i);
     buffer_printf(text, "\n");
-    write_ending(&source, recipe);
+    write_ending(run, &source, recipe);
     return run_build(run, &source);
 }

@@ -5,7 +5,7 @@ INLINE void scatter(global STORED(OUT) *array, ulong at, VALUE(OUT) value) {
     array[at] = OF(OUT, store)(value);
 }
 #else
-#if PART_BYTES == 8
+#if PART_BYTES == 8 && !IN_HALVES
 #pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
 #define WORD ulong
 #define ADD_WORD atom_add
@@ -17,7 +17,12 @@ INLINE void scatter(global STORED(OUT) *array, ulong at, VALUE(OUT) value) {
 #endif
 
 INLINE void combine_part(global STORED(PART) *parts, ulong at, VALUE(PART) value) {
-#if ADDS_WORDS
+#if ADDS_WORDS && IN_HALVES
+    /* The sum is right once all the carries have arrived, in whatever order. */
+    volatile global uint *halves = (volatile global uint *)(parts + at);
+    uint low = value, carry = atomic_add(halves, low) > UINT_MAX - low;
+    atomic_add(halves + 1, (uint)((ulong)value >> 32) + carry);
+#elif ADDS_WORDS
     ADD_WORD((volatile global WORD *)parts + at, (WORD)value);
 #elif ADDS_FLOATS && ON_NVIDIA && PART_BYTES == 8
     asm volatile("red.global.add.f64 [%0], %1;" ::"l"(parts + at), "d"(value) : "memory");

@@ -144,6 +144,18 @@ def test_a_distribution(narrow, draw, mean, variance):
     assert drawn.var() == pytest.approx(variance, 0.06)
 
 
+def test_whole_numbers_are_scattered_without_64_bit_atomics(narrow):
+    rng = np.random.default_rng(2)
+    places, terms = rng.integers(0, 3, 50_000), rng.integers(-(2**63), 2**63, 50_000)
+    expected, actual = np.zeros(3, "i8"), narrow.zeros(3, "i8")
+    for sums in (expected, actual):
+        np.add.at(sums, places, terms)
+    assert actual.tolist() == expected.tolist()
+    with pytest.raises(clserve.Error, match="needs 64-bit atomics"):
+        np.maximum.at(actual, places, terms)
+        actual.get()
+
+
 def test_what_is_not_emulated_is_refused(narrow):
     a = narrow.asarray(np.eye(2))
     for call in (np.sin, np.fft.fft, lambda a: a @ a):
