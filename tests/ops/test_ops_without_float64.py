@@ -114,6 +114,7 @@ def test_an_operation_is_right_or_needs_float64(narrow, family, dtype):
         "(n > 2.5) & (n != f) & (z != n)",
         "np.isclose(n, n + 1, 0.2)",
         "np.searchsorted(np.sort(f), n)",
+        "np.histogram(n, [-30, -20, -19, 0, 9], weights=f)[0]",
         "np.round(n * 7, -1)",
         "np.linspace(0, 1, 7, dtype='f4')",
         "np.logspace(0, 4, 5, dtype=int)",

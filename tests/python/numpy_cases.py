@@ -214,6 +214,7 @@ SUBJECTS = {
     """,
     # These need NumPy 2 for their names or their result types, or for an overlapping write.
     "NumPy 2": """
+        np.choose(n % 2, [f, 0])
         + np.unique_all(n)[2:], np.unique_counts(k)[1].sum(), np.unstack(a, axis=1), t.mT
         np.cumulative_sum(a, axis=1, include_initial=True)
         np.cumulative_prod(v), np.trapezoid(a, w[:5])

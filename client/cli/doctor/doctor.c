@@ -72,16 +72,15 @@ static void compare_environments(struct doctor *doctor, const struct msg_verdict
     }
 }
 
-/* Waits while the daemon tries drivers inside and outside its sandbox. */
-static cls_status diagnose(struct doctor *doctor, struct msg_diagnose query,
-                           struct kept_message **answer) {
+/* Waits while the daemon tries drivers inside and outside its sandbox. NULL after a failure. */
+static struct kept_message *diagnose(struct doctor *doctor, struct msg_diagnose query) {
     for (uint64_t deadline = clock_after(TRIAL_SECONDS);; usleep(TRIAL_POLL_MICROSECONDS)) {
-        cls_status status = supervisor_ask(&doctor->settings, OP_diagnose, &query, OP_diagnosis,
-                                           clock_after(STEP_SECONDS), answer);
-        if (status || !(*answer)->message.as.diagnosis.pending || clock_now() > deadline)
-            return status;
-        message_destroy(*answer);
-        *answer = NULL;
+        struct kept_message *answer = NULL;
+        supervisor_ask(&doctor->settings, OP_diagnose, &query, OP_diagnosis,
+                       clock_after(STEP_SECONDS), &answer);
+        if (!answer || !answer->message.as.diagnosis.pending || clock_now() > deadline)
+            return answer;
+        message_destroy(answer);
     }
 }
 
@@ -89,8 +88,8 @@ static cls_status diagnose(struct doctor *doctor, struct msg_diagnose query,
 static void suspect_sandbox(struct doctor *doctor) {
     char index[24];
     snprintf(index, sizeof index, "%zu", cls_devices_chosen(doctor->devices)->index);
-    struct kept_message *answer = NULL;
-    if (diagnose(doctor, (struct msg_diagnose){.try_device = index}, &answer))
+    struct kept_message *answer = diagnose(doctor, (struct msg_diagnose){.try_device = index});
+    if (!answer)
         return;
     /* A daemon that does not know `try_device` gives all its verdicts. */
     field_list_verdict given = answer->message.as.diagnosis.verdicts;
@@ -103,7 +102,8 @@ static void suspect_sandbox(struct doctor *doctor) {
 }
 
 static bool ask_daemon(struct doctor *doctor) {
-    if (diagnose(doctor, (struct msg_diagnose){.try_drivers = true}, &doctor->diagnosis))
+    doctor->diagnosis = diagnose(doctor, (struct msg_diagnose){.try_drivers = true});
+    if (!doctor->diagnosis)
         return blame(doctor, "connection");
     field_list_verdict given = doctor->diagnosis->message.as.diagnosis.verdicts;
     for (const struct msg_verdict *verdict = given.items; verdict < given.items + given.count;

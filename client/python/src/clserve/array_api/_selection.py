@@ -214,7 +214,10 @@ def extract(condition: Any, arr: Any) -> Any:
 
 
 def choose(a: Any, choices: Any, out: Any = None, mode: Any = "raise") -> Any:
-    index, *options = broadcast_arrays(*operands(a, *choices))
+    choices = list(choices)
+    index, *options = operands(a, *choices)
+    common = promoted(*(x if is_scalar(x) else y for x, y in zip(choices, options, strict=True)))
+    index, *options = broadcast_arrays(index, *(as_dtype(x, common) for x in options))
     stacked = stack(options)
     index, mode = _index(stacked, index, 0, mode)
     if mode == "raise":

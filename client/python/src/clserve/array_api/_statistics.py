@@ -9,7 +9,7 @@ import numpy as np
 from .._arrays import Array
 from .._errors import ArgumentError, InvalidError
 from .._indexing import Selection, reshaped
-from .._primitives import apply, cast, constant, run, take
+from .._primitives import apply, cast, constant, positions, run, take
 from ._base import (
     FLOAT32,
     FLOAT64,
@@ -123,11 +123,26 @@ percentile = _quantile("percentile", 100)
 nanpercentile = _quantile("nanpercentile", 100)
 
 
+def _tally_by_sorting(index: Array, length: int, weights: Array) -> Array:
+    """The last of each run of equal indices collects the run's sum, over distances that double."""
+    order = run("argsort", index)
+    keys, sums, reach = index[order], weights[order], 1
+    while reach < keys.size:
+        sums[reach:] += apply("where", keys[reach:] == keys[:-reach], sums[:-reach], 0)
+        reach *= 2
+    bins = positions(index.session, (length,))
+    last = searchsorted(keys, bins, "right") - 1
+    return apply("where", keys[last] == bins, sums[last], 0)
+
+
 def _tally(index: Array, length: int, weights: Array | None) -> Array:
     """An index outside the bins counts for none."""
     dtype = INT64 if weights is None else promoted(weights, FLOAT64)
     if weights is not None and weights.shape != index.shape:
         raise InvalidError(f"the weights have the shape {weights.shape}, not {index.shape}")
+    has_wide_atomics = "cl_khr_int64_base_atomics" in index.session.device.extensions
+    if weights is not None and index.size and not has_wide_atomics:
+        return _tally_by_sorting(index.ravel(), length, as_dtype(weights, dtype).ravel())
     totals = constant(index.session, (length,), 0, dtype)
     if index.size:
         Selection(totals, 0, index, "drop").write(1 if weights is None else weights, "add")
