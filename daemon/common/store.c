@@ -22,15 +22,22 @@ struct name {
     char text[sizeof STORE_FOLDER "/00/" + sizeof(struct digest_text)];
 };
 
-static struct msg_store_limits limits;
+static struct {
+    struct digest key;
+    uint64_t size, keep_free;
+} store;
 static atomic_bool has_hit_limit;
 
-void store_configure(const struct msg_store_limits *given) {
-    limits = given ? *given : (struct msg_store_limits){0};
+void store_configure(const struct msg_store_setup *setup) {
+    if (!setup)
+        return;
+    store.key = digest_of(setup->key.data, setup->key.size);
+    store.size = setup->size;
+    store.keep_free = setup->keep_free;
 }
 
 bool store_is_on(void) {
-    return limits.size > 0;
+    return store.size > 0;
 }
 
 static struct name folder_name(unsigned first_byte) {
@@ -40,14 +47,26 @@ static struct name folder_name(unsigned first_byte) {
 }
 
 static struct name file_name(const struct digest *digest) {
+    struct digest keyed = digest_of((struct digest[]){store.key, *digest}, 2 * sizeof *digest);
     struct name name;
-    snprintf(name.text, sizeof name.text, STORE_FOLDER "/%02x/%s", digest->bytes[0],
-             digest_text(digest).text);
+    snprintf(name.text, sizeof name.text, STORE_FOLDER "/%02x/%s", keyed.bytes[0],
+             digest_text(&keyed).text);
     return name;
 }
 
-static int open_file(const struct digest *digest, int flags) {
-    return open(file_name(digest).text, flags | O_NOFOLLOW | O_CLOEXEC, 0600);
+static int open_file(const struct name *name, int flags) {
+    return open(name->text, flags | O_NOFOLLOW | O_CLOEXEC, 0600);
+}
+
+static int create_file(const struct name *name) {
+    int fd = open_file(name, O_WRONLY | O_CREAT);
+    if (fd >= 0 || errno != ENOENT)
+        return fd;
+    struct name folder = *name;
+    *strrchr(folder.text, '/') = '\0';
+    mkdir(STORE_FOLDER, 0700);
+    mkdir(folder.text, 0700);
+    return open_file(name, O_WRONLY | O_CREAT);
 }
 
 int64_t store_room(const char *path, uint64_t keep_free) {
@@ -78,16 +97,12 @@ static void give_way(void) {
 /* A file is written in place. Writers of one name write the same bytes, and a reader checks them.
  */
 void store_put(const void *bytes, size_t size) {
-    if (!size || size > limits.size || has_hit_limit ||
-        store_room(".", limits.keep_free) < (int64_t)size)
+    if (!size || size > store.size || has_hit_limit ||
+        store_room(".", store.keep_free) < (int64_t)size)
         return;
     struct digest digest = digest_of(bytes, size);
-    int fd = open_file(&digest, O_WRONLY | O_CREAT);
-    if (fd < 0 && errno == ENOENT) {
-        mkdir(STORE_FOLDER, 0700);
-        mkdir(folder_name(digest.bytes[0]).text, 0700);
-        fd = open_file(&digest, O_WRONLY | O_CREAT);
-    }
+    struct name name = file_name(&digest);
+    int fd = create_file(&name);
     bool is_stored = false;
     if (fd >= 0) {
         errno = ENOSPC; /* what a short write means */
@@ -97,7 +112,7 @@ void store_put(const void *bytes, size_t size) {
     if (is_stored)
         return;
     bool is_full = errno == ENOSPC || errno == EDQUOT;
-    unlink(file_name(&digest).text);
+    unlink(name.text);
     if (is_full)
         give_way();
 }
@@ -118,7 +133,8 @@ static bool read_checked(int fd, const struct digest *digest, void *bytes, size_
 }
 
 bool store_get(const struct digest *digest, void *bytes, size_t size) {
-    int fd = store_is_on() ? open_file(digest, O_RDWR) : -1;
+    struct name name = file_name(digest);
+    int fd = store_is_on() ? open_file(&name, O_RDWR) : -1;
     if (fd < 0)
         return false;
     bool is_found = read_checked(fd, digest, bytes, size);

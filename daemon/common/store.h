@@ -1,4 +1,4 @@
-/* A user's store: bytes that they have sent, in files named by their digests.
+/* A user's store: bytes that they have sent, found by their digests.
  *
  * It is a folder in the user's cache, which must be the current folder. Any file may vanish or be
  * damaged at any time, and is then simply not found. The supervisor deletes those that have gone
@@ -11,8 +11,9 @@
 
 #define STORE_FOLDER "store"
 
-/* Until this is called, or with a `size` of 0, the store keeps and finds nothing. */
-void store_configure(const struct msg_store_limits *limits);
+/* Until this is called, or with a `size` of 0, the store keeps and finds nothing. Files are
+ * named under the user's secret `key`, since any worker can test whether a path exists. */
+void store_configure(const struct msg_store_setup *setup);
 bool store_is_on(void);
 
 /* Keeps the bytes under their own digest, if the disk has room to spare. */

@@ -81,6 +81,18 @@ def test_no_user_learns_what_another_has_sent(scene, job):
     assert not has_secret(token("add", "carol"))
 
 
+def test_the_name_of_a_file_does_not_show_what_is_in_it(scene):
+    """The sandbox lets a kernel on a CPU device test whether another user's file exists."""
+    piece = os.urandom(PIECE)
+    for user in ("carol", "dave"):
+        had(connect(scene.daemon, scene.daemon.token(user)), piece)
+    scene.daemon.kill()
+    (scene.caches / "store-key").write_bytes(b"damaged")
+    scene.daemon.start()
+    assert had(connect(scene.daemon, scene.daemon.token("carol")), piece) == [False]
+    assert len({path.name for path in scene.pieces()} - {digest(piece).hex()}) == 3
+
+
 def test_a_client_that_lies_about_a_digest_spoils_nothing(scene):
     wire, true, false = connect(scene.daemon), os.urandom(PIECE), os.urandom(PIECE)
     tag = begin_write(wire, PIECE)

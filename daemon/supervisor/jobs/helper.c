@@ -207,7 +207,7 @@ static void open_store(struct msg_job_setup *setup, struct msg_confinement *poli
     if (cache_prepare(jobs.supervisor, user, owner, &cache, &ignored))
         return;
     setup->cache_dir = cache.text;
-    setup->store = cache_store_limits(&jobs.supervisor->config);
+    setup->store = cache_store_setup(&jobs.supervisor->config, user);
     if (policy)
         policy->owns_folder = true;
 }

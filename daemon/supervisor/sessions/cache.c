@@ -19,6 +19,7 @@
 #include <unistd.h>
 
 #define USER_PREFIX "user-"
+#define KEY_FILE "store-key"
 #define TICK_MS 500
 #define MAX_TICKS_UNMEASURED 600
 #define TICKS_WHILE_OVERSIZE 10
@@ -39,7 +40,7 @@ static struct {
     /* The walking thread's own while `walking`. */
     struct path root;
     uint64_t limit;
-    struct msg_store_limits store;
+    uint64_t store_size, keep_free;
     bool walks_stores;
     bool has_stored; /* some store is not empty */
     struct {
@@ -62,8 +63,8 @@ static void shed(int root, const char *name) {
 
 /* On a disk that is short of room, each store gives up half of what it has. */
 static void shed_store(int root, const char *name) {
-    bool is_short = store_room(caches.root.text, caches.store.keep_free) < 0;
-    caches.has_stored |= cache_shed_store(root, name, caches.store.size, is_short);
+    bool is_short = store_room(caches.root.text, caches.keep_free) < 0;
+    caches.has_stored |= cache_shed_store(root, name, caches.store_size, is_short);
 }
 
 static void walk_all(uv_work_t *work) {
@@ -128,10 +129,15 @@ static void note_filling(const char *root) {
     caches.free_files = disk.f_ffree;
 }
 
+/* A store leaves twice the room that the spool does, so it is the first to give way. */
+static uint64_t room_to_leave(const struct config *config) {
+    return 4 * config->cache_size;
+}
+
 static bool stores_need_walk(void) {
     bool may_hold_room = caches.has_stored || caches.filled_since_stores;
-    return (caches.store.size && caches.filled_since_stores > caches.store.size / 16) ||
-           (may_hold_room && store_room(caches.root.text, caches.store.keep_free) < 0);
+    return (caches.store_size && caches.filled_since_stores > caches.store_size / 16) ||
+           (may_hold_room && store_room(caches.root.text, caches.keep_free) < 0);
 }
 
 static void on_tick(uv_timer_t *timer) {
@@ -141,7 +147,8 @@ static void on_tick(uv_timer_t *timer) {
     caches.root = paths_cache_dir(&supervisor->config);
     caches.limit = supervisor->config.cache_size;
     note_filling(caches.root.text);
-    caches.store = *cache_store_limits(&supervisor->config);
+    caches.store_size = supervisor->config.store_size;
+    caches.keep_free = room_to_leave(&supervisor->config);
     caches.walks_stores = !caches.ticks_left-- || stores_need_walk();
     if (caches.walks_stores) {
         caches.filled_since_stores = 0;
@@ -155,11 +162,38 @@ static void on_tick(uv_timer_t *timer) {
     }
 }
 
-/* A store leaves twice the room that the spool does, so it is the first to give way. */
-const struct msg_store_limits *cache_store_limits(const struct config *config) {
-    static struct msg_store_limits limits;
-    limits = (struct msg_store_limits){config->store_size, 4 * config->cache_size};
-    return &limits;
+/* If it cannot be kept, or is deleted, stores start afresh with the next daemon. */
+static const struct digest *master_key(const struct config *config) {
+    static struct digest key;
+    static bool is_known;
+    if (is_known)
+        return &key;
+    struct path path = path_format("%s/" KEY_FILE, paths_cache_dir(config).text);
+    struct buffer stored = {0};
+    if (uv_random(NULL, NULL, &key, sizeof key, 0, NULL))
+        return NULL;
+    if (access(path.text, F_OK))
+        paths_create_file(path.text, &key, sizeof key);
+    if (!buffer_read_file(&stored, path.text, sizeof key) && stored.size == sizeof key)
+        memcpy(&key, stored.data, sizeof key);
+    else
+        paths_replace_file(path.text, &key, sizeof key);
+    buffer_release(&stored);
+    is_known = true;
+    return &key;
+}
+
+const struct msg_store_setup *cache_store_setup(const struct config *config,
+                                                const struct user *user) {
+    static struct msg_store_setup setup;
+    static struct digest key;
+    const struct digest *master = user && config->store_size ? master_key(config) : NULL;
+    if (!master)
+        return NULL;
+    struct digest both[] = {*master, digest_of(user->id, strlen(user->id))};
+    key = digest_of(both, sizeof both);
+    setup = (struct msg_store_setup){{&key, sizeof key}, config->store_size, room_to_leave(config)};
+    return &setup;
 }
 
 void cache_configure(void) {

@@ -9,8 +9,9 @@
  * watches the caches for as long as there are workers. */
 cls_status cache_prepare(struct supervisor *supervisor, const struct user *user, uid_t owner,
                          struct path *folder, struct error *error);
-/* For a process that uses a store. Valid until the next call. */
-const struct msg_store_limits *cache_store_limits(const struct config *config);
+/* For a process that serves `user`; NULL if it has no store. Valid until the next call. */
+const struct msg_store_setup *cache_store_setup(const struct config *config,
+                                                const struct user *user);
 /* Measures the caches again, against a new cache_size. */
 void cache_configure(void);
 /* Whether their disk has too little room for a build. */

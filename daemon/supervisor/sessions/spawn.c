@@ -99,7 +99,7 @@ cls_status worker_prepare(struct worker *worker, struct msg_setup *setup, struct
     if (cache_prepare(worker->supervisor, worker->user, owner ? owner : geteuid(), &cache, error))
         return error->code;
     setup->cache_dir = cache.text;
-    setup->store = cache_store_limits(config);
+    setup->store = cache_store_setup(config, worker->user);
     return CLS_OK;
 }
 
