@@ -18,7 +18,8 @@ set(needed client-source kernels-plan protocol-wire protocol-transport protocol-
 
 add_library(clserve-shared SHARED ${whole})
 target_link_libraries(clserve-shared PRIVATE ${needed})
-target_link_options(clserve-shared PRIVATE LINKER:--no-undefined)
+# It is never unloaded, since an ssh login's thread outlives the sessions.
+target_link_options(clserve-shared PRIVATE LINKER:--no-undefined LINKER:-z,nodelete)
 set_target_properties(clserve-shared PROPERTIES EXPORT_NAME clserve VERSION ${PROJECT_VERSION} SOVERSION 0
                       LINKER_LANGUAGE C)
 

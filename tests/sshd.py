@@ -47,7 +47,8 @@ def with_accounts(folder, script=":"):
 class Sshd:
     """`ssh` is the client's command. The host `shared` reuses one connection; `fresh` does not."""
 
-    def __init__(self, *settings, script=":"):
+    def __init__(self, *settings, script=":", enter=(), address="127.0.0.1"):
+        """`enter` is a command prefix for the network namespace that has the `address`."""
         self.folder = folder = Path(tempfile.mkdtemp(prefix="clserve-ssh-", dir="/tmp"))
         folder.chmod(0o755)
         self.port = free_port()
@@ -61,7 +62,7 @@ class Sshd:
             Host shared
                 ControlPath {folder}/master
             Host shared fresh
-                HostName 127.0.0.1
+                HostName {address}
                 Port {self.port}
             Host *
                 User {getpass.getuser() if os.geteuid() else "root"}
@@ -75,7 +76,7 @@ class Sshd:
         """)
         settings = [
             *settings,
-            f"ListenAddress=127.0.0.1:{self.port}",
+            f"ListenAddress={address}:{self.port}",
             f"HostKey={folder}/host",
             f"AuthorizedKeysFile={folder}/key.pub",
             *("StrictModes=no", "PidFile=none", "MaxSessions=1000", "MaxStartups=100"),
@@ -89,11 +90,14 @@ class Sshd:
             )
         program = shutil.which("sshd") or "/usr/sbin/sshd"
         options = [f"-o{setting}" for setting in settings]
-        self.start(*prefix, program, "-D", "-e", "-f", "/dev/null", *options)
+        self.start(*enter, *prefix, program, "-D", "-e", "-f", "/dev/null", *options)
         self.wait_for(lambda: "Server listening" in self.log())
 
     def log(self):
         return (self.folder / "log").read_text()
+
+    def logins(self):
+        return self.log().count("Accepted publickey")
 
     def start(self, *command):
         with (self.folder / "log").open("a") as log:

@@ -1,5 +1,10 @@
-/* Leaves a named session, once the daemon has all its work. */
+/* Leaves a session: a named one once the daemon has all its work, and any other at once. */
+#include "leave.h"
+
 #include "request.h"
+
+static pthread_mutex_t remote_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct list remote; /* sessions to leave at exit */
 
 static cls_status await_arrival(cls_event *event, atomic_bool *flag) {
     cls_session *session = event->session;
@@ -43,4 +48,54 @@ cls_status cls_session_leave(cls_session *session) {
         return fail(CLS_E_CANCELLED, "a write waits for an event that was never signalled, so it "
                                      "will not run, and its array is poisoned");
     return CLS_OK;
+}
+
+void leave_for_good(cls_session *session) {
+    struct link *link = &session->channel.link;
+    struct error ignored;
+    if (!session->resume || session->name || session->failing ||
+        pthread_mutex_trylock(&session->sender.lock))
+        return;
+    session_gather(session, false);
+    if (!session->send_failed) {
+        link_send(link, OP_leave, 0, &(struct msg_leave){});
+        link_flush(link, &ignored);
+    }
+    pthread_mutex_unlock(&session->sender.lock);
+}
+
+/* The sessions stay usable, for destructors that run after this one. */
+__attribute__((destructor)) static void leave_all(void) {
+    pthread_mutex_lock(&remote_lock);
+    LIST_EACH (cls_session, session, &remote, in_remote) {
+        leave_for_good(session);
+        resume_flush(session->resume);
+    }
+    pthread_mutex_unlock(&remote_lock);
+}
+
+static void begin_child(void) {
+    pthread_mutex_init(&remote_lock, NULL);
+    remote = (struct list){0};
+}
+
+static void watch_forks(void) {
+    pthread_atfork(NULL, NULL, begin_child);
+}
+
+void leave_at_exit(cls_session *session) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
+    pthread_mutex_lock(&remote_lock);
+    list_append(&remote, &session->in_remote);
+    pthread_mutex_unlock(&remote_lock);
+}
+
+void leave_now(cls_session *session) {
+    if (!session->resume)
+        return;
+    pthread_mutex_lock(&remote_lock);
+    list_remove(&session->in_remote);
+    pthread_mutex_unlock(&remote_lock);
+    leave_for_good(session);
 }

@@ -17,6 +17,8 @@
 /* A caller that waits has a reply coming, and would spin all that time in a GPU's own driver. */
 #define WAITING_SPINS 4
 
+static _Thread_local bool is_progress_thread;
+
 static void (*const notices[OP_COUNT])(cls_session *, const struct message *) = {
     [OP_data] = transfer_receive,
 #define NOTICE(name, ...) [OP_##name] = notice_##name,
@@ -36,13 +38,15 @@ static void find_cause(cls_session *session, struct error *error) {
         error_format(error, CLS_E_DISCONNECTED, 0,
                      "lost the daemon at %s, and with it the session and its arrays: %s%s",
                      session->settings.options.url, error->text,
-                     status ? ", and the daemon no longer answers; see `clserve doctor`"
-                            : "; only a named session outlasts a dropped link");
+                     status ? ", and the daemon no longer answers; see `clserve doctor`" : "");
     *own = saved;
 }
 
 static void end(cls_session *session, struct error *error) {
-    if (!session->failing && error->code == CLS_E_DISCONNECTED)
+    bool is_unexplained = !session->failing && error->code == CLS_E_DISCONNECTED;
+    if (is_unexplained && session->resume)
+        resume_explain(session->resume, error);
+    else if (is_unexplained)
         find_cause(session, error);
     session_fail(session, error);
     copiers_drain(session); /* after this, nothing touches the caller's memory */
@@ -187,6 +191,10 @@ bool session_await_briefly(cls_session *session, atomic_bool *flag, uint64_t dea
     return *flag || session->ended;
 }
 
+bool session_is_awaited(cls_session *session) {
+    return !is_progress_thread || session->waits.waiters || session->waits.watchers;
+}
+
 void session_announce(cls_session *session) {
     if (session->waits.waiters || session->waits.watchers)
         pthread_cond_broadcast(&session->waits.changed);
@@ -209,6 +217,7 @@ static void *keep_moving(void *argument) {
     cls_session *session = argument;
     struct helper *self = &session->waits.progress;
     uint64_t turns_seen = 0;
+    is_progress_thread = true;
     thread_set_manner(THREAD_PROMPT);
     pthread_mutex_lock(&session->waits.lock);
     for (int idle_ticks = 0; !session->waits.closing;) {

@@ -10,6 +10,8 @@ bool session_await(cls_session *session, atomic_bool *flag, uint64_t deadline);
 /* The same for a deadline that must be kept. A reader that sends an upload's bytes on a socket can
  * be held up for as long as the link is, so the progress thread does that. */
 bool session_await_briefly(cls_session *session, atomic_bool *flag, uint64_t deadline);
+/* For a thread that is about to sleep on the link: whether that holds the program up. */
+bool session_is_awaited(cls_session *session);
 void session_announce(cls_session *session);
 /* Makes sure that events complete although nobody waits. `urgent`: bytes must flow now. */
 cls_status session_keep_moving(cls_session *session, bool urgent);

@@ -5,6 +5,7 @@
 #include "common/os/spin.h"
 #include "findings.h"
 #include "handle.h"
+#include "leave.h"
 #include "reader.h"
 #include "request.h"
 #include "transfer.h"
@@ -45,35 +46,38 @@ void session_fail(cls_session *session, const struct error *reason) {
         session->waits.failure.full = NULL;
         session->failing = true;
     }
-    transport_interrupt(&session->resume.current->transport);
     pthread_mutex_unlock(&session->waits.lock);
+    if (session->resume)
+        resume_interrupt(session->resume);
+    else
+        transport_interrupt(&session->channel.transport);
 }
 
 int session_poll(cls_session *session, unsigned events, uint64_t deadline) {
-    /* A named session's stream can gain bytes when another thread reconnects it. */
-    uint64_t longest = clock_now() + (session->name ? 100 * MILLISECOND : SECOND);
-    int ready = socket_wait(session->channel.link.stream->fd, events, LESSER(deadline, longest));
-    if (ready || session->memory)
-        return ready;
-    pthread_mutex_lock(&session->waits.lock);
-    struct transport *transport = &session->resume.current->transport;
-    if (socket_is_silent(transport->socket.stream.fd))
+    struct transport *transport = &session->channel.transport;
+    deadline = LESSER(deadline, clock_now() + SECOND);
+    if (session->resume)
+        return resume_wait(session->resume, events, deadline, session_is_awaited(session));
+    int ready = socket_wait(transport->stream->fd, events, deadline);
+    if (!ready && socket_is_silent(transport->network, SILENCE_SECONDS))
         transport_interrupt(transport);
-    pthread_mutex_unlock(&session->waits.lock);
-    return 0;
+    return ready;
+}
+
+static bool link_is_down(cls_session *session) {
+    return session->resume && resume_is_down(session->resume);
 }
 
 /* TCP counts its window in packets, ten when a connection is new or has been idle. With a packet
  * for each launch, a run of them would wait a round trip for room. */
 void session_gather(cls_session *session, bool launch) {
-    if (!session->channel.transport.distant)
+    if (!session->channel.transport.distant || !session->resume)
         return;
     pthread_mutex_lock(&session->waits.lock);
-    const struct transport *transport = &session->resume.current->transport;
     bool was_on = session->waits.launch_run == 2;
     session->waits.launch_run = launch ? LESSER(session->waits.launch_run + 1, 2) : 0;
-    if (transport->distant && was_on != (session->waits.launch_run == 2))
-        socket_gather(transport->network, !was_on);
+    if (was_on != (session->waits.launch_run == 2))
+        resume_gather(session->resume, !was_on);
     pthread_mutex_unlock(&session->waits.lock);
 }
 
@@ -87,7 +91,8 @@ static void end_at_daemon(cls_session *session) {
 }
 
 static void give_up(cls_session *session, const struct error *reason) {
-    bool still_ours = session->name && !session->failing;
+    bool still_ours = session->name && !session->failing && !link_is_down(session);
+    leave_for_good(session);
     session_fail(session, reason);
     if (still_ours)
         end_at_daemon(session);
@@ -104,6 +109,8 @@ void session_reject(cls_session *session, const struct message *message) {
 }
 
 double cls_session_held_seconds(cls_session *session) {
+    if (link_is_down(session))
+        return 0;
     struct error saved = *thread_error();
     struct msg_held query = {session->channel.welcome->message.as.welcome.session};
     struct kept_message *reply = NULL;
@@ -144,11 +151,16 @@ void session_forget_kernel(cls_session *session, const char *kernel) {
 
 void session_time_out(cls_session *session) {
     struct error error;
+    error_format(&error, CLS_E_TIMEOUT, 0, "timed out after %g s, which ended the session",
+                 session->settings.options.timeout);
     pthread_mutex_lock(&session->waits.lock);
     const char *kernel = session->waits.last_kernel;
-    error_format(&error, CLS_E_TIMEOUT, 0, "timed out after %g s, which ended the session%s%s%s",
-                 session->settings.options.timeout, kernel ? "; kernel " : "", kernel ? kernel : "",
-                 kernel ? " was launched last, and may be in an endless loop" : "");
+    if (link_is_down(session))
+        error_format(&error, CLS_E_TIMEOUT, 0, "%s; the link to the daemon was down", error.text);
+    else if (kernel)
+        error_format(&error, CLS_E_TIMEOUT, 0,
+                     "%s; kernel %s was launched last, and may be in an endless loop", error.text,
+                     kernel);
     pthread_mutex_unlock(&session->waits.lock);
     give_up(session, &error);
 }
@@ -179,6 +191,14 @@ static cls_status take_ring(cls_session *session) {
     return status;
 }
 
+static cls_status make_resumable(cls_session *session) {
+    if (resume_create(&session->channel, &session->settings, session->name, &session->resume))
+        return thread_error()->code;
+    session->channel.link.stream = resume_stream(session->resume);
+    leave_at_exit(session);
+    return CLS_OK;
+}
+
 static cls_status open_session(cls_session *session) {
     const cls_connect_options *options = &session->settings.options;
     const char *priority = getenv("CLSERVE_PRIORITY");
@@ -203,7 +223,7 @@ static cls_status open_session(cls_session *session) {
         spin_heed_load();
     session->channel.link.place = transfer_place;
     outflow_open(session);
-    status = session->name ? resume_init(session) : take_ring(session);
+    status = welcome->attachment ? make_resumable(session) : take_ring(session);
     session->can_share = session->memory != NULL;
     return status;
 }
@@ -217,7 +237,6 @@ cls_status cls_connect(const cls_connect_options *options, cls_session **out) {
     pthread_once(&fork_watch, watch_forks);
     session->generation = generation;
     session->counts.unthrottled = true;
-    session->resume.current = &session->channel;
     session->channel.transport.socket.stream.fd = -1;
     pthread_mutex_init(&session->sender.lock, NULL);
     pthread_mutex_init(&session->waits.lock, NULL);
@@ -274,12 +293,15 @@ void cls_disconnect(cls_session *session) {
     /* In a child, the locks may be held for good and the connection is still the parent's. */
     if (session_is_inherited(session)) {
         socket_stream_release(&session->channel.transport.socket);
+        if (session->resume)
+            resume_forget(session->resume);
         return;
     }
     struct error saved = *thread_error();
     if (!session->ended)
         cls_session_leave(session);
     *thread_error() = saved;
+    leave_now(session);
     struct error ending = own_ending();
     session_fail(session, &ending);
     session_await(session, &session->ended, NEVER);
@@ -291,7 +313,7 @@ void cls_disconnect(cls_session *session) {
     handles_release(session);
     events_release(session);
     outflow_release(session);
-    resume_release(session);
+    resume_destroy(session->resume);
     channel_close(&session->channel);
     free(session->name);
     settings_release(&session->settings);

@@ -1,15 +1,15 @@
 /* A session, as the library's parts share it. docs/internals/threads.md gives its states.
  *
- * Each part has one lock, or one owner. Where they nest, the order is sender.lock, resume.lock,
- * waits.lock. */
+ * Each part has one lock, or one owner. Where they nest, the order is sender.lock,
+ * waits.lock, and then the lock inside `resume`. */
 #pragma once
 
 #include "client/link/channel.h"
+#include "client/link/resume.h"
 #include "copiers.h"
 #include "event.h"
 #include "outflow.h"
 #include "protocol/transport/ring.h"
-#include "resume.h"
 
 #define EVENT_BUCKETS 16384
 
@@ -36,8 +36,8 @@ struct waits {
     pthread_mutex_t lock;
     pthread_cond_t changed; /* a flag was set, or the reader has stopped reading */
     atomic_bool reading;
-    atomic_uint waiters; /* threads that wait while another reads */
-    unsigned watchers;   /* threads that wait, and leave the reading to others */
+    atomic_uint waiters;  /* threads that wait while another reads */
+    atomic_uint watchers; /* threads that wait, and leave the reading to others */
     uint64_t reader_turns;
     struct helper progress, notifier;
     bool closing;
@@ -91,6 +91,7 @@ struct cls_session {
     struct channel channel;
     struct ring_stream ring;
     struct ring_memory *memory; /* NULL on the plain stream */
+    struct resume *resume;      /* NULL unless it is remote or named; it then has the transport */
     struct settings settings;
     char *name; /* NULL unless it is a named session */
     cls_device device;
@@ -113,8 +114,8 @@ struct cls_session {
     struct session_output output;
     struct copiers copiers;
     struct outflow outflow;
-    struct resume resume;
-    struct list pulled; /* the reader's: uploads that the worker has asked for */
+    struct list in_remote; /* see leave.h */
+    struct list pulled;    /* the reader's: uploads that the worker has asked for */
 };
 
 /* Fails if the session is NULL, has ended, or belongs to the parent of a fork. */

@@ -1,62 +1,12 @@
-/* Settings, the greeting, and queries to the supervisor. */
+/* The greeting, and queries to the supervisor. */
 #include "channel.h"
 
 #include "common/os/clock.h"
-#include "protocol/wire/checker.h"
-#include "tokens.h"
-#include "url_list.h"
+#include "parking.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-
-static char *given_or_variable(const char *given, const char *variable) {
-    const char *value = given ? given : getenv(variable);
-    return strdup(value ? value : "");
-}
-
-bool settings_ask_for_checker(void) {
-    const char *mode = getenv("CLSERVE_CHECK");
-    return mode && *mode && strcmp(mode, "0") != 0;
-}
-
-/* Applies CLSERVE_CHECK, and makes a request for the checker a request for its device. */
-static void check_settle(cls_connect_options *options) {
-    if (settings_ask_for_checker())
-        options->flags |= CLS_CONNECT_CHECK;
-    if (options->flags & CLS_CONNECT_CHECK)
-        options->device = CHECKER_NAME;
-}
-
-cls_status settings_init(struct settings *settings, const cls_connect_options *given) {
-    cls_connect_options *options = &settings->options;
-    cls_status status = options_read(options, sizeof *options, given);
-    check_settle(options);
-    options->url = options->url && *options->url ? strdup(options->url) : transport_default_url();
-    char *token = NULL;
-    if (!status && options->url && !(status = url_refuse_list(options->url)))
-        status = token_choose(options->token, options->url, true, &token);
-    options->token = token;
-    options->device = given_or_variable(options->device, "CLSERVE_DEVICE");
-    const char *ring = getenv("CLSERVE_RING");
-    if (ring && !strcmp(ring, "0"))
-        options->flags |= CLS_CONNECT_NO_RING;
-    if (status || (status = flags_check(options->flags, CLS_CONNECT_ALL_USERS)))
-        return status;
-    if (!(options->timeout >= 0 && options->wait >= 0))
-        return fail(CLS_E_INVALID, "`timeout` and `wait` must be 0 or a number of seconds");
-    return options->url && options->token && options->device ? CLS_OK : fail_no_memory();
-}
-
-void settings_release(struct settings *settings) {
-    free((char *)settings->options.url);
-    free((char *)settings->options.token);
-    free((char *)settings->options.device);
-}
-
-uint64_t settings_deadline(const struct settings *settings) {
-    return settings->options.timeout ? clock_after(settings->options.timeout) : NEVER;
-}
 
 static cls_status explain_silence(const struct settings *settings, cls_status status,
                                   bool answered) {
@@ -76,7 +26,7 @@ static cls_status await_welcome(struct channel *channel, const struct settings *
         cls_status status = link_receive_until(&channel->link, &message, limit, thread_error());
         if (status)
             return explain_silence(settings, status, answered);
-        if (message.op == OP_error)
+        if ((channel->was_refused = message.op == OP_error))
             return error_from_message(thread_error(), &message.as.error);
         if (message.op == OP_welcome)
             return (channel->welcome = message_keep(&message)) ? CLS_OK : fail_no_memory();
@@ -91,31 +41,51 @@ static cls_status await_welcome(struct channel *channel, const struct settings *
     }
 }
 
-cls_status channel_open(struct channel *channel, const struct settings *settings,
-                        struct msg_hello hello, uint64_t deadline) {
+/* Queues the greeting on the channel's transport. */
+static cls_status greet(struct channel *channel, const struct settings *settings,
+                        struct msg_hello hello) {
     const cls_connect_options *options = &settings->options;
-    *channel = (struct channel){0};
-    cls_status status = transport_open(&channel->transport, options->url, options->token, deadline);
-    if (status)
-        return status;
-    if (!(channel->linked = link_init(&channel->link, channel->transport.stream, MIB)))
+    const struct transport *transport = &channel->transport;
+    if (!(channel->linked = link_init(&channel->link, transport->stream, MIB)))
         return fail_no_memory();
-
-    const char *features[] = {"waiting", "ring"};
-    bool ring =
-        channel->transport.socket.accepts_descriptors && !(options->flags & CLS_CONNECT_NO_RING);
+    const char *features[] = {"waiting", transport->is_remote ? "resume" : "ring"};
+    bool has_both = transport->is_remote || !(options->flags & CLS_CONNECT_NO_RING);
     hello.version = PROTOCOL_VERSION;
-    hello.features = (struct strs){features, ring ? 2 : 1};
-    hello.token = channel->transport.needs_token ? options->token : NULL;
+    hello.features = (struct strs){features, has_both ? 2 : 1};
+    hello.token = transport->needs_token ? options->token : NULL;
     hello.device = options->device;
     hello.client = program_invocation_short_name;
     hello.wait_ms = options->wait ? 1 + (uint64_t)(LESSER(options->wait, 1e9) * 1000) : 0;
     link_send(&channel->link, OP_hello, 0, &hello);
+    return CLS_OK;
+}
+
+/* What follows the welcome may be for another reader, such as a resumed stream. */
+static cls_status finish_greeting(struct channel *channel, const struct settings *settings,
+                                  uint64_t deadline) {
     /* If this fails, the daemon may still have said why. */
     link_flush_until(&channel->link, deadline, thread_error());
-    status = await_welcome(channel, settings, deadline);
+    channel->link.exact = true;
+    cls_status status = await_welcome(channel, settings, deadline);
+    channel->link.exact = false;
     channel->link.max_frame = MAX_FRAME_BYTES;
     return status;
+}
+
+cls_status channel_open(struct channel *channel, const struct settings *settings,
+                        struct msg_hello hello, uint64_t deadline) {
+    *channel = (struct channel){0};
+    bool is_new_session = !hello.control && !hello.session;
+    bool was_parked = is_new_session && parking_take(&channel->transport, settings);
+    cls_status status =
+        was_parked ? CLS_OK : transport_open(&channel->transport, settings, deadline);
+    if (status || (status = greet(channel, settings, hello)))
+        return status;
+    status = finish_greeting(channel, settings, deadline);
+    if (!was_parked || channel->was_refused || status != CLS_E_UNREACHABLE)
+        return status;
+    channel_close(channel); /* it had died unnoticed */
+    return channel_open(channel, settings, hello, deadline);
 }
 
 void channel_close(struct channel *channel) {
@@ -125,13 +95,19 @@ void channel_close(struct channel *channel) {
     message_destroy(channel->welcome);
 }
 
-static cls_status ask(struct channel *channel, enum op op, const void *body, enum op expected,
-                      uint64_t deadline, struct kept_message **reply) {
+cls_status channel_ask(struct channel *channel, const struct settings *settings, enum op op,
+                       const void *body, enum op expected, uint64_t deadline,
+                       struct kept_message **reply) {
     struct error *error = thread_error();
     struct message message;
+    *channel = (struct channel){0};
+    if (transport_open(&channel->transport, settings, deadline) ||
+        greet(channel, settings, (struct msg_hello){.control = true}))
+        return error->code;
     link_send(&channel->link, op, 1, body);
-    if (link_flush_until(&channel->link, deadline, error) ||
-        link_receive_until(&channel->link, &message, deadline, error))
+    if (finish_greeting(channel, settings, deadline))
+        return error->code;
+    if (link_receive_until(&channel->link, &message, deadline, error))
         return error_prefix(error, "while asking the daemon");
     if (message.op == OP_error)
         return error_from_message(error, &message.as.error);
@@ -140,13 +116,16 @@ static cls_status ask(struct channel *channel, enum op op, const void *body, enu
     return !reply || (*reply = message_keep(&message)) ? CLS_OK : fail_no_memory();
 }
 
+void channel_park(struct channel *channel, const struct settings *settings, const void *owner) {
+    const struct msg_welcome *welcome = &channel->welcome->message.as.welcome;
+    if (channel->transport.network >= 0 && strs_contain(welcome->features, "hello"))
+        parking_put(&channel->transport, settings, owner);
+}
+
 cls_status supervisor_ask(const struct settings *settings, enum op op, const void *body,
                           enum op expected, uint64_t deadline, struct kept_message **reply) {
     struct channel channel;
-    cls_status status =
-        channel_open(&channel, settings, (struct msg_hello){.control = true}, deadline);
-    if (!status)
-        status = ask(&channel, op, body, expected, deadline, reply);
+    cls_status status = channel_ask(&channel, settings, op, body, expected, deadline, reply);
     channel_close(&channel);
     return status;
 }

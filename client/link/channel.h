@@ -4,23 +4,12 @@
 #include "protocol/wire/link.h"
 #include "transport.h"
 
-/* Connect options with their defaults filled in. The strings are its own, and never NULL. */
-struct settings {
-    cls_connect_options options;
-};
-
-cls_status settings_init(struct settings *settings, const cls_connect_options *given);
-/* Whether CLSERVE_CHECK does. */
-bool settings_ask_for_checker(void);
-void settings_release(struct settings *settings);
-/* When a blocking call that starts now must end. */
-uint64_t settings_deadline(const struct settings *settings);
-
 struct channel {
     struct link link;
     struct transport transport;
     struct kept_message *welcome;
     bool linked;
+    bool was_refused; /* an `error` came in place of the welcome */
 };
 
 /* Connects, completes and sends `hello`, and waits to be welcomed. Close the channel whether or not
@@ -29,7 +18,14 @@ cls_status channel_open(struct channel *channel, const struct settings *settings
                         struct msg_hello hello, uint64_t deadline);
 void channel_close(struct channel *channel);
 
-/* Asks the supervisor one thing on a connection of its own. An `error` reply is a failure, and so
- * is any reply but `expected`. `reply` may be NULL. */
+/* Opens a channel to the supervisor, with one query right behind the greeting. An `error` reply is
+ * a failure, and so is any reply but `expected`. `reply` may be NULL. Close the channel either way.
+ */
+cls_status channel_ask(struct channel *channel, const struct settings *settings, enum op op,
+                       const void *body, enum op expected, uint64_t deadline,
+                       struct kept_message **reply);
+/* After channel_ask has succeeded: leaves its connection for the next session; see parking.h. */
+void channel_park(struct channel *channel, const struct settings *settings, const void *owner);
+/* channel_ask, on a channel of its own. */
 cls_status supervisor_ask(const struct settings *settings, enum op op, const void *body,
                           enum op expected, uint64_t deadline, struct kept_message **reply);

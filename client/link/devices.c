@@ -2,6 +2,7 @@
 #include "devices.h"
 
 #include "channel.h"
+#include "parking.h"
 
 #include <stdlib.h>
 
@@ -22,16 +23,32 @@ cls_device device_from_message(const struct msg_device *about) {
                         .local_memory = about->local_memory};
 }
 
-cls_status cls_devices_list(const cls_connect_options *options, cls_devices **devices) {
+/* A session often follows, so the connection is left for it. */
+static cls_status ask_for_list(const cls_connect_options *options, struct kept_message **list) {
     struct settings settings;
+    struct channel channel;
+    cls_status status = settings_init(&settings, options);
+    if (!status) {
+        status = channel_ask(&channel, &settings, OP_devices,
+                             &(struct msg_devices){settings.options.device}, OP_device_list,
+                             settings_deadline(&settings), list);
+        if (!status)
+            channel_park(&channel, &settings, *list);
+        channel_close(&channel);
+    }
+    settings_release(&settings);
+    return status;
+}
+
+static void destroy_list(struct kept_message *list) {
+    parking_clear(list);
+    message_destroy(list);
+}
+
+cls_status cls_devices_list(const cls_connect_options *options, cls_devices **devices) {
     struct kept_message *list = NULL;
     *devices = NULL;
-    cls_status status = settings_init(&settings, options);
-    if (!status)
-        status =
-            supervisor_ask(&settings, OP_devices, &(struct msg_devices){settings.options.device},
-                           OP_device_list, settings_deadline(&settings), &list);
-    settings_release(&settings);
+    cls_status status = ask_for_list(options, &list);
     if (status)
         return status;
     field_list_device found = list->message.as.device_list.devices;
@@ -40,7 +57,7 @@ cls_status cls_devices_list(const cls_connect_options *options, cls_devices **de
     else if (!(*devices = malloc(sizeof **devices + found.count * sizeof(cls_device))))
         status = fail_no_memory();
     if (status) {
-        message_destroy(list);
+        destroy_list(list);
         return status;
     }
     **devices = (cls_devices){list, found.count};
@@ -63,6 +80,6 @@ const cls_device *cls_devices_chosen(const cls_devices *devices) {
 
 void cls_devices_destroy(cls_devices *devices) {
     if (devices)
-        message_destroy(devices->list);
+        destroy_list(devices->list);
     free(devices);
 }

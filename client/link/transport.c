@@ -2,7 +2,6 @@
 #include "transport.h"
 
 #include "common/os/clock.h"
-#include "protocol/transport/tunnel.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -55,7 +54,7 @@ static cls_status open_pair(struct transport *transport, int *other_end) {
     return CLS_OK;
 }
 
-cls_status transport_open(struct transport *transport, const char *text, const char *token,
+cls_status transport_open(struct transport *transport, const struct settings *settings,
                           uint64_t deadline) {
     static const char *const names[] = {
         [URL_UNIX] = "unix", [URL_TCP] = "tcp", [URL_TLS] = "tls", [URL_SSH] = "ssh"};
@@ -63,13 +62,16 @@ cls_status transport_open(struct transport *transport, const char *text, const c
     int fd = -1, end = -1;
     *transport = (struct transport){.socket.stream.fd = -1,
                                     .stream = &transport->socket.stream,
+                                    .network = -1,
                                     .patience = CONNECT_SECONDS * SECOND};
-    if (url_parse(text, &url, thread_error()))
+    if (url_parse(settings->options.url, &url, thread_error()))
         return CLS_E_ADDRESS;
     transport->name = names[url.scheme];
     transport->needs_token = url.scheme == URL_TCP || url.scheme == URL_TLS;
+    transport->is_remote = url.scheme != URL_UNIX;
     if (url.scheme == URL_SSH)
-        return open_pair(transport, &end) ? CLS_E_SYSTEM : ssh_open(transport, &url, end, deadline);
+        return open_pair(transport, &end) ? CLS_E_SYSTEM
+                                          : ssh_open(transport, &url, settings, end, deadline);
 
     deadline = LESSER(deadline, clock_after(CONNECT_SECONDS));
     cls_status status =
@@ -78,28 +80,35 @@ cls_status transport_open(struct transport *transport, const char *text, const c
         return status;
     socket_tune(fd);
     transport->distant = socket_is_distant(fd);
-    transport->network = fd;
     if (url.scheme != URL_TLS)
         socket_stream_init(&transport->socket, fd, url.scheme == URL_UNIX);
     else if ((status = open_pair(transport, &end)))
         descriptor_close(fd);
     else
-        status = tls_open(transport, &url, token, fd, end, deadline);
+        status = tls_open(transport, &url, settings->options.token, fd, end, deadline);
+    if (!status && transport->is_remote)
+        transport->network = fd;
     return status;
+}
+
+void transport_move(struct transport *to, struct transport *from) {
+    *to = *from;
+    to->stream = &to->socket.stream;
+    socket_stream_init(&from->socket, -1, false);
+    from->network = -1;
+    from->tunnel = NULL;
 }
 
 void transport_interrupt(struct transport *transport) {
     socket_shut(transport->socket.stream.fd, SOCKET_READ | SOCKET_WRITE);
-    if (transport->tunnel)
-        tunnel_interrupt(transport->tunnel);
 }
 
 void transport_close(struct transport *transport) {
-    if (transport->ssh)
+    bool leads_to_thread = transport->is_remote && transport->network != transport->stream->fd;
+    if (leads_to_thread)
         transport_interrupt(transport); /* a child of the program may hold the socket too */
     socket_stream_release(&transport->socket);
     tls_close(transport);
-    ssh_close(transport);
 }
 
 /* Under /tmp anyone could have made the socket, so it must be the user's own. */

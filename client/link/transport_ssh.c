@@ -1,144 +1,203 @@
-/* ssh://: runs `clserve relay` on the daemon's machine through the system's ssh. */
-#include "common/base/text.h"
+/* ssh://: each connection is a channel of the process's one login to that host. A login lasts until
+ * its link or the process ends, and has a thread that carries its channels. */
 #include "common/os/clock.h"
-#include "transport.h"
+#include "login.h"
+#include "protocol/transport/mux.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define LOGIN_SECONDS 120 /* someone may be typing a password */
-#define EXIT_SECONDS 1
-#define KEPT_BYTES 900 /* of the end of each kind of output */
-#define RELAY_FAILED 1
-#define SSH_FAILED 255
-#define NO_SUCH_COMMAND 127
+struct carrier {
+    struct list node; /* in `carriers` while it is logging in or takes channels */
+    char *description;
+    bool is_ready;
+    struct login login;
+    struct stream trunk;
+    struct mux mux;        /* its thread's */
+    struct buffer offered; /* sockets for new channels */
+    int doorbell[2];
+};
 
-static const char *variable_or(const char *name, const char *otherwise) {
-    const char *value = getenv(name);
-    return value && *value ? value : otherwise;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* for the list and all that is offered */
+static pthread_cond_t login_ended;
+static struct list carriers, inherited;
+
+static struct login *login_of(struct stream *trunk) {
+    return &CONTAINER_OF(trunk, struct carrier, trunk)->login;
 }
 
-/* The URL's parts are separate arguments, which neither the shell nor ssh reads as options. */
-static int spawn(process_id *child, const struct url *url, int data, int messages) {
-    struct buffer script = {0};
-    buffer_printf(&script, "exec %s \"$@\"", variable_or("CLSERVE_SSH", "ssh"));
-    const char *words[24] = {"sh", "-c", buffer_text(&script), "sh", "-T", "-a", "-x",
-                             "-oClearAllForwardings=yes", "-oRemoteCommand=none",
-                             /* As on TCP, a silent peer is given up after half a minute. */
-                             "-oServerAliveInterval=10"};
-    size_t count = 0;
-    while (words[count])
-        count++;
-    const char *given[][2] = {{"-l", url->user}, {"-p", url->port}, {"--", url->host}};
-    for (size_t i = 0; i < COUNT_OF(given); i++) {
-        if (*given[i][1]) {
-            words[count++] = given[i][0];
-            words[count++] = given[i][1];
+static ssize_t read_trunk(struct stream *trunk, void *bytes, size_t size) {
+    return socket_receive(login_of(trunk)->output, bytes, size);
+}
+
+static ssize_t write_trunk(struct stream *trunk, const struct iovec *parts, int count) {
+    return socket_send(login_of(trunk)->input, parts->iov_base, parts->iov_len);
+}
+
+/* With the lock held. */
+static void open_offered(struct carrier *carrier) {
+    const int *sockets = (const void *)carrier->offered.data;
+    for (size_t i = 0; i < carrier->offered.size / sizeof *sockets; i++)
+        mux_open(&carrier->mux, sockets[i]);
+    carrier->offered.size = 0;
+}
+
+static void destroy(struct carrier *carrier) {
+    mux_release(&carrier->mux);
+    descriptor_close(carrier->doorbell[0]);
+    descriptor_close(carrier->doorbell[1]);
+    buffer_release(&carrier->offered);
+    free(carrier->description);
+    free(carrier);
+}
+
+/* The relay's beats show a dead link even where ssh shares another's connection. A process that has
+ * only been stopped finds them waiting. */
+static bool is_silent(const struct carrier *carrier) {
+    return clock_now() > carrier->mux.heard_at + SILENCE_SECONDS * SECOND &&
+           !socket_wait(carrier->login.output, SOCKET_READ, 0);
+}
+
+static void *carry(void *argument) {
+    struct carrier *carrier = argument;
+    struct mux *mux = &carrier->mux;
+    while (mux->state == MUX_OPEN && !is_silent(carrier)) {
+        struct socket_watch others[] = {{carrier->doorbell[0], SOCKET_READ},
+                                        {carrier->login.messages, SOCKET_READ}};
+        mux_step(mux, others, COUNT_OF(others), mux->heard_at + SILENCE_SECONDS * SECOND);
+        if (others[0].is_ready) {
+            char rings[64];
+            socket_receive(carrier->doorbell[0], rings, sizeof rings);
+            pthread_mutex_lock(&lock);
+            open_offered(carrier);
+            pthread_mutex_unlock(&lock);
         }
+        if (others[1].is_ready)
+            login_show_messages(&carrier->login);
     }
-    words[count] = variable_or("CLSERVE_RELAY", "clserve relay");
-
-    int problem = script.failed ? ENOMEM : process_start_shell(child, words, data, messages);
-    buffer_release(&script);
-    return problem;
+    pthread_mutex_lock(&lock);
+    list_remove(&carrier->node);
+    open_offered(carrier);
+    pthread_mutex_unlock(&lock);
+    if (mux->state != MUX_OPEN && carrier->login.ssh) /* it may yet say why */
+        process_await_end(carrier->login.ssh, clock_now() + 100 * MILLISECOND);
+    login_show_messages(&carrier->login);
+    login_close(&carrier->login);
+    for (mux->state = MUX_BROKEN; mux->channel_count;)
+        mux_step(mux, NULL, 0, NEVER);
+    destroy(carrier);
+    return NULL;
 }
 
-/* Adds what can be read now. False at the end. */
-static bool collect(int fd, struct buffer *text) {
-    char bytes[4 * KIB];
-    ssize_t got = socket_receive(fd, bytes, sizeof bytes);
-    if (got <= 0)
-        return got < 0 && (errno == EAGAIN || errno == EINTR);
-    buffer_drop_front(text, text->size - LESSER(text->size, KEPT_BYTES));
-    buffer_append(text, bytes, (size_t)got);
-    return true;
+static void before_fork(void) {
+    pthread_mutex_lock(&lock);
 }
 
-static const char *last_words(struct buffer *text) {
-    buffer_drop_front(text, text->size - LESSER(text->size, KEPT_BYTES));
-    size_t size = 0;
-    for (size_t i = 0; i < text->size; i++)
-        if (text->data[i] != '\r')
-            text->data[size++] = text->data[i];
-    while (size && text->data[size - 1] == '\n')
-        size--;
-    text->size = size;
-    if (size)
-        text_clean(text->data, size, true);
-    return buffer_text(text);
+static void after_fork(void) {
+    pthread_mutex_unlock(&lock);
 }
 
-static cls_status ssh_failure_code(const char *said) {
-    if (strstr(said, "Permission denied"))
-        return CLS_E_DENIED;
-    return strstr(said, "Could not resolve") ? CLS_E_ADDRESS : CLS_E_UNREACHABLE;
+/* The child logs in for itself, and must not keep its parent's logins alive. */
+static void begin_child(void) {
+    LIST_EACH (struct carrier, carrier, &carriers, node) {
+        if (carrier->is_ready)
+            login_forget(&carrier->login);
+        list_remove(&carrier->node);
+        list_append(&inherited, &carrier->node);
+    }
+    condition_init(&login_ended);
+    pthread_mutex_unlock(&lock);
 }
 
-static cls_status explain(const struct url *url, bool late, int exit_status, struct buffer *printed,
-                          struct buffer *messages) {
-    const char *said = last_words(messages), *shown = last_words(printed);
-    if (exit_status == SSH_FAILED)
-        return fail(ssh_failure_code(said), "ssh to %s failed: %s", url->host, said);
-    if (exit_status == NO_SUCH_COMMAND)
-        return fail(CLS_E_UNREACHABLE,
-                    "ssh here, or clserve on %s, is missing: %s; install it, or give the relay's "
-                    "whole command in CLSERVE_RELAY",
-                    url->host, said);
-    return fail(CLS_E_UNREACHABLE, "`clserve relay` on %s %s%s%s%s%s", url->host,
-                late ? "did not start in time" : "ended", *said ? ": " : "", said,
-                *shown ? "; a login script there may be the cause, as it printed: " : "", shown);
+static void set_up(void) {
+    condition_init(&login_ended);
+    pthread_atfork(before_fork, after_fork, begin_child);
 }
 
-/* The relay sends nothing after its mark until it is greeted. */
-static cls_status await_relay(struct transport *transport, const struct url *url, int stderr_fd,
+static cls_status begin_carrying(struct carrier *carrier) {
+    pthread_t thread;
+    carrier->trunk = (struct stream){read_trunk, write_trunk, carrier->login.output};
+    carrier->mux = (struct mux){
+        .trunk = &carrier->trunk, .output_fd = carrier->login.input, .heard_at = clock_now()};
+    buffer_append(&carrier->mux.out, MUX_PREAMBLE, strlen(MUX_PREAMBLE));
+    int problem = socket_pair(carrier->doorbell);
+    if (problem)
+        return fail(CLS_E_SYSTEM, "cannot create a socket: %s", strerror(problem));
+    cls_status status = thread_start(&thread, carry, carrier);
+    if (!status)
+        pthread_detach(thread);
+    return status;
+}
+
+/* Called and returns with the lock held. Takes over `description`. NULL sets the thread's error. */
+static struct carrier *log_in(char *description, const struct url *url,
+                              const struct settings *settings, struct transport *transport,
                               uint64_t deadline) {
-    const size_t size = strlen(RELAY_MARK);
-    struct buffer printed = {0}, messages = {0};
-    struct socket_watch watched[] = {{transport->socket.stream.fd, SOCKET_READ},
-                                     {stderr_fd, SOCKET_READ}};
-    bool started = false, late = false;
-    for (bool open = true; open && !started && !late; late = clock_now() >= deadline) {
-        socket_wait_for_either(watched, deadline);
-        if (!collect(stderr_fd, &messages))
-            watched[1].fd = -1;
-        open = collect(watched[0].fd, &printed);
-        started = printed.size >= size && memmem(printed.data, printed.size, RELAY_MARK, size);
+    struct carrier *carrier = malloc(sizeof *carrier);
+    if (!carrier) {
+        free(description);
+        (void)fail_no_memory();
+        return NULL;
     }
-    cls_status status = CLS_OK;
-    if (!started) {
-        int exit_status = process_reap(&transport->ssh, late ? 0 : clock_after(EXIT_SECONDS));
-        if (transport->ssh)
-            process_terminate(transport->ssh);
-        for (int i = 0; i < 64 && collect(stderr_fd, &messages);)
-            i++;
-        transport->no_daemon = exit_status == RELAY_FAILED;
-        status = explain(url, late, exit_status, &printed, &messages);
+    *carrier = (struct carrier){.description = description, .doorbell = {-1, -1}};
+    list_append(&carriers, &carrier->node);
+    pthread_mutex_unlock(&lock);
+    cls_status status = login_open(&carrier->login, url, settings, transport, deadline);
+    pthread_mutex_lock(&lock);
+    pthread_cond_broadcast(&login_ended);
+    if (!status && !begin_carrying(carrier)) {
+        carrier->is_ready = true;
+        return carrier;
     }
-    buffer_release(&printed);
-    buffer_release(&messages);
-    return status;
+    if (!status)
+        login_close(&carrier->login);
+    list_remove(&carrier->node);
+    destroy(carrier);
+    return NULL;
 }
 
-cls_status ssh_open(struct transport *transport, const struct url *url, int end,
-                    uint64_t deadline) {
-    int messages[2] = {-1, -1};
-    process_id child = 0;
-    int problem = socket_pair(messages);
-    if (!problem)
-        problem = spawn(&child, url, end, messages[1]);
-    descriptor_close(end);
-    descriptor_close(messages[1]);
-    transport->ssh = problem ? 0 : child;
-    cls_status status = problem ? fail(CLS_E_SYSTEM, "cannot start ssh: %s", strerror(problem))
-                                : await_relay(transport, url, messages[0],
-                                              LESSER(deadline, clock_after(LOGIN_SECONDS)));
-    descriptor_close(messages[0]); /* ssh ignores SIGPIPE */
-    return status;
+static struct carrier *find(const char *description) {
+    LIST_EACH (struct carrier, carrier, &carriers, node)
+        if (!strcmp(carrier->description, description))
+            return carrier;
+    return NULL;
 }
 
-/* ssh ends with its input. It is not killed, since other sessions may be sharing its connection. */
-void ssh_close(struct transport *transport) {
-    if (transport->ssh)
-        process_reap(&transport->ssh, clock_after(EXIT_SECONDS));
+/* Called and returns with the lock held. NULL sets the thread's error. */
+static struct carrier *obtain(const struct url *url, const struct settings *settings,
+                              struct transport *transport, uint64_t deadline) {
+    char *description = login_describe(url);
+    if (!description) {
+        (void)fail_no_memory();
+        return NULL;
+    }
+    struct carrier *carrier;
+    while ((carrier = find(description)) && !carrier->is_ready && clock_now() < deadline)
+        condition_wait(&login_ended, &lock, deadline);
+    if (!carrier)
+        return log_in(description, url, settings, transport, deadline);
+    free(description);
+    if (carrier->is_ready)
+        return carrier;
+    (void)fail(CLS_E_UNREACHABLE, "the login to %s did not finish in time", url->host);
+    return NULL;
+}
+
+cls_status ssh_open(struct transport *transport, const struct url *url,
+                    const struct settings *settings, int end, uint64_t deadline) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, set_up);
+    pthread_mutex_lock(&lock);
+    struct carrier *carrier = obtain(url, settings, transport, deadline);
+    cls_status status = carrier ? CLS_OK : thread_error()->code;
+    if (carrier) {
+        buffer_append(&carrier->offered, &end, sizeof end);
+        socket_send(carrier->doorbell[1], "", 1);
+        if (carrier->offered.failed)
+            status = fail_no_memory();
+    }
+    pthread_mutex_unlock(&lock);
+    if (status)
+        descriptor_close(end);
+    return status;
 }

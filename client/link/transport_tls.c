@@ -1,4 +1,5 @@
 /* tls://: makes sure of the daemon before a byte of the token is sent. */
+#include "common/os/clock.h"
 #include "common/os/path.h"
 #include "protocol/transport/fingerprint.h"
 #include "protocol/transport/tunnel.h"
@@ -8,6 +9,8 @@
 #include <openssl/err.h>
 #include <stdlib.h>
 #include <string.h>
+
+#define LAST_BYTES_WAIT (100 * MILLISECOND)
 
 struct trust {
     const char *fingerprint; /* from the token, or "" */
@@ -123,6 +126,7 @@ cls_status tls_open(struct transport *transport, const struct url *url, const ch
 void tls_close(struct transport *transport) {
     if (!transport->tunnel)
         return;
+    tunnel_await_sent(transport->tunnel, clock_now() + LAST_BYTES_WAIT);
     tunnel_interrupt(transport->tunnel);
     pthread_join(transport->tunnel_thread, NULL);
     tunnel_destroy(transport->tunnel);

@@ -4,10 +4,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/sockios.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -91,7 +93,8 @@ void socket_stream_release(struct socket_stream *socket) {
 }
 
 static struct pollfd poll_request(int fd, unsigned events) {
-    int wanted = (events & SOCKET_READ ? POLLIN : 0) | (events & SOCKET_WRITE ? POLLOUT : 0);
+    int wanted = (events & SOCKET_READ ? POLLIN : 0) | (events & SOCKET_WRITE ? POLLOUT : 0) |
+                 (events & SOCKET_END ? POLLRDHUP : 0);
     return (struct pollfd){.fd = fd, .events = (short)wanted};
 }
 
@@ -100,13 +103,21 @@ int socket_wait(int fd, unsigned events, uint64_t deadline) {
     return poll(&request, 1, clock_poll_timeout(deadline));
 }
 
-int socket_wait_for_either(struct socket_watch watches[2], uint64_t deadline) {
-    struct pollfd requests[] = {poll_request(watches[0].fd, watches[0].events),
-                                poll_request(watches[1].fd, watches[1].events)};
-    int ready = poll(requests, COUNT_OF(requests), clock_poll_timeout(deadline));
-    for (size_t i = 0; i < COUNT_OF(requests); i++)
+int socket_wait_for_any(struct socket_watch *watches, size_t count, uint64_t deadline) {
+    struct pollfd requests[MAX_WATCHES];
+    for (size_t i = 0; i < count; i++)
+        requests[i] = poll_request(watches[i].fd, watches[i].events);
+    int ready = poll(requests, count, clock_poll_timeout(deadline));
+    for (size_t i = 0; i < count; i++) {
         watches[i].is_ready = requests[i].revents;
+        watches[i].has_hung_up = requests[i].revents & (POLLHUP | POLLERR);
+    }
     return ready;
+}
+
+void socket_await_taken(int fd, uint64_t deadline) {
+    for (int unread = 1; unread && clock_now() < deadline && !ioctl(fd, SIOCOUTQ, &unread);)
+        clock_sleep_until(clock_now() + 200 * MICROSECOND);
 }
 
 ssize_t socket_receive(int fd, void *bytes, size_t size) {
@@ -156,10 +167,15 @@ void socket_tune(int fd) {
     set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, 3);
 }
 
+/* False unless it is TCP. */
+static bool describe(int fd, struct tcp_info *info) {
+    *info = (struct tcp_info){0};
+    return !getsockopt(fd, IPPROTO_TCP, TCP_INFO, info, &(socklen_t){sizeof *info});
+}
+
 bool socket_is_distant(int fd) {
     struct tcp_info info;
-    return !getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info}) &&
-           info.tcpi_rtt >= 1000;
+    return describe(fd, &info) && info.tcpi_rtt >= 1000;
 }
 
 void socket_gather(int fd, bool on) {
@@ -167,9 +183,20 @@ void socket_gather(int fd, bool on) {
 }
 
 /* TCP_USER_TIMEOUT would also cut off a live peer that has merely stopped reading. */
-bool socket_is_silent(int fd) {
+bool socket_is_silent(int fd, unsigned seconds) {
     struct tcp_info info;
-    return !getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info}) &&
-           (info.tcpi_unacked || info.tcpi_probes > 1) &&
-           info.tcpi_last_ack_recv > SILENCE_SECONDS * 1000;
+    return describe(fd, &info) && (info.tcpi_unacked || info.tcpi_probes > 1) &&
+           LESSER(info.tcpi_last_ack_recv, info.tcpi_last_data_recv) > seconds * 1000;
+}
+
+/* A reset leaves these counts as they were, so one that only answers a probe shows as a loss. */
+bool socket_was_lost(int fd) {
+    struct tcp_info info;
+    if (describe(fd, &info))
+        return info.tcpi_probes || info.tcpi_retransmits;
+    return socket_wait(fd, 0, 0) > 0;
+}
+
+void socket_abandon(int fd) {
+    setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1}, sizeof(struct linger));
 }

@@ -25,6 +25,8 @@ static const char *state_of(const struct session *session) {
         return "ending";
     if (!session->worker->ready)
         return "starting";
+    if (!session->peer && session->link_was_lost && session->client_state == CLIENT_ATTACHED)
+        return "cut-off";
     if (session->usage.is_held_back)
         return "held";
     if (session->worker->report->stuck_since || session->usage.busy)

@@ -21,7 +21,7 @@ ssize_t replay_read(struct replay *replay, struct stream *inner, void *bytes, si
     return got;
 }
 
-static void keep(struct replay *replay, const char *bytes, size_t size) {
+void replay_keep(struct replay *replay, const char *bytes, size_t size) {
     for (size_t piece; size; bytes += piece, size -= piece, replay->sent += piece) {
         size_t at = replay->sent % REPLAY_BYTES;
         piece = LESSER(size, REPLAY_BYTES - at);
@@ -35,16 +35,26 @@ ssize_t replay_write(struct replay *replay, struct stream *inner, const struct i
                      int count) {
     ssize_t sent = inner->write(inner, parts, count);
     for (size_t left = sent > 0 ? (size_t)sent : 0, piece; left; left -= piece, parts++)
-        keep(replay, parts->iov_base, piece = LESSER(left, parts->iov_len));
+        replay_keep(replay, parts->iov_base, piece = LESSER(left, parts->iov_len));
     return sent;
 }
 
+bool replay_has(const struct replay *replay, uint64_t received) {
+    return received >= replay->kept_from && received <= replay->sent;
+}
+
+struct iovec replay_peek(const struct replay *replay, uint64_t received) {
+    size_t at = received % REPLAY_BYTES;
+    return (struct iovec){replay->kept + at, LESSER(replay->sent - received, REPLAY_BYTES - at)};
+}
+
 bool replay_rewind(struct replay *replay, uint64_t received, struct buffer *missing) {
-    if (received < replay->kept_from || received > replay->sent)
+    if (!replay_has(replay, received))
         return false;
-    for (uint64_t at = received, piece; at < replay->sent; at += piece) {
-        piece = LESSER(replay->sent - at, REPLAY_BYTES - at % REPLAY_BYTES);
-        buffer_append(missing, replay->kept + at % REPLAY_BYTES, piece);
+    for (uint64_t at = received; at < replay->sent;) {
+        struct iovec part = replay_peek(replay, at);
+        buffer_append(missing, part.iov_base, part.iov_len);
+        at += part.iov_len;
     }
     if (!missing->failed)
         replay->sent = received;

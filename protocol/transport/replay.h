@@ -26,6 +26,12 @@ ssize_t replay_read(struct replay *replay, struct stream *inner, void *bytes, si
 ssize_t replay_write(struct replay *replay, struct stream *inner, const struct iovec *parts,
                      int count);
 
+/* Counts and keeps bytes as if they had been written. */
+void replay_keep(struct replay *replay, const char *bytes, size_t size);
+/* Whether all that a peer with `received` bytes is missing is still kept. */
+bool replay_has(const struct replay *replay, uint64_t received);
+/* The next of those bytes, as far as they lie together. */
+struct iovec replay_peek(const struct replay *replay, uint64_t received);
 /* Appends what a peer that has `received` bytes is missing, and counts that as not yet sent. False
  * if it is no longer kept, or the peer claims more than was sent. */
 bool replay_rewind(struct replay *replay, uint64_t received, struct buffer *missing);

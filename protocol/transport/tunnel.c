@@ -44,6 +44,7 @@ struct direction {
 
 struct tunnel {
     int network, plain;
+    bool is_server;
     struct direction outward, inward;
     pthread_mutex_t lock; /* for all below */
     SSL *ssl;
@@ -132,7 +133,8 @@ struct tunnel *tunnel_create(SSL_CTX *context, int network, int plain) {
     }
     BIO_set_data(bio, tunnel);
     SSL_set_bio(tunnel->ssl, bio, bio);
-    (SSL_is_server(tunnel->ssl) ? SSL_set_accept_state : SSL_set_connect_state)(tunnel->ssl);
+    tunnel->is_server = SSL_is_server(tunnel->ssl);
+    (tunnel->is_server ? SSL_set_accept_state : SSL_set_connect_state)(tunnel->ssl);
     return tunnel;
 }
 
@@ -144,11 +146,11 @@ SSL *tunnel_ssl(struct tunnel *tunnel) {
 static int await(struct tunnel *tunnel, int fd, unsigned events, int other, uint64_t deadline) {
     struct socket_watch watched[] = {{fd, events}, {other}};
     for (uint64_t check = clock_after(SILENCE_CHECK_SECONDS);
-         !socket_wait_for_either(watched, LESSER(check, deadline));
+         !socket_wait_for_any(watched, COUNT_OF(watched), LESSER(check, deadline));
          check = clock_after(SILENCE_CHECK_SECONDS)) {
         if (deadline <= check)
             return ETIMEDOUT;
-        if (socket_is_silent(tunnel->network))
+        if (socket_is_silent(tunnel->network, SILENCE_SECONDS))
             tunnel_interrupt(tunnel);
     }
     return watched[1].is_ready && !watched[0].is_ready ? EPIPE : 0;
@@ -271,6 +273,20 @@ static bool take_piece(struct direction *direction, struct buffer *piece) {
     return true;
 }
 
+/* The gateway tells the daemon how the link ended in the way that socket_was_lost reads, so it
+ * leaves the plain socket half open until the daemon has looked. */
+static void end_direction(struct direction *direction) {
+    struct tunnel *tunnel = direction->tunnel;
+    direction->ended = true;
+    direction->broken = true;
+    if (socket_was_lost(tunnel->network))
+        tunnel_interrupt(tunnel);
+    socket_shut(direction->to, SOCKET_WRITE);
+    if (direction->encrypts && tunnel->is_server)
+        socket_wait(tunnel->plain, 0, clock_after(2 * LINGER_SECONDS));
+    socket_shut(direction->from, SOCKET_READ);
+}
+
 static void *pump(void *argument) {
     struct direction *direction = argument;
     struct buffer in = {0}, out = {0};
@@ -282,12 +298,8 @@ static void *pump(void *argument) {
         enter(direction, SENDING);
         direction->moved |= out.size > 0;
         good = !direction->broken && !send_all(direction, &out, NEVER) && good;
-        if (!good) {
-            direction->ended = true;
-            direction->broken = true;
-            socket_shut(direction->to, SOCKET_WRITE);
-            socket_shut(direction->from, SOCKET_READ);
-        }
+        if (!good && !direction->broken)
+            end_direction(direction);
         pthread_mutex_unlock(&direction->stages[SENDING]);
     }
     buffer_release(&in);
@@ -316,8 +328,13 @@ void tunnel_run(struct tunnel *tunnel) {
 }
 
 void tunnel_interrupt(struct tunnel *tunnel) {
-    socket_shut(tunnel->network, SOCKET_READ | SOCKET_WRITE);
     socket_shut(tunnel->plain, SOCKET_READ | SOCKET_WRITE);
+    socket_shut(tunnel->network, SOCKET_READ | SOCKET_WRITE);
+}
+
+void tunnel_await_sent(struct tunnel *tunnel, uint64_t deadline) {
+    while (!tunnel->outward.ended && clock_now() < deadline)
+        clock_sleep_until(clock_now() + 100 * MICROSECOND);
 }
 
 void tunnel_destroy(struct tunnel *tunnel) {

@@ -21,6 +21,8 @@ int tunnel_shake_hands(struct tunnel *tunnel, uint64_t deadline);
 /* Returns when both directions have ended. The end of one is passed on, and leaves the other open.
  * Threads that it starts have the caller's signal mask. */
 void tunnel_run(struct tunnel *tunnel);
+/* After the other end of `plain` has been shut down: waits until its bytes have been sent. */
+void tunnel_await_sent(struct tunnel *tunnel, uint64_t deadline);
 /* Makes tunnel_run return. Safe from any thread. */
 void tunnel_interrupt(struct tunnel *tunnel);
 void tunnel_destroy(struct tunnel *tunnel);

@@ -16,6 +16,8 @@
 
 /* `clserve relay` starts with this, which marks the end of whatever a login script has printed. */
 #define RELAY_MARK "\n\001clserve relay 1\n"
+/* One that can carry many connections, as mux.h describes, says this just before. */
+#define MUX_MARK "\n\001clserve channels 1"
 
 enum url_scheme { URL_UNIX, URL_TCP, URL_TLS, URL_SSH };
 

@@ -26,3 +26,5 @@
 #define REQUEST_OVERHEAD_BYTES 384
 /* On a ring, transfers up to this size travel inside frames and larger ones through slots. */
 #define INLINE_BYTES (64 * KIB)
+/* How long an unnamed session waits for a client whose TCP connection was closed, not lost. */
+#define CLOSED_LINK_MS 2000

@@ -67,15 +67,16 @@ def gateway_of(daemon):
 
 
 @contextlib.contextmanager
-def serving_once(serve):
-    """A port on which serve(connection) meets one client."""
+def serving_once(*servers):
+    """A port on which each serve(connection) in turn meets one client."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.settimeout(60)
 
         def accept():
-            with listener.accept()[0] as connection, contextlib.suppress(OSError):
-                connection.settimeout(60)
-                serve(connection)
+            for serve in servers:
+                with listener.accept()[0] as connection, contextlib.suppress(OSError):
+                    connection.settimeout(60)
+                    serve(connection)
 
         thread = threading.Thread(target=accept)
         thread.start()
@@ -216,8 +217,9 @@ def test_strangers_are_bounded_in_bytes(start_daemon):
             connection.sendall(b"\x16\x03\x03\x40\x00" + bytes(16384))
 
 
-def test_a_changed_byte_is_a_failure_and_never_a_result(daemon, tmp_path):
-    np.save(tmp_path / "a.npy", np.arange(1 << 20, dtype=np.float32))
+def test_a_changed_byte_is_sent_again_and_never_a_result(daemon, tmp_path):
+    values = np.random.default_rng().random(1 << 20, np.float32)
+    np.save(tmp_path / "a.npy", values)
 
     def carry(source, target, change_at):
         with contextlib.suppress(OSError):
@@ -228,18 +230,18 @@ def test_a_changed_byte_is_a_failure_and_never_a_result(daemon, tmp_path):
                 target.sendall(piece)
             target.shutdown(socket.SHUT_WR)
 
-    def serve(connection):
+    def serve(connection, change_at=-1):
         with dial(daemon) as upstream:
             requests = threading.Thread(target=carry, args=(connection, upstream, -1))
             requests.start()
-            carry(upstream, connection, 1 << 20)
+            carry(upstream, connection, change_at)
             connection.shutdown(socket.SHUT_RDWR)
             requests.join()
 
     words = ["run", SCALE, "scale", f"a={tmp_path}/a.npy", "k=2", "--out", f"a={tmp_path}/out.npy"]
-    with serving_once(serve) as url:
-        said = daemon.client("tls").clserve(*words, "--url", url, expect=1).stderr
-    assert "lost the daemon" in said and not (tmp_path / "out.npy").exists()
+    with serving_once(lambda connection: serve(connection, 1 << 20), serve) as url:
+        daemon.client("tls").clserve(*words, "--url", url)
+    assert (np.load(tmp_path / "out.npy") == 2 * values).all()
 
 
 def test_a_dead_gateway_is_replaced(start_daemon):

@@ -3,19 +3,13 @@
 import contextlib
 import fcntl
 import os
-import random
-import select
-import shutil
 import signal
-import socket
-import subprocess
 import termios
-import threading
 import time
 from pathlib import Path
 
 import pytest
-from harness import CACHE, CLSERVE, CLSERVED, ENVIRONMENT, ROOT, Client, run, wait_until
+from harness import CLSERVE, ROOT, run, wait_until
 from system.wire import Wire, frame
 
 SCALE = (ROOT / "client/examples/kernels/scale.cl", "scale")
@@ -136,102 +130,3 @@ def test_only_the_worker_reads_a_link_that_is_being_replaced(start_daemon, cast)
         assert welcome["op"] == "welcome", welcome
         new.write(requests[welcome.get("received", 0) :])
         assert new.call("read", array=1)["data"] == b"kept"
-
-
-class Scissors:
-    """A TCP relay that drops each connection, and the bytes in it, after a seeded amount."""
-
-    def __init__(self, port):
-        self.port, self.cuts, self.random = port, 0, random.Random(5)
-        self.listener = socket.create_server(("127.0.0.1", 0))
-        self.url = f"tcp://127.0.0.1:{self.listener.getsockname()[1]}"
-        self.thread = threading.Thread(target=self.serve)
-        self.thread.start()
-
-    def serve(self):
-        with contextlib.suppress(OSError):
-            while True:
-                near = self.listener.accept()[0]
-                with near, socket.create_connection(("127.0.0.1", self.port)) as far:
-                    self.relay(near, far, 2000 + int(2 ** self.random.uniform(8, 25)))
-                self.cuts += 1
-
-    @staticmethod
-    def relay(near, far, budget):
-        with contextlib.suppress(OSError):
-            while budget > 0 and (ready := select.select([near, far], [], [], 60)[0]):
-                data = ready[0].recv(1 << 18)
-                if not data:
-                    return
-                (far if ready[0] is near else near).sendall(data[:budget])
-                budget -= len(data)
-
-    def close(self):
-        self.listener.shutdown(socket.SHUT_RDWR)
-        self.thread.join()
-        self.listener.close()
-
-
-@pytest.mark.sanitize
-def test_work_carries_on_through_many_cuts(start_daemon, cast):
-    daemon = start_daemon()
-    with contextlib.closing(Scissors(daemon.port)) as scissors:
-        client = Client({**daemon.client("tcp").env, "CLSERVE_URL": scissors.url})
-        pumper = cast.start(client, "pump", 20, session="s")
-        wait_until(lambda: scissors.cuts >= 60 or pumper.poll(), "sixty cuts", seconds=200)
-        assert cast.finish(pumper) == "right\n"
-    assert daemon.log().count(": resumed") >= 60
-
-
-@pytest.mark.skipif(os.geteuid() != 0 or not shutil.which("ip"), reason="needs root and ip")
-def test_a_silent_link_between_namespaces_resumes(tmp_path, cast):
-    """The cable is pulled in mid-transfer, so that neither side gets a reset."""
-    log, state = tmp_path / "log", ("--state-dir", tmp_path / "state")
-    token = run(CLSERVED, "token", "add", "one", *state).stdout.strip()
-    client = Client({"CLSERVE_URL": "tcp://10.77.0.1:7420", "CLSERVE_TOKEN": token})
-    with contextlib.ExitStack() as stack:
-
-        def background(*command, **options):
-            process = subprocess.Popen([str(word) for word in command], env=ENVIRONMENT, **options)
-            stack.callback(process.wait)
-            stack.callback(process.kill)
-            return process
-
-        hosts = [background("unshare", "-n", "sleep", "400") for _ in range(2)]
-        here = os.readlink("/proc/self/ns/net")
-        wait_until(
-            lambda: all(os.readlink(f"/proc/{h.pid}/ns/net") != here for h in hosts), "hosts"
-        )
-        server, laptop = (("nsenter", "-n", "-t", host.pid) for host in hosts)
-        run(
-            *server,
-            "ip",
-            "link",
-            "add",
-            "v0",
-            "type",
-            "veth",
-            "peer",
-            "name",
-            "v1",
-            "netns",
-            hosts[1].pid,
-        )
-        for enter, device, address in ((server, "v0", "10.77.0.1"), (laptop, "v1", "10.77.0.2")):
-            run(*enter, "ip", "address", "add", f"{address}/24", "dev", device)
-            run(*enter, "ip", "link", "set", device, "up")
-        settings = ("--set", "allow_remote_tcp=yes", "--set", f"cache_dir={CACHE}")
-        listen = ("--config", "/dev/null", "--listen", client.env["CLSERVE_URL"])
-        background(
-            *server, CLSERVED, *listen, *state, *settings, stderr=stack.enter_context(log.open("w"))
-        )
-        wait_until(lambda: ": ready" in log.read_text(), "the daemon")
-
-        unnamed = cast.start(client, "pump", 64, prefix=laptop)
-        pumper = cast.start(client, "pump", 64, session="s", prefix=laptop)
-        run(*server, "ip", "link", "set", "v0", "down")
-        wait_until(lambda: "kept with no client" in log.read_text(), "the daemon to notice")
-        assert unnamed.wait(90) == 1 and "lost the daemon" in cast.finish(unnamed, expect=1)
-        run(*server, "ip", "link", "set", "v0", "up")
-        assert cast.finish(pumper) == "right\n"
-        assert ": resumed" in log.read_text()

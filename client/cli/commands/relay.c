@@ -2,105 +2,157 @@
 #include "client/cli/support/cli.h"
 #include "client/core/core.h"
 #include "common/os/clock.h"
+#include "protocol/transport/mux.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#define BULK_BYTES (32 * KIB)
-/* Linux gives a user 64 MiB of pipes, which holds these for the default sessions_per_user. */
-#define PIECE_BYTES (256 * KIB)
+/* Linux gives a user 64 MiB of pipes. */
 #define SSH_PIPE_BYTES (512 * KIB)
+/* When sshd ends, it closes the relay's input and output within this of each other. */
+#define SSHD_EXIT (500 * MILLISECOND)
 
-/* One direction. The bytes go by reference through a pipe of the relay's own. */
-struct course {
-    int from, to, pipe[2];
-};
+static struct settings settings;
+/* Made at the start, so that a missing daemon fails the login. The first channel takes it. */
+static int first_socket = -1;
 
-/* Any of the descriptors may be non-blocking. False if `other` hangs up while this waits. */
-static bool await(int fd, short events, int other) {
-    struct pollfd watched[] = {{.fd = fd, .events = events}, {.fd = other}};
-    if (errno != EAGAIN && errno != EINTR)
-        return false;
-    poll(watched, COUNT_OF(watched), -1);
-    return watched[0].revents || !watched[1].revents;
+/* -1 sets the thread's error. */
+static int open_daemon(void) {
+    struct transport transport;
+    return transport_open(&transport, &settings, NEVER) ? -1 : transport.stream->fd;
 }
 
-static bool course_open(struct course *course, int from, int to) {
-    *course = (struct course){.from = from, .to = to};
-    return !pipe2(course->pipe, O_CLOEXEC);
+/* A socket that holds the thread's error, as a daemon would send it. */
+static int open_refusal(void) {
+    struct msg_error refusal = error_to_message(thread_error(), true);
+    struct buffer frame = {0};
+    int ends[2];
+    if (socket_pair(ends))
+        return -1;
+    message_encode(&frame, OP_error, 0, &refusal, false);
+    socket_send(ends[1], frame.data, frame.size);
+    buffer_release(&frame);
+    close(ends[1]);
+    return ends[0];
 }
 
-/* With pipes of the usual size, sshd and the relay spend a transfer waking each other. */
-static void enlarge(const struct course *course) {
-    fcntl(course->pipe[0], F_SETPIPE_SZ, (int)PIECE_BYTES);
-    fcntl(course->from, F_SETPIPE_SZ, (int)SSH_PIPE_BYTES);
-    fcntl(course->to, F_SETPIPE_SZ, (int)SSH_PIPE_BYTES);
+static int connect_channel(void) {
+    int fd = first_socket >= 0 ? first_socket : open_daemon();
+    first_socket = -1;
+    return fd >= 0 ? fd : open_refusal();
 }
 
-static bool drain(const struct course *course, size_t size) {
-    while (size) {
-        ssize_t sent = splice(course->pipe[0], NULL, course->to, NULL, size, 0);
-        if (sent < 0 && !await(course->to, POLLOUT, -1))
-            return false;
-        size -= (size_t)GREATER(sent, 0);
+static ssize_t read_input(struct stream *stream, void *bytes, size_t size) {
+    return read(STDIN_FILENO, bytes, size);
+}
+
+static ssize_t write_output(struct stream *stream, const struct iovec *parts, int count) {
+    return writev(STDOUT_FILENO, parts, count);
+}
+
+/* The beats let the client, and the TCP under sshd, notice a dead link. If the client has closed,
+ * its channels end in good order. Otherwise they are just closed, which the daemon takes for a lost
+ * link; see socket_was_lost. */
+static void carry_channels(void) {
+    struct stream trunk = {read_input, write_output, STDIN_FILENO};
+    struct mux mux = {&trunk, STDOUT_FILENO, connect_channel};
+    for (int fd = STDIN_FILENO; fd <= STDOUT_FILENO; fd++) {
+        fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_NONBLOCK);
+        /* With pipes of the usual size, sshd and the relay spend a transfer waking each other. */
+        fcntl(fd, F_SETPIPE_SZ, (int)SSH_PIPE_BYTES);
     }
+    for (uint64_t beat_at = clock_after(MUX_BEAT_SECONDS); mux.state == MUX_OPEN;) {
+        mux_step(&mux, NULL, 0, beat_at);
+        if (clock_now() >= beat_at) {
+            mux_beat(&mux);
+            beat_at = clock_after(MUX_BEAT_SECONDS);
+        }
+    }
+    bool client_has_closed = mux.state == MUX_ENDED && mux.channel_count &&
+                             !socket_wait(STDOUT_FILENO, 0, clock_now() + SSHD_EXIT);
+    while (client_has_closed && mux.channel_count)
+        mux_step(&mux, NULL, 0, NEVER);
+    mux_release(&mux);
+}
+
+/* Either descriptor may be non-blocking. */
+static bool write_all(int fd, const char *bytes, size_t size) {
+    for (ssize_t sent; size; bytes += sent, size -= (size_t)sent)
+        if ((sent = write(fd, bytes, size)) < 0) {
+            if (errno != EAGAIN)
+                return false;
+            socket_wait(fd, SOCKET_WRITE, NEVER);
+            sent = 0;
+        }
     return true;
 }
 
-static void carry(const struct course *course) {
-    bool wide = false;
-    for (ssize_t got; (got = splice(course->from, NULL, course->pipe[1], NULL, PIECE_BYTES, 0));) {
-        if (got < 0 ? !await(course->from, POLLIN, course->to) : !drain(course, (size_t)got))
-            return;
-        if (!wide && (wide = got >= (ssize_t)BULK_BYTES))
-            enlarge(course);
-    }
+static size_t read_some(int fd, char *bytes, size_t size) {
+    ssize_t got;
+    while ((got = read(fd, bytes, size)) < 0 && errno == EAGAIN)
+        socket_wait(fd, SOCKET_READ, NEVER);
+    return (size_t)GREATER(got, 0);
 }
 
-static void *carry_requests(void *argument) {
-    const struct course *course = argument;
-    carry(course);
-    shutdown(course->to, SHUT_WR);
+static void copy(int from, int to) {
+    char bytes[256 * KIB];
+    size_t size;
+    do
+        size = read_some(from, bytes, sizeof bytes);
+    while (size && write_all(to, bytes, size));
+}
+
+static void *carry_requests(void *unused) {
+    copy(STDIN_FILENO, first_socket);
+    shutdown(first_socket, SHUT_WR);
     return NULL;
 }
 
-static cls_status open_local_daemon(struct transport *transport) {
-    const char *given = cli_connect_options.url;
-    char *url = given ? strdup(given) : transport_default_url();
-    cls_status status;
-    if (!url)
-        status = fail_no_memory();
-    else if (strncmp(url, "unix://", strlen("unix://")) != 0)
-        status =
-            fail(CLS_E_ADDRESS, "relay needs a unix:// address on its own machine, not %s", url);
-    else
-        status = transport_open(transport, url, "", NEVER);
-    free(url);
+/* For a client that speaks the protocol straight away. */
+static cls_status carry_one(const char *start, size_t size) {
+    pthread_t requests;
+    write_all(first_socket, start, size);
+    cls_status status = thread_start(&requests, carry_requests, NULL);
+    if (!status)
+        copy(first_socket, STDOUT_FILENO);
     return status;
 }
 
+/* Returns how many came before either side ended. */
+static size_t read_start(char *start, size_t size) {
+    struct socket_watch watched[] = {{STDIN_FILENO, SOCKET_READ}, {first_socket, SOCKET_END}};
+    size_t have = 0;
+    for (size_t got = 1; got && have < size; have += got) {
+        socket_wait_for_any(watched, COUNT_OF(watched), NEVER);
+        got = watched[0].is_ready ? read_some(STDIN_FILENO, start + have, size - have) : 0;
+    }
+    return have;
+}
+
 static int relay_main(int argc, char **argv) {
-    static struct transport transport;
-    static struct course up, down;
     if (cli_next_option(argc, argv, "", NULL) != -1 || optind < argc)
         cli_usage_error("relay takes no arguments");
     if (isatty(STDOUT_FILENO))
         cli_usage_error("relay is for ssh:// clients to start, without a terminal");
     signal(SIGPIPE, SIG_IGN);
-    pthread_t requests;
-    cls_status status = open_local_daemon(&transport);
-    if (!status && (!course_open(&up, STDIN_FILENO, transport.stream->fd) ||
-                    !course_open(&down, transport.stream->fd, STDOUT_FILENO)))
-        status = fail(CLS_E_SYSTEM, "cannot create a pipe: %s", strerror(errno));
-    if (status || (status = thread_start(&requests, carry_requests, &up)))
-        return cli_report(status);
-    if (write(down.pipe[1], RELAY_MARK, strlen(RELAY_MARK)) > 0 && drain(&down, strlen(RELAY_MARK)))
-        carry(&down);
+    if (settings_init(&settings, &cli_connect_options))
+        return cli_report(thread_error()->code);
+    if (strncmp(settings.options.url, "unix://", strlen("unix://")) != 0)
+        return cli_report(fail(CLS_E_ADDRESS,
+                               "relay needs a unix:// address on its own machine, not %s",
+                               settings.options.url));
+    if ((first_socket = open_daemon()) < 0)
+        return cli_report(thread_error()->code);
+    char start[sizeof MUX_PREAMBLE - 1];
+    write_all(STDOUT_FILENO, MUX_MARK RELAY_MARK, strlen(MUX_MARK RELAY_MARK));
+    size_t size = read_start(start, sizeof start);
+    if (size < sizeof start || memcmp(start, MUX_PREAMBLE, size) != 0)
+        return cli_report(carry_one(start, size));
+    carry_channels();
     return EXIT_OK;
 }
 

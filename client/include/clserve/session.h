@@ -32,6 +32,9 @@ typedef struct cls_connect_options {
     const char *name;
     /* Optional. Told why cls_connect waits for a named session, in place of on_waiting. */
     void (*on_delay)(const char *reason, void *user_data);
+    /* Optional. Told when a remote session waits for its link, and when that is back. It may run on
+     * any thread, and must not call the library. Without it, a line goes to standard error. */
+    void (*on_notice)(const char *text, void *user_data);
 } cls_connect_options;
 
 enum {

@@ -202,6 +202,14 @@ enum standing access_standing(struct user *user) {
     return cache->overall;
 }
 
+cls_status access_check_standing(struct user *user, struct error *error) {
+    if (access_standing(user) != STANDING_BARRED)
+        return CLS_OK;
+    return error_set(error, CLS_E_DENIED,
+                     "the token of %s has been revoked, or the account is no longer admitted",
+                     user->name);
+}
+
 static void on_warnings(struct directory_query *query, const struct directory_entry *entry) {
     const struct buffer *lines = &entry->warnings;
     for (size_t at = 0, size; at < lines->size; at += size + 1) {

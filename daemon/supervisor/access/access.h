@@ -26,5 +26,7 @@ void access_forget(struct identity *identity);
 /* Whether a user, who need not be connected, still has a token or an admitted account. It is
  * STANDING_UNKNOWN until the directory has answered. */
 enum standing access_standing(struct user *user);
+/* Fails if it is STANDING_BARRED. */
+cls_status access_check_standing(struct user *user, struct error *error);
 /* Call when the configuration is new. Logs what would keep out users whom it means to let in. */
 void access_configure(struct users *users);

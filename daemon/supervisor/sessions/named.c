@@ -4,6 +4,7 @@
 #include "causes.h"
 #include "endings.h"
 #include "peer.h"
+#include "resumption.h"
 #include "worker.h"
 
 #include <inttypes.h>
@@ -19,8 +20,8 @@ static const struct msg_hello *hello_of(const struct peer *peer) {
     return &peer->hello->message.as.hello;
 }
 
-static struct session *find(struct supervisor *supervisor, const struct user *user,
-                            const char *name) {
+struct session *named_find(struct supervisor *supervisor, const struct user *user,
+                           const char *name) {
     struct sessions *sessions = &supervisor->sessions;
     struct list *lists[] = {&sessions->admitted, &sessions->waiting};
     for (size_t i = 0; i < COUNT_OF(lists) && *name; i++)
@@ -30,72 +31,13 @@ static struct session *find(struct supervisor *supervisor, const struct user *us
     return NULL;
 }
 
-static bool is_ending(const struct session *session) {
-    return session->worker && (session->worker->child.killed || session->worker->cause.code);
-}
-
 static bool client_has_left(const struct session *session) {
     return session->attachment && session->worker->report->client_left;
 }
 
-static cls_status tell_displaced(const char *name, struct error *error) {
+cls_status named_tell_displaced(const char *name, struct error *error) {
     return error_set(error, CLS_E_CANCELLED, "another client has attached to the session \"%s\"",
                      name);
-}
-
-static void displace(struct session *session) {
-    struct peer *former = session->peer;
-    struct error error;
-    former->session = NULL;
-    session->peer = NULL;
-    session->idle_since = uv_now(session->supervisor->loop);
-    (void)tell_displaced(session->name, &error);
-    /* The worker reads the old socket until it hears of the new one. To dismiss a peer that it
-     * serves would discard input meanwhile, and leave holes in its requests. */
-    if (former->state == PEER_SERVED)
-        peer_close(former);
-    else
-        peer_dismiss(former, &error);
-}
-
-static void attach(struct session *session, struct peer *peer) {
-    session->peer = peer;
-    peer->session = session;
-    if (session->worker && session->worker->ready)
-        session_hand_over(session);
-}
-
-static cls_status check_resumption(const struct peer *peer, const struct session *session,
-                                   struct error *error) {
-    const struct msg_hello *hello = hello_of(peer);
-    bool is_same = session && session->id == hello->session && session->attachment;
-    if (is_same && session->attachment != hello->attachment)
-        return tell_displaced(hello->name, error);
-    if (is_same && !is_ending(session))
-        return CLS_OK;
-    if (is_same && session->worker->cause.code)
-        return (*error = session->worker->cause).code;
-    if (causes_recall(&peer->supervisor->sessions, hello->session, peer->user, error))
-        return error->code;
-    const struct msg_ending *ending = session ? NULL : endings_find(peer->user, hello->name);
-    return error_set(error, CLS_E_DISCONNECTED,
-                     "the daemon no longer has the session \"%s\", so its arrays, programs and "
-                     "unfinished work are lost: %s",
-                     hello->name, ending ? ending->text : "it ended, as at a restart");
-}
-
-static void resume(struct peer *peer) {
-    struct session *session = find(peer->supervisor, peer->user, hello_of(peer)->name);
-    struct error error;
-    if (check_resumption(peer, session, &error)) {
-        peer_dismiss(peer, &error);
-        return;
-    }
-    if (session->peer)
-        displace(session);
-    if (session->usage.is_stopped)
-        peer_tell_waiting(peer, 0, NULL);
-    attach(session, peer);
 }
 
 static cls_status check_device(struct peer *peer, const struct session *session,
@@ -113,13 +55,13 @@ static cls_status check_device(struct peer *peer, const struct session *session,
 /* Takes the session as far towards a new client as it can go. Returns what is in the way, or NULL.
  */
 static const char *vacate(struct session *session, bool take_over) {
-    if (is_ending(session))
+    if (session_is_ending(session))
         return "the last session of that name is still ending";
     bool may_displace = take_over || client_has_left(session);
     if (session->peer && !may_displace)
         return "another client is working in it; --take-over, or take_over, displaces that client";
     if (session->peer)
-        displace(session);
+        session_displace(session);
     if (session->client_state == CLIENT_ATTACHED) {
         if (!may_displace && uv_now(session->supervisor->loop) < session->resumable_until)
             return "its client has lost its link, and may come back";
@@ -146,9 +88,9 @@ static void keep_waiting(struct peer *peer, const char *obstacle) {
 }
 
 static void contend(struct peer *peer) {
-    struct session *session = find(peer->supervisor, peer->user, hello_of(peer)->name);
+    struct session *session = named_find(peer->supervisor, peer->user, hello_of(peer)->name);
     struct error error;
-    if (session && !is_ending(session) && check_device(peer, session, &error)) {
+    if (session && !session_is_ending(session) && check_device(peer, session, &error)) {
         peer_dismiss(peer, &error);
         return;
     }
@@ -159,7 +101,7 @@ static void contend(struct peer *peer) {
     }
     list_remove(&peer->in_contenders);
     if (session)
-        attach(session, peer);
+        session_attach(session, peer);
     else
         session_create(peer);
 }
@@ -184,8 +126,6 @@ void named_request(struct peer *peer) {
         error_format(&error, CLS_E_LIMIT, 0, "a session's name has at most %d bytes",
                      MAX_SESSION_NAME);
         peer_dismiss(peer, &error);
-    } else if (hello->session) {
-        resume(peer);
     } else {
         bool goes_first = hello->take_over && !list_empty(contenders);
         list_append(goes_first ? contenders->next : contenders, &peer->in_contenders);
@@ -197,11 +137,12 @@ static bool asks_for(const struct peer *peer, const struct session *session) {
     return peer->user == session->user && !strcmp(hello_of(peer)->name, session->name);
 }
 
-void named_detach(struct session *session) {
+void named_detach(struct session *session, const struct peer *gone) {
     struct supervisor *supervisor = session->supervisor;
     log_line(LEVEL_INFO, "session %" PRIu64 ": \"%s\" is kept with no client", session->id,
              session->name);
     session->idle_since = uv_now(supervisor->loop);
+    session->link_was_lost = gone->link_was_lost;
     LIST_EACH (struct peer, peer, &supervisor->sessions.contenders, in_contenders)
         if (peer->told_reason && asks_for(peer, session))
             session->resumable_until = session->idle_since + RESUME_GRACE_MS;
@@ -216,29 +157,29 @@ static bool is_awaited(struct session *session) {
 
 void named_check(struct session *session, bool working) {
     double limit = session->supervisor->config.session_idle_seconds;
+    bool awaits_link = session->link_was_lost && session->client_state == CLIENT_ATTACHED;
+    uint64_t limit_ms = awaits_link ? resumption_patience_ms(session) : milliseconds(limit);
     uint64_t now = uv_now(session->supervisor->loop);
     struct error error;
     if (working || is_awaited(session))
         session->idle_since = now;
-    if (access_standing(session->user) == STANDING_BARRED)
-        error_format(&error, CLS_E_DENIED, 0,
-                     "the token of %s has been revoked, or the account is no longer admitted",
-                     session->user->name);
-    else if (now - session->idle_since >= milliseconds(limit))
+    if (access_check_standing(session->user, &error)) {
+        worker_kill(session->worker, &error);
+    } else if (now - session->idle_since >= limit_ms) {
         error_format(&error, CLS_E_TIMEOUT, 0,
                      "the session \"%s\" had no client and no work for session_idle_seconds, %g s, "
                      "so its arrays and programs are gone",
                      session->name, limit);
-    else
-        return;
-    worker_kill(session->worker, &error);
+        worker_kill(session->worker, &error);
+    }
 }
 
 static cls_status find_to_end(struct peer *peer, const struct msg_end *request,
                               struct session **found, struct error *error) {
-    struct session *named = find(peer->supervisor, peer->user, request->name);
-    struct session *session =
-        named && !is_ending(named) ? named : session_find(peer->supervisor, request->session);
+    struct session *named = named_find(peer->supervisor, peer->user, request->name);
+    struct session *session = named && !session_is_ending(named)
+                                  ? named
+                                  : session_find(peer->supervisor, request->session);
     if (!session || (session->user != peer->user && !peer_is_administrator(peer))) {
         const struct msg_ending *ending = named ? NULL : endings_find(peer->user, request->name);
         return error_set(error, CLS_E_NOT_FOUND, "you have no such session; %s",
@@ -246,7 +187,7 @@ static cls_status find_to_end(struct peer *peer, const struct msg_end *request,
     }
     *found = session;
     if (request->attachment && request->attachment != session->attachment)
-        return tell_displaced(session->name, error);
+        return named_tell_displaced(session->name, error);
     return CLS_OK;
 }
 

@@ -2,6 +2,8 @@
 #include "peer.h"
 
 #include "drivers.h"
+#include "resumption.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -43,6 +45,9 @@ void peer_close(struct peer *peer) {
         peer->supervisor->greeting_count--;
     else
         peer->user->connections--;
+    if (peer->state == PEER_SERVED && resumption_is_wanted(peer) &&
+        socket_was_lost(peer->socket.stream.fd))
+        peer->link_was_lost = true;
     peer->state = PEER_CLOSED;
     list_remove(&peer->node);
     uv_close((uv_handle_t *)&peer->poll, on_closed);
@@ -54,6 +59,7 @@ void peer_close(struct peer *peer) {
 }
 
 void peer_cut_off(struct peer *peer) {
+    peer->link_was_lost = true;
     shutdown(peer->socket.stream.fd, SHUT_RDWR);
     peer_close(peer);
 }
@@ -152,10 +158,12 @@ static void proceed(struct peer *peer) {
         session_request(peer);
         return;
     }
+    static const char *const features[] = {"hello"};
     peer->state = PEER_CONTROL;
     peer->link.max_frame = MAX_QUERY_BYTES;
     peer_send(peer, OP_welcome, 0,
               &(struct msg_welcome){.version = PROTOCOL_VERSION,
+                                    .features = {features, COUNT_OF(features)},
                                     .daemon = CLSERVE_VERSION,
                                     .user = peer->user->name});
 }
@@ -227,12 +235,36 @@ static cls_status greet(struct peer *peer, const struct message *message, struct
     return CLS_OK;
 }
 
+/* A connection for queries becomes a session's. It stays the same user's. */
+static void greet_again(struct peer *peer, const struct message *message) {
+    struct error error;
+    struct kept_message *hello =
+        message->frame.size <= MAX_GREETING_BYTES ? message_keep(message) : NULL;
+    if (!hello) {
+        error_format(&error, CLS_E_LIMIT, 0, "a greeting has at most %zu bytes",
+                     (size_t)MAX_GREETING_BYTES);
+        peer_dismiss(peer, &error);
+        return;
+    }
+    peer->supervisor->hooks->peer_lost(peer); /* no answer to a query may follow the welcome */
+    message_destroy(peer->hello);
+    peer->hello = hello;
+    peer->greeted_at = uv_now(peer->supervisor->loop);
+    peer_set_state(peer, PEER_WAITING);
+    proceed(peer);
+    if (peer->state == PEER_WAITING)
+        peer_tell_waiting(peer, 0, NULL);
+}
+
 static void answer(struct peer *peer, const struct message *message) {
     query_handler *handler = peer->supervisor->hooks->queries[message->op];
     struct error error;
     if (handler) {
         handler(peer, message);
-    } else if (message->op != OP_hello) {
+    } else if (message->op == OP_hello) {
+        if (!message->as.hello.control)
+            greet_again(peer, message);
+    } else {
         error_format(&error, CLS_E_UNSUPPORTED, 0, "unknown query \"%.80s\"", message->name);
         peer_refuse(peer, message->tag, &error);
     }

@@ -32,6 +32,7 @@ struct peer {
     uint64_t greeted_at, leave_by; /* on the loop's clock */
     struct list in_contenders;     /* while it waits for a named session */
     const char *told_reason;       /* for that wait */
+    bool link_was_lost;            /* once it is closed: its client did not do that */
 };
 
 /* Takes over a connected socket. A peer that is not `local` needs a token. */

@@ -3,6 +3,7 @@
 #include "endings.h"
 #include "named.h"
 #include "peer.h"
+#include "resumption.h"
 #include "spares.h"
 #include "waiting.h"
 #include "worker.h"
@@ -55,7 +56,9 @@ static void destroy(struct session *session, const struct error *cause) {
 
 void session_request(struct peer *peer) {
     const struct msg_hello *hello = &peer->hello->message.as.hello;
-    if (*hello->name || hello->session)
+    if (hello->session)
+        resumption_request(peer);
+    else if (*hello->name)
         named_request(peer);
     else
         session_create(peer);
@@ -117,6 +120,33 @@ bool session_is_on_cpu(const struct session *session) {
     return device_is_cpu(session->device);
 }
 
+bool session_is_ending(const struct session *session) {
+    const struct worker *worker = session->worker;
+    return session->is_resetting || (worker && (worker->child.killed || worker->cause.code));
+}
+
+void session_displace(struct session *session) {
+    struct peer *former = session->peer;
+    struct error error;
+    former->session = NULL;
+    session->peer = NULL;
+    session->idle_since = uv_now(session->supervisor->loop);
+    (void)named_tell_displaced(session->name, &error);
+    /* The worker reads the old socket until it hears of the new one. To dismiss a peer that it
+     * serves would discard input meanwhile, and leave holes in its requests. */
+    if (former->state == PEER_SERVED)
+        peer_close(former);
+    else
+        peer_dismiss(former, &error);
+}
+
+void session_attach(struct session *session, struct peer *peer) {
+    session->peer = peer;
+    peer->session = session;
+    if (session->worker && session->worker->ready)
+        session_hand_over(session);
+}
+
 void session_hand_over(struct session *session) {
     struct peer *peer = session->peer;
     const struct msg_hello *hello = &peer->hello->message.as.hello;
@@ -126,7 +156,11 @@ void session_hand_over(struct session *session) {
         return;
     }
     bool first = !session->attachment, resumes = hello->session;
-    session->attachment += *session->name && first;
+    if (first)
+        session->may_resume = !*session->name && resumption_is_wanted(peer);
+    if (first && (*session->name || session->may_resume))
+        session->attachment = resumption_first_attachment();
+    session->attempt = hello->attempt;
     session->client_state = CLIENT_ATTACHED;
     session->worker->report->client_left = false;
     worker_send(
@@ -136,6 +170,8 @@ void session_hand_over(struct session *session) {
                              .local = peer->identity.local,
                              .features = hello->features,
                              .attachment = session->attachment,
+                             .named = *session->name,
+                             .resume_ms = session->attachment ? resumption_patience_ms(session) : 0,
                              .resume = resumes,
                              .received = hello->received,
                              .former = first ? endings_find(session->user, session->name) : NULL},
@@ -163,11 +199,11 @@ static void conclude(struct session *session, const struct error *cause) {
              cause ? cause->text : "");
     if (cause)
         causes_record(session, cause);
-    if (session->attachment)
+    if (session->attachment && *session->name)
         endings_close(session->user, session->name, cause, !session->ended_by_owner);
     usage_end(session);
     session->user->admission.sessions--;
-    session->user->admission.freeing -= session->freeing;
+    session_set_freeing(session, false);
     destroy(session, cause);
     named_advance(supervisor);
 }
@@ -176,6 +212,10 @@ static void on_message(struct worker *worker, const struct message *message) {
     struct session *session = worker->owner;
     if (!worker->ready) {
         session_hand_over(session);
+    } else if (message->op == OP_leave) {
+        if (session->may_resume && !session->peer)
+            session_finish(session, NULL);
+        session->may_resume = false;
     } else if (session->is_resetting) {
         if (spares_keep(worker))
             conclude(session, NULL);
@@ -240,6 +280,32 @@ static bool begin_reset(struct session *session) {
     return true;
 }
 
+void session_set_freeing(struct session *session, bool freeing) {
+    session->user->admission.freeing += freeing - session->freeing;
+    session->freeing = freeing;
+}
+
+bool session_holds_much(const struct session *session) {
+    return usage_device_bytes(session) > MUCH_MEMORY;
+}
+
+void session_finish(struct session *session, const struct error *cause) {
+    session->may_resume = false;
+    if (cause)
+        causes_record(session, cause);
+    bool resets = !cause && begin_reset(session);
+    /* Otherwise the same user's next session could be refused the memory that this one is leaving,
+     * or start a worker just before this one is free. */
+    session_set_freeing(session, session_holds_much(session) ||
+                                     (resets && !spares_has_ready(session->supervisor,
+                                                                  session->user, session->device)));
+    if (resets)
+        return;
+    /* Only a kill stops a running kernel. */
+    worker_kill(session->worker, cause);
+    spares_want(session->supervisor, session->user, session->device, 0);
+}
+
 void session_lose_peer(struct peer *peer, const struct error *cause) {
     struct session *session = peer->session;
     list_remove(&peer->in_contenders);
@@ -247,30 +313,18 @@ void session_lose_peer(struct peer *peer, const struct error *cause) {
         return;
     peer->session = NULL;
     session->peer = NULL;
-    if (!session->worker) {
+    bool is_named = session->attachment && *session->name;
+    bool may_come_back = !cause && (is_named || (session->may_resume && resumption_wait_ms(peer)));
+    if (!session->worker)
         destroy(session, NULL);
-        return;
-    }
-    if (session->attachment && !cause && !session->supervisor->stopping) {
-        named_detach(session);
-        return;
-    }
-    if (session->attachment && !cause)
-        cause = &daemon_stopped;
-    if (cause)
-        causes_record(session, cause);
-    bool resets = !cause && begin_reset(session);
-    /* Otherwise the same user's next session could be refused the memory that this one is leaving,
-     * or start a worker just before this one is free. */
-    session->freeing =
-        usage_device_bytes(session) > MUCH_MEMORY ||
-        (resets && !spares_has_ready(session->supervisor, session->user, session->device));
-    session->user->admission.freeing += session->freeing;
-    if (resets)
-        return;
-    /* Only a kill stops a running kernel. */
-    worker_kill(session->worker, cause);
-    spares_want(session->supervisor, session->user, session->device, 0);
+    else if (!may_come_back)
+        session_finish(session, cause);
+    else if (session->supervisor->stopping)
+        session_finish(session, is_named ? &daemon_stopped : NULL);
+    else if (is_named)
+        named_detach(session, peer);
+    else
+        resumption_await(session, peer);
 }
 
 void sessions_stop(struct supervisor *supervisor) {
@@ -282,7 +336,7 @@ void sessions_stop(struct supervisor *supervisor) {
     /* No client can come back to these. */
     LIST_EACH (struct session, session, &supervisor->sessions.admitted, node)
         if (!session->peer)
-            worker_kill(session->worker, session->attachment ? &daemon_stopped : NULL);
+            worker_kill(session->worker, *session->name ? &daemon_stopped : NULL);
     spares_stop(supervisor);
 }
 

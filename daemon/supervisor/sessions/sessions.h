@@ -39,7 +39,10 @@ struct session {
     bool is_resetting; /* its client has gone, and its worker is getting ready for another */
     char client[64];
     char name[MAX_SESSION_NAME + 1]; /* may be empty */
-    uint64_t attachment;             /* counts a named session's clients */
+    uint64_t attachment;             /* names its client, if that can resume; else 0 */
+    uint64_t attempt;                /* that client's latest */
+    bool may_resume;                 /* it is unnamed, and outlasts its connection */
+    bool link_was_lost;              /* its latest connection did not end by being closed */
     enum client_state client_state;
     uint64_t idle_since, resumable_until; /* on the loop's clock */
     bool ended_by_owner;
@@ -89,6 +92,18 @@ void session_lose_peer(struct peer *peer, const struct error *cause);
 /* Gives a waiting session its worker. */
 void session_admit(struct session *session);
 
+/* Ends an unnamed session that has no peer. `cause` is NULL if that is how it was meant to end. */
+void session_finish(struct session *session, const struct error *cause);
+bool session_is_ending(const struct session *session);
+/* While one is freeing, its user's next session waits for it. */
+void session_set_freeing(struct session *session, bool freeing);
+/* Whether its memory is worth that wait. */
+bool session_holds_much(const struct session *session);
+
+/* Sends away the session's peer, for another. */
+void session_displace(struct session *session);
+/* Gives a session that has no peer this one. */
+void session_attach(struct session *session, struct peer *peer);
 /* Gives the session's peer to its worker, which is ready. */
 void session_hand_over(struct session *session);
 bool session_is_on_cpu(const struct session *session);

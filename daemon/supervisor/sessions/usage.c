@@ -5,6 +5,7 @@
 #include "fairness.h"
 #include "named.h"
 #include "peer.h"
+#include "resumption.h"
 #include "waiting.h"
 #include "worker.h"
 
@@ -152,11 +153,13 @@ static void on_tick(uv_timer_t *timer) {
     LIST_EACH (struct session, session, &sessions->admitted, node) {
         busy |= session->usage.busy > 0;
         check_kernel_time(session, now);
-        if (session->attachment && !session->peer)
+        if (session->may_resume && !session->peer)
+            resumption_check(session);
+        else if (session->attachment && *session->name && !session->peer)
             named_check(session, usage_is_working(session));
         if (slow_checks && session->peer && !session->peer->identity.local &&
-            socket_is_silent(session->peer->socket.stream.fd))
-            peer_close(session->peer);
+            socket_is_silent(session->peer->socket.stream.fd, SILENCE_SECONDS))
+            peer_cut_off(session->peer);
     }
     if (slow_checks)
         admission_run(supervisor); /* a session may have moved to another device */

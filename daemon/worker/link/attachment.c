@@ -66,13 +66,14 @@ static ssize_t write_attached(struct stream *stream, const struct iovec *parts, 
     return (ssize_t)discarded;
 }
 
-void attachment_begin(struct session *session) {
+void attachment_begin(struct session *session, const struct msg_attach *attach) {
     struct attachment *attachment = session->attachment;
     replay_release(&attachment->replay);
     replay_init(&attachment->replay);
     allocated(attachment->replay.kept);
     attachment->stream = (struct stream){read_attached, write_attached, -1};
-    attachment->named = true;
+    attachment->named = attach->named;
+    attachment->may_resume = true;
     attachment->leaving = false;
     attachment->state = ATTACHED;
     session->connection->link.stream = &attachment->stream;
@@ -96,6 +97,10 @@ static void end_unnamed(struct session *session) {
         _exit(0);
     reset_begin(session);
     connection_hang_up(session);
+    replay_release(&attachment->replay);
+    attachment->replay.received = attachment->unread_used = 0;
+    buffer_release(&attachment->unread);
+    attachment->may_resume = attachment->has_input = false;
     attachment->stream = (struct stream){read_attached, write_attached, -1};
     session->connection->link.stream = &attachment->stream;
     attachment->state = RESETTING;
@@ -104,7 +109,7 @@ static void end_unnamed(struct session *session) {
 void attachment_lose_client(struct session *session) {
     if (session->attachment->state != ATTACHED)
         return;
-    if (!session->attachment->named) {
+    if (!session->attachment->may_resume) {
         end_unnamed(session);
         return;
     }
@@ -118,8 +123,19 @@ static void begin_clearing(struct attachment *attachment) {
     attachment->has_orphans = true;
 }
 
+static void tell_supervisor(struct session *session, enum op op, const void *body) {
+    struct error ignored;
+    link_send(session->supervisor, op, 0, body);
+    link_flush(session->supervisor, &ignored);
+}
+
 void handle_leave(struct session *session, const struct message *message) {
-    session->attachment->leaving = session->attachment->named;
+    struct attachment *attachment = session->attachment;
+    attachment->leaving = attachment->named;
+    if (!attachment->named && attachment->may_resume) {
+        attachment->may_resume = false;
+        tell_supervisor(session, OP_leave, &(struct msg_leave){});
+    }
     session_confirm(session, message);
 }
 
@@ -160,7 +176,7 @@ static void take_client(struct session *session, const struct msg_attach *attach
         error_format(&error, CLS_E_DISCONNECTED, 0, "this client has already left the session");
         connection_turn_away(fd, &error);
     } else {
-        attachment_begin(session);
+        attachment_begin(session, attach);
         connection_greet(session, fd, attach);
     }
 }
@@ -169,6 +185,8 @@ static void drop_client(struct session *session) {
     attachment_lose_client(session);
     if (session->attachment->named)
         begin_clearing(session->attachment);
+    else if (session->attachment->state == DETACHED)
+        end_unnamed(session);
     session->attachment->clear_awaited = true;
 }
 
@@ -200,11 +218,9 @@ static void see_client_off(struct session *session) {
 }
 
 static void report_cleared(struct session *session) {
-    struct error ignored;
     session->attachment->clear_awaited = false;
     connection_restart(session);
-    link_send(session->supervisor, OP_done, 0, &(struct msg_done){0});
-    link_flush(session->supervisor, &ignored);
+    tell_supervisor(session, OP_done, &(struct msg_done){0});
 }
 
 /* These two return whether anything changed. */

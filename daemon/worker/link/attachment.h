@@ -1,5 +1,5 @@
-/* Clients that come and go while the worker stays: those of a named session, and one user's
- * sessions in a worker that is kept. */
+/* Clients that come and go while the worker stays: one that resumes, those of a named session, and
+ * one user's sessions in a worker that is kept. */
 #pragma once
 
 #include "common/base/list.h"
@@ -13,6 +13,7 @@ struct attachment {
     struct session *session;
     struct replay replay;
     bool named;
+    bool may_resume; /* the end of its connection is not the end of the session */
     enum {
         ATTACHED,
         DETACHED,  /* all stays as it is, in case the same client resumes */
@@ -32,9 +33,9 @@ struct attachment {
     struct list kept;   /* objects by name */
 };
 
-/* Puts a named session's link on attachment->stream, from the start. */
-void attachment_begin(struct session *session);
-/* The client has gone. Exits unless the session is named, or the worker may be kept. */
+/* Puts the link of a session that can be resumed on attachment->stream, from the start. */
+void attachment_begin(struct session *session, const struct msg_attach *attach);
+/* The client has gone. Exits unless the session can be resumed, or the worker may be kept. */
 void attachment_lose_client(struct session *session);
 /* Serves the supervisor's messages. */
 void attachment_hear_supervisor(struct session *session);

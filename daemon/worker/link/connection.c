@@ -79,6 +79,7 @@ void connection_greet(struct session *session, int fd, const struct msg_attach *
                                            .spin_us = session->loop.spin / MICROSECOND,
                                            .attachment = attach->attachment,
                                            .received = session->attachment->replay.received,
+                                           .resume_ms = attach->resume_ms,
                                            .loss = attach->former && attach->former->lost
                                                        ? attach->former->text
                                                        : NULL});
@@ -147,7 +148,7 @@ cls_status connection_open(struct session *session, int fd, const struct msg_att
     if (attach->former)
         session->attachment->former = allocated(strdup(attach->former->text));
     if (attach->attachment)
-        attachment_begin(session);
+        attachment_begin(session, attach);
     connection_greet(session, fd, attach);
     return take_limits(session, error);
 }
@@ -190,13 +191,15 @@ bool connection_is_paused(const struct session *session) {
 }
 
 /* A full backlog is plain back-pressure while the device works it off. If only the client can move
- * it, then to wait would be a deadlock. */
+ * it, then to wait would be a deadlock. Replies that a remote client does not take may be held up
+ * by its link. */
 static void check_stall(struct session *session) {
     struct connection *connection = session->connection;
     uint64_t now = clock_now();
     bool was_stopped = now - connection->checked_at > MAX_CHECK_GAP;
     connection->checked_at = now;
-    if (!connection->moved_at || was_stopped || queues_are_working(session))
+    bool awaits_link = session->attachment->may_resume && link_unsent(&connection->link);
+    if (!connection->moved_at || was_stopped || awaits_link || queues_are_working(session))
         connection->moved_at = now;
     if (now - connection->moved_at < STALL_SECONDS * SECOND)
         return;

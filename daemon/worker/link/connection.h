@@ -32,7 +32,7 @@ struct connection {
 cls_status connection_open(struct session *session, int fd, const struct msg_attach *attach,
                            struct error *error);
 
-/* For a named session's later clients: takes over `fd` and sends the welcome. */
+/* For a session's later connections: takes over `fd` and sends the welcome. */
 void connection_greet(struct session *session, int fd, const struct msg_attach *attach);
 /* Sends an error in place of the welcome, and closes `fd`. */
 void connection_turn_away(int fd, const struct error *error);

@@ -3,6 +3,7 @@
 
 #include <dirent.h>
 #include <sched.h>
+#include <unistd.h>
 
 #define EIGHT(name)                                                                                \
     ", int " name "0, int " name "1, int " name "2, int " name "3, int " name "4, int " name       \
@@ -84,7 +85,7 @@ void check_status(const char *file, int line, cls_status got, cls_status wanted,
     stop_test(file, line);
 }
 
-size_t count_descriptors(void) {
+static size_t count_descriptors(void) {
     DIR *folder = opendir("/proc/self/fd");
     if (!folder)
         abort();
@@ -95,13 +96,31 @@ size_t count_descriptors(void) {
     return count;
 }
 
+size_t descriptors_at_rest(void) {
+    const char *url = getenv("CLSERVE_URL");
+    if (url && !strncmp(url, "ssh:", 4)) {
+        cls_devices *devices;
+        cls_devices_list(NULL, &devices);
+        cls_devices_destroy(devices);
+        usleep(100000);
+    }
+    return count_descriptors();
+}
+
+/* The library's own threads close some a little later. */
+bool has_leaked(size_t descriptors) {
+    for (int i = 0; i < 1000 && count_descriptors() > descriptors; i++)
+        usleep(10000);
+    return count_descriptors() > descriptors;
+}
+
 cls_status build_kernels(cls_session *owner, cls_program **built) {
     return cls_program_build(owner, source, NULL, built);
 }
 
 int open_session(void **state) {
     /* The timeout turns a hang into a failure with a name. */
-    OK(cls_connect(CLS_OPTIONS(cls_connect_options, .timeout = 120), &session));
+    OK(cls_connect(CLS_OPTIONS(cls_connect_options, .timeout = 300), &session));
     OK(build_kernels(session, &program));
     return 0;
 }

@@ -33,16 +33,18 @@ void check_status(const char *file, int line, cls_status got, cls_status wanted,
 #define RUN_TESTS(...)                                                                             \
     int main(int argc, char **argv) {                                                              \
         const struct CMUnitTest tests[] = {__VA_ARGS__};                                           \
-        size_t descriptors = count_descriptors();                                                  \
+        size_t descriptors = descriptors_at_rest();                                                \
         cmocka_set_test_filter(argc > 1 ? argv[1] : "*");                                          \
         return cmocka_run_group_tests(tests, open_session, close_session) ||                       \
-               count_descriptors() != descriptors;                                                 \
+               has_leaked(descriptors);                                                            \
     }
 #define TEST(name) cmocka_unit_test_teardown(name, forget_failures)
 int open_session(void **state);
 int close_session(void **state);
 int forget_failures(void **state);
-size_t count_descriptors(void);
+/* An ssh login stays open, so it is made before the count. */
+size_t descriptors_at_rest(void);
+bool has_leaked(size_t descriptors);
 
 /* Builds the one source that all tests use, since a build takes a second on PoCL. */
 cls_status build_kernels(cls_session *owner, cls_program **built);

@@ -1,0 +1,123 @@
+/* Sessions whose link has dropped. */
+#include "resumption.h"
+
+#include "causes.h"
+#include "endings.h"
+#include "named.h"
+#include "peer.h"
+#include "protocol/wire/bounds.h"
+#include "waiting.h"
+#include "worker.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+uint64_t resumption_first_attachment(void) {
+    uint64_t number = 0;
+    uv_random(NULL, NULL, &number, sizeof number, 0, NULL);
+    return 1 + (number >> 12);
+}
+
+bool resumption_is_wanted(const struct peer *peer) {
+    return strs_contain(peer->hello->message.as.hello.features, "resume");
+}
+
+uint64_t resumption_patience_ms(const struct session *session) {
+    const struct config *config = &session->supervisor->config;
+    return milliseconds(
+        GREATER(config->resume_seconds, *session->name ? config->session_idle_seconds : 0));
+}
+
+/* A relay knows whether its client has closed, and on TCP a proxy may have done so in its place. A
+ * client that resumes may also close in order to try again. */
+uint64_t resumption_wait_ms(const struct peer *peer) {
+    if (peer->link_was_lost)
+        return milliseconds(peer->supervisor->config.resume_seconds);
+    bool has_surely_gone = peer->identity.local && !peer->hello->message.as.hello.session;
+    return has_surely_gone ? 0 : CLOSED_LINK_MS;
+}
+
+static cls_status explain_absence(const struct peer *peer, struct error *error) {
+    const struct msg_hello *hello = &peer->hello->message.as.hello;
+    if (causes_recall(&peer->supervisor->sessions, hello->session, peer->user, error))
+        return error->code;
+    if (!*hello->name)
+        return error_set(error, CLS_E_DISCONNECTED,
+                         "lost the daemon's session, with its arrays, programs and unfinished "
+                         "work: the daemon no longer has it, as after a restart");
+    bool has_successor = named_find(peer->supervisor, peer->user, hello->name);
+    const struct msg_ending *ending = has_successor ? NULL : endings_find(peer->user, hello->name);
+    return error_set(error, CLS_E_DISCONNECTED,
+                     "the daemon no longer has the session \"%s\", so its arrays, programs and "
+                     "unfinished work are lost: %s",
+                     hello->name, ending ? ending->text : "it ended, as at a restart");
+}
+
+static cls_status check_request(const struct peer *peer, const struct session *session,
+                                struct error *error) {
+    const struct msg_hello *hello = &peer->hello->message.as.hello;
+    bool is_same = session && session->user == peer->user && session->attachment &&
+                   !strcmp(session->name, hello->name);
+    if (is_same && session->attachment != hello->attachment)
+        return *hello->name ? named_tell_displaced(hello->name, error)
+                            : explain_absence(peer, error);
+    if (is_same && session->worker->cause.code)
+        return (*error = session->worker->cause).code;
+    if (!is_same || session_is_ending(session) || !(*session->name || session->may_resume))
+        return explain_absence(peer, error);
+    /* A greeting can arrive long after its client has given up on it. */
+    if (hello->attempt && hello->attempt <= session->attempt)
+        return error_set(error, CLS_E_CANCELLED, "a later connection has resumed the session");
+    return CLS_OK;
+}
+
+void resumption_request(struct peer *peer) {
+    const struct msg_hello *hello = &peer->hello->message.as.hello;
+    struct session *session = session_find(peer->supervisor, hello->session);
+    struct error error;
+    if (check_request(peer, session, &error)) {
+        peer_dismiss(peer, &error);
+        return;
+    }
+    if (session->peer)
+        session_displace(session);
+    if (session->usage.is_stopped)
+        peer_tell_waiting(peer, 0, NULL);
+    session_set_freeing(session, false);
+    session_attach(session, peer);
+    admission_run(peer->supervisor);
+}
+
+void resumption_await(struct session *session, const struct peer *peer) {
+    uint64_t wait_ms = resumption_wait_ms(peer);
+    session->resumable_until = uv_now(session->supervisor->loop) + wait_ms;
+    session->link_was_lost = peer->link_was_lost;
+    log_line(peer->link_was_lost ? LEVEL_INFO : LEVEL_DEBUG,
+             "session %" PRIu64 ": its link %s; it is kept for %g s", session->id,
+             peer->link_was_lost ? "is lost" : "was closed", (double)wait_ms / 1000);
+    if (!peer->link_was_lost)
+        session_set_freeing(session, session_holds_much(session));
+}
+
+void resumption_check(struct session *session) {
+    struct error error;
+    if (access_check_standing(session->user, &error)) {
+        session_finish(session, &error);
+        return;
+    }
+    if (uv_now(session->supervisor->loop) < session->resumable_until)
+        return;
+    if (session->link_was_lost)
+        error_format(&error, CLS_E_DISCONNECTED, 0,
+                     "lost the session and its arrays, since its link was down for longer than "
+                     "resume_seconds, %g s",
+                     session->supervisor->config.resume_seconds);
+    else
+        error_format(&error, CLS_E_DISCONNECTED, 0,
+                     "lost the session and its arrays: its connection was closed, as when a client "
+                     "exits, and not resumed within %g s. Behind a proxy or a forwarded port that "
+                     "does this, use a named session",
+                     CLOSED_LINK_MS / 1000.0);
+    causes_record(session, &error);
+    session_finish(session, session->link_was_lost ? &error : NULL);
+}

@@ -1,0 +1,19 @@
+/* Sessions whose link has dropped: letting the same client back in, and how long to wait for it. */
+#pragma once
+
+#include "sessions.h"
+
+/* A number that tells a session's first client from all others, also of other daemons. */
+uint64_t resumption_first_attachment(void);
+/* Whether the peer's greeting asks for a session that it can resume. */
+bool resumption_is_wanted(const struct peer *peer);
+/* How long a client whose link is lost can count on its session. */
+uint64_t resumption_patience_ms(const struct session *session);
+/* How long to wait for a peer that has gone without leaving. */
+uint64_t resumption_wait_ms(const struct peer *peer);
+/* Gives the peer the session that its greeting names, or tells it why not. */
+void resumption_request(struct peer *peer);
+/* Keeps an unnamed session for this peer to come back to. */
+void resumption_await(struct session *session, const struct peer *peer);
+/* Ends such a session if its time is up, or its user is barred. */
+void resumption_check(struct session *session);
