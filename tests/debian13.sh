@@ -11,9 +11,10 @@ core=(tests/unit tests/system/test_{library,run,wire,command,examples,pool,sourc
 check() {
     export CLSERVE_TEST_TRANSPORTS="ring tcp"
     ./dev demo
-    ./dev test "${core[@]}" tests/security/test_{packages,sandbox}.py tests/diagnose/test_doctor.py \
-        tests/drivers/test_mesa.py
-    OCL_ICD_VENDORS=/etc/OpenCL/vendors/rusticl.icd RUSTICL_ENABLE=llvmpipe ./dev test "${core[@]}"
+    ./dev test "${core[@]}" tests/security/test_{packages,sandbox}.py tests/diagnose/test_doctor.py
+    export OCL_ICD_VENDORS=/etc/OpenCL/vendors/rusticl.icd RUSTICL_ENABLE=llvmpipe
+    ./dev test "${core[@]}" tests/ops/test_ops_without_float64.py
+    ./dev test -m slow tests/drivers/test_mesa.py
     echo "Debian 13 passes."
 }
 

@@ -173,7 +173,8 @@ def test_healthy_daemon(daemon):
     done = daemon.client("tcp").clserve("doctor")
     stages = re.findall(r"^  ok +(\w+(?: \w+)?)  ", done.stdout.partition("\n\n")[0], re.MULTILINE)
     assert list(dict.fromkeys(stages))[:3] == ["address", "connection", "admission"]
-    assert {"sandbox", "checker", "device", "kernel"} <= set(stages)
+    assert {"sandbox", "device", "kernel"} <= set(stages)
+    assert ("checker" in stages) == bool(shutil.which("oclgrind"))
 
 
 @pytest.mark.sanitize
