@@ -7,4 +7,6 @@ clserve_layer(
           packer.c packing.c schema.c signature.c
   USES protocol/array protocol/transport
   LINKS ${MSGPACK_LINK_LIBRARIES} PkgConfig::ZSTD)
+# At -O2, gcc does not vectorise the byte planes.
+set_source_files_properties(packing.c PROPERTIES COMPILE_OPTIONS -O3)
 target_include_directories(protocol-wire SYSTEM PUBLIC ${MSGPACK_HEADERS})

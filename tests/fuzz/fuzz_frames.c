@@ -1,4 +1,5 @@
 /* Frames, however the stream cuts them, and the checks that their fields go through. */
+#include "daemon/common/offer.h"
 #include "fuzz.h"
 #include "protocol/wire/job.h"
 #include "protocol/wire/link.h"
@@ -84,6 +85,10 @@ static void examine(struct known *known, const struct message *message) {
     } else if (message->op == OP_job_keep && message->as.job_keep.output) {
         const struct msg_job_output *output = message->as.job_keep.output;
         REQUIRE(job_output_check(output, &type, &error) || !strchr(output->file, '/'));
+    } else if (message->op == OP_offer && !offer_check(&message->as.offer, &error)) {
+        static char piece[PIECE_BYTES];
+        for (size_t i = 0; i < offer_count(&message->as.offer); i++)
+            offer_find_piece(&message->as.offer, i, piece);
     } else if (message->op == OP_launch) {
         check_launch(known, &message->as.launch);
     } else if (message->op == OP_signature) {

@@ -5,6 +5,7 @@ CLSERVE_FUZZ_TARGETS is a pattern for the targets' names.
 """
 
 import io
+import itertools
 import os
 import re
 import shutil
@@ -18,7 +19,10 @@ from system.wire import frame
 
 FUZZ_BUILD = BUILD / "fuzz"
 RUNS = {"frames": 10000, "npy": 5000, "replies": 1500, "ring": 2000, "table": 3000, "worker": 2000}
+RUNS |= {"offers": 400, "packing": 2000}
 APART = b"\xff" * 4
+# A zstd frame of 1024 sevens.
+SEVENS = bytes.fromhex("28b52ffd005803200007")
 OUTPUT = {"name": "a", "file": "a.npy", "dtype": "float32", "shape": [4]}
 JOB = {"id": "id", "state": "done", "submitted": 5, "printed": 3, "outputs": [OUTPUT]}
 SIGNATURE = {
@@ -39,6 +43,8 @@ def frames_seeds():
         yield bytes([mode]) + known + frame("launch", **launch, args=[{"array": 1}, arg])
     yield b"\3" + frame("hello", version=1, features=["ring"]) + frame("job_keep", output=OUTPUT)
     yield b"\3" + frame("image", kind="2d", size=[4, 4], order=0x10B5, channel=0x10DE)
+    yield b"\3" + frame("offer", tag=1, size=(1 << 18) + 1, digests=bytes(32) + b"\1" * 32)
+    yield b"\3" + frame("data", tag=1, packing={"size": 9, "zeros": b"\1", "planes": 2}, data=b"a")
     yield b"\x0b" + frame("data", tag=1, data=bytes(66000)) + frame("ping")
 
 
@@ -64,6 +70,27 @@ def replies_seeds():
         frame("job_list", jobs=[JOB], more=True),
     ]
     yield b"\2" + APART.join(welcome + reply for reply in [*lists, frame("job_list")])
+
+
+def offers_seeds():
+    piece, size = 1 << 18, (2 << 18) + 4096
+    sevens = {"packing": {"size": 2048, "zeros": b"\1", "planes": 4}, "data": SEVENS}
+    zeros = {"offset": 2048, "packing": {"size": size - 2048, "zeros": b"\xff" * 65}}
+    read = [{"op": "data", "tag": 2, **part} for part in (sevens, zeros)]
+    ending = [{"op": "done", "tag": 1}, *read, {"op": "done", "tag": 2}]
+    answers = [[{"size": size, "pieces": pieces}] for pieces in (0, 2, 5)]
+    answers.append([{"offset": piece, "size": piece + 4096, "pieces": 2}, {"size": piece}])
+    for mode, lacks in itertools.product((b"\0", b"\1"), answers):
+        script = [{"op": "lacks", "tag": 1, **fields} for fields in lacks] + ending
+        yield mode + APART.join(map(msgpack.packb, script))
+    yield b"\0" + msgpack.packb({"op": "pull", "tag": 1, "size": size})
+
+
+def packing_seeds():
+    for planes in (0, 1, 4):
+        yield struct.pack("<IB", 2051, planes) + b"\5" + APART + SEVENS
+    yield struct.pack("<IB", 1027, 0) + b"\1" + APART + b"abc"
+    yield b"\2\xff" + bytes(9) + b"runs" * 5 + bytes(20) + b"end"
 
 
 def npy_seeds():
@@ -117,7 +144,9 @@ def seeds(target):
         "frames": frames_seeds(),
         "fused": fused_seeds(),
         "npy": npy_seeds(),
+        "offers": offers_seeds(),
         "operation": operation_seeds(),
+        "packing": packing_seeds(),
         "replies": replies_seeds(),
         "ring": [b"".join(struct.pack("<BI", *step) for step in steps)],
         "spool": [msgpack.packb(stored), (ROOT / "tests/jobs/format-1/done/state").read_bytes()],
@@ -146,7 +175,7 @@ def fuzz(target, folder):
         if seconds
         else ["-seed=1", f"-runs={RUNS.get(target, 20000)}"]
     )
-    if target in ("frames", "replies", "spool", "worker"):
+    if target in ("frames", "offers", "replies", "spool", "worker"):
         words.append(f"-dict={folder}/names")
     words += ["-timeout=60", "-close_fd_mask=2", f"-artifact_prefix={FUZZ_BUILD}/{target}-"]
     log = run(FUZZ_BUILD / f"bin/fuzz-{target}", *words, corpus, timeout=None).stderr

@@ -1,12 +1,14 @@
 """Offers and packed bytes by hand: who can find what, and what a wrong message does."""
 
+import contextlib
 import hashlib
 import os
+import random
 import subprocess
 
 import pytest
 from harness import CLSERVED, run, wait_until
-from system.wire import MIB, Wire
+from system.wire import MIB, Wire, frame
 
 PIECE = MIB // 4
 ZEROS = bytes(32)
@@ -176,6 +178,42 @@ def test_a_wrong_message_ends_only_its_own_session(daemon, job):
         assert (last["code"], last["fatal"]) == ("protocol", True), name
         wire.close()
     daemon.check_log()
+
+
+def test_random_offers_and_pieces_in_any_order(scene):
+    """Some rounds have a spoiled message, and may end their session but not crash its worker."""
+    chance = random.Random(int(os.environ.get("CLSERVE_TEST_SEED", "1")))
+    stock = [chance.randbytes(PIECE) for _ in range(12)] + [bytes(PIECE)]
+    wire = connect(scene.daemon)
+    for _ in range(60):
+        pieces = chance.choices(stock, k=chance.randint(1, 6))
+        pieces[-1] = pieces[-1][: chance.choice([1, 1000, PIECE])]
+        for path in chance.sample(scene.pieces(), len(scene.pieces()) // 4):
+            chance.choice([path.unlink, lambda path=path: path.write_bytes(b"damaged")])()
+        tag, messages = begin_write(wire, sum(map(len, pieces))), []
+        for index, piece in chance.sample(list(enumerate(pieces)), len(pieces)):
+            offer = {"size": len(piece), "digests": digest(piece) if any(piece) else ZEROS}
+            op, fields = chance.choice([("offer", offer), ("data", {"data": piece})])
+            messages.append({"op": op, "tag": tag, "offset": index * PIECE, **fields})
+        if chance.random() < 0.2:
+            field = chance.choice(["offset", "size", "tag", "slot"])
+            chance.choice(messages)[field] = chance.choice([1, PIECE + 1, 2**32, 2**64 - 2])
+            with contextlib.suppress(ConnectionError):
+                wire.write(b"".join(frame(**message) for message in messages))
+                wire.send("ping", tag=1)
+                while (reply := wire.receive()) != {"op": "done", "tag": 1}:
+                    if reply.get("fatal"):
+                        assert reply["code"] == "protocol"
+                        break
+            wire.close()
+            wire = connect(scene.daemon)
+            continue
+        wire.write(b"".join(frame(**message) for message in messages))
+        for lacks in iter(wire.receive, {"op": "done", "tag": tag}):
+            if "pieces" in lacks:
+                offset = lacks.get("offset", 0)
+                wire.send("data", tag=tag, offset=offset, data=pieces[offset // PIECE])
+        assert wire.call("read", array=tag)["data"] == b"".join(pieces)
 
 
 def test_a_store_sheds_what_has_gone_unused_and_leaves_the_compilers_cache(start_scene):

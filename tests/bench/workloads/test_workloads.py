@@ -24,6 +24,15 @@ def test_the_speed_table():
     assert re.search(r"^clserve on .+:\n\n((?:\|.*\n)+)", tables, re.M)[1].count("\n| ") == 9
 
 
+@pytest.mark.slow
+def test_the_table_of_uploads():
+    options = ("--seconds", 0.1, "--rounds", 1, "--mbits", 1000)
+    table = run(
+        sys.executable, ROOT / "tests/bench/uploads.py", *options, env={"CLSERVE_BUILD": str(BUILD)}
+    )
+    assert table.stdout.count("| 1000 Mbit/s |") == 6
+
+
 def test_the_chart_is_that_of_the_speed_page():
     page = ROOT / "docs/reference/speed.md"
     chart = run(sys.executable, SCRIPT.with_name("chart.py"), input=page.read_text()).stdout
