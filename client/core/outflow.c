@@ -2,14 +2,11 @@
 #include "common/os/loopback.h"
 #include "request.h"
 
-#include <string.h>
-
 void outflow_open(cls_session *session) {
     struct outflow *outflow = &session->outflow;
     const struct transport *transport = &session->channel.transport;
     const struct msg_welcome *welcome = &session->channel.welcome->message.as.welcome;
-    outflow->packs =
-        strcmp(transport->name, "unix") != 0 && strs_contain(welcome->features, "packing");
+    outflow->packs = transport->is_remote && strs_contain(welcome->features, "packing");
     if (!outflow->packs)
         return;
     outflow->has_store = strs_contain(welcome->features, "store");

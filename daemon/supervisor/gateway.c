@@ -1,6 +1,7 @@
 /* Starts the gateway and hands it connections. */
 #include "gateway.h"
 
+#include "common/os/loopback.h"
 #include "daemon/supervisor/child/child.h"
 #include "daemon/supervisor/config/certificate.h"
 #include "daemon/supervisor/config/confinement.h"
@@ -85,7 +86,7 @@ void gateway_accept(struct supervisor *supervisor, int fd) {
         log_line(LEVEL_WARNING, "cannot serve a tls:// connection: %s", error.text);
         close(ends[0]);
     } else {
-        peer_accept(supervisor, ends[0], false);
+        peer_accept(supervisor, ends[0], false, loopback_peer_port(fd));
     }
     close(ends[1]);
     close(fd);

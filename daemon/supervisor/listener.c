@@ -1,6 +1,7 @@
 /* Binds the daemon's sockets and accepts connections. */
 #include "listener.h"
 
+#include "common/os/loopback.h"
 #include "daemon/supervisor/config/certificate.h"
 #include "daemon/supervisor/sessions/peer.h"
 #include "gateway.h"
@@ -51,7 +52,8 @@ static void on_readable(uv_poll_t *poll, int status, int events) {
         if (fd >= 0 && listener->scheme == URL_TLS) {
             gateway_accept(listener->supervisor, fd);
         } else if (fd >= 0) {
-            peer_accept(listener->supervisor, fd, listener->scheme == URL_UNIX);
+            peer_accept(listener->supervisor, fd, listener->scheme == URL_UNIX,
+                        loopback_peer_port(fd));
         } else if (errno == EAGAIN) {
             return;
         } else if (errno != ECONNABORTED && errno != EINTR) {

@@ -84,7 +84,8 @@ static bool would_pay(const struct packer *packer, double saving) {
 static void compress_if_it_pays(struct packer *packer, struct packed_bytes *packed,
                                 bool continues) {
     size_t size = packed->data.size;
-    /* A busy moment must not end compression for good, since only compressing measures its speed. */
+    /* A busy moment must not end compression for good, since only compressing measures its speed.
+     */
     if (packer->speed < FIRST_SPEED)
         packer->speed += (FIRST_SPEED - packer->speed) / 32;
     if (size < LEAST_COMPRESSED_BYTES || !would_pay(packer, 1) ||

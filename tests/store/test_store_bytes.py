@@ -135,7 +135,7 @@ def test_over_ssh(scene):
     assert len(before) == 8 == len(scene.pieces())
 
 
-@pytest.mark.parametrize("transport", ["ring", "unix", "tcp"])
+@pytest.mark.parametrize("transport", ["ring", "unix", "tcp", "tls"])
 def test_a_client_on_the_same_machine_hashes_and_stores_nothing(scene, transport):
     scene.daemon.client(transport).run(sys.executable, UPLOADS, "noise:4", env=scene.env)
     assert not scene.pieces() and not Path(scene.env["CLSERVE_CACHE_DIR"], "uploads").exists()

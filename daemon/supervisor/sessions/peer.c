@@ -309,7 +309,8 @@ static void on_ready(uv_poll_t *poll, int status, int events) {
         receive(peer);
 }
 
-static void create(struct supervisor *supervisor, int fd, bool local, struct user *acts_for) {
+static void create(struct supervisor *supervisor, int fd, bool local, unsigned port,
+                   struct user *acts_for) {
     if (supervisor->greeting_count >= (size_t)supervisor->config.max_greeting) {
         /* Its greeting may be here, unread. */
         struct peer *oldest = LIST_FIRST_OF(&supervisor->greeting, struct peer, node);
@@ -324,6 +325,7 @@ static void create(struct supervisor *supervisor, int fd, bool local, struct use
                                            .fd = fd,
                                            .local = local,
                                            .decided = on_decided},
+                              .port = port,
                               .acts_for = acts_for,
                               .open_handles = 2};
     if (!peer || !link_init(&peer->link, &peer->socket.stream, MAX_GREETING_BYTES)) {
@@ -344,12 +346,12 @@ static void create(struct supervisor *supervisor, int fd, bool local, struct use
     watch(peer);
 }
 
-void peer_accept(struct supervisor *supervisor, int fd, bool local) {
-    create(supervisor, fd, local, NULL);
+void peer_accept(struct supervisor *supervisor, int fd, bool local, unsigned port) {
+    create(supervisor, fd, local, port, NULL);
 }
 
 void peer_adopt(struct supervisor *supervisor, int fd, struct user *user) {
-    create(supervisor, fd, true, user);
+    create(supervisor, fd, true, 0, user);
 }
 
 bool peer_is_administrator(const struct peer *peer) {

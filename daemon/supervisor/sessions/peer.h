@@ -25,6 +25,7 @@ struct peer {
     int open_handles;
     enum peer_state state;
     struct identity identity;
+    unsigned port; /* the client's, if it is connected on loopback */
     struct user *user;
     struct user *acts_for; /* set by peer_adopt */
     struct kept_message *hello;
@@ -36,7 +37,7 @@ struct peer {
 };
 
 /* Takes over a connected socket. A peer that is not `local` needs a token. */
-void peer_accept(struct supervisor *supervisor, int fd, bool local);
+void peer_accept(struct supervisor *supervisor, int fd, bool local, unsigned port);
 /* The same for one of the daemon's own helpers, which acts for `user`. */
 void peer_adopt(struct supervisor *supervisor, int fd, struct user *user);
 void peer_send(struct peer *peer, enum op op, uint64_t tag, const void *body);

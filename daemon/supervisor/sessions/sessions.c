@@ -168,6 +168,7 @@ void session_hand_over(struct session *session) {
         &(struct msg_attach){.session = session->id,
                              .user = session->user->name,
                              .local = peer->identity.local,
+                             .port = peer->port,
                              .features = hello->features,
                              .attachment = session->attachment,
                              .named = *session->name,

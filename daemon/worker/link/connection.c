@@ -3,7 +3,6 @@
 #include "attachment.h"
 #include "common/base/allocate.h"
 #include "common/os/clock.h"
-#include "common/os/loopback.h"
 #include "daemon/common/store.h"
 #include "daemon/worker/core/session.h"
 #include "daemon/worker/memory/quota.h"
@@ -71,7 +70,7 @@ void connection_greet(struct session *session, int fd, const struct msg_attach *
     send_first_frame(&connection->socket, OP_welcome,
                      &(struct msg_welcome){.version = PROTOCOL_VERSION,
                                            .features = {features, count},
-                                           .port = loopback_peer_port(fd),
+                                           .port = attach->port,
                                            .daemon = CLSERVE_VERSION,
                                            .user = attach->user,
                                            .session = attach->session,
