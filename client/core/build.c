@@ -1,6 +1,8 @@
-/* Sends a `program` request, and translates its log. */
+/* Creates programs and their kernels in the worker. */
 #include "build.h"
 
+#include "protocol/wire/content.h"
+#include "reader.h"
 #include "request.h"
 
 #include <ctype.h>
@@ -66,34 +68,246 @@ cls_status build_describe(struct sources *sources, struct msg_program *request,
     return headers->failed ? fail_no_memory() : CLS_OK;
 }
 
-cls_status build_send(struct handle *handle, struct msg_program request,
-                      const struct sources *sources, struct buffer *log,
-                      struct kept_message **built) {
-    request.id = handle->id;
-    request.context = context_id(handle->context);
-    cls_event *event = event_create(handle->session, 0);
-    if (!event)
-        return CLS_E_MEMORY;
-    event->expected = OP_built;
-    handle->exists = true;
-    cls_status status = request_send(handle->session, OP_program, &request, event, -1);
-    if (!status)
-        status = event_await(event, &event->done);
-    if (event->done && event->reply) {
-        const struct message *reply = &event->reply->message;
-        struct bytes given = status ? reply->as.error.log : reply->as.built.log;
-        struct buffer text = {0};
-        buffer_append(&text, given.data, given.size);
-        translate(sources, buffer_text(&text), log);
-        buffer_release(&text);
-        if (status)
-            thread_error_append((struct bytes){log->data, log->size});
+static void put_log(const struct sources *sources, struct bytes given, struct buffer *log) {
+    struct buffer text = {0};
+    buffer_append(&text, given.data, given.size);
+    translate(sources, buffer_text(&text), log);
+    buffer_release(&text);
+}
+
+static bool has_text(struct bytes bytes, const char *text) {
+    return bytes.size && memmem(bytes.data, bytes.size, text, strlen(text));
+}
+
+static bool names_the_time(struct bytes text) {
+    return has_text(text, "__TIME") || has_text(text, "__DATE");
+}
+
+/* False where the result can depend on more than the request: on the time, or on a file of the
+ * daemon's that an option such as -include names. */
+static bool is_repeatable(const struct msg_program *request) {
+    struct bytes options = {request->options, strlen(request->options)};
+    bool varies = names_the_time(request->source) || names_the_time(options) ||
+                  !strncmp(request->options, "-i", 2) || has_text(options, " -i");
+    for (size_t i = 0; i < request->headers.count; i++)
+        varies |= names_the_time(request->headers.items[i].text);
+    return !varies;
+}
+
+/* `content` is the digest of the request's. The recipes of a link's inputs stand in for that. */
+static bool find_key(const struct handle *handle, struct msg_program request,
+                     struct build_input input, const struct digest *content, struct digest *key) {
+    struct buffer parts = {0};
+    bool is_known = is_repeatable(&request);
+    buffer_append(&parts, content, sizeof *content);
+    for (size_t i = 0; is_known && i < request.inputs.count; i++)
+        if ((is_known = input.linked[i]->recipe))
+            buffer_append(&parts, &input.linked[i]->recipe->key, sizeof(struct digest));
+    content_assign(&request, &(struct msg_program){0});
+    request.id = request.context = request.inputs.count = 0;
+    request.digest = (struct bytes){parts.data, parts.size};
+    is_known =
+        is_known && !parts.failed &&
+        answer_key(context_recipe(handle->session, handle->context), OP_program, &request, key);
+    buffer_release(&parts);
+    return is_known;
+}
+
+static bool is_storable(const cls_session *session, const struct buffer *content) {
+    return strs_contain(session->channel.welcome->message.as.welcome.features, "store") &&
+           !content->failed && content->size <= MAX_CONTENT_BYTES;
+}
+
+/* Returns whether the daemon has been given this content before, and notes that now it has. */
+static bool note_stored(cls_session *session, const struct digest *content) {
+    struct question question = {&session->answers->origin, OP_supply,
+                                &(struct msg_supply){.content = digest_bytes(content)}};
+    bool was_stored = question_is_proven(session, question);
+    if (!was_stored)
+        question_prove(session, question);
+    return was_stored;
+}
+
+/* A build on its way, for a session that remembers answers. */
+struct shortcuts {
+    struct digest content;
+    struct presumption presumption;
+    bool has_key;
+    struct kept_message *remembered;
+};
+
+/* Takes out of the request what the daemon has, and looks for its answer. */
+static void find_shortcuts(const struct handle *handle, struct msg_program *request,
+                           struct build_input input, struct shortcuts *found) {
+    cls_session *session = handle->session;
+    struct presumption *presumption = &found->presumption;
+    struct buffer *content = &presumption->content;
+    content_encode(content, request);
+    if (!content->failed) {
+        found->content = digest_of(content->data, content->size);
+        found->has_key = find_key(handle, *request, input, &found->content, &presumption->key);
     }
-    buffer_text(log);
+    if (found->has_key)
+        found->remembered = answer_cache_get(&session->answers->cache, &presumption->key, OP_built);
+    if ((presumption->was_remembered = found->remembered != NULL)) {
+        request->expect = found->remembered->message.as.built.stamp;
+        /* The same probe of the types as last time is in the driver's cache. */
+        request->describe = input.raw ? NULL : request->describe;
+    }
+    if (content_is_given(request) && is_storable(session, content))
+        request->digest = digest_bytes(&found->content);
+    if (request->digest.size && note_stored(session, &found->content))
+        content_assign(request, &(struct msg_program){0});
+    else
+        buffer_release(content);
+}
+
+static cls_status await_build(cls_event *event, const struct sources *sources, struct buffer *log,
+                              struct kept_message **built) {
+    cls_status status = event_await(event, &event->done);
     if (!status) {
         *built = event->reply;
         event->reply = NULL;
+    } else if (event->done && event->reply) {
+        put_log(sources, event->reply->message.as.error.log, log);
+        thread_error_append((struct bytes){log->data, log->size});
     }
+    return status;
+}
+
+cls_status build_send(struct handle *handle, struct msg_program request, struct build_input input,
+                      struct buffer *log, struct kept_message **built) {
+    cls_session *session = handle->session;
+    struct shortcuts shortcuts = {0};
+    request.id = handle->id;
+    request.context = context_id(handle->context);
+    if (session->avoids_waits && !request.partial)
+        request.describe = input.raw ? "raw" : "typed";
+    if (session->answers)
+        find_shortcuts(handle, &request, input, &shortcuts);
+    /* Content that the worker asks for must not have a full backlog to get past. */
+    unsigned roles = ROLE_BUILD | (shortcuts.presumption.content.size ? ROLE_STREAM : 0);
+    cls_event *event = presumption_create_event(session, roles, shortcuts.presumption);
+    cls_status status = event ? CLS_OK : CLS_E_MEMORY;
+    if (!status) {
+        event->expected = request.expect.size ? OP_done : OP_built;
+        handle->exists = true;
+        status = request_send(session, OP_program, &request, event, -1);
+    }
+    struct kept_message *answer = shortcuts.remembered;
+    if (!status)
+        status = answer ? session_keep_moving(session, true)
+                        : await_build(event, input.sources, log, &answer);
     cls_event_destroy(event);
+    if (!status)
+        put_log(input.sources, answer->message.as.built.log, log);
+    buffer_text(log);
+    if (status) {
+        message_destroy(answer);
+        return status;
+    }
+    const struct digest *key = &shortcuts.presumption.key;
+    if (shortcuts.has_key && !shortcuts.remembered)
+        answer_cache_put(&session->answers->cache, key, OP_built, &answer->message.as.built);
+    if (shortcuts.has_key)
+        handle_set_recipe(handle, (struct recipe){*key, *key});
+    *built = answer;
+    return CLS_OK;
+}
+
+void notice_missing(cls_session *session, const struct message *message) {
+    const cls_event *event = event_find(session, message->tag);
+    struct buffer *content = event && event->presumption ? &event->presumption->content : NULL;
+    if (!content || !content->size) {
+        session_reject(session, message);
+        return;
+    }
+    request_send_part(session, OP_supply, 0,
+                      &(struct msg_supply){message->tag, {content->data, content->size}});
+    buffer_release(content);
+}
+
+void builds_await(cls_session *session) {
+    for (cls_event *build;
+         !session_check(session) && (build = events_hold_open(session, ROLE_BUILD));) {
+        (void)event_await(build, &build->done);
+        cls_event_destroy(build);
+    }
+}
+
+static struct kept_message *find_listed(const struct msg_built *built, const char *name) {
+    for (size_t i = 0; i < built->signatures.count; i++) {
+        const struct msg_listed_signature *listed = &built->signatures.items[i];
+        if (!strcmp(listed->name, name))
+            return message_create(OP_signature,
+                                  &(struct msg_signature){name, listed->params, listed->limits,
+                                                          listed->attributes, listed->stamp});
+    }
+    return NULL;
+}
+
+/* `source` is the key of the remembered answer that has the signature, or NULL if it is fresh. */
+static cls_status send_known_kernel(cls_session *session, struct msg_kernel request,
+                                    const struct msg_signature *signature,
+                                    const struct digest *source) {
+    if (!source)
+        return request_send(session, OP_kernel, &request, NULL, -1);
+    cls_event *event = presumption_create_event(session, 0, (struct presumption){true, *source});
+    if (!event)
+        return CLS_E_MEMORY;
+    request.expect = signature->stamp;
+    event->expected = request.expect.size ? OP_done : OP_signature;
+    cls_status status = request_send(session, OP_kernel, &request, event, -1);
+    cls_event_destroy(event);
+    return status ? status : session_keep_moving(session, false);
+}
+
+cls_status build_open_kernel(struct handle *kernel, const struct handle *program,
+                             const struct msg_built *built, const char *name, bool raw,
+                             struct kept_message **signature) {
+    cls_session *session = kernel->session;
+    struct msg_kernel request = {kernel->id, program->id, name, raw};
+    struct recipe recipe;
+    bool has_key = answer_key(program->recipe, OP_kernel,
+                              &(struct msg_kernel){.name = name, .raw = raw}, &recipe.key);
+    *signature = find_listed(built, name);
+    if (has_key) {
+        recipe.answer = *signature ? program->recipe->answer : recipe.key;
+        handle_set_recipe(kernel, recipe);
+    }
+    if (has_key && !*signature)
+        *signature = answer_cache_get(&session->answers->cache, &recipe.key, OP_signature);
+    kernel->exists = true;
+    if (*signature)
+        return send_known_kernel(session, request, &(*signature)->message.as.signature,
+                                 has_key ? &recipe.answer : NULL);
+    cls_status status = request_call(session, OP_kernel, &request, OP_signature, signature);
+    if (!status && has_key)
+        answer_cache_put(&session->answers->cache, &recipe.key, OP_signature,
+                         &(*signature)->message.as.signature);
+    return status;
+}
+
+/* Programs that keep their own cache of binaries hand them straight back. */
+static void note_binaries_stored(cls_session *session, field_list_fact binaries) {
+    for (size_t i = 0; i < binaries.count; i++) {
+        struct buffer content = {0};
+        content_encode(&content, &(struct msg_program){.binary = binaries.items[i].value});
+        if (is_storable(session, &content)) {
+            struct digest digest = digest_of(content.data, content.size);
+            note_stored(session, &digest);
+        }
+        buffer_release(&content);
+    }
+}
+
+cls_status build_get_binaries(const struct handle *program, struct kept_message **facts) {
+    cls_session *session = program->session;
+    struct msg_binaries request = {program->id, .store = session->answers != NULL};
+    cls_status status = question_ask(
+        session, (struct question){program->recipe, OP_binaries, &(struct msg_binaries){0}},
+        &request, OP_facts, facts);
+    if (!status && request.store)
+        note_binaries_stored(session, (*facts)->message.as.facts.facts);
     return status;
 }

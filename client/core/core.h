@@ -2,6 +2,7 @@
  * transfers and builds. They include this header and none of its parts. */
 #pragma once
 
+#include "answers.h"
 #include "build.h"
 #include "client/link/daemons.h"
 #include "client/link/tokens.h"

@@ -1,4 +1,5 @@
 /* Events: their table, their completion, and callbacks. */
+#include "answers.h"
 #include "common/base/opencl_error.h"
 #include "common/os/clock.h"
 #include "offer.h"
@@ -28,6 +29,8 @@ static void free_event(cls_event *event) {
     list_remove(&event->node);
     message_destroy(event->reply);
     offering_destroy(event->offering);
+    if (event->presumption)
+        presumption_destroy(event->presumption);
     free(event);
 }
 
@@ -135,9 +138,16 @@ static cls_status take_reply(cls_event *event, const struct message *reply) {
     return reply->op == OP_error ? status_parse(reply->as.error.code) : CLS_OK;
 }
 
+static void prepare_failure(cls_session *session, const struct message *reply) {
+    copiers_drain(session);
+    cls_event *event = event_find(session, reply->tag);
+    if (event && event->presumption)
+        presumption_fail(event, &reply->as.error);
+}
+
 void event_receive(cls_session *session, const struct message *reply) {
     if (reply->op == OP_error)
-        copiers_drain(session);
+        prepare_failure(session, reply);
     pthread_mutex_lock(&session->waits.lock);
     cls_event **slot = slot_of(session, reply->tag), *event = *slot;
     /* Success for a transfer that has not moved all its bytes would be a silent wrong answer. */
@@ -177,17 +187,32 @@ cls_status event_result(cls_event *event) {
     return event->status;
 }
 
-cls_event *events_hold_open_pull(cls_session *session) {
-    const unsigned pull = ROLE_UPLOAD | ROLE_STREAM;
+cls_event *events_hold_open(cls_session *session, unsigned roles) {
     cls_event *found = NULL;
     pthread_mutex_lock(&session->waits.lock);
     LIST_EACH (cls_event, event, &session->waits.events, node)
-        if (!event->done && (event->roles & pull) == pull)
+        if (!event->done && (event->roles & roles) == roles)
             found = event;
     if (found)
         found->references++;
     pthread_mutex_unlock(&session->waits.lock);
     return found;
+}
+
+cls_event *events_hold_open_pull(cls_session *session) {
+    cls_event *upload = events_hold_open(session, ROLE_UPLOAD | ROLE_STREAM);
+    return upload ? upload : events_hold_open(session, ROLE_BUILD | ROLE_STREAM);
+}
+
+bool events_use_host_memory(cls_session *session) {
+    bool any = session->counts.open_reads;
+    if (any || !session->counts.open_pulls)
+        return any;
+    pthread_mutex_lock(&session->waits.lock);
+    LIST_EACH (cls_event, event, &session->waits.events, node)
+        any |= event->roles & ROLE_UPLOAD && !event->released;
+    pthread_mutex_unlock(&session->waits.lock);
+    return any;
 }
 
 cls_status event_await(cls_event *event, atomic_bool *flag) {
@@ -199,14 +224,27 @@ cls_status event_await(cls_event *event, atomic_bool *flag) {
     return event->done ? event_result(event) : CLS_OK;
 }
 
+static cls_status wait_for(cls_event *event, atomic_bool *flag, double seconds) {
+    if (seconds < 0)
+        return event_await(event, flag);
+    if (!session_await_briefly(event->session, flag, clock_after(seconds)))
+        return fail(CLS_E_TIMEOUT, "the work is still unfinished after %g s", seconds);
+    return event->done ? event_result(event) : CLS_OK;
+}
+
 cls_status cls_event_wait(cls_event *event, double seconds) {
     if (!event || session_is_inherited(event->session))
         return session_check(event ? event->session : NULL);
-    if (seconds < 0)
-        return event_await(event, &event->done);
-    if (!session_await_briefly(event->session, &event->done, clock_after(seconds)))
-        return fail(CLS_E_TIMEOUT, "the work is still unfinished after %g s", seconds);
-    return event_result(event);
+    return wait_for(event, &event->done, seconds);
+}
+
+cls_status cls_event_wait_sent(cls_event *event, double seconds) {
+    if (!event || session_is_inherited(event->session) || !event->session->avoids_waits)
+        return cls_event_wait(event, seconds);
+    bool is_inline = event->direct_bytes && !event->roles;
+    if (is_inline && !event->done)
+        return CLS_OK;
+    return wait_for(event, event->roles & ROLE_UPLOAD ? &event->released : &event->done, seconds);
 }
 
 bool cls_event_is_done(cls_event *event) {

@@ -11,7 +11,8 @@ enum event_role {
     ROLE_READ = 2,   /* it writes to host memory */
     ROLE_STREAM = 4, /* it needs the reader to move its bytes */
     ROLE_UPLOAD = 8,
-    ROLE_SCATTER = 16 /* it is a read into memory that is not contiguous */
+    ROLE_SCATTER = 16, /* it is a read into memory that is not contiguous */
+    ROLE_BUILD = 32    /* it is a build whose caller may have gone on */
 };
 
 struct cls_event {
@@ -31,6 +32,7 @@ struct cls_event {
     struct kept_message *reply; /* also for an `error` */
     cls_times times;
     struct list callbacks;
+    struct presumption *presumption; /* may be NULL; see answers.h */
 
     struct host host;      /* empty unless the library itself moves the bytes in chunks */
     uint64_t direct_bytes; /* the size of a transfer that has no chunks */
@@ -59,8 +61,12 @@ void event_release(cls_event *event);
 void event_stream(cls_event *event);
 void event_deliver(cls_event *event);
 
-/* A new reference to an upload whose bytes the worker has still to ask for, or NULL. */
+/* A new reference to an unfinished event that has all these roles, or NULL. */
+cls_event *events_hold_open(cls_session *session, unsigned roles);
+/* The same for an upload or a build whose bytes the worker may still ask for. */
 cls_event *events_hold_open_pull(cls_session *session);
+/* Whether unfinished work may still read or write the program's memory. */
+bool events_use_host_memory(cls_session *session);
 
 /* For the reader. An event that it finds stays valid until the reader itself completes it. */
 cls_event *event_find(cls_session *session, uint64_t tag);

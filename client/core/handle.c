@@ -71,6 +71,7 @@ cls_status handle_establish(struct handle *handle, enum op op, const void *body,
 static void free_handle(struct handle *handle) {
     if (handle->release)
         handle->release(handle);
+    free(handle->recipe);
     free(handle);
 }
 

@@ -1,6 +1,7 @@
 /* The library's side of the objects that a worker holds. */
 #pragma once
 
+#include "answers.h"
 #include "fields.h"
 #include "protocol/wire/signature.h"
 #include "session.h"
@@ -13,6 +14,7 @@ struct handle {
     bool exists;                      /* the worker has it, even if as a failure */
     cls_context *context;             /* only to compare; NULL for the default one */
     void (*release)(struct handle *); /* optional: frees what the handle owns */
+    struct recipe *recipe;            /* NULL if no answer about it is remembered */
 };
 
 struct cls_context {

@@ -145,6 +145,7 @@ static cls_status name_events(struct order *order, const cls_order *given) {
     order->after.items = tags;
     order->named = given->after_count;
     bool failed = false;
+    bool may_hold_up = !order->session->avoids_waits || order->session->counts.open_user_events;
     for (size_t i = 0; i < given->after_count; i++) {
         const cls_event *event = given->after ? given->after[i] : NULL;
         if (!event || event->session != order->session) {
@@ -153,12 +154,12 @@ static cls_status name_events(struct order *order, const cls_order *given) {
                                "event %zu to wait for is NULL or of another session", i);
         }
         bool done = event->done;
-        order->waits |= !done;
+        order->waits |= !done && may_hold_up;
         if (!done || event->status)
             tags[order->after.count++] = event->tag;
         failed |= done && event->status;
     }
-    if (failed)
+    if ((order->doomed = failed))
         tags[order->after.count++] = FAILED_EVENT_TAG;
     return CLS_OK;
 }

@@ -20,8 +20,10 @@ struct order {
     uint64_t queue_id, device;
     cls_context *context; /* only to compare */
     struct uints after;
-    bool named; /* the caller named events */
-    bool waits; /* one of them is unfinished */
+    bool doomed; /* one of the events has failed */
+    bool named;  /* the caller named events */
+    bool waits; /* one of them is unfinished, and a write had better wait until its bytes are wanted
+                 */
     uint64_t few[8];
 };
 

@@ -251,8 +251,10 @@ cls_status cls_connect(const cls_connect_options *options, cls_session **out) {
     cls_status status = settings_init(&session->settings, options);
     if (!status)
         status = open_session(session);
-    if (!status)
+    if (!status) {
+        answers_open(session);
         status = check_open(session);
+    }
     if (status) {
         struct error error = *thread_error();
         session->ended = true;
@@ -313,6 +315,7 @@ void cls_disconnect(cls_session *session) {
     handles_release(session);
     events_release(session);
     outflow_release(session);
+    answers_close(session);
     resume_destroy(session->resume);
     channel_close(&session->channel);
     free(session->name);

@@ -98,6 +98,8 @@ struct cls_session {
     uint64_t spin;
     unsigned generation; /* of the process, which a fork changes */
     bool can_share;
+    bool avoids_waits;       /* a round trip costs more than a late error does; see answers.h */
+    struct answers *answers; /* NULL if it remembers none */
 
     /* Each of these is set once, and never cleared. */
     atomic_bool has_left;    /* see cls_session_leave */

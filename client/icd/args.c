@@ -31,9 +31,14 @@ static cl_int check_size(cl_kernel kernel, cl_uint index, size_t size) {
     cl_context context = kernel->program->context;
     if (!size)
         return CL_INVALID_ARG_SIZE;
-    if (size != first->proven_sizes[index] &&
-        size != builtin_size(first->signature.params[index].type) &&
-        request_call(context->session, OP_try_arg,
+    if (size == first->proven_sizes[index])
+        return CL_SUCCESS;
+    const struct msg_param *param = &first->described->message.as.signature.params.items[index];
+    bool is_listed = !(size & (size - 1)) && param->sizes & size;
+    struct question question = {first->remote->recipe, OP_try_arg,
+                                &(struct msg_try_arg){.index = index, .size = size}};
+    if (!is_listed && size != builtin_size(param->type) &&
+        question_ask(context->session, question,
                      &(struct msg_try_arg){first->remote->id, index, size}, OP_done, NULL))
         return platform_failure(context->platform);
     first->proven_sizes[index] = size;

@@ -1,4 +1,4 @@
-/* Builds, compiles, links and loads programs. Each call returns when its work is done. */
+/* Builds, compiles, links and loads programs. Each call returns once its outcome is known. */
 #include "client/core/core.h"
 #include "program.h"
 
@@ -30,7 +30,8 @@ static bool is_compilable(cl_program program) {
 
 /* Replaces one device's build with the outcome of the request. */
 static cl_int send_build(cl_program program, cl_uint index, struct msg_program request,
-                         const char *options, field_list_header headers) {
+                         const char *options, field_list_header headers,
+                         struct handle *const *linked) {
     struct build *build = &program->builds[index];
     cl_context context = program->context;
     struct sources sources = {0};
@@ -62,8 +63,10 @@ static cl_int send_build(cl_program program, cl_uint index, struct msg_program r
         status = thread_error()->code;
     request.options = buffer_text(&sources.options);
     if (!status)
-        status = build_send(build->remote, request, program->has_source ? &sources : NULL,
-                            &build->log, &build->built);
+        status =
+            build_send(build->remote, request,
+                       (struct build_input){program->has_source ? &sources : NULL, linked, true},
+                       &build->log, &build->built);
     sources_release(&sources);
     buffer_release(&given);
     buffer_release(&sent);
@@ -112,7 +115,7 @@ static cl_int build_each(cl_program program, struct call call) {
         if (call.count && device_position(call.devices, call.count, program->devices[i]) < 0)
             continue;
         cl_int own = send_build(program, i, (struct msg_program){.partial = call.partial},
-                                call.options, call.headers);
+                                call.options, call.headers, NULL);
         result = result ? result : own;
     }
     pthread_mutex_unlock(&program->lock);
@@ -158,24 +161,26 @@ cl_int icd_CompileProgram(cl_program program, cl_uint count, const cl_device_id 
 static cl_int link_one(cl_program program, cl_uint index, const char *options, cl_uint count,
                        const cl_program *inputs) {
     uint64_t *ids = calloc(count, sizeof *ids);
+    struct handle **linked = calloc(count, sizeof(struct handle *));
     size_t found = 0;
-    if (!ids)
-        return CL_OUT_OF_HOST_MEMORY;
-    for (cl_uint i = 0; i < count; i++) {
+    for (cl_uint i = 0; ids && linked && i < count; i++) {
         int position =
             device_position(inputs[i]->devices, inputs[i]->device_count, program->devices[index]);
         pthread_mutex_lock(&inputs[i]->lock);
         const struct build *build = position < 0 ? NULL : &inputs[i]->builds[position];
-        if (build && build->remote && build->binary_type != CL_PROGRAM_BINARY_TYPE_EXECUTABLE)
+        if (build && build->remote && build->binary_type != CL_PROGRAM_BINARY_TYPE_EXECUTABLE) {
+            linked[found] = build->remote;
             ids[found++] = build->remote->id;
+        }
         pthread_mutex_unlock(&inputs[i]->lock);
     }
-    cl_int result = CL_SUCCESS;
+    cl_int result = ids && linked ? CL_SUCCESS : CL_OUT_OF_HOST_MEMORY;
     if (found == count)
         result = send_build(program, index, (struct msg_program){.inputs = {ids, count}}, options,
-                            (field_list_header){0});
+                            (field_list_header){0}, linked);
     else if (found)
         result = CL_INVALID_OPERATION;
+    free(linked);
     free(ids);
     return result;
 }
@@ -217,7 +222,7 @@ static cl_int load(cl_program program, cl_uint index, const unsigned char *binar
     cl_int result = build->given.failed
                         ? CL_OUT_OF_HOST_MEMORY
                         : send_build(program, index, (struct msg_program){.partial = true}, NULL,
-                                     (field_list_header){0});
+                                     (field_list_header){0}, NULL);
     build->status = CL_BUILD_NONE;
     return result;
 }

@@ -27,9 +27,8 @@ static cls_status open_variant(struct variant *variant, cl_context context,
     if (!(variant->remote =
               handle_create(context->session, sizeof *variant->remote, context->remote)))
         return thread_error()->code;
-    variant->remote->exists = true;
-    struct msg_kernel request = {variant->remote->id, build->remote->id, name, .raw = true};
-    if (request_call(context->session, OP_kernel, &request, OP_signature, &variant->described) ||
+    if (build_open_kernel(variant->remote, build->remote, &build->built->message.as.built, name,
+                          true, &variant->described) ||
         signature_init(&variant->signature, &variant->described->message.as.signature,
                        thread_error()))
         return thread_error()->code;

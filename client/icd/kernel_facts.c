@@ -6,7 +6,7 @@
 
 /* Programs ask about sub-groups before each launch, so the answers are kept. */
 struct kept_answer {
-    struct question {
+    struct sub_group_query {
         size_t name, room, input_size, input[3];
     } question;
     size_t size, value[3];
@@ -25,9 +25,12 @@ static cl_int ask_driver(cl_kernel kernel, int index, struct msg_kernel_facts re
                          struct query query) {
     cl_context context = kernel->program->context;
     struct kept_message *reply;
-    request.kernel = kernel->variants[index]->remote->id;
+    const struct handle *remote = kernel->variants[index]->remote;
     request.device = kernel->program->devices[index]->about->index;
-    if (request_call(context->session, OP_kernel_facts, &request, OP_facts, &reply))
+    struct msg_kernel_facts lasting = request;
+    request.kernel = remote->id;
+    if (question_ask(context->session, (struct question){remote->recipe, OP_kernel_facts, &lasting},
+                     &request, OP_facts, &reply))
         return platform_failure(context->platform);
     const struct bytes *fact = facts_find(reply->message.as.facts.facts, request.query);
     cl_int result = fact ? answer(query, fact->data, fact->size) : CL_INVALID_VALUE;
@@ -78,7 +81,7 @@ static bool has_sub_groups(cl_device_id device) {
 static cl_int find_answer(cl_kernel kernel, int index, struct kept_answer *found) {
     struct buffer *answers = &kernel->variants[index]->answers;
     const struct kept_answer *kept = (const void *)answers->data;
-    const struct question *question = &found->question;
+    const struct sub_group_query *question = &found->question;
     size_t count = answers->size / sizeof *kept;
     for (size_t i = 0; i < count; i++)
         if (!memcmp(&kept[i].question, question, sizeof *question)) {

@@ -38,20 +38,35 @@ static cl_int check(cl_kernel kernel, const struct variant *variant,
     return context_result(kernel->program->context, status);
 }
 
+static void note_proven(struct variant *variant, struct groups groups) {
+    if (groups.size > variant->proven_group)
+        variant->proven_group = groups.size;
+    if (groups.non_uniform)
+        variant->proven_non_uniform = true;
+}
+
 /* NVIDIA promises groups of 256 and runs larger ones if the registers suffice, and only some
  * builds allow groups that do not divide the global size. Programs that tune themselves need the
- * verdict from this call, so the first such launch waits for it. */
+ * verdict from this call, so the first such launch waits for it, unless an earlier run had it. */
 static cl_int send_trial(struct work *work, struct variant *variant, struct msg_launch *request,
                          struct groups groups) {
+    cls_session *session = work->order.session;
+    const uint64_t shape[] = {groups.size, groups.non_uniform};
+    struct question question = {variant->remote->recipe, OP_launch,
+                                &(struct msg_launch){.local = {shape, COUNT_OF(shape)}}};
+    if (question_is_proven(session, question)) {
+        note_proven(variant, groups);
+        return enqueue_send(work, OP_launch, request);
+    }
     cls_event *sent;
     request->trial = true;
     cls_status status = order_submit(&work->order, OP_launch, request, NULL, false, &sent);
     if (!status)
         status = event_await(sent, &sent->released);
-    if (!status && groups.size > variant->proven_group)
-        variant->proven_group = groups.size;
-    if (!status && groups.non_uniform)
-        variant->proven_non_uniform = true;
+    if (!status) {
+        note_proven(variant, groups);
+        question_prove(session, question);
+    }
     return enqueue_end(work, status, sent, false);
 }
 

@@ -153,14 +153,13 @@ static cl_int find_binary(cl_program program, cl_uint index, struct bytes *binar
     *binary = (struct bytes){build->given.data, build->given.size};
     if (!build->remote || (build->given.size && build->status != CL_BUILD_SUCCESS))
         return CL_SUCCESS;
-    cl_platform_id platform = program->context->platform;
-    const struct msg_facts *facts = context_facts(program->context, &build->binaries, OP_binaries,
-                                                  &(struct msg_binaries){build->remote->id});
+    if (!build->binaries && build_get_binaries(build->remote, &build->binaries))
+        return platform_failure(program->context->platform);
     const struct bytes *found =
-        facts ? facts_find(facts->facts, program->devices[index]->about->index) : NULL;
+        facts_find(build->binaries->message.as.facts.facts, program->devices[index]->about->index);
     if (found)
         *binary = *found;
-    return facts ? CL_SUCCESS : platform_failure(platform);
+    return CL_SUCCESS;
 }
 
 static cl_int answer_binaries(cl_program program, bool contents, struct query query) {

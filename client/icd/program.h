@@ -21,9 +21,9 @@ struct variant {
 struct build {
     struct handle *remote; /* NULL unless it has a binary */
     struct kept_message *built;
-    struct variant *variants;              /* those that have been asked for */
-    struct kept_message *_Atomic binaries; /* the `facts` reply, once asked for */
-    struct buffer given;                   /* the binary that it was created with */
+    struct variant *variants;      /* those that have been asked for */
+    struct kept_message *binaries; /* the `facts` reply, once asked for */
+    struct buffer given;           /* the binary that it was created with */
     struct buffer log;
     char *options; /* NULL if none were given */
     cl_build_status status;

@@ -37,13 +37,19 @@ static cls_status make_room(cls_session *session, uint64_t bytes) {
     return status ? status : work_end(&work, evaluate_to_save_memory(&work, bytes), NULL);
 }
 
+static bool allocation_waits(const cls_session *session, uint64_t bytes, uint64_t flags) {
+    if (flags & (CLS_ARRAY_WAIT | CLS_ARRAY_NO_WAIT))
+        return flags & CLS_ARRAY_WAIT;
+    return !session->avoids_waits || bytes > session->device.max_allocation;
+}
+
 cls_status cls_array_create(cls_session *session, cls_dtype dtype, size_t ndim, const size_t *shape,
                             const cls_array_options *given, cls_array **out) {
     cls_array_options options;
     struct array_type type;
     *out = NULL;
     if (options_read(&options, sizeof options, given) ||
-        flags_check(options.flags, CLS_ARRAY_NO_WAIT) ||
+        flags_check(options.flags, CLS_ARRAY_WAIT) ||
         array_type_from_sizes(&type, dtype, ndim, shape) || make_room(session, type.bytes))
         return thread_error()->code;
     cls_array *array = handle_create(session, sizeof *array, options.context);
@@ -58,7 +64,7 @@ cls_status cls_array_create(cls_session *session, cls_dtype dtype, size_t ndim, 
                                 .dtype = name.text,
                                 .shape = {type.shape, ndim}};
     cls_status status;
-    if (!(options.flags & CLS_ARRAY_NO_WAIT))
+    if (allocation_waits(session, type.bytes, options.flags))
         status = handle_establish(&array->handle, OP_array, &request, OP_done, NULL);
     else if ((status = request_send(session, OP_array, &request, NULL, -1)))
         handle_destroy(&array->handle);

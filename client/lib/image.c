@@ -77,9 +77,18 @@ cls_status cls_image_create(cls_session *session, size_t dims, cls_dtype dtype, 
     image->array.type = type;
     for (size_t i = 0; i < ndim; i++)
         image->array.shape[i] = shape[i];
+    /* A driver's limits are powers of two, so one image proves all up to the next. */
+    uint64_t rounded[3] = {1, 1, 1};
+    for (size_t i = 0; i < request.size.count; i++)
+        while (rounded[i] < size[i] && rounded[i] <= UINT32_MAX)
+            rounded[i] *= 2;
+    struct msg_image similar = request;
+    similar.size.items = rounded;
     request.id = image->array.handle.id;
     request.context = context_id(options.context);
-    if (handle_establish(&image->array.handle, OP_image, &request, OP_done, NULL))
+    if (handle_open(
+            &image->array.handle, OP_image, &request,
+            &(struct question){context_recipe(session, options.context), OP_image, &similar}))
         return error_prefix(thread_error(), "cannot create an image of %s",
                             array_type_name(&type).text);
     *out = image;
@@ -129,8 +138,10 @@ cls_status cls_image_upload(cls_session *session, size_t dims, const cls_view *f
             session, CLS_OPTIONS(cls_queue_options, .context = options.context), &queue);
     if (!status)
         status = move(*image, from, true, false, CLS_OPTIONS(cls_order, .queue = queue), &event);
+    /* Work on the default queue comes after the write anyway. */
     if (!status)
-        status = cls_event_wait(event, CLS_FOREVER);
+        status =
+            queue ? cls_event_wait(event, CLS_FOREVER) : cls_event_wait_sent(event, CLS_FOREVER);
     cls_event_destroy(event);
     cls_queue_destroy(queue);
     if (status) {
@@ -195,7 +206,7 @@ cls_status cls_sampler_create(cls_session *session, const cls_sampler_options *g
                                   .normalized = normalized,
                                   .linear = options.flags & CLS_SAMPLER_LINEAR,
                                   .addressing = addressing_names[mode]};
-    cls_status status = handle_establish(&sampler->handle, OP_sampler, &request, OP_done, NULL);
+    cls_status status = handle_open(&sampler->handle, OP_sampler, &request, NULL);
     *out = status ? NULL : sampler;
     return status;
 }

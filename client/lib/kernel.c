@@ -67,11 +67,10 @@ cls_status cls_kernel_create(cls_program *program, const char *name, cls_kernel 
     kernel->handle.context = program->handle.context;
     kernel->handle.release = release;
     kernel->text = program_text_hold(program->text);
-    struct msg_kernel request = {
-        .id = kernel->handle.id, .program = program->handle.id, .name = name};
     cls_status status =
-        handle_establish(&kernel->handle, OP_kernel, &request, OP_signature, &kernel->described);
-    if (!status && (status = read_signature(kernel)))
+        build_open_kernel(&kernel->handle, &program->handle, &program->built->message.as.built,
+                          name, false, &kernel->described);
+    if (status || (status = read_signature(kernel)))
         handle_destroy(&kernel->handle);
     if (!status)
         read_limits(kernel);

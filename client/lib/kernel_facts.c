@@ -111,10 +111,12 @@ static cls_status measure(cls_kernel *kernel, size_t index, const struct member 
         buffer_append(&paths, (const void *)&path, sizeof path);
     struct msg_measure request = {
         kernel->handle.id, index, {(const void *)paths.data, paths.size / sizeof(char *)}};
+    struct question question = {kernel->handle.recipe, OP_measure,
+                                &(struct msg_measure){.index = index, .members = request.members}};
     cls_status status =
         texts.failed || paths.failed
             ? fail_no_memory()
-            : request_call(kernel->handle.session, OP_measure, &request, OP_measured, reply);
+            : question_ask(kernel->handle.session, question, &request, OP_measured, reply);
     if (!status && (*reply)->message.as.measured.members.count != request.members.count)
         status = fail(CLS_E_PROTOCOL, "the daemon measured other members than it was asked to");
     buffer_release(&texts);

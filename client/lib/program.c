@@ -31,7 +31,8 @@ static cls_status send_sources(cls_session *session, struct sources *sources, cl
         !(program->text = program_text_create(request.source, request.options, request.headers)))
         status = CLS_E_MEMORY;
     if (!status)
-        status = build_send(&program->handle, request, sources, &program->log, &program->built);
+        status = build_send(&program->handle, request, (struct build_input){sources}, &program->log,
+                            &program->built);
     buffer_release(&headers);
     if (status)
         handle_destroy(&program->handle);

@@ -16,9 +16,14 @@ cls_status cls_context_create(cls_session *session, const size_t *devices, size_
     for (size_t i = 0; i < count; i++)
         indices[i] = devices[i];
     context->first_device = devices[0];
-    cls_status status = handle_establish(
-        &context->handle, OP_context, &(struct msg_context){context->handle.id, {indices, count}},
-        OP_done, NULL);
+    struct question doubt = {context_recipe(session, NULL), OP_context,
+                             &(struct msg_context){.devices = {indices, count}}};
+    struct recipe recipe = {0};
+    if (answer_key(doubt.about, doubt.op, doubt.body, &recipe.key))
+        handle_set_recipe(&context->handle, recipe);
+    cls_status status =
+        handle_open(&context->handle, OP_context,
+                    &(struct msg_context){context->handle.id, {indices, count}}, &doubt);
     *out = status ? NULL : context;
     return status;
 }
@@ -60,7 +65,11 @@ cls_status cls_queue_create(cls_session *session, const cls_queue_options *given
                                 .device = number_from_int((int64_t)queue->device),
                                 .timed = queue->timed,
                                 .unordered = queue->unordered};
-    cls_status status = handle_establish(&queue->handle, OP_queue, &request, OP_done, NULL);
+    /* Only the worker knows whether a device that the caller names is in the context. */
+    struct question doubt = {context_recipe(session, options.context), OP_queue,
+                             &(struct msg_queue){.device = request.device}};
+    cls_status status =
+        handle_open(&queue->handle, OP_queue, &request, options.device ? &doubt : NULL);
     *out = status ? NULL : queue;
     return status;
 }
@@ -76,6 +85,18 @@ cls_status cls_finish(cls_session *session, cls_queue *queue) {
         return thread_error()->code;
     return request_call(session, OP_finish,
                         &(struct msg_finish){.queue = queue ? queue->handle.id : 0}, OP_done, NULL);
+}
+
+cls_status cls_enqueue_finish(cls_session *session, cls_queue *queue, cls_event **event) {
+    struct order order;
+    if (!event)
+        return fail_null("the place for the event");
+    *event = NULL;
+    if (send_deferred(session, false) ||
+        order_init(&order, session, CLS_OPTIONS(cls_order, .queue = queue)))
+        return thread_error()->code;
+    return order_submit(&order, OP_finish, &(struct msg_finish){.queue = order.queue_id}, NULL,
+                        false, event);
 }
 
 static cls_status enqueue_marker(cls_session *session, const cls_order *given, bool barrier,

@@ -54,6 +54,7 @@ cls_status cls_array_keep(cls_array *array, const char *name) {
 cls_status cls_program_keep(cls_program *program, const char *name) {
     if (check_keep(program, name))
         return thread_error()->code;
+    builds_await(program->handle.session);
     return request_call(program->handle.session, OP_keep,
                         &(struct msg_keep){program->handle.id, name}, OP_done, NULL);
 }

@@ -126,6 +126,10 @@ static cls_status try_on_worker(struct recorder *recorder, const struct message 
                                 struct error *error) {
     struct helper *helper = recorder->helper;
     struct message answer;
+    if (request->op == OP_program && request->as.program.digest.size) {
+        error_format(error, CLS_E_UNSUPPORTED, 0, "program: in a job, it takes no \"digest\"");
+        return refuse(recorder, request->tag, error);
+    }
     /* A failure shows in what is received. */
     connection_send(&helper->worker, request->op, 1, &request->as, error);
     do {
@@ -404,6 +408,8 @@ static cls_status greet(struct recorder *recorder, struct msg_hello hello, struc
         return error->code;
     welcome.features = (struct strs){features, COUNT_OF(features) - !store_is_on()};
     welcome.spin_us = 0;
+    /* By the time that the job runs, the driver may be another. */
+    welcome.compiler = (struct bytes){0};
     link_send(&helper->client.link, OP_welcome, 0, &welcome);
     return CLS_OK;
 }

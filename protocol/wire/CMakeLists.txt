@@ -3,8 +3,8 @@ pkg_search_module(MSGPACK REQUIRED msgpack-c msgpack)
 find_path(MSGPACK_HEADERS msgpack.h HINTS ${MSGPACK_INCLUDE_DIRS} REQUIRED)
 pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET GLOBAL libzstd)
 clserve_layer(
-  SOURCES box.c cursor.c decode.c digest.c encode.c image.c job.c launch_check.c link.c message.c
-          packer.c packing.c schema.c signature.c
+  SOURCES box.c content.c cursor.c decode.c digest.c encode.c image.c job.c launch_check.c link.c
+          message.c packer.c packing.c schema.c signature.c
   USES protocol/array protocol/transport
   LINKS ${MSGPACK_LINK_LIBRARIES} PkgConfig::ZSTD)
 # At -O2, gcc does not vectorise the byte planes.

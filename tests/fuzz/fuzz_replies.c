@@ -44,6 +44,7 @@ static void start_server(void) {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     pthread_t thread;
     REQUIRE(mkdtemp(server.folder) && !atexit(remove_socket));
+    setenv("CLSERVE_CACHE_DIR", "/dev/null", false); /* never the user's own */
     snprintf(address.sun_path, sizeof address.sun_path, "%s/socket", server.folder);
     snprintf(server.url, sizeof server.url, "unix://%s/socket", server.folder);
     server.listener = socket(AF_UNIX, SOCK_STREAM, 0);

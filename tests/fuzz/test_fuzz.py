@@ -45,6 +45,8 @@ def frames_seeds():
     yield b"\3" + frame("image", kind="2d", size=[4, 4], order=0x10B5, channel=0x10DE)
     yield b"\3" + frame("offer", tag=1, size=(1 << 18) + 1, digests=bytes(32) + b"\1" * 32)
     yield b"\3" + frame("data", tag=1, packing={"size": 9, "zeros": b"\1", "planes": 2}, data=b"a")
+    yield b"\3" + frame("program", tag=1, digest=bytes(32), describe="raw", expect=bytes(32))
+    yield b"\3" + frame("missing", tag=1) + frame("supply", build=1, content=frame("program")[4:])
     yield b"\x0b" + frame("data", tag=1, data=bytes(66000)) + frame("ping")
 
 
@@ -62,6 +64,15 @@ def replies_seeds():
     for mode in (b"\0", b"\x80"):
         yield mode + b"".join(session)
         yield mode + b"".join(session[:2]) + APART + welcome + failure
+    # A ring that is offered and never comes makes the session a remote one.
+    remote = {"features": ["ring", "store"], "compiler": b"c"}
+    start = frame("welcome", version=1, device={"name": "d", "max_allocation": 64}, **remote)
+    start += frame("data", tag=1, data=bytes(16)) + frame("done", tag=1)
+    listed = {**SIGNATURE, "stamp": b"s"}
+    built = frame("built", tag=2, kernels=["k"], signatures=[listed], stamp=b"s")
+    stale = frame("error", tag=2, code="build", message="m", log=b"log")
+    for answer in (built, frame("missing", tag=2) + frame("done", tag=2), stale):
+        yield b"\0" + start + answer + frame("done", tag=3) + frame("done", tag=4)
     fetched = [frame("data", tag=1, data=bytes(size)) + done for size in (16, 3)]
     state = frame("job_state", tag=1, job=JOB)
     yield b"\1" + welcome + state + APART + welcome + done + b"".join(fetched)
@@ -91,6 +102,12 @@ def packing_seeds():
         yield struct.pack("<IB", 2051, planes) + b"\5" + APART + SEVENS
     yield struct.pack("<IB", 1027, 0) + b"\1" + APART + b"abc"
     yield b"\2\xff" + bytes(9) + b"runs" * 5 + bytes(20) + b"end"
+
+
+def answer_seeds():
+    built = frame("built", kernels=["k"], log=b"log", signatures=[SIGNATURE], stamp=bytes(32))
+    yield from (bytes([place, 1]) + built for place in (0, 70, 200))
+    yield b"\0\0" + frame("done")
 
 
 def npy_seeds():
@@ -141,6 +158,7 @@ def seeds(target):
     stored = {"op": "job_stored", "user": "u", "job": JOB}
     steps = [(0, 900000), (3, 800000), (0, 900000), (3, 2000000), (4, 700000), (1, 9), (5, 0)]
     return {
+        "answer": answer_seeds(),
         "frames": frames_seeds(),
         "fused": fused_seeds(),
         "npy": npy_seeds(),
@@ -175,7 +193,7 @@ def fuzz(target, folder):
         if seconds
         else ["-seed=1", f"-runs={RUNS.get(target, 20000)}"]
     )
-    if target in ("frames", "offers", "replies", "spool", "worker"):
+    if target in ("answer", "frames", "offers", "replies", "spool", "worker"):
         words.append(f"-dict={folder}/names")
     words += ["-timeout=60", "-close_fd_mask=2", f"-artifact_prefix={FUZZ_BUILD}/{target}-"]
     log = run(FUZZ_BUILD / f"bin/fuzz-{target}", *words, corpus, timeout=None).stderr

@@ -24,6 +24,8 @@ struct op_request {
     struct data data[MAX_OPERANDS];
     cls_arg inputs[MAX_OPERANDS];
     cls_session *session;
+    struct data result;
+    cls_event *download; /* of the result, unless that is only kept */
 };
 
 static void print_operation(const cls_op_info *op, bool in_full) {
@@ -211,21 +213,22 @@ static cls_status compute(struct op_request *request, const struct operation *op
     cls_event *event;
     cls_status status = cls_enqueue_op(request->session, request->name, request->inputs,
                                        request->count, &options, result, NULL, &event);
+    bool is_only_kept = request->keep && !request->output;
+    if (!status && !is_only_kept)
+        status = data_begin_download(&request->result, *result, NULL, &request->download);
     return status ? status : cli_wait_for_kernel(request->session, event, CLS_FOREVER);
 }
 
 static cls_status deliver(const struct op_request *request, cls_array *result) {
     if (request->keep && cls_array_keep(result, request->keep))
         return thread_error()->code;
-    if (request->keep && !request->output)
+    if (!request->download)
         return CLS_OK;
-    struct data data = {0};
-    cls_status status = data_download(&data, result, NULL, "result");
+    cls_status status = data_await_download(&request->result, request->download, "result");
     if (!status && request->output)
-        status = file_write(request->output, &data);
+        status = file_write(request->output, &request->result);
     else if (!status)
-        literal_print(stdout, &data);
-    data_release(&data);
+        literal_print(stdout, &request->result);
     return status;
 }
 
@@ -264,6 +267,7 @@ static int op_main(int argc, char **argv) {
     }
     int exit_status = cli_report(status);
     cls_disconnect(request.session);
+    data_release(&request.result);
     for (size_t i = 0; i < MAX_OPERANDS; i++)
         data_release(&request.data[i]);
     for (size_t i = 0; i < SETTING_COUNT; i++)

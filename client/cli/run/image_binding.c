@@ -119,19 +119,21 @@ cls_status image_binding_upload(struct binding *binding, cls_session *session, c
                          CLS_OPTIONS(cls_image_options, .context = context,
                                      .flags = binding->normalized ? CLS_IMAGE_NORMALIZED : 0),
                          &binding->image);
-    if (!status && view.data)
-        status = cls_enqueue_image_write(binding->image, &view,
-                                         CLS_OPTIONS(cls_order, .queue = queue), NULL);
+    if (status || !view.data)
+        return status;
+    if (!queue)
+        return cls_image_write(binding->image, &view);
+    status = cls_enqueue_image_write(binding->image, &view, CLS_OPTIONS(cls_order, .queue = queue),
+                                     NULL);
     return status ? status : cls_finish(session, queue);
 }
 
-cls_status image_binding_download(struct binding *binding, cls_session *session, cls_queue *queue) {
+cls_status image_binding_begin_download(struct binding *binding, cls_queue *queue) {
     struct array_type type = binding->data.type;
     data_release(&binding->data);
     if (data_init(&binding->data, type.dtype, type.ndim, type.shape))
         return thread_error()->code;
     cls_view view = data_view(&binding->data);
-    cls_status status =
-        cls_enqueue_image_read(binding->image, &view, CLS_OPTIONS(cls_order, .queue = queue), NULL);
-    return status ? status : cls_finish(session, queue);
+    return cls_enqueue_image_read(binding->image, &view, CLS_OPTIONS(cls_order, .queue = queue),
+                                  &binding->download);
 }

@@ -189,6 +189,25 @@ static cls_status await_kernel(struct run *run, cls_event *event) {
     return status || !run->queue ? status : cls_event_times(event, &run->timeline.device);
 }
 
+static cls_status begin_download(struct run *run, struct binding *binding) {
+    if (binding->download)
+        return CLS_OK;
+    return binding->image ? image_binding_begin_download(binding, run->queue)
+                          : data_begin_download(&binding->data, binding->array, run->queue,
+                                                &binding->download);
+}
+
+/* The results then come with the kernel's end, and not a round trip later. A timeline needs each
+ * stage by itself. */
+static cls_status download_ahead(struct run *run) {
+    if (!run->session->avoids_waits || run->queue || run->request.detach)
+        return CLS_OK;
+    for (size_t i = 0; i < run->request.output_count; i++)
+        if (begin_download(run, named(run, run->request.outputs[i].name)))
+            return thread_error()->code;
+    return CLS_OK;
+}
+
 static cls_status launch(struct run *run) {
     struct run_request *request = &run->request;
     for (size_t i = 0; i < request->output_count; i++)
@@ -214,7 +233,7 @@ static cls_status launch(struct run *run) {
     free(args);
     if (status == CLS_E_TYPE && strstr(cls_error(), "convert it") && !request->cast)
         return fail(status, "%s, or pass --cast", cls_error());
-    return status ? status : await_kernel(run, event);
+    return status || (status = download_ahead(run)) ? status : await_kernel(run, event);
 }
 
 static cls_status download(struct run *run) {
@@ -223,9 +242,11 @@ static cls_status download(struct run *run) {
     for (size_t i = 0; i < run->request.output_count; i++) {
         struct binding *binding = named(run, run->request.outputs[i].name);
         uint64_t start = clock_now();
-        if (binding->image
-                ? image_binding_download(binding, run->session, run->queue)
-                : data_download(&binding->data, binding->array, run->queue, binding->param->name))
+        cls_status status = begin_download(run, binding);
+        if (!status)
+            status = data_await_download(&binding->data, binding->download, binding->param->name);
+        binding->download = NULL;
+        if (status)
             return thread_error()->code;
         record_transfer(run, binding, start);
     }

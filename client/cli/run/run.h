@@ -40,6 +40,7 @@ struct binding {
     size_t local;
     cls_array *array;
     cls_image *image;
+    cls_event *download; /* into `data`, if one is under way */
     bool normalized;
     cls_sampler *sampler;
     cls_sampler_options sampling;
@@ -67,4 +68,4 @@ void binding_adopt_fields(struct binding *binding);
 cls_status image_binding_load(struct binding *binding, const struct run_request *request);
 cls_status image_binding_upload(struct binding *binding, cls_session *session, cls_context *context,
                                 cls_queue *queue);
-cls_status image_binding_download(struct binding *binding, cls_session *session, cls_queue *queue);
+cls_status image_binding_begin_download(struct binding *binding, cls_queue *queue);

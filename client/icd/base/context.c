@@ -1,6 +1,8 @@
 /* Contexts. */
 #include "platform.h"
 
+#include "common/base/text.h"
+
 typedef void(CL_CALLBACK *context_notify)(const char *, const void *, size_t, void *);
 typedef void(CL_CALLBACK *context_destructor)(cl_context, void *);
 
@@ -10,6 +12,7 @@ static void destroy(void *object) {
         ((context_destructor)destructor.function)(context, destructor.data);
     for (size_t i = 0; i < COUNT_OF(context->formats); i++)
         message_destroy(context->formats[i]);
+    early_release(&context->early);
     context_close_queue(context, context->service);
     cls_context_destroy(context->remote);
     object_free(context);
@@ -40,6 +43,7 @@ static cl_int begin(cl_context *out, const cl_context_properties *properties, co
         return CL_OUT_OF_HOST_MEMORY;
     pthread_mutex_init(&context->lock, NULL);
     pthread_mutex_init(&context->mirrors.lock, NULL);
+    pthread_mutex_init(&context->early.lock, NULL);
     context->notify = notify;
     context->notify_data = data;
     return data && !notify ? CL_INVALID_VALUE : read_properties(context, properties);
@@ -121,9 +125,20 @@ cl_int icd_SetContextDestructorCallback(cl_context context, context_destructor f
                : CL_INVALID_CONTEXT;
 }
 
+/* The call that would have returned this failure has already succeeded. */
+static void tell_late_failure(cls_session *session) {
+    char *text = answers_take_failure(session);
+    if (!text)
+        return;
+    text_clean(text, strlen(text), true);
+    fprintf(stderr, "clserve: %s\n", text);
+    free(text);
+}
+
 cl_int context_result(cl_context context, cls_status status) {
     if (!status)
         return CL_SUCCESS;
+    tell_late_failure(context->session);
     cl_int result = platform_failure(context->platform);
     if (context->notify)
         context->notify(cls_error(), NULL, 0, context->notify_data);
@@ -139,11 +154,16 @@ uint64_t context_limit(cl_context context, cl_device_info name) {
     return limit;
 }
 
-const struct msg_facts *context_facts(cl_context context, struct kept_message *_Atomic *slot,
-                                      enum op op, const void *request) {
+const struct msg_facts *context_formats(cl_context context, struct kept_message *_Atomic *slot,
+                                        cl_mem_flags access) {
     if (!*slot) {
         struct kept_message *reply, *none = NULL;
-        if (request_call(context->session, op, request, OP_facts, &reply))
+        struct question question = {context_recipe(context->session, context->remote),
+                                    OP_image_formats,
+                                    &(struct msg_image_formats){.access = access}};
+        if (question_ask(context->session, question,
+                         &(struct msg_image_formats){context_id(context->remote), access}, OP_facts,
+                         &reply))
             return NULL;
         if (!atomic_compare_exchange_strong(slot, &none, reply))
             message_destroy(reply);
@@ -188,9 +208,15 @@ cls_status context_order(cl_context context, struct order *order) {
     if (!context->service)
         status = context_open_queue(context, context->devices[0], 0, &context->service);
     pthread_mutex_unlock(&context->lock);
-    return status ? status
-                  : order_init(order, context->session,
-                               CLS_OPTIONS(cls_order, .queue = context->service));
+    if (status)
+        return status;
+    cls_event *early[MAX_EARLY_COMMANDS];
+    size_t count = early_hold(&context->early, SERVICE_QUEUE, early);
+    status = order_init(
+        order, context->session,
+        CLS_OPTIONS(cls_order, .queue = context->service, .after = early, .after_count = count));
+    early_drop(early, count);
+    return status;
 }
 
 cls_status context_mark(cl_context context, cls_event **event) {

@@ -60,8 +60,36 @@ static cl_int answer_from(cl_device_id device, field_list_fact facts, cl_device_
                                           : offer_answer(query, name, *fact);
 }
 
-/* An extension's answer may change, as that of free memory does, so the driver is asked each time.
- */
+/* The ranges of queries whose answers depend only on the device's model and its driver. */
+static const struct {
+    cl_device_info first, last;
+} unchanging[] = {
+    {0x1077, 0x12ff}, /* Khronos's later ones */
+    {0x4030, 0x4033}, /* cl_amd_device_attribute_query: work-groups and constants */
+    {0x4040, 0x404c}, /* the same: SIMD units, memory banks and the like */
+    {0x40e0, 0x40e0}, /* cl_khr_spir */
+    {0x4108, 0x4108}, /* cl_intel_required_subgroup_size */
+    {0x4250, 0x4256}, /* cl_intel_device_attribute_query */
+};
+
+/* Another extension's answer may change, as that of free memory does. So all that is remembered of
+ * it is that the driver has none. */
+static cls_status ask_driver(cls_session *session, cl_device_id device, cl_device_info name,
+                             struct kept_message **reply) {
+    struct msg_device_facts request = {device->about->index, name};
+    struct question question = {context_recipe(session, NULL), OP_device_facts, &request};
+    for (size_t i = 0; i < COUNT_OF(unchanging); i++)
+        if (name >= unchanging[i].first && name <= unchanging[i].last)
+            return question_ask(session, question, &request, OP_facts, reply);
+    if (question_is_proven(session, question))
+        return (*reply = message_create(OP_facts, &(struct msg_facts){0})) ? CLS_OK
+                                                                           : fail_no_memory();
+    cls_status status = request_call(session, OP_device_facts, &request, OP_facts, reply);
+    if (!status && !(*reply)->message.as.facts.facts.count)
+        question_prove(session, question);
+    return status;
+}
+
 static cl_int answer_from_driver(cl_device_id device, cl_device_info name, struct query query) {
     if (name < CL_DEVICE_TYPE || offer_lacks_query(name))
         return CL_INVALID_VALUE;
@@ -69,9 +97,7 @@ static cl_int answer_from_driver(cl_device_id device, cl_device_info name, struc
         return answer_from(device, device->facts, name, query);
     struct kept_message *reply;
     cls_session *session = platform_session(device->platform);
-    if (!session ||
-        request_call(session, OP_device_facts,
-                     &(struct msg_device_facts){device->about->index, name}, OP_facts, &reply))
+    if (!session || ask_driver(session, device, name, &reply))
         return platform_failure(device->platform);
     cl_int result = answer_from(device, reply->message.as.facts.facts, name, query);
     message_destroy(reply);

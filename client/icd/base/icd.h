@@ -52,6 +52,8 @@ struct object {
 void *object_create(enum kind kind, size_t size, void (*destroy)(void *));
 void object_free(void *object);
 void *object_hold(void *object);
+/* False if its destruction has begun. */
+bool object_try_hold(void *object);
 /* Accepts NULL. */
 void object_drop(void *object);
 /* The error for what should be an object of this kind, and is not. */

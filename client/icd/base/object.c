@@ -28,6 +28,14 @@ void *object_hold(void *object) {
     return object;
 }
 
+bool object_try_hold(void *given) {
+    struct object *object = given;
+    unsigned count = object->holds;
+    while (count && !atomic_compare_exchange_weak(&object->holds, &count, count + 1))
+        continue;
+    return count;
+}
+
 void object_drop(void *given) {
     struct object *object = given;
     if (object && !--object->holds)

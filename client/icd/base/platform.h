@@ -3,7 +3,7 @@
  * the devices of them all. */
 #pragma once
 
-#include "icd.h"
+#include "early.h"
 
 #define MAX_DEVICES 64
 #define HOST_QUEUE_FLAGS (CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QUEUE_PROFILING_ENABLE)
@@ -54,6 +54,9 @@ struct _cl_context { /* NOLINT(bugprone-reserved-identifier,cert-dcl*) */
     cls_queue *service;                      /* for transfers that must wait for no other queue */
     struct kept_message *_Atomic formats[4]; /* by access */
     struct mirrors mirrors;
+    struct early_commands early;
+    atomic_bool has_cancelled; /* a user event has been given a failure */
+    struct list written;       /* under the lock; see known.h */
 };
 
 /* Connects at the first call, and again in the child of a fork. NULL sets the thread's error, and
@@ -81,9 +84,10 @@ int device_position(const cl_device_id *devices, cl_uint count, cl_device_id dev
 cl_int context_result(cl_context context, cls_status status);
 /* The largest of its devices' answers. */
 uint64_t context_limit(cl_context context, cl_device_info name);
-/* Asks for a `facts` reply once, and keeps it in `slot`. NULL sets the thread's error. */
-const struct msg_facts *context_facts(cl_context context, struct kept_message *_Atomic *slot,
-                                      enum op op, const void *request);
+/* Asks once for the image formats with this access, and keeps them in `slot`. NULL sets the
+ * thread's error. */
+const struct msg_facts *context_formats(cl_context context, struct kept_message *_Atomic *slot,
+                                        cl_mem_flags access);
 /* Creates a queue in the worker, without waiting for it. */
 cls_status context_open_queue(cl_context context, cl_device_id device,
                               cl_command_queue_properties flags, cls_queue **queue);

@@ -1,6 +1,6 @@
 /* Events: their status, waits, callbacks and times. */
+#include "known.h"
 #include "mirror.h"
-#include "queue.h"
 
 typedef void(CL_CALLBACK *event_callback)(cl_event, cl_int, void *);
 
@@ -8,8 +8,10 @@ static void destroy(void *object) {
     cl_event event = object;
     /* Nobody can set this user event any more. Left unset, it and the commands that wait for it
      * would stay in the worker forever. */
-    if (!event->queue && event->remote && event->user_status == CL_SUBMITTED)
+    if (!event->queue && event->remote && event->user_status == CL_SUBMITTED) {
+        event->context->has_cancelled = true;
         cls_event_signal(event->remote, CL_INVALID_EVENT);
+    }
     cls_event_destroy(event->remote);
     object_drop(event->queue);
     object_drop(event->context);
@@ -53,8 +55,13 @@ static cls_status await(cl_event event) {
 static cl_int status_of(cl_event event) {
     if (!event->queue)
         return event->user_status;
-    if (!cls_event_is_done(event->remote))
-        return CL_SUBMITTED;
+    if (!cls_event_is_done(event->remote)) {
+        if (event->ended_early)
+            return CL_COMPLETE;
+        early_await_later(&event->context->early, event->remote);
+        if (!event->remote->done)
+            return CL_SUBMITTED;
+    }
     return await(event) ? platform_failure(event->context->platform) : CL_COMPLETE;
 }
 
@@ -83,6 +90,8 @@ cl_int icd_SetUserEventStatus(cl_event event, cl_int status) {
         return CL_INVALID_EVENT;
     if (status > CL_COMPLETE)
         return CL_INVALID_VALUE;
+    if (status)
+        event->context->has_cancelled = true;
     /* A callback or a waiting thread may release it as soon as it is set. */
     object_hold(event);
     cl_int result =
@@ -101,12 +110,29 @@ cl_int icd_ReleaseEvent(cl_event event) {
     return object_release(event, KIND_EVENT);
 }
 
+static cls_status await_remotely(cl_event event) {
+    cls_event *remote = event->remote;
+    if (event->may_end_early && !event->ended_early && queue_end_early(event->queue, remote))
+        event->ended_early = true;
+    if (event->ended_early && !remote->done)
+        return CLS_OK;
+    /* Reads behind later work would make this wait for that too. */
+    if (!remote->done && event->queue && event->queue->last_sent == remote->tag) {
+        struct reads_ahead reads;
+        reads_ahead_begin(&reads, event->queue);
+        reads_ahead_end(&reads);
+    }
+    return await(event);
+}
+
 cl_int icd_WaitForEvents(cl_uint count, const cl_event *events) {
     cl_int result = events_check(NULL, count, events);
     if (result)
         return result;
+    bool is_remote = events[0]->context->session->avoids_waits;
     for (cl_uint i = 0; i < count; i++)
-        if (context_result(events[i]->context, await(events[i])))
+        if (context_result(events[i]->context,
+                           is_remote ? await_remotely(events[i]) : await(events[i])))
             result = CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
     return result;
 }
@@ -137,6 +163,8 @@ cl_int icd_GetEventProfilingInfo(cl_event event, cl_profiling_info name, size_t 
     cls_times times;
     if (!is_a(event, KIND_EVENT))
         return CL_INVALID_EVENT;
+    if (event->ended_early && event->remote->timed)
+        (void)cls_event_wait(event->remote, CLS_FOREVER);
     if (status_of(event) != CL_COMPLETE || cls_event_times(event->remote, &times))
         return CL_PROFILING_INFO_NOT_AVAILABLE;
     if (name < CL_PROFILING_COMMAND_QUEUED || name > CL_PROFILING_COMMAND_COMPLETE)

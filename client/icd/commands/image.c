@@ -66,8 +66,7 @@ static const struct bytes *find_formats(cl_context context, cl_mem_flags flags,
     while (access + 1 < COUNT_OF(accesses) && !(flags & accesses[access]))
         access++;
     const struct msg_facts *facts =
-        context_facts(context, &context->formats[access], OP_image_formats,
-                      &(struct msg_image_formats){context_id(context->remote), accesses[access]});
+        context_formats(context, &context->formats[access], accesses[access]);
     if (!facts)
         return NULL;
     const struct bytes *formats = facts_find(facts->facts, type);

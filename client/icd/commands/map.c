@@ -2,9 +2,8 @@
 #include "map.h"
 
 #include "common/os/shared_memory.h"
-#include "memory.h"
+#include "known.h"
 #include "mirror.h"
-#include "part.h"
 
 struct mapping {
     struct list node;
@@ -38,16 +37,16 @@ static void resume(cls_event *sent, cls_status status, void *data) {
 }
 
 /* A wait that could be for a user event is left out, since this thread may be the one to set it. */
-static void await_map_commands(cl_mem root) {
+static void await_map_commands(cl_mem root, cls_status (*wait)(cls_event *, double)) {
     LIST_EACH (struct map_command, command, &root->map_commands, node)
         if (!command->may_be_gated || !root->context->session->counts.open_user_events)
-            (void)cls_event_wait(command->sent, CLS_FOREVER);
+            (void)wait(command->sent, CLS_FOREVER);
 }
 
 bool map_postpone(cl_mem root, void (*then)(void *)) {
     /* Programs free their own memory right after its object's release. */
     if (root->host_pointer)
-        await_map_commands(root);
+        await_map_commands(root, cls_event_wait_sent);
     drop_finished(root);
     struct map_command *last = LIST_LAST_OF(&root->map_commands, struct map_command, node);
     if (!last)
@@ -77,7 +76,7 @@ static bool conflicts(const struct mapping *mapping, const struct touch *touch) 
 }
 
 static cls_status share(cl_mem root) {
-    await_map_commands(root);
+    await_map_commands(root, cls_event_wait);
     drop_finished(root);
     if (!list_empty(&root->map_commands))
         return CLS_OK;
@@ -88,6 +87,7 @@ static cls_status share(cl_mem root) {
         if (!status && mapping->writes && !(status = context_order(root->context, &order)))
             status = part_move(&order, &mapping->part, &host, true, true, NULL);
     }
+    known_forget(root);
     return status ? status : mirror_open(root);
 }
 
@@ -205,6 +205,10 @@ static cl_int enqueue(cl_command_queue queue, cl_command_type type, struct mappi
         enqueue_begin(&work, queue, type, events, (struct touches){&touch, moves || pulls});
     if (result)
         return result;
+    if (moves && !write && enqueue_finds_known(&work, &mapping->part, mapping->pointer))
+        return enqueue_mark(&work, false, blocking);
+    work.may_end_early =
+        work.order.session->avoids_waits && !work.order.doomed && (write || !moves);
     return moves ? exchange(&work, mapping, write, blocking) : enqueue_mark(&work, false, blocking);
 }
 

@@ -2,6 +2,7 @@
 #include "memory.h"
 
 #include "contents.h"
+#include "known.h"
 #include "map.h"
 #include "mirror.h"
 
@@ -26,6 +27,7 @@ static void destroy(void *object) {
         ((memory_destructor)destructor.function)(memory, destructor.data);
     map_release(memory);
     contents_release(memory);
+    known_forget(memory);
     object_drop(memory->parent);
     object_drop(memory->context);
     object_free(memory);

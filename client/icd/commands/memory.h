@@ -16,6 +16,16 @@ struct range {
     size_t start, end;
 };
 
+/* See known.h. The context's lock guards it. */
+struct known {
+    char *bytes; /* of `range`; or NULL */
+    struct range range;
+    _Atomic uint64_t version;
+    struct list in_written; /* a command has written it since the program last waited */
+    bool was_awaited;       /* the program has waited, and no command has written it since */
+    struct range wanted;    /* what to read ahead at the next wait */
+};
+
 struct _cl_mem { /* NOLINT(bugprone-reserved-identifier,cert-dcl*) */
     struct object object;
     cl_context context; /* held */
@@ -45,6 +55,8 @@ struct _cl_mem { /* NOLINT(bugprone-reserved-identifier,cert-dcl*) */
     cls_event *allocation, *arrival; /* each may be NULL */
     atomic_bool unsent;              /* they are still only at `host_pointer` */
     atomic_bool usable;              /* commands need not wait for any of this */
+
+    struct known known; /* a root's */
 
     /* A mirrored root's; see mirror.h. */
     char *host; /* the memory that acts as shared */

@@ -119,6 +119,14 @@ cls_status mirrors_pull(cl_context context) {
     return lock(context) ? unlock(context, pull_finished(context, NULL)) : CLS_OK;
 }
 
+bool mirrors_are_idle(cl_context context) {
+    if (!lock(context))
+        return true;
+    bool are_idle = list_empty(&context->mirrors.uses);
+    (void)unlock(context, CLS_OK);
+    return are_idle;
+}
+
 cls_status mirrors_signal(cl_context context, cls_event *event, cl_int status) {
     if (!lock(context))
         return cls_event_signal(event, status);
@@ -251,7 +259,7 @@ static void record(cl_context context, const struct use *use, cls_event *sent, c
 
 static void record_touch(const struct work *work, const struct touch *touch, cls_event *sent) {
     cl_context context = work->queue->context;
-    bool in_order = !(work->queue->flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+    bool in_order = queue_is_in_order(work->queue);
     struct use use = {.writes = touch->writes,
                       .by_address = !touch->memory,
                       .queue = in_order ? work->queue->number : 0};
@@ -274,8 +282,7 @@ static void record_touch(const struct work *work, const struct touch *touch, cls
 
 void mirrors_end_work(struct work *work, bool submitted, cls_event *sent) {
     cl_command_queue queue = work->queue;
-    bool closes_queue =
-        submitted && work->gate && !(queue->flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+    bool closes_queue = submitted && work->gate && queue_is_in_order(queue);
     if (!work->mirrored && !(closes_queue && lock(queue->context)))
         return;
     if (closes_queue) {

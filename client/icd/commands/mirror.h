@@ -21,6 +21,8 @@ cls_status mirror_check(cl_mem root);
 
 /* Call it when the program is about to learn that work has ended. */
 cls_status mirrors_pull(cl_context context);
+/* Whether the program's memory has all that commands write to mirrors. */
+bool mirrors_are_idle(cl_context context);
 /* cls_event_signal, after sending the changes that the waiting commands must see. */
 cls_status mirrors_signal(cl_context context, cls_event *event, cl_int status);
 

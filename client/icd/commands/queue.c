@@ -1,6 +1,7 @@
 /* Queues, and the commands that only order others. */
 #include "queue.h"
 
+#include "known.h"
 #include "mirror.h"
 
 static void destroy(void *object) {
@@ -15,6 +16,22 @@ static void destroy(void *object) {
 void queue_set_busy(cl_command_queue queue, bool busy) {
     if (queue->busy != busy && atomic_exchange(&queue->busy, busy) != busy)
         queue->context->platform->busy_queues += busy ? 1 : (size_t)-1;
+}
+
+bool context_leaves_host_alone(cl_context context) {
+    return !context->session->counts.open_user_events &&
+           !events_use_host_memory(context->session) && mirrors_are_idle(context);
+}
+
+bool queue_end_early(cl_command_queue queue, cls_event *sent) {
+    cl_context context = queue->context;
+    if (sent->done || session_is_inherited(context->session) ||
+        (sent->roles & ROLE_UPLOAD && cls_event_wait_sent(sent, CLS_FOREVER)))
+        return false;
+    /* The program must learn of a write that a user event has cancelled, since that poisons
+     * nothing. */
+    return context_leaves_host_alone(context) && !context->has_cancelled &&
+           early_add(&context->early, sent, queue_place(queue));
 }
 
 /* Priority and throttling are hints, which the daemon's own scheduling overrules. */
@@ -133,10 +150,31 @@ cl_int icd_Flush(cl_command_queue queue) {
     return CL_SUCCESS;
 }
 
+static cls_status finish(cl_command_queue queue) {
+    cls_session *session = queue->context->session;
+    if (!session->avoids_waits)
+        return cls_finish(session, queue->remote);
+    if (queue->finish == QUEUE_FINISHED)
+        return session_check(session);
+    struct reads_ahead reads;
+    uintptr_t this_call = (uintptr_t)&reads;
+    queue->finish = this_call;
+    reads_ahead_begin(&reads, queue);
+    cls_status status = cls_finish(session, queue->remote);
+    atomic_compare_exchange_strong(&queue->finish, &this_call, QUEUE_FINISHED);
+    struct error failure;
+    if (status)
+        failure = *thread_error();
+    reads_ahead_end(&reads);
+    if (status)
+        *thread_error() = failure;
+    return status;
+}
+
 cl_int icd_Finish(cl_command_queue queue) {
     if (!is_a(queue, KIND_QUEUE))
         return CL_INVALID_COMMAND_QUEUE;
-    cls_status status = cls_finish(queue->context->session, queue->remote);
+    cls_status status = finish(queue);
     queue_set_busy(queue, false);
     /* A command that a failed event ended says so through its own event and its buffers. */
     cl_int result = status == CLS_E_POISONED ? CL_SUCCESS : context_result(queue->context, status);

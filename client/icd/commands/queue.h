@@ -13,7 +13,22 @@ struct _cl_command_queue { /* NOLINT(bugprone-reserved-identifier,cert-dcl*) */
     uint64_t number;  /* among its context's, from 1 */
     cls_event *gate;  /* held: a user event that its later commands wait for; for the mirrors */
     atomic_bool busy; /* it was given work since the program last waited for it */
+    /* QUEUE_FINISHED if a remote one has been given nothing since a clFinish began that has ended.
+     * During that call, an address that stands for it; otherwise 0. */
+    atomic_uintptr_t finish;
+    _Atomic uint64_t last_sent; /* the tag of a remote one's latest command, if that has one */
 };
+
+#define QUEUE_FINISHED 1
+
+static inline bool queue_is_in_order(cl_command_queue queue) {
+    return !(queue->flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+}
+
+/* What early.h knows the queue by. */
+static inline uint64_t queue_place(cl_command_queue queue) {
+    return queue_is_in_order(queue) ? queue->number : UNORDERED_QUEUE;
+}
 
 struct _cl_event { /* NOLINT(bugprone-reserved-identifier,cert-dcl*) */
     struct object object;
@@ -23,6 +38,8 @@ struct _cl_event { /* NOLINT(bugprone-reserved-identifier,cert-dcl*) */
     cls_event *remote;
     atomic_int user_status; /* CL_SUBMITTED until it is set */
     atomic_bool pulled;     /* the mirrors have what its command wrote */
+    bool may_end_early;     /* as for its work */
+    atomic_bool ended_early;
 };
 
 /* Bytes that a command uses: of a memory object, or else of the host's memory, or else none. */
@@ -46,7 +63,8 @@ struct work {
     cl_event *out;
     struct touches touches;
     bool mirrored;
-    cls_event *gate; /* a user event that it waits for, or NULL */
+    bool may_end_early; /* the program needs nothing from the worker for it; see early.h */
+    cls_event *gate;    /* a user event that it waits for, or NULL */
     cl_event reached,
         resumed; /* the start and end of a pause before it, for the mirrors; or NULL */
 };
@@ -68,6 +86,16 @@ cl_int enqueue_end(struct work *work, cls_status status, cls_event *sent, bool b
 cl_int enqueue_send(struct work *work, enum op op, const void *request);
 /* The same for a command that has nothing to do but take its turn. */
 cl_int enqueue_mark(struct work *work, bool barrier, bool blocking);
+
+/* For a read that has begun: copies its bytes if they are known. It is then only to be marked. */
+struct part;
+bool enqueue_finds_known(struct work *work, const struct part *part, void *to);
+
+/* Whether no unfinished work can still use the program's memory, or wait for the program. */
+bool context_leaves_host_alone(cl_context context);
+/* Completes a command that `may_end_early`, once its bytes have been taken. False: it is to be
+ * waited for. */
+bool queue_end_early(cl_command_queue queue, cls_event *sent);
 
 void queue_set_busy(cl_command_queue queue, bool busy);
 

@@ -1,7 +1,6 @@
 /* Reads and writes of buffers, rectangles and images. */
 #include "client/core/core.h"
-#include "memory.h"
-#include "part.h"
+#include "known.h"
 
 cls_status part_move(struct order *order, struct part *part, const struct host *host, bool write,
                      bool blocking, cls_event **sent) {
@@ -28,12 +27,12 @@ struct call {
 };
 
 /* A blocking write may return before the device has the bytes, but programs count on more: that
- * earlier work is over, and that other queues see the bytes. So it does only where none could tell.
- */
+ * earlier work is over, and that other queues see the bytes. So a local one does only where none
+ * could tell. For a remote one, see early.h. */
 static bool may_return_early(const struct call *call) {
     cl_command_queue queue = call->queue;
     return !call->events.count && queue->context->queues_made == 1 && !queue->busy &&
-           !(queue->flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+           queue_is_in_order(queue);
 }
 
 /* From its first byte to its last. */
@@ -42,6 +41,26 @@ static size_t extent(const struct host *host) {
     for (size_t i = 0; i < host->ndim; i++)
         size += (host->shape[i] - 1) * (size_t)host->strides[i];
     return size;
+}
+
+static cl_int write_remotely(struct work *work, const struct call *call, struct part *part,
+                             const struct host *host) {
+    /* Its bytes are final, and nothing that it waits for can cancel it. */
+    bool is_certain = !work->mirrored && !work->order.after.count &&
+                      queue_is_in_order(call->queue) &&
+                      context_leaves_host_alone(call->queue->context);
+    uint64_t version = known_version(part->memory->root);
+    char *copy = is_certain ? known_copy(part, call->pointer) : NULL;
+    work->may_end_early = !work->order.doomed;
+    cls_event *sent = NULL;
+    cls_status status = part_move(&work->order, part, host, true, false,
+                                  work->event || call->blocking ? &sent : NULL);
+    cl_int result = enqueue_end(work, status, sent, call->blocking);
+    if (copy && !result)
+        known_keep(part, copy, version);
+    else
+        free(copy);
+    return result;
 }
 
 static cl_int move(const struct call *call, struct part *part) {
@@ -58,8 +77,10 @@ static cl_int move(const struct call *call, struct part *part) {
                                   (struct touches){touches, part->size ? COUNT_OF(touches) : 0});
     if (result)
         return result;
-    if (!part->size)
+    if (!part->size || (!call->write && enqueue_finds_known(&work, part, (void *)call->pointer)))
         return enqueue_mark(&work, false, call->blocking);
+    if (call->write && work.order.session->avoids_waits)
+        return write_remotely(&work, call, part, &host);
     bool plain_wait = call->blocking && !work.event && (!call->write || may_return_early(call));
     cls_event *sent = NULL;
     cls_status status = part_move(&work.order, part, &host, call->write, plain_wait,

@@ -2,7 +2,7 @@
  * last had in common, so each side's changes are its differences from the twin. */
 #include "twin.h"
 
-#include "part.h"
+#include "known.h"
 
 #define BLOCK_BYTES (4 * KIB)
 #define PULL_BYTES (8 * MIB)
@@ -91,10 +91,13 @@ cls_status twin_push(cl_mem root, struct range range, size_t exact_runs, bool *c
             runs++;
         }
     }
+    if (runs)
+        known_forget(root);
     if (status || !runs)
         return status;
     cls_event *arrival = NULL;
-    if (!(status = context_mark(root->context, &arrival)))
+    if (!(status = context_mark(root->context, &arrival)) &&
+        !early_add(&root->context->early, arrival, SERVICE_QUEUE))
         status = cls_event_wait(arrival, CLS_FOREVER);
     cls_event_destroy(arrival);
     return status;
@@ -113,8 +116,8 @@ static void merge(char *host, char *twin, const char *fresh, size_t size) {
 static cls_status pull_part(cl_mem root, struct part part, char *fresh) {
     struct order order;
     struct host host = {.data = fresh, .run = part.size, .bytes = part.size};
-    cls_status status = context_order(root->context, &order);
-    if (!status)
+    cls_status status = CLS_OK;
+    if (!known_read(&part, fresh) && !(status = context_order(root->context, &order)))
         status = part_move(&order, &part, &host, false, true, NULL);
     for (size_t i = 0; i < row_count(root) && !status; i++) {
         struct range row = row_range(root, (struct range){part.offset, part.offset + part.size}, i);

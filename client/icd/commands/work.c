@@ -1,12 +1,13 @@
 /* The steps that every clEnqueue call takes. */
 #include "contents.h"
+#include "known.h"
 #include "map.h"
 #include "mirror.h"
 
 #define FEW_EVENTS 64
 
-/* The command waits for the program's events, its objects' first bytes, and the end of its pause.
- */
+/* The command waits for the program's events, its objects' first bytes, the end of its pause, and
+ * commands that have ended early. */
 struct wait_list {
     cls_event **items;
     size_t count;
@@ -69,10 +70,18 @@ static cl_int begin_order(struct work *work, cl_command_type type, struct events
         result = begin_pause(work, events, after);
     if (result)
         return result;
-    return context_result(
-        context, order_init(&work->order, context->session,
-                            CLS_OPTIONS(cls_order, .queue = work->queue->remote,
-                                        .after = after->items, .after_count = after->count)));
+    /* A command that uses no memory cannot tell, and a wait list would change a marker's meaning.
+     */
+    cls_event **early = after->items + after->count;
+    size_t early_count = 0;
+    if (context->early.count && work->touches.count)
+        early_count = early_hold(&context->early, queue_place(work->queue), early);
+    status = order_init(&work->order, context->session,
+                        CLS_OPTIONS(cls_order, .queue = work->queue->remote, .after = after->items,
+                                    .after_count = after->count + early_count));
+    if (early_count)
+        early_drop(early, early_count);
+    return context_result(context, status);
 }
 
 static void end_mirroring(struct work *work, bool submitted, cls_event *sent) {
@@ -92,7 +101,7 @@ cl_int enqueue_begin(struct work *work, cl_command_queue queue, cl_command_type 
     if (result)
         return result == CL_INVALID_CONTEXT ? result : CL_INVALID_EVENT_WAIT_LIST;
     *work = (struct work){.queue = queue, .out = events.out, .touches = touches};
-    size_t room = events.count + touches.count + 1;
+    size_t room = events.count + touches.count + 1 + MAX_EARLY_COMMANDS;
     cls_event *few[FEW_EVENTS];
     struct wait_list after = {room > FEW_EVENTS ? calloc(room, sizeof(cls_event *)) : few};
     result = after.items ? begin_order(work, type, events, &after) : CL_OUT_OF_HOST_MEMORY;
@@ -108,10 +117,22 @@ cl_int enqueue_begin(struct work *work, cl_command_queue queue, cl_command_type 
     return result;
 }
 
+static void note_remote_work(const struct work *work, const cls_event *sent) {
+    work->queue->last_sent = sent ? sent->tag : 0;
+    work->queue->finish = 0;
+    for (size_t i = 0; i < work->touches.count; i++)
+        if (work->touches.items[i].memory && work->touches.items[i].writes)
+            known_note_write(work->touches.items[i].memory->root);
+}
+
 cl_int enqueue_end(struct work *work, cls_status status, cls_event *sent, bool blocking) {
     cl_context context = work->queue->context;
+    if (context->session->avoids_waits)
+        note_remote_work(work, sent);
     end_mirroring(work, !status, sent);
-    if (!status && blocking && sent)
+    bool must_wait = !status && blocking && sent;
+    bool ends_early = must_wait && work->may_end_early && queue_end_early(work->queue, sent);
+    if (must_wait && !ends_early)
         status = cls_event_wait(sent, CLS_FOREVER);
     if (!status && blocking)
         status = mirrors_pull(context);
@@ -123,6 +144,9 @@ cl_int enqueue_end(struct work *work, cls_status status, cls_event *sent, bool b
         return result;
     }
     work->event->remote = sent;
+    work->event->may_end_early = work->may_end_early;
+    if (ends_early)
+        work->event->ended_early = true;
     *work->out = work->event;
     return CL_SUCCESS;
 }
@@ -140,9 +164,23 @@ cl_int enqueue_send(struct work *work, enum op op, const void *request) {
 
 cl_int enqueue_mark(struct work *work, bool barrier, bool blocking) {
     static const uint64_t no_such_tag = 0;
-    const struct order *order = &work->order;
+    struct order *order = &work->order;
+    if (work->queue->finish == QUEUE_FINISHED && !work->event && !order->after.count) {
+        order_release(order);
+        return blocking ? context_result(work->queue->context, mirrors_pull(work->queue->context))
+                        : CL_SUCCESS;
+    }
     /* A wait list whose events are all done is not the same as none. */
     struct uints after =
         order->named && !order->after.count ? (struct uints){&no_such_tag, 1} : order->after;
     return submit(work, OP_marker, &(struct msg_marker){order->queue_id, after, barrier}, blocking);
+}
+
+bool enqueue_finds_known(struct work *work, const struct part *part, void *to) {
+    cl_command_queue queue = work->queue;
+    /* The times of its event would be a marker's. */
+    bool is_timed = work->event && queue->flags & CL_QUEUE_PROFILING_ENABLE;
+    return work->may_end_early = queue->context->session->avoids_waits && !work->mirrored &&
+                                 !is_timed && !work->order.after.count &&
+                                 context_leaves_host_alone(queue->context) && known_read(part, to);
 }

@@ -38,9 +38,13 @@ typedef struct cls_array_options {
     uint64_t flags;       /* CLS_ARRAY_* */
 } cls_array_options;
 
+/* Without either, a local session waits for the allocation, and a remote one only if the array is
+ * larger than the device's `max_allocation`. */
 enum {
     /* Saves a round trip. If the allocation fails, so does all that uses the array. */
-    CLS_ARRAY_NO_WAIT = 1
+    CLS_ARRAY_NO_WAIT = 1,
+    /* A lack of memory is this call's own error. */
+    CLS_ARRAY_WAIT = 2
 };
 
 /* An array of zeros. With `ndim` 0 it has one element. */

@@ -37,6 +37,8 @@ CLS_API void cls_queue_destroy(cls_queue *queue);
 /* Waits for all work on a queue, NULL for the default one. Returns the first failure on it since
  * the last finish. */
 CLS_API cls_status cls_finish(cls_session *session, cls_queue *queue);
+/* The same without waiting: the event has the result that cls_finish would. */
+CLS_API cls_status cls_enqueue_finish(cls_session *session, cls_queue *queue, cls_event **event);
 
 /* Completes after order->after or, if that is empty, after all earlier work on the queue. */
 CLS_API cls_status cls_enqueue_marker(cls_session *session, const cls_order *order,
@@ -62,6 +64,10 @@ CLS_API cls_status cls_event_signal(cls_event *event, int status);
 /* The event's result. CLS_E_TIMEOUT after `seconds` leaves the work running; 0 only looks. With
  * CLS_FOREVER, the session's own timeout applies. */
 CLS_API cls_status cls_event_wait(cls_event *event, double seconds);
+/* The same for a write's event, but on a remote session only until the library has taken its bytes.
+ * Their memory may then be reused, and later work on the same queue finds them or names the write's
+ * failure. */
+CLS_API cls_status cls_event_wait_sent(cls_event *event, double seconds);
 /* Whether it has succeeded or failed. Never blocks. */
 CLS_API bool cls_event_is_done(cls_event *event);
 /* How many bytes of a transfer have left or reached the caller's memory. */

@@ -59,13 +59,16 @@ static double extension(struct session *session, double *held_seen) {
     return more < session->timeout ? more : session->timeout;
 }
 
-static bool wait_in_slices(struct session *session, cls_event *event, double seconds, bool drops) {
+typedef cls_status wait_function(cls_event *event, double seconds);
+
+static bool wait_in_slices(struct session *session, cls_event *event, wait_function *wait,
+                           double seconds, bool drops) {
     bool limited = seconds >= 0 || session->timeout > 0;
     double left = seconds >= 0 ? seconds : session->timeout, held_seen = 0;
     for (;;) {
         double slice = limited && left < SLICE_SECONDS ? left : SLICE_SECONDS;
         PyThreadState *thread = PyEval_SaveThread();
-        cls_status status = cls_event_wait(event, slice);
+        cls_status status = wait(event, slice);
         bool done = status != CLS_E_TIMEOUT || cls_event_is_done(event);
         PyEval_RestoreThread(thread);
         if (!session_print(session))
@@ -90,14 +93,19 @@ static bool wait_in_slices(struct session *session, cls_event *event, double sec
     }
 }
 
-bool event_wait(struct session *session, cls_event *event, double seconds, bool drops) {
+static bool wait_held(struct session *session, cls_event *event, wait_function *wait,
+                      double seconds, bool drops) {
     if (!session_hold(session))
         return false;
-    bool succeeded = wait_in_slices(session, event, seconds, drops);
+    bool succeeded = wait_in_slices(session, event, wait, seconds, drops);
     if (session->orphans)
         orphans_sweep(session);
     session_drop(session);
     return succeeded;
+}
+
+bool event_wait(struct session *session, cls_event *event, double seconds, bool drops) {
+    return wait_held(session, event, cls_event_wait, seconds, drops);
 }
 
 static int to_event(PyObject *object, void *out) {
@@ -110,6 +118,15 @@ static PyObject *event_await(PyObject *module, PyObject *given) {
     int drops = false;
     if (!PyArg_ParseTuple(given, "O&d|p", to_event, &event, &seconds, &drops) ||
         !event_wait(event->session, event->pointer, seconds, drops))
+        return NULL;
+    Py_CLEAR(event->memory);
+    Py_RETURN_NONE;
+}
+
+static PyObject *event_await_sent(PyObject *module, PyObject *given) {
+    struct handle *event;
+    if (!to_event(given, &event) ||
+        !wait_held(event->session, event->pointer, cls_event_wait_sent, CLS_FOREVER, true))
         return NULL;
     Py_CLEAR(event->memory);
     Py_RETURN_NONE;
@@ -221,20 +238,17 @@ static PyObject *queue_timestamp(PyObject *module, PyObject *given) {
     return mark(given, cls_enqueue_timestamp);
 }
 
+static cls_status enqueue_finish(cls_session *session, const cls_order *order, cls_event **event) {
+    return cls_enqueue_finish(session, order->queue, event);
+}
+
 static PyObject *queue_finish(PyObject *module, PyObject *given) {
-    struct session *session;
-    PyObject *place;
-    cls_order order;
-    if (!PyArg_ParseTuple(given, "O&O", to_session, &session, &place) ||
-        !order_init(&order, place, session))
-        return NULL;
-    bool finished = CALL(session, cls_finish(session->pointer, order.queue));
-    order_release(&order);
-    return finished ? Py_NewRef(Py_None) : NULL;
+    return mark(given, enqueue_finish);
 }
 
 PyMethodDef event_functions[] = {
     {"event_wait", event_await, METH_VARARGS},
+    {"event_wait_sent", event_await_sent, METH_O},
     {"event_is_done", event_is_done, METH_O},
     {"event_times", event_times, METH_O},
     {"event_notify", event_notify, METH_VARARGS},

@@ -39,6 +39,12 @@ static void record_tag(struct command *command) {
     *bucket(command->session, command->tag) = command;
 }
 
+void command_charge(struct command *command, size_t bytes) {
+    command->charge += bytes;
+    command->session->backlog += bytes;
+    command->session->commands.charged += bytes;
+}
+
 void *command_create(struct session *session, const struct message *request,
                      const struct command_type *type, size_t uses, size_t extra) {
     size_t head = type->size + (uses + 1) * sizeof(struct use); /* one more for its queue */
@@ -52,9 +58,7 @@ void *command_create(struct session *session, const struct message *request,
         command->op = request->op;
         command->tag = request->tag;
         command->number = session->requests;
-        command->charge = GREATER(request->frame.size, extra) + REQUEST_OVERHEAD_BYTES;
-        session->backlog += command->charge;
-        session->commands.charged += command->charge;
+        command_charge(command, GREATER(request->frame.size, extra) + REQUEST_OVERHEAD_BYTES);
     }
     if (command->tag)
         record_tag(command);

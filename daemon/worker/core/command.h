@@ -63,11 +63,12 @@ struct command {
     uint64_t drop_at; /* it is not to start after this time; or 0 */
     unsigned references;
     bool started, submitted, finished;
-    bool follows; /* the driver has it wait for another queue; see overlap.h */
-    bool awaited; /* another command waits for it */
-    bool fence;   /* even on an unordered queue, it waits for all before it */
-    bool barrier; /* even on an unordered queue, all after it wait */
-    bool dropped; /* the client asked for its failure, so no finish reports that */
+    bool follows;       /* the driver has it wait for another queue; see overlap.h */
+    bool awaited;       /* another command waits for it */
+    bool fence;         /* even on an unordered queue, it waits for all before it */
+    bool barrier;       /* even on an unordered queue, all after it wait */
+    bool dropped;       /* the client asked for its failure, so no finish reports that */
+    bool awaits_client; /* it cannot go on until the client sends more */
     bool wants_event;
     bool seen_complete; /* a poll has found its event complete */
     bool paced;         /* see pacing.h */
@@ -102,6 +103,8 @@ struct commands {
  * the failure takes its place in the queue's order. `request` may be NULL. */
 void *command_create(struct session *session, const struct message *request,
                      const struct command_type *type, size_t uses, size_t extra);
+/* Adds bytes that the command holds to the backlog, until it ends. */
+void command_charge(struct command *command, size_t bytes);
 /* Holds the object until the command ends. The command waits while the object is pending, and fails
  * if the object has failed or, with ACCESS_READ, is poisoned. */
 struct use *command_use(struct command *command, struct object *object, unsigned access);

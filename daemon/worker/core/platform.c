@@ -10,6 +10,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* Queries from after OpenCL 1.2. */
@@ -171,6 +172,36 @@ cls_status platform_confine(const struct msg_confinement *policy, struct error *
     return CLS_OK;
 }
 
+static void put_file_version(struct buffer *out, const char *path) {
+    struct stat file;
+    if (path && !stat(path, &file))
+        buffer_printf(out, "%jd %jd.%ld\n", (intmax_t)file.st_size, (intmax_t)file.st_mtim.tv_sec,
+                      file.st_mtim.tv_nsec);
+}
+
+/* Drivers take build options from the environment, and a patched one may keep its version. */
+static void identify_compiler(struct platform *platform) {
+    struct buffer facts = {0};
+    char version[512] = "";
+    Dl_info driver = {0};
+    clGetPlatformInfo(platform->id, CL_PLATFORM_VERSION, sizeof version - 1, version, NULL);
+    buffer_printf(&facts, "%s\n%s\n", CLSERVE_VERSION, version);
+    put_file_version(&facts, "/proc/self/exe");
+    void *const *dispatch_table = *(void *const *const *)(const void *)platform->id;
+    dladdr(dispatch_table[1], &driver);
+    put_file_version(&facts, driver.dli_fname);
+    for (size_t i = 0; i < platform->count; i++) {
+        const struct msg_device *about = &platform->devices[i].about;
+        buffer_printf(&facts, "%" PRIu64 " %s\n%s\n%s\n%s\n%" PRIu64 " %" PRIu64 " %" PRIu64 "\n",
+                      about->index, about->name, about->version, about->driver, about->extensions,
+                      about->compute_units, about->max_group_size, about->local_memory);
+    }
+    for (char **setting = environ; *setting; setting++)
+        buffer_append(&facts, *setting, strlen(*setting) + 1);
+    platform->compiler = digest_of(allocated(facts.failed ? NULL : facts.data), facts.size);
+    buffer_release(&facts);
+}
+
 cls_status platform_open(struct platform *platform, const struct msg_setup *setup,
                          struct error *error) {
     cl_uint count = 0;
@@ -206,6 +237,7 @@ cls_status platform_open(struct platform *platform, const struct msg_setup *setu
             device->about.facts = platform_ask(platform, device, 0);
     }
     find_later_calls(platform);
+    identify_compiler(platform);
     return CLS_OK;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/common/report.h"
+#include "protocol/wire/digest.h"
 #include "protocol/wire/message.h"
 
 #include <CL/cl.h>
@@ -29,6 +30,7 @@ struct platform {
     struct device devices[MAX_PLATFORM_DEVICES];
     size_t count;
     struct later_calls calls;
+    struct digest compiler; /* of all that is known to change what a build gives */
 };
 
 /* Enters the sandbox, unless `policy` is NULL, so that the driver can still be loaded. */

@@ -86,7 +86,7 @@ static void fail_orphans(struct session *session) {
     commands_fail_user_events(session, &error);
     LIST_EACH (struct queue, queue, &session->queues.active, in_active)
         LIST_EACH (struct command, command, &queue->pending, node)
-            if (command->op == OP_read || upload_lacks_bytes(command))
+            if (command->op == OP_read || command->awaits_client || upload_lacks_bytes(command))
                 command_fail(command, &error);
     queues_schedule_all(session);
 }

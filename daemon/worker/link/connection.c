@@ -6,6 +6,7 @@
 #include "daemon/common/store.h"
 #include "daemon/worker/core/session.h"
 #include "daemon/worker/memory/quota.h"
+#include "protocol/wire/content.h"
 #include "transfer.h"
 
 #include <errno.h>
@@ -75,6 +76,7 @@ void connection_greet(struct session *session, int fd, const struct msg_attach *
                                            .user = attach->user,
                                            .session = attach->session,
                                            .device = &session->device->about,
+                                           .compiler = digest_bytes(&session->platform.compiler),
                                            .spin_us = session->loop.spin / MICROSECOND,
                                            .attachment = attach->attachment,
                                            .received = session->attachment->replay.received,

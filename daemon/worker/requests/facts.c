@@ -1,5 +1,6 @@
 /* Passes on the driver's own answers: of devices, timers, kernels, image formats and binaries. */
 #include "common/base/allocate.h"
+#include "content.h"
 #include "daemon/worker/core/session.h"
 #include "program.h"
 #include "protocol/wire/image.h"
@@ -14,6 +15,7 @@ struct inquiry {
     cls_status (*ask)(struct inquiry *inquiry, struct error *error);
     const void *subject;
     uint64_t access;
+    bool stores;
     struct msg_fact facts[MAX_FACTS];
     size_t count;
 };
@@ -60,6 +62,8 @@ static cls_status ask_binaries(struct inquiry *inquiry, struct error *error) {
     if (!result)
         result = clGetProgramInfo(program->handle, CL_PROGRAM_BINARIES, count * sizeof *binaries,
                                   binaries, NULL);
+    for (size_t i = 0; !result && inquiry->stores && i < inquiry->count; i++)
+        content_store(&(struct msg_program){.binary = inquiry->facts[i].value});
     return result ? error_from_opencl(error, "clGetProgramInfo", result) : CLS_OK;
 }
 
@@ -149,15 +153,14 @@ static cl_int ask_kernel(const struct platform *platform, const struct msg_kerne
         request->size ? room : 0, request->size ? value : NULL, size);
 }
 
-void handle_kernel_facts(struct session *session, const struct message *message) {
+static void answer_kernel_facts(struct session *session, const struct message *message,
+                                struct kernel *kernel) {
     const struct msg_kernel_facts *request = &message->as.kernel_facts;
     struct error error;
-    const struct kernel *kernel = object_find(session, request->kernel, &kernel_type, &error);
-    const struct device *device =
-        kernel ? platform_find(&session->platform, request->device, &error) : NULL;
+    const struct device *device = platform_find(&session->platform, request->device, &error);
     size_t value[MAX_KERNEL_FACT / sizeof(size_t)] = {0}, size = 0;
     cl_int result = CL_INVALID_KERNEL;
-    if (device && !kernel->object.pending && !kernel->object.failure)
+    if (device)
         result = ask_kernel(&session->platform, request, kernel->handle, device->id, value, &size);
     if (device && result)
         error_from_opencl(&error, "a query of a kernel", result);
@@ -166,6 +169,10 @@ void handle_kernel_facts(struct session *session, const struct message *message)
         session_refuse(session, message, &error);
     else if (message->tag)
         session_send(session, OP_facts, message->tag, &(struct msg_facts){{&fact, 1}});
+}
+
+void handle_kernel_facts(struct session *session, const struct message *message) {
+    kernel_ask(session, message, message->as.kernel_facts.kernel, answer_kernel_facts);
 }
 
 void handle_image_formats(struct session *session, const struct message *message) {
@@ -181,6 +188,7 @@ void handle_image_formats(struct session *session, const struct message *message
 
 void handle_binaries(struct session *session, const struct message *message) {
     struct inquiry *inquiry = begin(session, message, ask_binaries);
+    inquiry->stores = message->as.binaries.store;
     inquiry->subject =
         command_use_id(&inquiry->command, message->as.binaries.program, &program_type, 0);
     command_enqueue_on(&inquiry->command, session->queues.builder);

@@ -1,8 +1,7 @@
-/* Creates kernels and describes their signatures. */
+/* Creates kernels. */
 #include "common/base/allocate.h"
 #include "daemon/worker/core/session.h"
-#include "program.h"
-#include "types.h"
+#include "describe.h"
 
 static void kernel_release(struct session *session, struct object *object) {
     struct kernel *kernel = (struct kernel *)object;
@@ -19,119 +18,12 @@ static void kernel_release(struct session *session, struct object *object) {
 const struct object_type kernel_type = {"kernel", sizeof(struct kernel), CL_INVALID_KERNEL,
                                         kernel_release};
 
-static char *arg_text(cl_kernel kernel, cl_uint index, cl_kernel_arg_info what) {
-    size_t size = 0;
-    clGetKernelArgInfo(kernel, index, what, 0, NULL, &size);
-    char *text = allocate(size + 1);
-    clGetKernelArgInfo(kernel, index, what, size, text, NULL);
-    return text;
-}
-
-static cl_int describe_param(cl_kernel kernel, cl_uint index, struct param *param,
-                             struct msg_param *item) {
-    cl_kernel_arg_address_qualifier space = 0;
-    cl_kernel_arg_access_qualifier access = CL_KERNEL_ARG_ACCESS_NONE;
-    cl_kernel_arg_type_qualifier qualifiers = 0;
-    cl_int result = clGetKernelArgInfo(kernel, index, CL_KERNEL_ARG_ADDRESS_QUALIFIER, sizeof space,
-                                       &space, NULL);
-    clGetKernelArgInfo(kernel, index, CL_KERNEL_ARG_ACCESS_QUALIFIER, sizeof access, &access, NULL);
-    clGetKernelArgInfo(kernel, index, CL_KERNEL_ARG_TYPE_QUALIFIER, sizeof qualifiers, &qualifiers,
-                       NULL);
-    *param = (struct param){.name = arg_text(kernel, index, CL_KERNEL_ARG_NAME),
-                            .type = arg_text(kernel, index, CL_KERNEL_ARG_TYPE_NAME),
-                            .dtype = CLS_RAW,
-                            .width = 1};
-    *item = (struct msg_param){.space = space, .access = access, .qualifiers = qualifiers};
-    if (result)
-        param->kind = PARAM_UNKNOWN;
-    else if (access != CL_KERNEL_ARG_ACCESS_NONE)
-        param->kind = PARAM_IMAGE;
-    else if (!strcmp(param->type, "sampler_t"))
-        param->kind = PARAM_SAMPLER;
-    else if (space == CL_KERNEL_ARG_ADDRESS_GLOBAL)
-        param->kind = PARAM_GLOBAL;
-    else if (space == CL_KERNEL_ARG_ADDRESS_CONSTANT)
-        param->kind = PARAM_CONSTANT;
-    else if (space == CL_KERNEL_ARG_ADDRESS_LOCAL)
-        param->kind = PARAM_LOCAL;
-    param->read_only = qualifiers & CL_KERNEL_ARG_TYPE_CONST || param->kind == PARAM_CONSTANT ||
-                       access == CL_KERNEL_ARG_ACCESS_READ_ONLY;
-    return result;
-}
-
-static uint64_t group_number(cl_kernel kernel, cl_device_id device,
-                             cl_kernel_work_group_info what) {
-    uint64_t value = 0;
-    clGetKernelWorkGroupInfo(kernel, device, what, sizeof value, &value, NULL);
-    return value;
-}
-
-static struct msg_launch_limits describe_limits(cl_kernel kernel, const struct device *device,
-                                                uint64_t required[3]) {
-    size_t sizes[3] = {0};
-    clGetKernelWorkGroupInfo(kernel, device->id, CL_KERNEL_COMPILE_WORK_GROUP_SIZE, sizeof sizes,
-                             sizes, NULL);
-    for (size_t i = 0; i < 3; i++)
-        required[i] = sizes[i];
-    return (struct msg_launch_limits){
-        .device = device->about.index,
-        /* NVIDIA reports 256 for every kernel and runs larger groups, so the driver decides. */
-        .max_group_size = device->about.max_group_size,
-        .max_local_size = device->about.max_local_size,
-        .required_local_size = {required, required[0] ? 3 : 0},
-        .preferred_multiple =
-            group_number(kernel, device->id, CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE),
-        .local_memory = device->about.local_memory,
-        .local_memory_used = group_number(kernel, device->id, CL_KERNEL_LOCAL_MEM_SIZE),
-        .max_constant_size = device->max_constant_size,
-        .promised_group_size = group_number(kernel, device->id, CL_KERNEL_WORK_GROUP_SIZE),
-        .private_memory = group_number(kernel, device->id, CL_KERNEL_PRIVATE_MEM_SIZE)};
-}
-
-/* The worker keeps the signature as the client will see it, so both check against the same. */
-static cls_status keep_signature(struct kernel *kernel, const struct program *program,
-                                 const char *name, const struct param *params,
-                                 struct msg_param *items, size_t count, struct error *error) {
-    const struct context *context = kernel->object.context;
-    struct msg_launch_limits limits[MAX_PLATFORM_DEVICES];
-    uint64_t required[MAX_PLATFORM_DEVICES][3];
-    size_t device_count = program->device ? 1 : context->device_count;
-    for (size_t i = 0; i < device_count; i++) {
-        const struct device *device = program->device ? program->device : context->devices[i];
-        limits[i] = describe_limits(kernel->handle, device, required[i]);
-        /* It also depends on the build, so only a raw kernel leaves this check to the driver. */
-        limits[i].non_uniform = device->non_uniform && !kernel->program;
-    }
-    char attributes[1024] = "";
-    clGetKernelInfo(kernel->handle, CL_KERNEL_ATTRIBUTES, sizeof attributes - 1, attributes, NULL);
-    kernel->set = allocate(count * sizeof *kernel->set);
-    struct dtype_text *dtypes = allocate(count * sizeof *dtypes);
-    for (size_t i = 0; i < count; i++) {
-        dtypes[i] = dtype_name(params[i].dtype);
-        items[i] = (struct msg_param){.name = params[i].name,
-                                      .kind = param_kind_name(params[i].kind),
-                                      .type = params[i].type,
-                                      .dtype = dtypes[i].text,
-                                      .width = params[i].width,
-                                      .read_only = params[i].read_only,
-                                      .space = items[i].space,
-                                      .access = items[i].access,
-                                      .qualifiers = items[i].qualifiers};
-    }
-    kernel->described = allocated(
-        message_create(OP_signature, &(struct msg_signature){.name = name,
-                                                             .params = {items, count},
-                                                             .limits = {limits, device_count},
-                                                             .attributes = attributes}));
-    free(dtypes);
-    return signature_init(&kernel->signature, &kernel->described->message.as.signature, error);
-}
-
 struct creation {
     struct command command;
     struct program *program;
     char *name;
     bool raw;
+    struct bytes expected; /* its own */
 };
 
 static cls_status refuse_name(const struct creation *creation, struct error *error) {
@@ -153,34 +45,16 @@ static cls_status open_kernel(struct creation *creation, struct error *error) {
         return refuse_name(creation, error);
     if (result)
         return error_from_opencl(error, "clCreateKernel", result);
-    cl_uint count = 0;
-    clGetKernelInfo(kernel->handle, CL_KERNEL_NUM_ARGS, sizeof count, &count, NULL);
-    struct param *params = allocate(count * sizeof *params);
-    struct msg_param *items = allocate(count * sizeof *items);
-    for (cl_uint i = 0; i < count; i++) {
-        cl_int described = describe_param(kernel->handle, i, &params[i], &items[i]);
-        result = result || creation->raw ? result : described;
-    }
-    cls_status status = result ? error_from_opencl(error, "clGetKernelArgInfo", result) : CLS_OK;
-    if (result == CL_KERNEL_ARG_INFO_NOT_AVAILABLE)
-        status = error_set_opencl(error, CLS_E_UNSUPPORTED, result,
-                                  "the driver does not describe its parameters; if another kernel "
-                                  "of the program has none, give that one a parameter");
-    if (!status && !creation->raw)
-        status = creation->program->source
-                     ? types_resolve(creation->program, params, count, error)
-                     : error_set(error, CLS_E_UNSUPPORTED,
-                                 "types are known only from source; ask for it \"raw\"");
-    if (!status)
-        status =
-            keep_signature(kernel, creation->program, creation->name, params, items, count, error);
-    for (cl_uint i = 0; i < count; i++) {
-        free((char *)params[i].name);
-        free((char *)params[i].type);
-    }
-    free(params);
-    free(items);
-    return status ? error_prefix(error, "kernel %s", creation->name) : CLS_OK;
+    if (describe_kernel(creation->program, kernel->handle, creation->name, creation->raw,
+                        &kernel->described, error))
+        return error_prefix(error, "kernel %s", creation->name);
+    /* The worker keeps the signature as the client will see it, so both check against the same. */
+    const struct msg_signature *described = &kernel->described->message.as.signature;
+    if (describe_check_stamp(described->stamp, creation->expected, "it the signature", error) ||
+        signature_init(&kernel->signature, described, error))
+        return error_prefix(error, "kernel %s", creation->name);
+    kernel->set = allocate(kernel->signature.count * sizeof *kernel->set);
+    return CLS_OK;
 }
 
 static enum step create_step(struct command *command) {
@@ -193,7 +67,7 @@ static enum step create_step(struct command *command) {
 
 static void create_reply(struct command *command) {
     const struct kernel *kernel = command_created(command);
-    if (command->failure)
+    if (command->failure || ((struct creation *)command)->expected.size)
         command_reply(command, (struct bytes){0});
     else
         session_send(command->session, OP_signature, command->tag,
@@ -201,7 +75,9 @@ static void create_reply(struct command *command) {
 }
 
 static void create_release(struct command *command) {
-    free(((struct creation *)command)->name);
+    struct creation *creation = (struct creation *)command;
+    free(creation->name);
+    free((void *)creation->expected.data);
 }
 
 void handle_kernel(struct session *session, const struct message *message) {
@@ -227,26 +103,75 @@ void handle_kernel(struct session *session, const struct message *message) {
     creation->program = program;
     creation->name = allocate_copy(request->name, strlen(request->name));
     creation->raw = request->raw;
+    creation->expected = (struct bytes){allocate_copy(request->expect.data, request->expect.size),
+                                        request->expect.size};
     command_enqueue_on(&creation->command, session->queues.builder);
 }
 
-void handle_try_arg(struct session *session, const struct message *message) {
+struct question {
+    struct command command;
+    struct kept_message *request;
+    kernel_answer *answer;
+};
+
+static enum step question_step(struct command *command) {
+    return STEP_DONE;
+}
+
+static void question_reply(struct command *command) {
+    struct question *question = (struct question *)command;
+    if (command->failure)
+        command_reply(command, (struct bytes){0});
+    else
+        question->answer(command->session, &question->request->message,
+                         (struct kernel *)command->uses[0].object);
+}
+
+static void question_release(struct command *command) {
+    message_destroy(((struct question *)command)->request);
+}
+
+void kernel_ask(struct session *session, const struct message *message, uint64_t id,
+                kernel_answer *answer) {
+    static const struct command_type type = {.size = sizeof(struct question),
+                                             .step = question_step,
+                                             .reply = question_reply,
+                                             .release = question_release};
+    struct error error;
+    struct kernel *kernel = object_find(session, id, &kernel_type, &error);
+    if (!kernel) {
+        session_refuse(session, message, &error);
+    } else if (!kernel->object.pending && !kernel->object.failure) {
+        answer(session, message, kernel);
+    } else {
+        struct question *question = command_create(session, message, &type, 1, 0);
+        question->request = allocated(message_keep(message));
+        question->answer = answer;
+        command_use(&question->command, &kernel->object, 0);
+        command_enqueue_on(&question->command, session->queues.builder);
+    }
+}
+
+static void try_arg(struct session *session, const struct message *message, struct kernel *kernel) {
     static const char zeros[MAX_PATTERN_BYTES];
     const struct msg_try_arg *request = &message->as.try_arg;
-    struct error error;
-    struct kernel *kernel = object_find(session, request->kernel, &kernel_type, &error);
     cl_int result = CL_INVALID_ARG_INDEX;
-    if (kernel && !kernel->object.pending && request->index < kernel->signature.count) {
+    if (request->index < kernel->signature.count) {
         kernel->set[request->index].size = 0;
         result =
             request->size > sizeof zeros
                 ? CL_INVALID_ARG_SIZE
                 : clSetKernelArg(kernel->handle, (cl_uint)request->index, request->size, zeros);
     }
-    if (kernel && result)
-        error_from_opencl(&error, "clSetKernelArg", result);
-    if (result)
-        session_refuse(session, message, &error);
-    else
+    if (!result) {
         session_confirm(session, message);
+        return;
+    }
+    struct error error;
+    error_from_opencl(&error, "clSetKernelArg", result);
+    session_refuse(session, message, &error);
+}
+
+void handle_try_arg(struct session *session, const struct message *message) {
+    kernel_ask(session, message, message->as.try_arg.kernel, try_arg);
 }

@@ -2,7 +2,9 @@
 #include "program.h"
 
 #include "common/base/allocate.h"
+#include "content.h"
 #include "daemon/worker/core/session.h"
+#include "describe.h"
 #include "headers.h"
 
 #include <ctype.h>
@@ -104,12 +106,6 @@ static bool may_print(const struct msg_program *request) {
     }
     return found;
 }
-
-struct build {
-    struct command command;
-    struct kept_message *request;
-    struct buffer log;
-};
 
 static cls_status load_il(struct program *program, const struct later_calls *calls,
                           const struct msg_program *request, struct error *error) {
@@ -224,20 +220,9 @@ static cls_status build_program(struct build *build, struct error *error) {
     return status ? status : compile_described(build, program, error);
 }
 
-static enum step build_step(struct command *command) {
-    struct session *session = command->session;
-    struct error error;
-    session->report->builds_running++;
-    loop_leave(session);
-    cls_status status = build_program((struct build *)command, &error);
-    loop_return(session);
-    session->report->builds_running--;
-    return status ? command_fail(command, &error) : STEP_DONE;
-}
-
-/* Completes `reply`. A `partial` program lists no kernels. */
-static void send_built(struct session *session, uint64_t tag, const struct program *program,
-                       bool partial, struct msg_built reply) {
+/* Completes `reply`. A `partial` program lists no kernels. `describe` is as in a request. */
+static struct kept_message *create_built(struct program *program, bool partial,
+                                         const char *describe, struct msg_built reply) {
     cl_device_id device =
         program->device ? program->device->id : program->object.context->device_ids[0];
     cl_program_binary_type binary_type = CL_PROGRAM_BINARY_TYPE_NONE;
@@ -255,36 +240,79 @@ static void send_built(struct session *session, uint64_t tag, const struct progr
     reply.kernels = (struct strs){items, count};
     reply.binary_type = binary_type;
     reply.variable_bytes = variable_bytes;
-    session_send(session, OP_built, tag, &reply);
+    /* A log can name temporary files, so it is not stamped. */
+    struct digest stamp =
+        describe_stamp(OP_built, &(struct msg_built){.kernels = reply.kernels,
+                                                     .binary_type = binary_type,
+                                                     .variable_bytes = variable_bytes});
+    reply.stamp = digest_bytes(&stamp);
+    struct kept_message *built = *describe
+                                     ? describe_program(program, reply, !strcmp(describe, "raw"))
+                                     : allocated(message_create(OP_built, &reply));
     free(items);
     free(names);
+    return built;
 }
 
-void program_send_recalled(struct session *session, uint64_t tag, const struct program *program) {
+static cls_status build_and_describe(struct build *build, struct error *error) {
+    const struct msg_program *request = &build->request->message.as.program;
+    if (request->digest.size && !build->is_in_store)
+        content_store(request);
+    if (build_program(build, error))
+        return error->code;
+    build->reply =
+        create_built(command_created(&build->command), request->partial, request->describe,
+                     (struct msg_built){.log = {build->log.data, build->log.size}});
+    return describe_check_stamp(build->reply->message.as.built.stamp, request->expect,
+                                "the program the kernels", error);
+}
+
+static enum step build_step(struct command *command) {
+    struct session *session = command->session;
+    struct build *build = (struct build *)command;
+    struct program *program = command_created(command);
+    struct error error;
+    if (!content_obtain(build))
+        return STEP_PARKED;
+    const struct msg_program *request = &build->request->message.as.program;
+    if (request->binary.size && !program->device)
+        program->device = program->object.context->devices[0];
+    if (!request->binary.size && !request->il.size && !request->inputs.count)
+        program->request = build->request;
+    session->print.possible |= may_print(request);
+    session->report->builds_running++;
+    loop_leave(session);
+    cls_status status = build_and_describe(build, &error);
+    loop_return(session);
+    session->report->builds_running--;
+    return status ? command_fail(command, &error) : STEP_DONE;
+}
+
+void program_send_recalled(struct session *session, uint64_t tag, struct program *program) {
     struct msg_program made =
         program->request ? program->request->message.as.program : (struct msg_program){0};
-    send_built(session, tag, program, false,
-               (struct msg_built){
-                   .source = made.source, .options = made.options, .headers = made.headers});
+    struct kept_message *built =
+        create_built(program, false, "",
+                     (struct msg_built){
+                         .source = made.source, .options = made.options, .headers = made.headers});
+    session_send(session, OP_built, tag, &built->message.as.built);
+    message_destroy(built);
 }
 
 static void build_reply(struct command *command) {
     struct build *build = (struct build *)command;
-    struct bytes log = {build->log.data, build->log.size};
-    if (command->failure)
-        command_reply(command, log);
+    if (command->failure || build->request->message.as.program.expect.size)
+        command_reply(command, (struct bytes){build->log.data, build->log.size});
     else
-        send_built(command->session, command->tag, command_created(command),
-                   build->request->message.as.program.partial, (struct msg_built){.log = log});
+        session_send(command->session, OP_built, command->tag, &build->reply->message.as.built);
 }
 
 static void build_release(struct command *command) {
     struct build *build = (struct build *)command;
     struct program *program = command_created(command);
-    if (program->source)
-        program->request = build->request;
-    else
+    if (program->request != build->request)
         message_destroy(build->request);
+    message_destroy(build->reply);
     buffer_release(&build->log);
 }
 
@@ -306,8 +334,6 @@ void handle_program(struct session *session, const struct message *message) {
     if (request->device.kind &&
         !(program->device = platform_find(&session->platform, request->device.natural, &error)))
         command_fail(&build->command, &error);
-    if (request->binary.size && !program->device && !build->command.failure)
-        program->device = program->object.context->devices[0];
-    session->print.possible |= may_print(request);
+    content_look_for(build);
     command_enqueue_on(&build->command, session->queues.builder);
 }

@@ -42,8 +42,14 @@ struct kernel {
 
 extern const struct object_type program_type, kernel_type;
 
+/* Has `answer` reply to a request about a kernel: at once, or as soon as that exists. */
+typedef void kernel_answer(struct session *session, const struct message *message,
+                           struct kernel *kernel);
+void kernel_ask(struct session *session, const struct message *message, uint64_t id,
+                kernel_answer *answer);
+
 /* The `built` reply, with the program's source. */
-void program_send_recalled(struct session *session, uint64_t tag, const struct program *program);
+void program_send_recalled(struct session *session, uint64_t tag, struct program *program);
 
 /* These block, and run without the session's lock, on the builder's queue. */
 

@@ -30,7 +30,11 @@ static void arrays_that_together_pass_the_device_are_refused(void **state) {
     uint32_t *words = make_words(SMALL, 2);
     cls_array *kept = make_array(SMALL, 2), *array, *last = NULL;
     cls_status status;
-    for (int i = 0; !(status = cls_array_create(session, CLS_RAW, 1, &bytes, NULL, &array)); i++) {
+    bool is_local = strstr("ring unix", cls_session_transport(session));
+    cls_array_options *options =
+        CLS_OPTIONS(cls_array_options, .flags = is_local ? 0 : CLS_ARRAY_WAIT);
+    for (int i = 0; !(status = cls_array_create(session, CLS_RAW, 1, &bytes, options, &array));
+         i++) {
         assert_true(i < 4);
         last = array;
     }
@@ -39,7 +43,7 @@ static void arrays_that_together_pass_the_device_are_refused(void **state) {
     FAILS(status, CLS_E_MEMORY, asked, "available");
     HOLDS(kept, words);
     cls_array_destroy(last);
-    OK(cls_array_create(session, CLS_RAW, 1, &bytes, NULL, &array));
+    OK(cls_array_create(session, CLS_RAW, 1, &bytes, options, &array));
     free(words);
 }
 

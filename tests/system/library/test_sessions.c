@@ -209,9 +209,9 @@ static void options_of_other_releases_are_honoured_or_refused(void **state) {
     FAILS(cls_queue_create(session, &newer.known, &queue), CLS_E_UNSUPPORTED, "newer");
     FAILS(cls_queue_create(session, CLS_OPTIONS(cls_queue_options, .flags = 5), &queue),
           CLS_E_UNSUPPORTED, "flags 0x4");
-    FAILS(cls_array_create(session, CLS_BOOL, 0, NULL, CLS_OPTIONS(cls_array_options, .flags = 2),
+    FAILS(cls_array_create(session, CLS_BOOL, 0, NULL, CLS_OPTIONS(cls_array_options, .flags = 4),
                            &array),
-          CLS_E_UNSUPPORTED, "flags 0x2");
+          CLS_E_UNSUPPORTED, "flags 0x4");
     FAILS(cls_connect(CLS_OPTIONS(cls_connect_options, .flags = UINT64_C(1) << 63), &other),
           CLS_E_UNSUPPORTED, "flags 0x8000000000000000");
 }

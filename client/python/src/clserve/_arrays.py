@@ -83,7 +83,7 @@ class Array(Methods, _ordering.Tracked):
         if isinstance(values, Array):
             _primitives.assign(self, self._matching(values))
         else:
-            _primitives.write(self, self._host_values(values))._wait()
+            _primitives.write(self, self._host_values(values))._wait_sent()
 
     def set_async(self, values: ArrayLike | Array, *, after: After = ()) -> Future[None]:
         """The same without waiting. The values are taken at once, unless they are in shared memory:

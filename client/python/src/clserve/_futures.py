@@ -54,6 +54,10 @@ class Future(Generic[T]):
         _native.event_wait(self._event, -1, True)
         return self._value
 
+    def _wait_sent(self) -> None:
+        """The same for a write, which over a link is complete once its bytes have been taken."""
+        _native.event_wait_sent(self._event)
+
     def times(self) -> Times:
         """Waits for work on a queue made with timed=True, and says when it ran."""
         self.result()
@@ -116,14 +120,21 @@ def barrier(session: Session, place: Order) -> Future[None]:
 
 
 def finish(session: Session, place: Order) -> None:
-    # The barrier takes the long wait, which can then be interrupted.
+    """A finish takes the queue's failure, so one that Ctrl-C cut short is left for the next."""
+    queue = place[0] if place else None
+    ends = session._unheard_finishes.pop(queue, [])
+    ends.append(Future(session, _native.queue_finish(session._handle, place), None))
     try:
-        barrier(session, place)._wait()
+        ends[-1]._wait()
     except (TimeoutError, CancelledError):
         raise
     except Error:
-        pass  # the finish names the queue's first failure, which is the cause
-    interruptible(_native.queue_finish, session._handle, place)
+        pass  # an earlier failure comes first
+    except BaseException:
+        session._unheard_finishes[queue] = ends
+        raise
+    for end in ends:
+        end._wait()
 
 
 class Queue:

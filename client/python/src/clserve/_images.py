@@ -58,7 +58,7 @@ class Image(Tracked):
             [self],
             lambda place: _native.image_write(self._handle, 0, host, self._code, place),
         )
-        Future(self._session, event, None).result()
+        Future(self._session, event, None)._wait_sent()
 
 
 class Sampler:

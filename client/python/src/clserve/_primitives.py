@@ -28,8 +28,8 @@ Mode = Literal["raise", "wrap", "clip", "drop"]
 _MODES = {"raise": 0, "wrap": 1, "clip": 2, "drop": 3}
 _OPERANDS = (_native.Array, int, float, complex, list, tuple, range, np.generic, np.ndarray)
 
-# From this size on, a round trip is small beside the work. So an allocation waits, to be refused on
-# the spot, and so does an upload, to save copying its values.
+# From this size on, a local round trip is small beside the work. So an allocation there waits, to
+# be refused on the spot. An upload waits until its values are taken, to save copying them.
 LARGE_BYTES = 4 << 20
 
 apply = _native.apply
@@ -191,7 +191,7 @@ def upload(a: Array, host: Host) -> None:
     if host.nbytes < LARGE_BYTES and not _ordering.is_shared(host):
         write(a, host.copy())
     else:
-        write(a, host)._wait()
+        write(a, host)._wait_sent()
 
 
 def check_writeable(a: Array) -> None:

@@ -222,12 +222,15 @@ class Kernel:
             _primitives.write(upload.array, upload.host if wait else upload.host.copy(), after)
             for upload in uploads
         ]
-        event = self._send(args, values, {**named, "after": after + writes}, wait)
-        reads = [upload.array.get_async(upload.host) for upload in uploads if upload.is_result]
-        if not reads:
+        results = [upload for upload in uploads if upload.is_result]
+        event = self._send(args, values, {**named, "after": after + writes}, wait and not results)
+        if not results:
             return event
-        done = self._session.barrier([Future(self._session, event, None), *reads])
+        launch = Future(self._session, event, None)
+        reads = [upload.array.get_async(upload.host) for upload in results]
+        done = self._session.barrier([launch, *reads])
         if wait:
+            launch._wait()  # its own failure says more than that of the reads
             done._wait()
         return done._event
 

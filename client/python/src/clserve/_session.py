@@ -58,6 +58,7 @@ class Session:
         self._findings_seen = 0
         self._named = False
         self._ordering = Ordering()
+        self._unheard_finishes: dict[_native.Handle | None, list[Future[None]]] = {}
         fields, transport, self._loss = _native.session_describe(handle)
         self.device = Device(*fields)
         self.transport = transport
@@ -100,6 +101,7 @@ class Session:
         finally:
             _native.session_close(self._handle)
             self._ordering.close()
+            self._unheard_finishes.clear()
 
     def ping(self) -> None:
         """One round trip, which is answered even while kernels run."""
