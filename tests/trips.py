@@ -27,6 +27,8 @@ from harness import Client
 # A thread that wakes another and then sleeps can slip through one look at the two.
 QUIET_LOOKS = 4
 LOOK_SECONDS = 0.002
+# Bytes that only a session's welcome has, and those of a read's data.
+LANDMARKS = {"session": b"\xa8compiler", "result": b"\xa2op\xa4data"}
 
 
 @dataclass
@@ -47,6 +49,8 @@ class Counted:
     that were sent just after the line."""
     total: Count = field(default_factory=Count)
     stderr: str = ""
+    first_seen: dict = field(default_factory=dict)
+    """Over tcp, the trips that it took to get the first of each of the `LANDMARKS`."""
 
     @property
     def stdout(self):
@@ -191,6 +195,9 @@ class Run:
             self.up_at_last_release = total.up
         total.down += size
         for end in self.ends:
+            for name in LANDMARKS.keys() - self.counted.first_seen.keys():
+                if LANDMARKS[name] in b"".join(end.held):
+                    self.counted.first_seen[name] = total.trips
             end.due += end.held
             end.held = []
 
