@@ -7,6 +7,7 @@ BRIEF = [("ring", "test-unit-ring"), ("ring", "test-library-sessions")]
 LONG = [
     *(("ring", f"test-library-{topic}") for topic in ("queues", "model")),
     *(("tls", f"test-library-{topic}") for topic in ("queues", "model")),
+    ("ssh", "test-store-writers"),
     *((way, f"test-opencl-{topic}") for way in ("ring", "tcp") for topic in ("events", "memory")),
 ]
 

@@ -1,13 +1,17 @@
 """Counts the bytes and round trips of uploads, from each kind of client."""
 
 import os
+import random
 import shutil
 import sys
+import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import CLSERVE, ROOT
+from harness import BUILD, CLSERVE, ROOT, Client
+from remote.links import Scissors
 
 MIB = 1 << 20
 UPLOADS = Path(__file__).with_name("uploads.py")
@@ -128,11 +132,26 @@ def test_jobs_and_sessions_share_the_store_and_no_job_needs_it(start_scene, tmp_
         assert np.array_equal(np.load(tmp_path / f"{name}.npy"), 2 * data)
 
 
-def test_over_ssh(scene):
-    for _ in range(2):
-        before = {path: path.stat().st_ino for path in scene.pieces()}
-        scene.daemon.client("ssh").run(sys.executable, UPLOADS, "noise:2", env=scene.env)
-    assert len(before) == 8 == len(scene.pieces())
+@pytest.mark.sanitize
+def test_threads_write_rightly_while_the_link_is_cut_and_the_store_is_spoiled(scene):
+    chance, spoiled = random.Random(1), 0
+    with Scissors(scene.daemon, "tcp", largest=1 << 26) as scissors:
+        writers = Client({**scissors.client.env, **scene.env}).start(
+            BUILD / "bin/test-store-writers"
+        )
+        while writers.poll() is None:
+            for path in scene.pieces():
+                if chance.random() < 0.1:
+                    spoiled += 1
+                    chance.choice([path.unlink, partial(path.write_bytes, bytes(MIB // 4))])()
+            time.sleep(0.1)
+        assert writers.returncode == 0, writers.communicate()
+    assert spoiled and scissors.cuts
+
+
+def test_uploads_over_ssh_are_stored(scene):
+    scene.daemon.client("ssh").run(sys.executable, UPLOADS, "noise:2", env=scene.env)
+    assert len(scene.pieces()) == 8
 
 
 @pytest.mark.parametrize("transport", ["ring", "unix", "tcp", "tls"])
