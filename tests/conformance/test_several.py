@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 from harness import BUILD, CLSERVE, ROOT, Client, Daemon, run
 from security.tools import needs_checker
+from trips import CountingLink
 from ways import INTEL, program
 
 DEVICES = BUILD / "bin/icd-devices"
@@ -96,6 +97,7 @@ def test_a_program_uses_both_and_cannot_mix_them(twins):
     assert f"one context cannot have devices of both {tcp(twins[0])} and " in done.stderr
 
 
+@needs_checker  # as the other driver
 def test_another_driver_is_another_platform(twins, start_daemon):
     other = start_daemon("driver=/usr/lib/oclgrind/liboclgrind-rt-icd.so")
     urls = [twins[0].url, other.url, twins[1].url]
@@ -185,6 +187,25 @@ def test_hanging_hosts_are_waited_for_together_and_get_only_their_own_tokens(twi
     assert secrets == [[b"one-secret"], [b"other-secret"]]
     assert found.count("pthread") == 1
     assert re.findall(r"leaving out (\S+):", said) == [one, other]
+
+
+def test_two_daemons_take_no_more_round_trips_than_one(twins):
+    with CountingLink(twins[0]) as one, CountingLink(twins[1]) as other:
+        tokens = " ".join(f"{link.url}={link.daemon.token()}" for link in (one, other))
+        env = {"CLSERVE_URL": f"{one.url},{other.url}", "CLSERVE_TOKENS": tokens}
+        alone = one.run(CLSERVE, "exec", DEVICES)
+        together = one.run(CLSERVE, "exec", DEVICES, env=env, beside=[other])
+    assert len(together.lines) == 2
+    assert together.lines[0][1].trips == alone.lines[0][1].trips
+
+
+@pytest.mark.slow
+def test_a_hanging_ssh_host_hides_only_itself(twins):
+    with silent_host() as (_, url):
+        silent = url.replace("tcp", "ssh")
+        words = ["exec", "--url", f"{silent},ssh://fresh,ssh://shared", program("several")]
+        done = twins[0].client("ssh").clserve(*words)
+    assert re.findall(r"leaving out (\S+):", done.stderr) == [silent]
 
 
 @sanitize
