@@ -22,6 +22,7 @@ EXPORT cl_int clGetDeviceInfo(cl_device_id device, cl_device_info param_name,
     if (!result && param_value && param_name == CL_DEVICE_EXTENSIONS) {
         erase(param_value, "cl_khr_fp64");
         erase(param_value, "cl_khr_int64_base_atomics");
+        erase(param_value, "cl_nv_device_attribute_query"); /* those kernels assume float64 */
     }
     return result;
 }
