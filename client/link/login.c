@@ -1,6 +1,7 @@
 /* Starts ssh, and sees its user through the login. */
 #include "login.h"
 
+#include "bootstrap.h"
 #include "common/base/text.h"
 #include "common/os/clock.h"
 #include "common/os/terminal.h"
@@ -30,6 +31,7 @@ struct attempt {
     struct login *login;
     const struct url *url;
     const struct settings *settings;
+    struct bootstrap bootstrap;
     struct buffer printed, said; /* the ends of ssh's output and of its messages */
     struct buffer unshown;       /* of the messages */
     uint64_t show_at;
@@ -46,21 +48,18 @@ static const char *ssh_command(void) {
     return variable_or("CLSERVE_SSH", "ssh");
 }
 
-static const char *remote_command(void) {
-    return variable_or("CLSERVE_RELAY", "clserve relay");
-}
-
 char *login_describe(const struct url *url) {
     struct buffer text = {0};
-    buffer_printf(&text, "%s\n%s@%s:%s\n%s", ssh_command(), url->user, url->host, url->port,
-                  remote_command());
+    buffer_printf(&text, "%s\n%s@%s:%s\n", ssh_command(), url->user, url->host, url->port);
+    bootstrap_describe(&text);
     if (!*buffer_text(&text))
         buffer_release(&text);
     return text.data;
 }
 
 /* The URL's parts are separate arguments, which neither the shell nor ssh reads as options. */
-static int spawn(process_id *child, const struct url *url, const int descriptors[5]) {
+static int spawn(process_id *child, const struct url *url, const char *command,
+                 const int descriptors[5]) {
     struct buffer script = {0};
     buffer_printf(&script, WATCHER "exec 3<&- 4<&-\nexec %s \"$@\"", ssh_command());
     const char *words[24] = {"sh",
@@ -84,14 +83,14 @@ static int spawn(process_id *child, const struct url *url, const int descriptors
             words[count++] = given[i][1];
         }
     }
-    words[count] = remote_command();
+    words[count] = command;
 
     int problem = script.failed ? ENOMEM : process_start_shell(child, words, descriptors, 5);
     buffer_release(&script);
     return problem;
 }
 
-static cls_status start(struct login *login, const struct url *url) {
+static cls_status start(struct login *login, const struct url *url, const char *command) {
     int *own[] = {&login->input, &login->output, &login->messages, &login->lifeline};
     int given[] = {-1, -1, -1, -1, -1}, problem = 0;
     for (size_t i = 0; i < COUNT_OF(own); i++) {
@@ -103,7 +102,7 @@ static cls_status start(struct login *login, const struct url *url) {
     }
     given[4] = login->output;
     if (!problem)
-        problem = spawn(&login->ssh, url, given);
+        problem = spawn(&login->ssh, url, command, given);
     for (size_t i = 0; i < COUNT_OF(own); i++)
         descriptor_close(given[i]);
     if (problem)
@@ -191,10 +190,10 @@ static cls_status explain(struct attempt *attempt, bool late, int exit_status) {
     if (exit_status == SSH_FAILED)
         return fail(ssh_failure_code(said), "ssh to %s failed: %s", host, said);
     if (exit_status == NO_SUCH_COMMAND)
-        return fail(CLS_E_UNREACHABLE,
-                    "ssh here, or clserve on %s, is missing: %s; install it, or give the relay's "
-                    "whole command in CLSERVE_RELAY",
-                    host, said);
+        return fail(CLS_E_UNREACHABLE, "ssh here, or clserve on %s, is missing: %s; %s", host, said,
+                    bootstrap_advice());
+    if (exit_status == BOOTSTRAP_FAILED)
+        return fail(CLS_E_SYSTEM, "%s", said);
     return fail(CLS_E_UNREACHABLE, "`clserve relay` on %s %s%s%s%s%s", host,
                 late ? "did not start in time" : "ended", *said ? ": " : "", said,
                 *shown ? "; a login script there may be the cause, as it printed: " : "", shown);
@@ -224,20 +223,32 @@ static bool has_printed(const struct attempt *attempt, const char *mark) {
     return printed->size && memmem(printed->data, printed->size, mark, strlen(mark));
 }
 
-enum outcome { STARTED, ENDED, LATE, NEEDS_USER };
+enum outcome { STARTED, ENDED, LATE, NEEDS_USER, FAILED_HERE };
 
 /* The relay sends nothing after its mark until it is greeted. */
 static enum outcome await_relay(struct attempt *attempt, uint64_t deadline) {
     struct login *login = attempt->login;
-    while (clock_now() < deadline && !settings_are_cancelled(attempt->settings)) {
+    struct bootstrap *bootstrap = &attempt->bootstrap;
+    uint64_t stalled_at = clock_after(LOGIN_SECONDS);
+    while (clock_now() < LESSER(deadline, stalled_at) &&
+           !settings_are_cancelled(attempt->settings)) {
+        bool is_sending = bootstrap->sent < bootstrap->archive.size;
         struct socket_watch watched[] = {{login->output, SOCKET_READ},
-                                         {login->messages, SOCKET_READ}};
+                                         {login->messages, SOCKET_READ},
+                                         {is_sending ? login->input : -1, SOCKET_WRITE}};
         socket_wait_for_any(watched, COUNT_OF(watched), clock_now() + WATCH_TICK);
+        if (watched[2].is_ready && bootstrap_send(bootstrap, login->input))
+            stalled_at = clock_after(LOGIN_SECONDS);
         keep_end(&attempt->printed);
         if (collect(login->output, &attempt->printed) < 0)
             return ENDED;
         if (has_printed(attempt, RELAY_MARK))
             return STARTED;
+        if (has_printed(attempt, ARCHIVE_MARK)) {
+            attempt->printed.size = 0;
+            if (bootstrap_load_archive(bootstrap))
+                return FAILED_HERE;
+        }
         if (!attend_to_user(attempt))
             return NEEDS_USER;
     }
@@ -248,7 +259,7 @@ static cls_status conclude(struct attempt *attempt, enum outcome outcome,
                            struct transport *transport) {
     struct login *login = attempt->login;
     const char *host = attempt->url->host;
-    if (outcome == LATE || outcome == NEEDS_USER)
+    if (outcome != STARTED && outcome != ENDED)
         process_terminate(login->ssh);
     if (outcome != STARTED)
         process_await_end(login->ssh, clock_after(EXIT_SECONDS));
@@ -257,10 +268,12 @@ static cls_status conclude(struct attempt *attempt, enum outcome outcome,
     if (outcome == STARTED) {
         show(&attempt->unshown);
         return has_printed(attempt, MUX_MARK RELAY_MARK)
-                   ? CLS_OK
+                   ? bootstrap_note_relay(&attempt->bootstrap, has_printed(attempt, ON_DEMAND_MARK))
                    : fail(CLS_E_UNSUPPORTED, "clserve on %s is release 0.1; upgrade it", host);
     }
     int exit_status = process_reap(&login->ssh);
+    if (outcome == FAILED_HERE)
+        return thread_error()->code;
     if (outcome == NEEDS_USER) {
         transport->needs_user = true;
         return fail(CLS_E_DENIED, "ssh to %s has a question for you", host);
@@ -274,14 +287,17 @@ static cls_status conclude(struct attempt *attempt, enum outcome outcome,
 cls_status login_open(struct login *login, const struct url *url, const struct settings *settings,
                       struct transport *transport, uint64_t deadline) {
     struct attempt attempt = {login, url, settings};
-    deadline = LESSER(deadline, clock_after(LOGIN_SECONDS));
-    cls_status status = start(login, url);
+    *login = (struct login){0, -1, -1, -1, -1};
+    cls_status status = bootstrap_init(&attempt.bootstrap, login_describe(url));
+    if (!status)
+        status = start(login, url, buffer_text(&attempt.bootstrap.command));
     if (!status)
         status = conclude(&attempt, await_relay(&attempt, deadline), transport);
     if (status)
         login_close(login);
     else
         socket_send(login->lifeline, "\n", 1);
+    bootstrap_release(&attempt.bootstrap);
     buffer_release(&attempt.printed);
     buffer_release(&attempt.said);
     buffer_release(&attempt.unshown);

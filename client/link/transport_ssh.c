@@ -1,11 +1,15 @@
 /* ssh://: each connection is a channel of the process's one login to that host. A login lasts until
  * its link or the process ends, and has a thread that carries its channels. */
+#include "bootstrap.h"
 #include "common/os/clock.h"
 #include "login.h"
 #include "protocol/transport/mux.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+/* How long a cluster's queue may keep the daemon from its first answer. */
+#define ALLOCATION_SECONDS UINT64_C(1000000000)
 
 struct carrier {
     struct list node; /* in `carriers` while it is logging in or takes channels */
@@ -187,6 +191,8 @@ cls_status ssh_open(struct transport *transport, const struct url *url,
                     const struct settings *settings, int end, uint64_t deadline) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, set_up);
+    if (bootstrap_has_prefix())
+        transport->patience = ALLOCATION_SECONDS * SECOND;
     pthread_mutex_lock(&lock);
     struct carrier *carrier = obtain(url, settings, transport, deadline);
     cls_status status = carrier ? CLS_OK : thread_error()->code;

@@ -14,6 +14,11 @@ bool path_is_plain_file(const char *path) {
     return !stat(path, &file) && S_ISREG(file.st_mode);
 }
 
+size_t path_size(const char *path) {
+    struct stat file;
+    return stat(path, &file) ? 0 : (size_t)file.st_size;
+}
+
 bool path_is_same_as(const char *path, const char *other) {
     struct stat first, second;
     return !stat(path, &first) && !stat(other, &second) && first.st_dev == second.st_dev &&

@@ -21,18 +21,24 @@
 
 static struct {
     uv_timer_t timer, touch_timer;
-    uint64_t needed_at; /* on the loop's clock */
+    uint64_t worked_at; /* on the loop's clock */
     uint64_t last_session;
+    bool leaves;
     int lock;
 } linger = {.lock = -1};
 
-static bool is_needed(const struct supervisor *supervisor) {
+static bool has_work(const struct supervisor *supervisor) {
     const struct sessions *sessions = &supervisor->sessions;
     struct job_counts jobs = jobs_count(NULL);
-    bool has_clients = !list_empty(&supervisor->greeting) || !list_empty(&supervisor->peers);
     bool has_sessions = !list_empty(&sessions->waiting) || !list_empty(&sessions->admitted);
     bool had_a_session = sessions->last_id != linger.last_session;
-    return has_clients || has_sessions || had_a_session || jobs.queued || jobs.running;
+    return has_sessions || had_a_session || jobs.queued || jobs.running;
+}
+
+bool linger_is_over(const struct supervisor *supervisor) {
+    uint64_t idle_ms = uv_now(supervisor->loop) - linger.worked_at;
+    return supervisor->is_on_demand && !has_work(supervisor) &&
+           idle_ms >= milliseconds(supervisor->config.linger_seconds);
 }
 
 static void release_lock(void) {
@@ -50,17 +56,19 @@ static void take_lock(const struct supervisor *supervisor) {
 
 static void on_tick(uv_timer_t *timer) {
     struct supervisor *supervisor = timer->data;
-    uint64_t now = uv_now(supervisor->loop);
+    if (has_work(supervisor)) {
+        linger.worked_at = uv_now(supervisor->loop);
+        linger.last_session = supervisor->sessions.last_id;
+    }
+    bool has_clients = !list_empty(&supervisor->greeting) || !list_empty(&supervisor->peers);
     if (supervisor->stopping) {
         uv_timer_stop(timer);
-    } else if (is_needed(supervisor)) {
-        linger.needed_at = now;
-        linger.last_session = supervisor->sessions.last_id;
+    } else if (!linger.leaves || has_clients || !linger_is_over(supervisor)) {
         release_lock();
     } else if (linger.lock >= 0) {
         log_line(LEVEL_INFO, "leaving, with no session or job left");
         supervisor_stop(supervisor, 0);
-    } else if (now - linger.needed_at >= milliseconds(supervisor->config.linger_seconds)) {
+    } else {
         take_lock(supervisor);
         /* One more turn of the loop accepts whoever connected before that. */
         uv_timer_start(timer, on_tick, linger.lock >= 0 ? 1 : TICK_MS, TICK_MS);
@@ -75,9 +83,8 @@ static void mark_release_in_use(uv_timer_t *timer) {
 void linger_start(struct supervisor *supervisor, bool leaves) {
     uv_timer_init(supervisor->loop, &linger.touch_timer);
     uv_timer_start(&linger.touch_timer, mark_release_in_use, 0, TOUCH_MS);
-    if (!leaves)
-        return;
-    linger.needed_at = uv_now(supervisor->loop);
+    linger.leaves = leaves;
+    linger.worked_at = uv_now(supervisor->loop);
     uv_timer_init(supervisor->loop, &linger.timer);
     linger.timer.data = supervisor;
     uv_timer_start(&linger.timer, on_tick, TICK_MS, TICK_MS);

@@ -5,6 +5,7 @@
 #include "daemon/supervisor/sessions/fairness.h"
 #include "daemon/supervisor/sessions/peer.h"
 #include "daemon/supervisor/sessions/worker.h"
+#include "linger.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -118,6 +119,7 @@ static void send_status(struct peer *peer, const struct message *message, struct
         &(struct msg_daemon_status){.version = CLSERVE_VERSION,
                                     .sandbox = confinement_describe(&supervisor->config),
                                     .uptime_ms = uv_now(supervisor->loop) - sessions->started_at,
+                                    .unneeded = linger_is_over(supervisor),
                                     .administrator = sees_all,
                                     .sessions_started = sessions->admission.turns,
                                     .sessions_failed = sessions->cause_count,

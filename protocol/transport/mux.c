@@ -16,7 +16,7 @@
 /* How long an ending channel waits for a socket that neither reads nor hangs up. */
 #define LINGER_SECONDS 10
 
-enum { KIND_BEAT, KIND_OPEN, KIND_DATA, KIND_CREDIT, KIND_CLOSE };
+enum { KIND_BEAT, KIND_OPEN, KIND_DATA, KIND_CREDIT, KIND_CLOSE, KIND_LOST };
 
 struct channel {
     struct list node;
@@ -127,7 +127,9 @@ static void take_header(struct mux *mux, struct mux_header header) {
         channel->credit = LESSER(channel->credit + header.size, (int64_t)WINDOW_BYTES);
     else if (header.kind == KIND_CLOSE && channel)
         channel->linger_until = clock_after(LINGER_SECONDS);
-    else if (header.kind == KIND_OPEN || header.kind > KIND_CLOSE)
+    else if (header.kind == KIND_LOST && channel)
+        destroy(mux, channel);
+    else if (header.kind == KIND_OPEN || header.kind > KIND_LOST)
         mux->state = MUX_BROKEN;
 }
 
@@ -217,8 +219,9 @@ static void serve(struct mux *mux, struct channel *channel, const struct socket_
     bool is_open = !watch->is_ready || !room || read_channel(mux, channel, room);
     if (is_open && (!channel->linger_until || go_on_ending(channel)))
         return;
+    bool is_lost = mux->passes_on_losses && socket_was_lost(channel->fd);
     if (!channel->linger_until)
-        put(mux, KIND_CLOSE, channel->number, 0);
+        put(mux, is_lost ? KIND_LOST : KIND_CLOSE, channel->number, 0);
     destroy(mux, channel);
 }
 
@@ -251,6 +254,12 @@ void mux_step(struct mux *mux, struct socket_watch *others, size_t count, uint64
     watch(mux, is_open && mux->out.size ? mux->output_fd : -1, SOCKET_WRITE);
     for (size_t i = 0; i < count; i++)
         watch(mux, others[i].fd, others[i].events);
+    /* The first has the first go at the trunk's room, so they take turns at being first. */
+    if (mux->channel_count > 1) {
+        struct list *first = mux->channels.next;
+        list_remove(first);
+        list_append(&mux->channels, first);
+    }
     deadline = watch_channels(mux, deadline);
     if (mux->watches.failed) {
         mux_release(mux);
@@ -262,12 +271,6 @@ void mux_step(struct mux *mux, struct socket_watch *others, size_t count, uint64
         others[i] = *next++;
     LIST_EACH (struct channel, channel, &mux->channels, node)
         serve(mux, channel, next++);
-    /* The first has the first go at the trunk's room, so they take turns at being first. */
-    if (mux->channel_count > 1) {
-        struct list *first = mux->channels.next;
-        list_remove(first);
-        list_append(&mux->channels, first);
-    }
     if (watches[INPUT].is_ready)
         read_trunk(mux);
 }

@@ -16,12 +16,14 @@ struct mux_header {
     uint32_t kind, channel, size;
 };
 
-/* Start it zeroed, but for the first three. */
+/* Start it zeroed, but for the first four. */
 struct mux {
     struct stream *trunk;
     int output_fd; /* to poll for room; the trunk's own is for input */
     /* The relay's: returns a socket for a channel that the client opens, or -1. */
     int (*connect)(void);
+    /* Set where the sockets lead to a relay, whose lost links the other side must hear of. */
+    bool passes_on_losses;
 
     enum mux_state { MUX_OPEN, MUX_ENDED, MUX_BROKEN } state; /* the trunk's */
     uint64_t heard_at;

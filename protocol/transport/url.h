@@ -18,6 +18,8 @@
 #define RELAY_MARK "\n\001clserve relay 1\n"
 /* One that can carry many connections, as mux.h describes, says this just before. */
 #define MUX_MARK "\n\001clserve channels 1"
+/* One that leads to a daemon of its own starting says this before both. */
+#define ON_DEMAND_MARK "\n\001clserve on demand"
 
 enum url_scheme { URL_UNIX, URL_TCP, URL_TLS, URL_SSH };
 

@@ -18,6 +18,17 @@ static bool matches(const struct msg_device *about, const char *wanted) {
     return strcasestr(about->name, wanted) || strcasestr(about->platform, wanted);
 }
 
+/* The first fault may be about a GPU other than the one whose driver the daemon was given. */
+static void list_faults(const struct devices *devices, const char *after_fix, struct buffer *text) {
+    for (size_t i = 0, told = 0; i < devices->verdicts.count && told < MAX_FAULTS_TOLD; i++) {
+        const struct msg_verdict *verdict = &devices->verdicts.items[i];
+        if (strcmp(verdict->state, STATE_BROKEN) != 0)
+            continue;
+        buffer_printf(text, "; %s. To fix it, %s%s", verdict->text, verdict->fix, after_fix);
+        told++;
+    }
+}
+
 static void explain_absence(const struct devices *devices, const char *wanted,
                             struct error *error) {
     struct buffer text = {0};
@@ -28,15 +39,7 @@ static void explain_absence(const struct devices *devices, const char *wanted,
     for (size_t i = 0; i < devices->count; i++)
         buffer_printf(&text, "%s %zu: %s (%s)", i ? "," : "", i, devices->items[i].about.name,
                       devices->items[i].about.type);
-    /* The first fault may be about a GPU other than the one whose driver the daemon was given. */
-    for (size_t i = 0, told = 0; i < devices->verdicts.count && told < MAX_FAULTS_TOLD; i++) {
-        const struct msg_verdict *verdict = &devices->verdicts.items[i];
-        if (strcmp(verdict->state, STATE_BROKEN) != 0)
-            continue;
-        buffer_printf(&text, "; %s. To fix it, %s, and restart the daemon", verdict->text,
-                      verdict->fix);
-        told++;
-    }
+    list_faults(devices, ", and restart the daemon", &text);
     buffer_printf(&text, "; see `clserve doctor`");
     error_format(error, CLS_E_NO_DEVICE, 0, "%s", buffer_text(&text));
     buffer_release(&text);
@@ -58,14 +61,17 @@ static const struct device *choose_checker(const struct devices *devices, struct
 
 /* The account has not asked for a CPU, and nobody reads this daemon's log. */
 static bool has_lost_its_gpu(const struct supervisor *supervisor, struct error *error) {
-    const struct msg_verdict *fault = verdicts_first_broken(&supervisor->devices.verdicts);
-    if (!supervisor->is_on_demand || !fault)
+    const struct devices *devices = &supervisor->devices;
+    if (!supervisor->is_on_demand || !verdicts_first_broken(&devices->verdicts))
         return false;
+    struct buffer faults = {0};
+    list_faults(devices, "", &faults);
     error_format(error, CLS_E_NO_DEVICE, 0,
-                 "your account can use no GPU on that machine: %s. An administrator's clserve "
-                 "service is needed there, or else: %s%s",
-                 fault->text, fault->fix,
-                 supervisor->devices.count ? ". To use its CPU, choose the device `cpu`" : "");
+                 "your account can use no GPU on that machine, so an administrator's clserve "
+                 "service is needed there%s%s",
+                 devices->count ? " (for its CPU, choose the device `cpu`)" : "",
+                 buffer_text(&faults));
+    buffer_release(&faults);
     return true;
 }
 
