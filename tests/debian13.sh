@@ -13,7 +13,8 @@ check() {
     ./dev demo
     ./dev test "${core[@]}" tests/security/test_{packages,sandbox}.py tests/diagnose/test_doctor.py
     export OCL_ICD_VENDORS=/etc/OpenCL/vendors/rusticl.icd RUSTICL_ENABLE=llvmpipe
-    ./dev test "${core[@]}" tests/ops/test_ops_without_float64.py
+    RUSTICL_FEATURES=fp64 ./dev test "${core[@]}" # some of their own kernels take doubles
+    ./dev test tests/ops/test_ops_without_float64.py
     ./dev test -m slow tests/drivers/test_mesa.py
     echo "Debian 13 passes."
 }

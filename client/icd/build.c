@@ -47,6 +47,7 @@ static cl_int send_build(cl_program program, cl_uint index, struct msg_program r
                       sizeof(struct source_header));
     }
     struct source_options how = build_source_options(&(cls_build_options){.options = options});
+    how.platform = program->devices[0]->about->platform;
     how.given = (const void *)given.data;
     how.given_count = headers.count;
     /* Also without a source, this takes out the folders, which mean nothing to the daemon. */

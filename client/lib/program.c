@@ -50,6 +50,7 @@ static cls_status build(cls_session *session, struct bytes source, const char *p
         return status;
     struct sources sources;
     struct source_options how = build_source_options(&options);
+    how.platform = cls_session_device(session)->platform;
     how.path = options.file ? options.file : path;
     status = sources_collect(&sources, source.data, source.size, &how, thread_error());
     if (!status)

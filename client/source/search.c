@@ -51,12 +51,16 @@ static cls_status split_options(struct sources *sources, const char *options) {
 
 cls_status search_init(struct sources *sources) {
     const struct source_options *given = sources->given;
-    /* PoCL and NVIDIA's driver both look in the current folder before the -I folders. */
-    cls_status status = add_dir(sources, "", 0);
+    /* PoCL and NVIDIA's driver look in the current folder before the -I folders. These do not. */
+    const char *platform = given->platform ? given->platform : "";
+    bool current_is_last = !strcmp(platform, "rusticl") || !strcmp(platform, "Intel(R) OpenCL");
+    cls_status status = current_is_last ? CLS_OK : add_dir(sources, "", 0);
     for (size_t i = 0; !status && i < given->dir_count; i++)
         status = add_dir(sources, given->dirs[i], strlen(given->dirs[i]));
     if (!status && given->compiler)
         status = split_options(sources, given->compiler);
+    if (!status && current_is_last)
+        status = add_dir(sources, "", 0);
     return status;
 }
 

@@ -17,6 +17,7 @@ struct source_header {
 struct source_options {
     const char *path;     /* of the main source, or NULL */
     const char *compiler; /* its options, or NULL */
+    const char *platform; /* the name of the one that builds it, or NULL */
     const char *const *dirs, *const *defines;
     size_t dir_count, define_count;
     const struct source_header *given; /* these come before any file of their name */

@@ -22,9 +22,15 @@ def platforms(daemon):
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="Intel's driver is only for x86-64")
-def test_intels_runtime(start_cold):
+def test_intels_runtime(start_cold, tmp_path):
     daemon = start_cold(f"driver={INTEL}/lib/libintelocl.so")
     assert platforms(daemon) == ["Intel(R) OpenCL"] and doubles(daemon.client())
+    # Unlike PoCL, it prefers a header in an -I folder to one in the current folder.
+    place("#define VALUE 1", tmp_path / "both.h")
+    place("#define VALUE 2", tmp_path / "named/both.h")
+    source = "#include <both.h>\nkernel void k(global int *a) { *a = VALUE; }"
+    words = ("run", "-", "k", "a=[0]", "-I", "named", "--out", "a")
+    assert daemon.client().clserve(*words, input=source, cwd=tmp_path).stdout == "[2]\n"
 
 
 @pytest.mark.skipif(not CONDA.exists(), reason="needs micromamba, to install PoCL from conda-forge")

@@ -33,7 +33,7 @@ CASES = {
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_includes_are_found_as_the_driver_finds_them(daemon, tmp_path, case):
+def test_includes_are_found_as_the_driver_finds_them(daemon, device, tmp_path, case):
     files = {
         "k.cl": CASES[case] + KERNEL,
         "both.h": "#define VALUE 7\n",
@@ -47,7 +47,9 @@ def test_includes_are_found_as_the_driver_finds_them(daemon, tmp_path, case):
         (tmp_path / name).write_bytes(text.encode())
     words = ("run", "k.cl", "k", "a=[0]", "-I", "one", "-I", "two", "-D", "GIVEN=one", "--out", "a")
     bare = run(sys.executable, "-c", BARE, cwd=tmp_path, env={"POCL_CACHE_DIR": str(tmp_path)})
-    assert daemon.client().clserve(*words, cwd=tmp_path).stdout == bare.stdout == "[7]\n"
+    is_shadowed = case == "current_folder_first" and device["platform"] == "rusticl"
+    assert bare.stdout == ("[0]\n" if is_shadowed else "[7]\n")
+    assert daemon.client().clserve(*words, cwd=tmp_path).stdout == bare.stdout
     served = daemon.client().clserve("exec", "--", sys.executable, "-c", BARE, cwd=tmp_path)
     assert served.stdout == bare.stdout
 
@@ -95,7 +97,9 @@ subprocess.run([sys.argv[1], "status", "--json"])
 
 
 def test_memory_is_charged_to_the_device_that_holds_it(start_daemon):
-    daemon = start_daemon("device_memory_per_user=64M", env={"POCL_DEVICES": "pthread basic"})
+    daemon = start_daemon(
+        "driver=libpocl.so.2", "device_memory_per_user=64M", env={"POCL_DEVICES": "pthread basic"}
+    )
     done = daemon.client().clserve("exec", "--", sys.executable, "-c", TWO_DEVICES, CLSERVE)
     used = [device["memory_used"] >> 20 for device in json.loads(done.stdout)["devices"]]
     assert used[:2] == [32, 48]
