@@ -235,6 +235,17 @@ void builds_await(cls_session *session) {
     }
 }
 
+cls_status builds_mark(cls_session *session, cls_queue *queue, cls_event **event) {
+    /* The worker builds one thing after another. */
+    cls_event *last = session->avoids_waits ? events_hold_open(session, ROLE_BUILD) : NULL;
+    struct order order;
+    cls_status status = order_init(
+        &order, session,
+        CLS_OPTIONS(cls_order, .queue = queue, .after = &last, .after_count = last != NULL));
+    cls_event_destroy(last);
+    return status ? status : order_submit_nothing(&order, event);
+}
+
 static struct kept_message *find_listed(const struct msg_built *built, const char *name) {
     for (size_t i = 0; i < built->signatures.count; i++) {
         const struct msg_listed_signature *listed = &built->signatures.items[i];
@@ -252,7 +263,8 @@ static cls_status send_known_kernel(cls_session *session, struct msg_kernel requ
                                     const struct digest *source) {
     if (!source)
         return request_send(session, OP_kernel, &request, NULL, -1);
-    cls_event *event = presumption_create_event(session, 0, (struct presumption){true, *source});
+    cls_event *event =
+        presumption_create_event(session, ROLE_BUILD, (struct presumption){true, *source});
     if (!event)
         return CLS_E_MEMORY;
     request.expect = signature->stamp;

@@ -22,6 +22,9 @@ cls_status build_send(struct handle *handle, struct msg_program request, struct 
                       struct buffer *log, struct kept_message **built);
 /* Waits for the builds that have not waited, whatever their outcome. */
 void builds_await(cls_session *session);
+/* Has the queue's next work follow those builds, so that it can be timed without them. `event` may
+ * be NULL. */
+cls_status builds_mark(cls_session *session, cls_queue *queue, cls_event **event);
 /* Creates a kernel of the program that `built` answered, and waits unless its signature is known.
  * The handle stays the caller's to destroy. */
 cls_status build_open_kernel(struct handle *kernel, const struct handle *program,

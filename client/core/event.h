@@ -12,7 +12,7 @@ enum event_role {
     ROLE_STREAM = 4, /* it needs the reader to move its bytes */
     ROLE_UPLOAD = 8,
     ROLE_SCATTER = 16, /* it is a read into memory that is not contiguous */
-    ROLE_BUILD = 32    /* it is a build whose caller may have gone on */
+    ROLE_BUILD = 32    /* it makes a program or kernel, and its caller may have gone on */
 };
 
 struct cls_event {
@@ -61,7 +61,7 @@ void event_release(cls_event *event);
 void event_stream(cls_event *event);
 void event_deliver(cls_event *event);
 
-/* A new reference to an unfinished event that has all these roles, or NULL. */
+/* A new reference to the latest unfinished event that has all these roles, or NULL. */
 cls_event *events_hold_open(cls_session *session, unsigned roles);
 /* The same for an upload or a build whose bytes the worker may still ask for. */
 cls_event *events_hold_open_pull(cls_session *session);

@@ -132,7 +132,8 @@ cls_status cls_enqueue_timestamp(cls_session *session, const cls_order *order, c
     if (status)
         return status;
     struct msg_timestamp request = {0};
-    if (!(status = evaluate_deferred(&work)))
+    if (!(status = evaluate_deferred(&work)) &&
+        !(status = builds_mark(session, work.order.queue, NULL)))
         status = WORK_SEND(&work, OP_timestamp, &request);
     return work_end(&work, status, event);
 }

@@ -3,14 +3,18 @@
 import contextlib
 import hashlib
 import os
+import re
 import shutil
+import subprocess
 import sys
 import uuid
 from pathlib import Path
 
 import msgpack
+import numpy as np
 import pytest
 from harness import BUILD, CLSERVE
+from system.relay import Relay
 from system.wire import Wire, frame
 from trips import CountingLink
 
@@ -272,6 +276,46 @@ def test_later_work_does_not_need_the_store(start_daemon, tmp_path, remember):
     job = client.run(*command, "--detach", env=remember).stdout.strip()
     client.clserve("wait", job)
     assert "[3, 5]" in client.clserve("fetch", job, cwd=tmp_path).stdout
+
+
+BEHIND_A_BUILD = """
+import os, clserve, numpy as np
+gpu = clserve.connect()
+count = gpu.build("kernel void k(global int *a) { *a += 1; }").k
+a, host = gpu.zeros(1, np.int32), np.frombuffer(os.urandom(70 << 20), np.uint8)
+with gpu.timer():
+    count.submit(a)
+large = gpu.asarray(host)
+count.submit(a)
+print(a.get(), np.array_equal(large[-99:].get(), host[-99:]))
+"""
+
+
+def test_a_missing_source_gets_past_a_full_link(start_daemon, tmp_path, remember):
+    daemon = start_daemon("log_level=trace", f"cache_dir={tmp_path / 'daemon'}")
+    with CountingLink(daemon) as link:
+        for _ in range(2):
+            for file in stored(daemon):
+                file.unlink()
+            counted = link.run(sys.executable, "-c", BEHIND_A_BUILD, env=remember)
+            assert counted.stdout == "[2] True\n"
+    # The timer starts after the build that did not wait.
+    assert re.search(r": marker after=\d+\n[^\n]*: timestamp", daemon.log())
+    assert daemon.log().count(": supply ") == 1
+
+
+def test_a_timeout_is_for_the_kernel_and_not_for_its_upload(daemon, tmp_path, remember):
+    np.save(tmp_path / "a.npy", np.frombuffer(os.urandom(200_000), np.int32))
+    command = [*write_kernel(tmp_path, "b[i] = 7;")[:4], f"a={tmp_path / 'a.npy'}", "b=zeros:1"]
+    command += ["--global", 1, "--out", "b"]
+    daemon.client("tcp").run(*command[:4], "a=[1]", *command[5:], env=remember)
+    with Relay(daemon, allowance=50_000) as relay:
+        relay.client.env |= remember
+        run = relay.client.start(*command, "--timeout", 2)
+        with pytest.raises(subprocess.TimeoutExpired):
+            run.wait(3)
+        relay.resume()
+        assert run.communicate()[0] == "[7]\n"
 
 
 LATE = """

@@ -28,6 +28,7 @@ struct run {
     cls_kernel *kernel;
     cls_context *context; /* NULL unless debugging */
     cls_queue *queue;     /* NULL unless debugging or timing */
+    cls_event *turn;      /* the end of builds and uploads, which --timeout is not for; or NULL */
     struct binding *bindings;
     size_t count;
     bool misused;
@@ -93,6 +94,8 @@ static cls_status build(struct run *run) {
         cli_put_text(stderr, cls_program_log(program), true);
     if (cls_kernel_create(program, request->kernel, &run->kernel))
         return thread_error()->code;
+    if (run->queue)
+        builds_await(run->session); /* for the timeline */
     run->count = cls_kernel_param_count(run->kernel);
     if (!(run->bindings = calloc(run->count + 1, sizeof *run->bindings)))
         return fail_no_memory();
@@ -175,6 +178,9 @@ static struct binding *named(struct run *run, const char *name) {
 
 static cls_status await_kernel(struct run *run, cls_event *event) {
     const struct run_request *request = &run->request;
+    /* Whatever fails before the kernel's turn also fails the kernel, which says more. */
+    if (run->turn)
+        (void)cli_wait_for_kernel(run->session, run->turn, CLS_FOREVER);
     cls_status status =
         request->debug ? debugger_follow(run->session, event)
                        : cli_wait_for_kernel(run->session, event,
@@ -224,6 +230,8 @@ static cls_status launch(struct run *run) {
         status = cls_kernel_default_range(run->kernel, args, run->count, &request->range);
     if (status == CLS_E_INVALID)
         status = ask_for_range(run);
+    if (!status && request->timeout && run->session->avoids_waits && !request->detach)
+        status = builds_mark(run->session, run->queue, &run->turn);
     cls_event *event = NULL;
     run->timeline.kernel = request->kernel;
     run->timeline.launched = clock_now();

@@ -50,7 +50,10 @@ static cls_status keep(struct session *session, const struct message *message,
     struct object *object = object_find(session, request->id, &program_type, error);
     if (!object && !(object = object_find(session, request->id, &array_object_type, error)))
         return error->code;
-    if (object->context != session->context || object->failure)
+    if (object->failure)
+        return error_set(error, object->failure->code, "the %s could not be created: %s",
+                         object->type->name, object->failure->text);
+    if (object->context != session->context)
         return error_set(error, CLS_E_INVALID,
                          "only what exists in the default context can be kept");
     struct kept *kept = find(session, request->name, &count, error);
