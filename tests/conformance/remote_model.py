@@ -101,7 +101,8 @@ class Model:
             self.queue, memory.buffer, flags, 4 * first, last - first, np.int32
         )
         assert np.array_equal(mapped, memory.model[first:last])
-        memory.model[first:last] = mapped[:] = self.values(last - first)
+        if self.random.random() < 0.5:
+            memory.model[first:last] = mapped[:] = self.values(last - first)
         self.events.append(mapped.base.release(self.queue))
 
     def finish(self):

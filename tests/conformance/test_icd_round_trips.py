@@ -29,9 +29,15 @@ launch()
 print("RESULT", (a * 2).get()[:2])
 def read():
     assert a.get()[-1] == host[-1] + 18
+def peek():
+    flags = cl.map_flags.READ | cl.map_flags.WRITE
+    mapped, _ = cl.enqueue_map_buffer(queue, a.data, flags, 0, a.shape, a.dtype)
+    assert mapped[-1] == host[-1] + 18
+    mapped.base.release()
 steps = {
     "read": lambda: (a.set(host), launch(), read()),
     "finish and read": lambda: (a.set(host), launch(), queue.finish(), read()),
+    "finish and map": lambda: (a.set(host), launch(), queue.finish(), peek(), queue.finish()),
     "wait and read": lambda: (a.set(host), launch().wait(), read()),
     "no result": lambda: (a.set(host), launch(), cl.array.to_device(queue, host)),
 }
@@ -48,7 +54,7 @@ import sys, pathlib, numpy as np, pyopencl as cl
 context = cl.create_some_context(False)
 queue, file = cl.CommandQueue(context), pathlib.Path(sys.argv[1])
 if not file.exists():
-    table = ",".join(map(str, np.random.default_rng(1).integers(1 << 30, size=20_000)))
+    table = ",".join(map(str, np.random.default_rng(1).integers(1 << 30, size=15_000)))
     source = "constant int t[] = {5,%s}; kernel void k(global int *a) { *a = t[*a]; }" % table
     file.write_bytes(cl.Program(context, source).build().binaries[0])
     sys.exit()
@@ -96,7 +102,8 @@ def test_pyopencl_waits_once_for_each_result(run):
     warm = run("-c", PYOPENCL)
     assert warm.lines[0][0] == "RESULT [36 38]"
     check_first_result(warm)
-    expected = {"read": 3, "finish and read": 3, "wait and read": 3, "no result": 0}
+    expected = dict.fromkeys(["read", "finish and read", "finish and map", "wait and read"], 3)
+    expected["no result"] = 0
     assert expected == {
         name: (warm.at(f"END {name}") - warm.at(f"BEGIN {name}")).trips for name in expected
     }
@@ -118,8 +125,8 @@ APPLICATIONS = {
 def test_an_application_waits_once_for_each_result(run, name):
     size, at_start, in_a_step = APPLICATIONS[name]
     script = ROOT / f"tests/bench/applications/{name}.py"
-    # The first run fills the application's cache of binaries, and the second loads those.
-    runs = 2 if name == "openmm_water" else 3
+    # OpenCV's first run fills its own cache of binaries, and only the second loads those.
+    runs = 3 if name == "opencv_frames" else 2
     cold, *_, warm = (run(script, size, "--seconds", 0) for _ in range(runs))
     assert warm.stdout.splitlines()[:-1] == cold.stdout.splitlines()[:-1]
     check_first_result(warm)
@@ -134,7 +141,7 @@ def test_a_binary_is_sent_once(run, start_daemon, tmp_path):
     file = tmp_path / "binary"
     run("-c", BINARY, file)
     size = file.stat().st_size
-    assert size > 80_000
+    assert size > 60_000
     # The daemon that made it has it already.
     assert run("-c", BINARY, file).total.up < size / 10
     with CountingLink(start_daemon(f"cache_dir={tmp_path / 'other'}")) as link:

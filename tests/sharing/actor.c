@@ -110,7 +110,8 @@ static void load(size_t rounds) {
 
 static void hold(size_t mebibytes) {
     cls_array *array;
-    check(cls_array_create(session, CLS_UINT8, CLS_SHAPE(mebibytes << 20), NULL, &array));
+    check(cls_array_create(session, CLS_UINT8, CLS_SHAPE(mebibytes << 20),
+                           CLS_OPTIONS(cls_array_options, .flags = CLS_ARRAY_WAIT), &array));
     say("ready");
     told(-1);
     once(1);

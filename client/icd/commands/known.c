@@ -88,20 +88,37 @@ void known_keep(const struct part *part, char *copy, uint64_t version) {
     unlock(root);
 }
 
+/* With the lock held. NULL unless all of the range is known. */
+static const char *bytes_of(const struct known *known, struct range range) {
+    bool is_known =
+        known->bytes && known->range.start <= range.start && range.end <= known->range.end;
+    return is_known ? known->bytes + (range.start - known->range.start) : NULL;
+}
+
 bool known_read(const struct part *part, void *to) {
     cl_mem root = part->memory->root;
     struct known *known = &root->known;
     struct range range;
     if (!find_range(part, &range) || !lock(root))
         return false;
-    bool is_known =
-        known->bytes && known->range.start <= range.start && range.end <= known->range.end;
-    if (is_known)
-        memcpy(to, known->bytes + (range.start - known->range.start), part->size);
+    const char *bytes = bytes_of(known, range);
+    if (bytes)
+        memcpy(to, bytes, part->size);
     if (known->was_awaited)
         known->wanted = range_hull(known->wanted, range);
     unlock(root);
-    return is_known;
+    return bytes != NULL;
+}
+
+bool known_matches(const struct part *part, const void *bytes) {
+    cl_mem root = part->memory->root;
+    struct range range;
+    if (!find_range(part, &range) || !lock(root))
+        return false;
+    const char *kept = bytes_of(&root->known, range);
+    bool matches = kept && !memcmp(kept, bytes, part->size);
+    unlock(root);
+    return matches;
 }
 
 /* Picks among the buffers that were written last. One is picked again only if it is then read. */

@@ -24,6 +24,9 @@ void known_keep(const struct part *part, char *copy, uint64_t version);
 /* Copies the part's bytes, if they are known. If not, they may be read ahead the next time. */
 bool known_read(const struct part *part, void *to);
 
+/* Whether the part is known to hold just these bytes. */
+bool known_matches(const struct part *part, const void *bytes);
+
 struct reads_ahead {
     size_t count;
     struct read_ahead {

@@ -205,7 +205,7 @@ static cl_int enqueue(cl_command_queue queue, cl_command_type type, struct mappi
         enqueue_begin(&work, queue, type, events, (struct touches){&touch, moves || pulls});
     if (result)
         return result;
-    if (moves && !write && enqueue_finds_known(&work, &mapping->part, mapping->pointer))
+    if (moves && enqueue_finds_known(&work, &mapping->part, mapping->pointer, write))
         return enqueue_mark(&work, false, blocking);
     work.may_end_early =
         work.order.session->avoids_waits && !work.order.doomed && (write || !moves);

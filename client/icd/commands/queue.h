@@ -63,6 +63,7 @@ struct work {
     cl_event *out;
     struct touches touches;
     bool mirrored;
+    bool is_idle;       /* it does nothing, and has nothing to wait for */
     bool may_end_early; /* the program needs nothing from the worker for it; see early.h */
     cls_event *gate;    /* a user event that it waits for, or NULL */
     cl_event reached,
@@ -87,9 +88,10 @@ cl_int enqueue_send(struct work *work, enum op op, const void *request);
 /* The same for a command that has nothing to do but take its turn. */
 cl_int enqueue_mark(struct work *work, bool barrier, bool blocking);
 
-/* For a read that has begun: copies its bytes if they are known. It is then only to be marked. */
+/* For a transfer that has begun: true if it is only to be marked, because the bytes of a read are
+ * known and have been copied to `host`, or because a write would change nothing. */
 struct part;
-bool enqueue_finds_known(struct work *work, const struct part *part, void *to);
+bool enqueue_finds_known(struct work *work, const struct part *part, void *host, bool write);
 
 /* Whether no unfinished work can still use the program's memory, or wait for the program. */
 bool context_leaves_host_alone(cl_context context);

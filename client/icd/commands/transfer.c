@@ -77,7 +77,8 @@ static cl_int move(const struct call *call, struct part *part) {
                                   (struct touches){touches, part->size ? COUNT_OF(touches) : 0});
     if (result)
         return result;
-    if (!part->size || (!call->write && enqueue_finds_known(&work, part, (void *)call->pointer)))
+    if (!part->size ||
+        (!call->write && enqueue_finds_known(&work, part, (void *)call->pointer, false)))
         return enqueue_mark(&work, false, call->blocking);
     if (call->write && work.order.session->avoids_waits)
         return write_remotely(&work, call, part, &host);

@@ -119,7 +119,8 @@ cl_int enqueue_begin(struct work *work, cl_command_queue queue, cl_command_type 
 
 static void note_remote_work(const struct work *work, const cls_event *sent) {
     work->queue->last_sent = sent ? sent->tag : 0;
-    work->queue->finish = 0;
+    if (!work->is_idle)
+        work->queue->finish = 0;
     for (size_t i = 0; i < work->touches.count; i++)
         if (work->touches.items[i].memory && work->touches.items[i].writes)
             known_note_write(work->touches.items[i].memory->root);
@@ -131,7 +132,8 @@ cl_int enqueue_end(struct work *work, cls_status status, cls_event *sent, bool b
         note_remote_work(work, sent);
     end_mirroring(work, !status, sent);
     bool must_wait = !status && blocking && sent;
-    bool ends_early = must_wait && work->may_end_early && queue_end_early(work->queue, sent);
+    bool ends_early =
+        work->is_idle || (must_wait && work->may_end_early && queue_end_early(work->queue, sent));
     if (must_wait && !ends_early)
         status = cls_event_wait(sent, CLS_FOREVER);
     if (!status && blocking)
@@ -165,10 +167,10 @@ cl_int enqueue_send(struct work *work, enum op op, const void *request) {
 cl_int enqueue_mark(struct work *work, bool barrier, bool blocking) {
     static const uint64_t no_such_tag = 0;
     struct order *order = &work->order;
-    if (work->queue->finish == QUEUE_FINISHED && !work->event && !order->after.count) {
+    work->is_idle = work->queue->finish == QUEUE_FINISHED && !order->after.count && !work->mirrored;
+    if (work->is_idle && !work->event) {
         order_release(order);
-        return blocking ? context_result(work->queue->context, mirrors_pull(work->queue->context))
-                        : CL_SUCCESS;
+        return enqueue_end(work, CLS_OK, NULL, blocking);
     }
     /* A wait list whose events are all done is not the same as none. */
     struct uints after =
@@ -176,11 +178,15 @@ cl_int enqueue_mark(struct work *work, bool barrier, bool blocking) {
     return submit(work, OP_marker, &(struct msg_marker){order->queue_id, after, barrier}, blocking);
 }
 
-bool enqueue_finds_known(struct work *work, const struct part *part, void *to) {
-    cl_command_queue queue = work->queue;
+bool enqueue_finds_known(struct work *work, const struct part *part, void *host, bool write) {
+    cl_context context = work->queue->context;
     /* The times of its event would be a marker's. */
-    bool is_timed = work->event && queue->flags & CL_QUEUE_PROFILING_ENABLE;
-    return work->may_end_early = queue->context->session->avoids_waits && !work->mirrored &&
-                                 !is_timed && !work->order.after.count &&
-                                 context_leaves_host_alone(queue->context) && known_read(part, to);
+    bool is_timed = work->event && work->queue->flags & CL_QUEUE_PROFILING_ENABLE;
+    if (!context->session->avoids_waits || work->mirrored || is_timed || work->order.after.count ||
+        !context_leaves_host_alone(context) ||
+        !(write ? known_matches(part, host) : known_read(part, host)))
+        return false;
+    work->touches.count = 0;
+    work->may_end_early = true;
+    return true;
 }
