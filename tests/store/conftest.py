@@ -1,6 +1,7 @@
 """A daemon whose stores start empty, and a client that remembers nothing."""
 
 import itertools
+import shutil
 import sys
 from pathlib import Path
 
@@ -14,7 +15,9 @@ UPLOADS = Path(__file__).with_name("uploads.py")
 class Scene:
     def __init__(self, start_daemon, folder, *settings, **options):
         self.folder, self.caches = folder, folder / "caches"
-        self.daemon = start_daemon(f"cache_dir={self.caches}", *settings, **options)
+        self.daemon = start_daemon(
+            f"cache_dir={self.caches}", "store_size=8G", *settings, **options
+        )
         self.env = {"PYTHONPATH": str(BUILD / "python"), "CLSERVE_CACHE_DIR": f"{folder}/client"}
 
     def run(self, *command, user="tester", transport="tcp", env=None):
@@ -36,7 +39,9 @@ class Scene:
 
 @pytest.fixture
 def start_scene(start_daemon, tmp_path):
-    return lambda *settings, **options: Scene(start_daemon, tmp_path, *settings, **options)
+    yield lambda *settings, **options: Scene(start_daemon, tmp_path, *settings, **options)
+    for store in tmp_path.glob("caches/user-*/store"):
+        shutil.rmtree(store, ignore_errors=True)
 
 
 @pytest.fixture

@@ -88,6 +88,18 @@ def test_a_daemon_without_a_store_still_takes_no_zeros(start_scene):
     assert not scene.pieces()
 
 
+def test_a_write_waits_for_nothing_whether_or_not_the_store_has_it(scene):
+    small, large = [300_000, 3 * MIB + 1, 8 * MIB], [300_000, 3 * MIB + 1, 8 * MIB, 60 * MIB]
+    write_through_the_icd(scene, 100_000)
+    fresh = write_through_the_icd(scene, *small)
+    assert trips_to_write(fresh) == 0 and fresh.total.up > sum(small)
+    known = write_through_the_icd(scene, *small)
+    assert known.total.trips == fresh.total.trips and known.total.up < 30_000
+    write_through_the_icd(scene, *large)
+    known = write_through_the_icd(scene, *large)
+    assert trips_to_write(known) == 0 and known.total.up < 60_000
+
+
 @pytest.mark.sanitize
 def test_what_the_store_has_lost_is_sent_again_after_the_write_has_returned(scene):
     sizes = [300_000, 3 * MIB + 1, 20 * MIB]
@@ -103,7 +115,7 @@ def test_what_the_store_has_lost_is_sent_again_after_the_write_has_returned(scen
     replaced.unlink()
     replaced.mkdir()
     repaired = write_through_the_icd(scene, *sizes)
-    assert repaired.total.up // (MIB // 4) == 6
+    assert trips_to_write(repaired) == 0 and repaired.total.up // (MIB // 4) == 6
     assert write_through_the_icd(scene, *sizes).total.up // (MIB // 4) == 1
     shutil.rmtree(scene.caches / "user-tester/store")
     assert write_through_the_icd(scene, *sizes).total.up > sum(sizes)

@@ -23,7 +23,8 @@ struct writer {
 };
 
 static unsigned long setting(const char *name, unsigned long otherwise) {
-    return getenv(name) ? strtoul(getenv(name), NULL, 10) : otherwise;
+    const char *given = getenv(name);
+    return given ? strtoul(given, NULL, 10) : otherwise;
 }
 
 static void make_pieces(struct writer *writer, uint32_t *words, size_t count) {
