@@ -7,5 +7,6 @@
 #include "client/link/daemons.h"
 #include "client/link/tokens.h"
 #include "handle.h"
+#include "leave.h"
 #include "request.h"
 #include "transfer.h"

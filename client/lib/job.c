@@ -99,26 +99,36 @@ const cls_job_output *cls_job_get_output(const cls_job *job, size_t index) {
     return index < job->output_count ? &job->outputs[index] : NULL;
 }
 
-static bool is_absence(cls_status status) {
-    return status == CLS_E_DISCONNECTED || status == CLS_E_UNREACHABLE || status == CLS_E_ADDRESS;
+bool job_outwait(const cls_job *job, struct absence *absence, cls_status status,
+                 uint64_t deadline) {
+    if (status != CLS_E_DISCONNECTED && status != CLS_E_UNREACHABLE && status != CLS_E_ADDRESS)
+        return false;
+    if (!absence->pause_ms)
+        absence->give_up_at = clock_after(MAX_ABSENCE_SECONDS);
+    if (clock_now() >= absence->give_up_at) {
+        (void)fail(status, "%s. Job %s stays on the daemon's disk; ask for it again",
+                   thread_error()->text, job->id);
+        return false;
+    }
+    uint64_t before = absence->pause_ms;
+    absence->pause_ms = LESSER(GREATER(2 * before, FIRST_RETRY_MS), LONGEST_RETRY_MS);
+    if (absence->pause_ms == LONGEST_RETRY_MS && before < LONGEST_RETRY_MS)
+        settings_notify(&job->settings, "waiting for the daemon for up to %d minutes: %s",
+                        MAX_ABSENCE_SECONDS / 60, thread_error()->text);
+    clock_sleep_until(LESSER(deadline, clock_now() + absence->pause_ms * MILLISECOND));
+    return true;
 }
 
 static cls_status await_end(cls_job *job, double seconds) {
-    uint64_t deadline = clock_after(seconds), give_up_at = NEVER;
+    uint64_t deadline = clock_after(seconds);
     struct msg_job query = {job->id, true, reaches_all(job)};
-    for (int pause = FIRST_RETRY_MS; clock_now() < deadline;
-         pause = LESSER(2 * pause, LONGEST_RETRY_MS)) {
+    for (struct absence absence = {0}; clock_now() < deadline;) {
         cls_status status = refresh(job, OP_job, &query, deadline);
+        if (status == CLS_E_DISCONNECTED) /* the daemon was there */
+            absence = (struct absence){0};
         /* Running out of time while connecting shows as other failures too. */
-        if (!status || (!is_absence(status) && clock_now() < deadline))
+        if (!status || (clock_now() < deadline && !job_outwait(job, &absence, status, deadline)))
             return status;
-        /* A disconnection shows that the daemon was there. */
-        if (status == CLS_E_DISCONNECTED || give_up_at == NEVER)
-            give_up_at = clock_after(MAX_ABSENCE_SECONDS);
-        if (clock_now() >= give_up_at)
-            return fail(status, "%s. Job %s stays on the daemon's disk; wait for it again",
-                        thread_error()->text, job->id);
-        clock_sleep_until(LESSER(deadline, clock_now() + pause * MILLISECOND));
     }
     return look(job);
 }

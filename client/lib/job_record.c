@@ -99,6 +99,7 @@ cls_status cls_job_submit(cls_session *session, const cls_job_options *given,
         end = *thread_error();
     }
     message_destroy(reply);
+    leave_for_good(session);
     session_fail(session, &end);
     return status;
 }

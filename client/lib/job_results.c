@@ -1,58 +1,75 @@
 /* Fetches a job's outputs and printed text. */
 #include "client/core/core.h"
+#include "common/os/clock.h"
 #include "job.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* Sends a request, and copies the `data` before its `done` into `to`, which it must fill. */
-static cls_status exchange(cls_job *job, enum op op, const void *body, const struct host *to) {
+/* Sends a request, and copies the `data` before its `done` into the rest of `to`, which it must
+ * fill. `filled` keeps count. */
+static cls_status exchange(cls_job *job, enum op op, const void *body, const struct host *to,
+                           uint64_t *filled) {
     struct link *link = &job->results.link;
     struct error *error = thread_error();
     link_send(link, op, 1, body);
     cls_status status = link_flush_until(link, settings_deadline(&job->settings), error);
-    for (uint64_t moved = 0; !status;) {
+    for (uint64_t start = *filled; !status;) {
         struct message message;
         if ((status = link_receive_until(link, &message, settings_deadline(&job->settings), error)))
             break;
         if (message.op == OP_error)
             return error_from_message(error, &message.as.error);
-        if (message.op == OP_done && moved == to->bytes)
+        if (message.op == OP_done && *filled == to->bytes)
             return CLS_OK;
-        const struct msg_data *part = &message.as.data;
-        uint64_t size = message.op == OP_data ? unpacked_size(part->packing, part->data) : 0;
-        if (!size || part->offset != moved || size > to->bytes - moved)
+        struct msg_data part = message.as.data;
+        uint64_t size = message.op == OP_data ? unpacked_size(part.packing, part.data) : 0;
+        if (!size || part.offset != *filled - start || size > to->bytes - *filled)
             return fail(CLS_E_PROTOCOL, "the daemon's %.80s does not fit what was asked of job %s",
                         message.name, job->id);
-        status = transfer_unpack(to, part, error);
-        moved += size;
+        part.offset = *filled;
+        if (!(status = transfer_unpack(to, &part, error)))
+            *filled += size;
     }
     return error_prefix(error, "while fetching job %s", job->id);
 }
 
-static cls_status fetch(cls_job *job, const char *output, uint64_t offset, const struct host *to) {
-    if (!to->bytes)
-        return CLS_OK;
-    bool was_open = job->fetching;
+static cls_status fetch_rest(cls_job *job, const char *output, uint64_t offset,
+                             const struct host *to, uint64_t *filled) {
     cls_status status = CLS_OK;
-    if (!was_open &&
+    if (!job->fetching &&
         !(status = channel_open(&job->results, &job->settings, (struct msg_hello){.control = true},
                                 settings_deadline(&job->settings))))
-        status = exchange(job, OP_job_fetch, &(struct msg_job_fetch){job->id}, &(struct host){0});
+        status = exchange(job, OP_job_fetch, &(struct msg_job_fetch){job->id}, &(struct host){0},
+                          &(uint64_t){0});
+    struct msg_job_read request = {output, offset + *filled, to->bytes - *filled,
+                                   .may_pack = job->results.transport.is_remote};
     if (!status)
-        status = exchange(
-            job, OP_job_read,
-            &(struct msg_job_read){output, offset, to->bytes,
-                                   .may_pack = strcmp(job->results.transport.name, "unix") != 0},
-            to);
+        status = exchange(job, OP_job_read, &request, to, filled);
     job->fetching = !status;
     if (status) {
         struct error error = *thread_error();
         channel_close(&job->results);
         *thread_error() = error;
     }
-    /* The daemon closes a connection that has been idle. */
-    return status == CLS_E_DISCONNECTED && was_open ? fetch(job, output, offset, to) : status;
+    return status;
+}
+
+/* A link can drop, and the daemon closes a connection that has been idle. */
+static cls_status fetch(cls_job *job, const char *output, uint64_t offset, const struct host *to) {
+    struct absence absence = {0};
+    uint64_t deadline = NEVER;
+    for (uint64_t filled = 0; filled < to->bytes;) {
+        uint64_t before = filled;
+        cls_status status = fetch_rest(job, output, offset, to, &filled);
+        if (filled > before || !absence.pause_ms) {
+            absence = (struct absence){0};
+            deadline = settings_deadline(&job->settings);
+        }
+        if (status && (clock_now() >= deadline || !job_outwait(job, &absence, status, deadline)))
+            return status;
+    }
+    return CLS_OK;
 }
 
 static cls_status find_output(const cls_job *job, const char *name, struct array_type *type) {

@@ -29,7 +29,7 @@ int process_start_shell(process_id *child, const char *const *words, const int *
                                               POSIX_SPAWN_SETPGROUP);
     posix_spawn_file_actions_init(&actions);
     /* Copies with higher numbers, so that none is overwritten before its turn. */
-    int copies[MAX_CHILD_DESCRIPTORS], made = 0, problem = 0;
+    int copies[MAX_SHELL_DESCRIPTORS], made = 0, problem = 0;
     for (; made < count && !problem; made++) {
         copies[made] = fcntl(descriptors[made], F_DUPFD_CLOEXEC, count);
         problem = copies[made] < 0 ? errno

@@ -4,7 +4,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#define MAX_CHILD_DESCRIPTORS 8
+#define MAX_SHELL_DESCRIPTORS 8
 
 typedef pid_t process_id; /* 0: none */
 

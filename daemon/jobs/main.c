@@ -25,7 +25,7 @@ static const struct task {
 };
 
 static bool connection_init(struct connection *connection, int fd) {
-    socket_stream_init(&connection->socket, fd, false);
+    socket_stream_init(&connection->socket, fd, fd == JOB_CONTROL_FD);
     return link_init(&connection->link, &connection->socket.stream, MAX_FRAME_BYTES);
 }
 
@@ -91,6 +91,7 @@ int main(int argc, char **argv) {
         _exit(0);
     struct msg_error fatal = error_to_message(&error, true);
     if (task->has_client) {
+        client_stop_resuming(&helper);
         link_send(&helper.client.link, OP_error, 0, &fatal);
         link_flush_until(&helper.client.link, clock_after(CLOSING_SECONDS), &ignored);
     }

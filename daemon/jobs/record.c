@@ -327,9 +327,13 @@ static cls_status handle(struct recorder *recorder, struct message *request, str
     if (after) /* a job does one thing after another */
         *after = (struct uints){0};
     if (recorder->submit && request->op != OP_data && request->op != OP_offer &&
-        request->op != OP_ping && request->op != OP_release)
+        request->op != OP_ping && request->op != OP_release && request->op != OP_leave)
         return error_set(error, CLS_E_PROTOCOL, "%.80s came after job_submit", request->name);
     switch (request->op) {
+    case OP_leave:
+        client_stop_resuming(recorder->helper);
+        confirm(recorder, request->tag);
+        return CLS_OK;
     case OP_ping:
         confirm(recorder, request->tag);
         return CLS_OK;
@@ -410,8 +414,7 @@ static cls_status greet(struct recorder *recorder, struct msg_hello hello, struc
     welcome.spin_us = 0;
     /* By the time that the job runs, the driver may be another. */
     welcome.compiler = (struct bytes){0};
-    link_send(&helper->client.link, OP_welcome, 0, &welcome);
-    return CLS_OK;
+    return client_welcome(helper, welcome, error);
 }
 
 static cls_status commit(struct recorder *recorder, struct error *error) {
@@ -434,8 +437,17 @@ static cls_status commit(struct recorder *recorder, struct error *error) {
                                     .job = &job};
     if (supervisor_call(helper, OP_job_stored, &stored, error))
         return error->code;
+    socket_stream_release(&helper->worker.socket);
     return connection_send(&helper->client, OP_job_state, submit->tag, &helper->answer.as.job_state,
                            error);
+}
+
+/* The job's id may yet be lost with the link, so this stays until the client has it. */
+static void await_leaving(struct helper *helper) {
+    struct message request = {0};
+    struct error ignored;
+    for (bool stays = helper->setup->attachment; stays;)
+        stays = !receive(&helper->client.link, &request, &ignored) && request.op != OP_leave;
 }
 
 cls_status record_job(struct helper *helper, struct error *error) {
@@ -452,5 +464,7 @@ cls_status record_job(struct helper *helper, struct error *error) {
         if (!(status = receive(&helper->client.link, &request, error)))
             status = handle(&recorder, &request, error);
     }
-    return status ? status : commit(&recorder, error);
+    if (!status && !(status = commit(&recorder, error)))
+        await_leaving(helper);
+    return status;
 }

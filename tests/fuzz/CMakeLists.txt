@@ -1,7 +1,8 @@
 # Each fuzz_NAME.c becomes bin/fuzz-NAME in a build by clang that has fuzzer-no-link in
 # CLSERVE_SANITIZE. Any other build only compiles them.
 add_custom_target(fuzz)
-foreach(name answer frames fused npy offers operation packing replies ring spool table token url worker)
+foreach(name answer frames fused mux npy offers operation packing replies ring spool table token
+             url worker)
   if(CLSERVE_SANITIZE MATCHES fuzzer-no-link)
     add_executable(fuzz-${name} fuzz_${name}.c)
     target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer)

@@ -29,10 +29,10 @@ def ssh_client(daemon, server, url="ssh://fresh"):
 class Scissors:
     """A relay that closes each connection, and drops the bytes in it, after a seeded amount."""
 
-    def __init__(self, daemon, transport, largest=1 << 25, server=None):
+    def __init__(self, daemon, transport, largest=1 << 25, least=0, server=None):
         self.cuts, self.random, self.largest = 0, random.Random(5), largest
         self.listener = socket.create_server(("127.0.0.1", 0))
-        self.live = set()
+        self.live, self.least = set(), least
         port = self.listener.getsockname()[1]
         if transport == "ssh":
             server = server or shared_sshd()
@@ -51,7 +51,7 @@ class Scissors:
                 near = self.listener.accept()[0]
                 budget = least + int(self.largest ** self.random.uniform(0.3, 1))
                 threading.Thread(target=self.relay, args=(near, budget), daemon=True).start()
-                least = 0
+                least = self.least
 
     def relay(self, near, budget):
         with near, socket.create_connection(("127.0.0.1", self.port)) as far:

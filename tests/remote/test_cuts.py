@@ -9,9 +9,11 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 from harness import BUILD, CLSERVE, shared_sshd, wait_until
 from remote.links import REMOTE, Network, Scissors, needs_namespaces, ssh_client
+from security.tools import SCALE
 from system.wire import Wire, frame
 
 MODEL = BUILD / "bin/test-library-model"
@@ -58,6 +60,36 @@ def test_a_named_session_is_right_through_random_cuts(start_daemon, cast):
             lambda: daemon.log().count(": resumed") >= 60 or pumper.poll(), "cuts", seconds=200
         )
         assert cast.finish(pumper) == "right\n"
+
+
+@pytest.mark.sanitize
+def test_a_job_is_stored_once_and_fetched_through_random_cuts(start_daemon, remote, tmp_path):
+    daemon = start_daemon()
+    values = np.random.default_rng(2).random(1 << 22, np.float32)
+    np.save(tmp_path / "a.npy", values)
+    words = ("run", SCALE, "scale", "a=a.npy", "k=2", "--out", "a=out.npy", "--detach")
+    with Scissors(daemon, remote, largest=1 << 23) as scissors:
+        job = scissors.client.clserve(*words, cwd=tmp_path).stdout.strip()
+    assert daemon.log().count(": resumed") >= 3 and daemon.log().count(": submitted by") == 1
+    with Scissors(daemon, remote, largest=1 << 23, least=30_000) as scissors:
+        scissors.client.clserve("wait", job)
+        scissors.client.clserve("fetch", job, cwd=tmp_path)
+    assert scissors.cuts >= 3 and (np.load(tmp_path / "out.npy") == 2 * values).all()
+
+
+@pytest.mark.sanitize
+def test_a_jobs_id_that_is_lost_with_the_link_comes_again(start_daemon):
+    daemon = start_daemon()
+    with contextlib.closing(Wire(daemon, "tcp")) as first:
+        first.greet(features=["resume"], job=True)
+        answer = first.call("job_submit")
+        with contextlib.closing(
+            resuming(daemon, first.welcome, "stranger", job=True, attempt=1)
+        ) as other:
+            assert "no longer has" in other.receive()["message"]
+        with contextlib.closing(resuming(daemon, first.welcome, job=True, attempt=1)) as second:
+            assert second.receive()["op"] == "welcome"
+            assert second.receive()["job"]["id"] == answer["job"]["id"]
 
 
 @pytest.mark.sanitize

@@ -7,6 +7,7 @@
 #include "daemon/supervisor/sessions/causes.h"
 #include "failure.h"
 #include "job.h"
+#include "reconnect.h"
 #include "storing.h"
 
 #include <inttypes.h>
@@ -149,6 +150,8 @@ static void take_last_words(struct job_helper *helper, const char *words) {
 static void on_message(struct child *child, const struct message *message) {
     if (message->op == OP_error)
         take_last_words(helper_of(child), message->as.error.message);
+    else if (message->op == OP_attach)
+        reconnect_await(helper_of(child));
     else
         answer(helper_of(child), message);
 }
@@ -241,6 +244,7 @@ cls_status job_helper_start(enum job_task task, struct job *job, struct peer *pe
     if (task == TASK_RECORD)
         open_store(&setup, policy, job->user);
     setup.confinement = policy;
+    reconnect_allow(helper, &setup);
     tell(helper, OP_job_setup, &setup);
     if (worker[0] >= 0)
         peer_adopt(jobs.supervisor, worker[0], job->user);

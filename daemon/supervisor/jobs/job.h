@@ -37,6 +37,8 @@ struct job_helper {
     struct job *job;   /* NULL once it has no more to do with it */
     struct peer *peer; /* its client, or NULL */
     struct user *user;
+    uint64_t attachment, attempt; /* as for a session, if its client can resume */
+    bool awaits_peer, has_new_peer;
 };
 
 struct jobs {

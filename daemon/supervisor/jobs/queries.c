@@ -3,6 +3,7 @@
 
 #include "helper.h"
 #include "job.h"
+#include "reconnect.h"
 #include "storing.h"
 
 #include <stdlib.h>
@@ -52,6 +53,10 @@ void jobs_record(struct peer *peer) {
     struct error error;
     struct job *job = NULL;
     cls_status status;
+    if (peer->hello->message.as.hello.attachment) {
+        reconnect_request(peer);
+        return;
+    }
     if (supervisor->stopping)
         status = error_set(&error, CLS_E_UNREACHABLE, "the daemon is stopping");
     else if (!supervisor->config.jobs_per_user)
@@ -77,12 +82,9 @@ void jobs_lose_peer(struct peer *peer) {
     LIST_EACH (struct waiter, waiter, &jobs.waiters, node)
         if (waiter->peer == peer)
             waiter_destroy(waiter);
-    LIST_EACH (struct job_helper, helper, &jobs.helpers, node) {
-        if (helper->peer == peer) {
-            helper->peer = NULL;
-            child_kill(&helper->child);
-        }
-    }
+    LIST_EACH (struct job_helper, helper, &jobs.helpers, node)
+        if (helper->peer == peer)
+            reconnect_lose_peer(helper);
 }
 
 static bool is_visible(const struct job *job, const struct peer *peer, bool all, uint64_t date) {
