@@ -10,8 +10,8 @@ void outflow_open(cls_session *session) {
     if (!outflow->packs)
         return;
     outflow->has_store = strs_contain(welcome->features, "store");
-    outflow->is_loopback = welcome->port && !transport->distant &&
-                           welcome->port == loopback_own_port(transport->network);
+    outflow->is_loopback =
+        loopback_own_port(transport->network) && !welcome->forwarded && !transport->distant;
     packer_init(&outflow->packer, outflow->is_loopback);
 }
 

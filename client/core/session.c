@@ -223,7 +223,9 @@ static cls_status open_session(cls_session *session) {
         spin_heed_load();
     session->channel.link.place = transfer_place;
     outflow_open(session);
-    status = welcome->attachment ? make_resumable(session) : take_ring(session);
+    bool can_resume =
+        welcome->attachment && (session->name || session->channel.transport.is_remote);
+    status = can_resume ? make_resumable(session) : take_ring(session);
     session->can_share = session->memory != NULL;
     return status;
 }

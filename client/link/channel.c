@@ -2,6 +2,7 @@
 #include "channel.h"
 
 #include "common/os/clock.h"
+#include "common/os/loopback.h"
 #include "parking.h"
 
 #include <errno.h>
@@ -53,6 +54,7 @@ static cls_status greet(struct channel *channel, const struct settings *settings
     hello.version = PROTOCOL_VERSION;
     hello.features = (struct strs){features, has_both ? 2 : 1};
     hello.token = transport->needs_token ? options->token : NULL;
+    hello.port = loopback_own_port(transport->network);
     hello.device = options->device;
     hello.client = program_invocation_short_name;
     hello.wait_ms = options->wait ? 1 + (uint64_t)(LESSER(options->wait, 1e9) * 1000) : 0;

@@ -11,6 +11,7 @@
 #define LONGEST_PAUSE (2 * SECOND)
 /* Hosts lock out an address from which logins fail often. */
 #define LONGEST_PAUSE_AFTER_DENIAL (120 * SECOND)
+#define QUIET_OUTAGE (3 * SECOND) /* a shorter one is not worth a message */
 #define PAUSE_TICK (50 * MILLISECOND)
 
 struct outage {
@@ -26,6 +27,7 @@ cls_status redial_init(struct redial *redial, const struct settings *settings, c
                                        .job = settings->options.flags & CLS_CONNECT_JOB,
                                        .session = welcome->session,
                                        .attachment = welcome->attachment};
+    redial->is_forwarded = welcome->forwarded;
     redial->patience = LESSER(welcome->resume_ms, UINT64_C(1) << 40) * MILLISECOND;
     cls_connect_options options = settings->options;
     options.size = sizeof options;
@@ -88,22 +90,27 @@ static void pause_after_failure(struct redial *redial, struct outage *outage, bo
              settings->options.url);
         outage->is_need_told = true;
     }
-    outage->pause =
-        was_asked ? LESSER(GREATER(2 * outage->pause, LONGEST_PAUSE), LONGEST_PAUSE_AFTER_DENIAL)
-                  : LESSER(2 * outage->pause, LONGEST_PAUSE);
-    uint64_t end = clock_now() + (needs_user && !was_asked ? 0 : outage->pause);
+    bool is_urgent = clock_now() < outage->began_at + CLOSED_LINK_MS * MILLISECOND;
+    uint64_t doubled = 2 * outage->pause;
+    if (was_asked)
+        outage->pause = LESSER(GREATER(doubled, LONGEST_PAUSE), LONGEST_PAUSE_AFTER_DENIAL);
+    else
+        outage->pause = is_urgent || needs_user ? FIRST_PAUSE : LESSER(doubled, LONGEST_PAUSE);
+    uint64_t end = clock_now() + outage->pause;
     while (!settings_are_cancelled(settings) &&
            (clock_now() < end || (needs_user && !settings_are_attended(settings))))
         clock_sleep_until(clock_now() + PAUSE_TICK);
 }
 
 /* A link that was closed, and a port that then refuses, mean that the daemon has gone, unless a
- * go-between is only starting again. After silence, the refusal may come from another network. */
+ * proxy is only starting again. After silence, the refusal may come from another network. */
 static struct outage begin_outage(struct redial *redial, struct transport *old) {
-    struct outage outage = {.began_at = clock_now(), .pause = FIRST_PAUSE / 2};
+    struct outage outage = {.began_at = clock_now(), .pause = FIRST_PAUSE};
     if (old->network >= 0) {
         bool was_lost = socket_was_lost(old->network);
-        outage.refusals_end_at = was_lost ? NEVER : outage.began_at + CLOSED_LINK_MS * MILLISECOND;
+        outage.refusals_end_at = was_lost || redial->is_forwarded
+                                     ? NEVER
+                                     : outage.began_at + CLOSED_LINK_MS * MILLISECOND;
         if (was_lost)
             tell_waiting(redial, &outage, "nothing comes back");
         socket_abandon(old->network);
@@ -142,7 +149,7 @@ cls_status redial_run(struct redial *redial, struct transport *old, uint64_t rec
             return status; /* the daemon's own verdict */
         if (clock_now() - outage.began_at >= redial->patience)
             return give_up(redial, "the link was down for longer than its resume_seconds");
-        if (!failed->no_daemon || outage.refusals_end_at == NEVER)
+        if (clock_now() >= outage.began_at + QUIET_OUTAGE || failed->needs_user)
             tell_waiting(redial, &outage, error.text);
         pause_after_failure(redial, &outage, failed->needs_user);
     }

@@ -9,7 +9,8 @@ struct redial {
     struct attendance attendance;
     struct msg_hello hello; /* its `name` is its own */
     uint64_t patience;      /* how long the daemon keeps the session */
-    pthread_mutex_t lock;   /* held while the user is told something */
+    bool is_forwarded;
+    pthread_mutex_t lock; /* held while the user is told something */
 };
 
 /* Release it whether or not this succeeds. */

@@ -52,6 +52,7 @@ static ssize_t write_client(struct stream *stream, const struct iovec *parts, in
 cls_status client_welcome(struct helper *helper, struct msg_welcome welcome, struct error *error) {
     welcome.attachment = helper->setup->attachment;
     welcome.resume_ms = helper->setup->resume_ms;
+    welcome.forwarded = helper->setup->forwarded;
     if (connection_send(&helper->client, OP_welcome, 0, &welcome, error))
         return error->code;
     if (!welcome.attachment)

@@ -26,7 +26,9 @@ static const char *state_of(const struct session *session) {
         return "ending";
     if (!session->worker->ready)
         return "starting";
-    if (!session->peer && session->link_was_lost && session->client_state == CLIENT_ATTACHED)
+    bool awaits_link =
+        session->may_resume || (session->link_was_lost && session->client_state == CLIENT_ATTACHED);
+    if (!session->peer && awaits_link)
         return "cut-off";
     if (session->usage.is_held_back)
         return "held";

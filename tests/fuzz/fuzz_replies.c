@@ -118,8 +118,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
         mode & 128 ? cls_view_strided(elements + 3, CLS_FLOAT32, CLS_SHAPE(4), (ptrdiff_t[]){-4})
                    : cls_view_of(elements, CLS_FLOAT32, CLS_SHAPE(4));
     set_script(input);
-    uses[(mode & 127) % 3](CLS_OPTIONS(cls_connect_options, .url = server.url, .device = ""),
-                           &view);
+    /* A named session resumes. It, and a fetch, would go on trying without the timeout. */
+    uses[(mode & 63) % 3](CLS_OPTIONS(cls_connect_options, .url = server.url, .device = "",
+                                      .name = mode & 64 ? "name" : NULL, .timeout = 0.05),
+                          &view);
     set_script((struct bytes){0});
     return 0;
 }

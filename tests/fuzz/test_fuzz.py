@@ -73,6 +73,17 @@ def replies_seeds():
     stale = frame("error", tag=2, code="build", message="m", log=b"log")
     for answer in (built, frame("missing", tag=2) + frame("done", tag=2), stale):
         yield b"\0" + start + answer + frame("done", tag=3) + frame("done", tag=4)
+    resumable = frame("welcome", version=1, device={"name": "d"}, session=1, attachment=1)
+    stream = b"".join([done, *session[1:]])
+    for cut in (3, 40):
+        yield (
+            b"\x40"
+            + resumable
+            + stream[:cut]
+            + APART
+            + frame("welcome", received=cut)
+            + stream[cut:]
+        )
     fetched = [frame("data", tag=1, data=bytes(size)) + done for size in (16, 3)]
     state = frame("job_state", tag=1, job=JOB)
     yield b"\1" + welcome + state + APART + welcome + done + b"".join(fetched)
@@ -108,6 +119,15 @@ def answer_seeds():
     built = frame("built", kernels=["k"], log=b"log", signatures=[SIGNATURE], stamp=bytes(32))
     yield from (bytes([place, 1]) + built for place in (0, 70, 200))
     yield b"\0\0" + frame("done")
+
+
+def mux_seeds():
+    def part(kind, channel, size=0):
+        return struct.pack("<3I", kind, channel, size)
+
+    for piece in (b"\0", b"\xff"):
+        opens = b"".join(part(1, channel) + part(2, channel, 4) + b"data" for channel in (1, 2, 5))
+        yield piece + opens + part(0, 0) + part(3, 1, 99) + part(4, 2) + part(2, 2, 1) + b"x"
 
 
 def npy_seeds():
@@ -161,6 +181,7 @@ def seeds(target):
         "answer": answer_seeds(),
         "frames": frames_seeds(),
         "fused": fused_seeds(),
+        "mux": mux_seeds(),
         "npy": npy_seeds(),
         "offers": offers_seeds(),
         "operation": operation_seeds(),

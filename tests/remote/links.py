@@ -32,7 +32,7 @@ class Scissors:
     def __init__(self, daemon, transport, largest=1 << 25, least=0, server=None):
         self.cuts, self.random, self.largest = 0, random.Random(5), largest
         self.listener = socket.create_server(("127.0.0.1", 0))
-        self.live, self.least = set(), least
+        self.live, self.least, self.is_down = set(), least, False
         port = self.listener.getsockname()[1]
         if transport == "ssh":
             server = server or shared_sshd()
@@ -49,6 +49,9 @@ class Scissors:
         with contextlib.suppress(OSError):
             while True:
                 near = self.listener.accept()[0]
+                if self.is_down:
+                    near.close()
+                    continue
                 budget = least + int(self.largest ** self.random.uniform(0.3, 1))
                 threading.Thread(target=self.relay, args=(near, budget), daemon=True).start()
                 least = self.least
@@ -75,6 +78,7 @@ class Scissors:
             self.live.discard(near)
 
     def cut(self):
+        """Closes the connections. While `is_down`, new ones are closed too."""
         for near in list(self.live):
             near.shutdown(socket.SHUT_RDWR)
 

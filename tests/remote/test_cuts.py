@@ -34,9 +34,9 @@ def states(cast, daemon):
 
 
 @pytest.mark.sanitize
-def test_the_model_holds_through_random_cuts(start_daemon, remote):
-    daemon = start_daemon()
-    with Scissors(daemon, remote, largest=1 << 27) as scissors:
+def test_the_model_holds_through_random_cuts(start_daemon, remote, tmp_path):
+    daemon = start_daemon(f"cache_dir={tmp_path}")  # with nothing in its store
+    with Scissors(daemon, remote, largest=1 << 25) as scissors:
         scissors.client.run(MODEL, env={"MODEL_ROUNDS": "1"})
     assert daemon.log().count(": resumed") >= 5
 
@@ -54,7 +54,7 @@ def test_an_unmodified_program_is_right_through_random_cuts(start_daemon, cast, 
 @pytest.mark.sanitize
 def test_a_named_session_is_right_through_random_cuts(start_daemon, cast):
     daemon = start_daemon()
-    with Scissors(daemon, "tcp") as scissors:
+    with Scissors(daemon, "tcp", largest=1 << 20) as scissors:
         pumper = cast.start(scissors.client, "pump", 20, session="s")
         wait_until(
             lambda: daemon.log().count(": resumed") >= 60 or pumper.poll(), "cuts", seconds=200
@@ -65,13 +65,13 @@ def test_a_named_session_is_right_through_random_cuts(start_daemon, cast):
 @pytest.mark.sanitize
 def test_a_job_is_stored_once_and_fetched_through_random_cuts(start_daemon, remote, tmp_path):
     daemon = start_daemon()
-    values = np.random.default_rng(2).random(1 << 22, np.float32)
+    values = np.random.default_rng().random(1 << 21, np.float32)
     np.save(tmp_path / "a.npy", values)
     words = ("run", SCALE, "scale", "a=a.npy", "k=2", "--out", "a=out.npy", "--detach")
     with Scissors(daemon, remote, largest=1 << 23) as scissors:
         job = scissors.client.clserve(*words, cwd=tmp_path).stdout.strip()
     assert daemon.log().count(": resumed") >= 3 and daemon.log().count(": submitted by") == 1
-    with Scissors(daemon, remote, largest=1 << 23, least=30_000) as scissors:
+    with Scissors(daemon, remote, largest=1 << 21, least=1 << 20) as scissors:
         scissors.client.clserve("wait", job)
         scissors.client.clserve("fetch", job, cwd=tmp_path)
     assert scissors.cuts >= 3 and (np.load(tmp_path / "out.npy") == 2 * values).all()
@@ -102,10 +102,40 @@ def test_an_idle_program_resumes_by_itself(start_daemon, cast, remote):
         assert cast.finish(holder) == "right\n"
 
 
+@pytest.mark.parametrize("transport", ["tcp", "tls"])
+def test_a_forwarded_port_that_closes_costs_the_session_only_if_it_is_in_the_way(
+    start_daemon, cast, transport
+):
+    """The daemon cannot tell this from a client that is killed behind that port."""
+    daemon = start_daemon()
+    with Scissors(daemon, transport, least=1 << 30) as scissors:
+
+        def close_port(role, *words):
+            scissors.is_down = False
+            actor = cast.start(scissors.client, role, *words)
+            scissors.is_down = True
+            scissors.cut()
+            assert "is down" in actor.stderr.readline()
+            return actor
+
+        alone = close_port("hold", 64)
+        assert states(cast, daemon) == ["cut-off"]
+        scissors.is_down = False
+        assert cast.finish(alone) == "right\n"
+
+        in_the_way = close_port("hold", 64)
+        cast.play(daemon.client(), "once", 1)
+        computing = close_port("spin")
+        wait_until(lambda: not states(cast, daemon), "the device to be freed", seconds=20)
+        scissors.is_down = False
+        for actor in (in_the_way, computing):
+            assert "so the device was freed" in cast.finish(actor, expect=1)
+
+
 @needs_namespaces
 def test_work_outlasts_a_pulled_cable_and_a_new_address(tmp_path, cast):
     """One cut lasts two minutes. The others end just before and just after each side gives up."""
-    with Network(tmp_path) as network:
+    with Network(tmp_path, "store_size=0") as network:
         daemon, laptop = network.daemon, network.laptop
         network.throttle("20mbit")
         clients = [network.client(transport) for transport in REMOTE]
@@ -196,7 +226,7 @@ def test_a_gpus_worker_is_kept_and_has_nothing_of_the_last_session(start_gpu, ca
     daemon = start_gpu("spares=1")
     for _ in range(4):
         with contextlib.closing(Wire(daemon, "tcp")) as wire:
-            wire.greet(features=["resume"])
+            wire.greet(features=["resume"], port=wire.socket.getsockname()[1])
             assert "received" not in wire.welcome
             assert wire.call("read", array=1)["op"] == "error"
             wire.send("array", id=1, dtype="uint8", shape=[4])

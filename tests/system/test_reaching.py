@@ -9,7 +9,6 @@ import tempfile
 
 import pytest
 from harness import BUILD, CLSERVE, TRANSPORTS, is_running, wait_until
-from system.relay import Relay
 from system.wire import Wire
 
 FIRST = BUILD / "examples/first"
@@ -133,15 +132,6 @@ def test_the_worker_dies_in_mid_work(start_daemon, transport):
     os.kill(daemon.workers()[0], signal.SIGKILL)
     assert "crashed: the worker was killed" in last_words(process)
     daemon.client(transport).run(FIRST)
-
-
-@pytest.mark.sanitize
-def test_the_link_dies_in_mid_work(start_daemon):
-    daemon = start_daemon("spares=0")
-    with Relay(daemon) as relay:
-        process = start_working(relay.client)
-    assert "disconnected: lost the daemon" in last_words(process)
-    wait_until(lambda: not daemon.children(), "the kernel to be stopped", seconds=10)
 
 
 def test_the_command_fails_when_the_daemon_dies(start_daemon, transport, kernels, endless):

@@ -7,6 +7,7 @@ void reconnect_allow(struct job_helper *helper, struct msg_job_setup *setup) {
     if (helper->task != TASK_RECORD || !resumption_is_wanted(helper->peer))
         return;
     setup->attachment = helper->attachment = resumption_first_attachment();
+    setup->forwarded = resumption_is_forwarded(helper->peer);
     setup->resume_ms = milliseconds(jobs.supervisor->config.resume_seconds);
 }
 

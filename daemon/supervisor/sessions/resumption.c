@@ -22,6 +22,10 @@ bool resumption_is_wanted(const struct peer *peer) {
     return strs_contain(peer->hello->message.as.hello.features, "resume");
 }
 
+bool resumption_is_forwarded(const struct peer *peer) {
+    return peer->port != peer->hello->message.as.hello.port;
+}
+
 uint64_t resumption_patience_ms(const struct session *session) {
     const struct config *config = &session->supervisor->config;
     return milliseconds(
@@ -89,35 +93,51 @@ void resumption_request(struct peer *peer) {
 }
 
 void resumption_await(struct session *session, const struct peer *peer) {
-    uint64_t wait_ms = resumption_wait_ms(peer);
-    session->resumable_until = uv_now(session->supervisor->loop) + wait_ms;
+    session->idle_since = uv_now(session->supervisor->loop);
     session->link_was_lost = peer->link_was_lost;
-    log_line(peer->link_was_lost ? LEVEL_INFO : LEVEL_DEBUG,
-             "session %" PRIu64 ": its link %s; it is kept for %g s", session->id,
-             peer->link_was_lost ? "is lost" : "was closed", (double)wait_ms / 1000);
-    if (!peer->link_was_lost)
-        session_set_freeing(session, session_holds_much(session));
+    log_line(peer->link_was_lost ? LEVEL_INFO : LEVEL_DEBUG, "session %" PRIu64 ": its link %s",
+             session->id, peer->link_was_lost ? "is lost" : "was closed");
+    session_set_freeing(session, !peer->link_was_lost && session_holds_much(session));
+}
+
+static bool has_rival(const struct session *session, struct list *sessions) {
+    LIST_EACH (struct session, other, sessions, node)
+        if (other->device->driver == session->device->driver &&
+            (other->peer || usage_is_working(other)) && other != session)
+            return true;
+    return false;
+}
+
+/* A forwarder closes the connection both when its client has gone and when its own link has. So
+ * such a session is kept only while it costs nobody anything. */
+static bool may_stay_though_closed(const struct session *session) {
+    struct sessions *sessions = &session->supervisor->sessions;
+    bool computes = session->usage.busy || session->worker->report->stuck_since;
+    return session->is_forwarded && !computes && !has_rival(session, &sessions->admitted) &&
+           !has_rival(session, &sessions->waiting);
 }
 
 void resumption_check(struct session *session) {
+    double limit = session->supervisor->config.resume_seconds;
+    uint64_t absence_ms = uv_now(session->supervisor->loop) - session->idle_since;
+    bool is_past_closing = !session->link_was_lost && absence_ms >= CLOSED_LINK_MS;
     struct error error;
     if (access_check_standing(session->user, &error)) {
         session_finish(session, &error);
-        return;
-    }
-    if (uv_now(session->supervisor->loop) < session->resumable_until)
-        return;
-    if (session->link_was_lost)
+    } else if (is_past_closing && !may_stay_though_closed(session)) {
+        error_format(&error, CLS_E_DISCONNECTED, 0,
+                     "lost the session and its arrays: its connection was closed, as when a client "
+                     "exits, so the device was freed. Through a proxy or a forwarded port, use a "
+                     "named session");
+        causes_record(session, &error);
+        session_finish(session, NULL);
+    } else if (absence_ms >= milliseconds(limit)) {
         error_format(&error, CLS_E_DISCONNECTED, 0,
                      "lost the session and its arrays, since its link was down for longer than "
                      "resume_seconds, %g s",
-                     session->supervisor->config.resume_seconds);
-    else
-        error_format(&error, CLS_E_DISCONNECTED, 0,
-                     "lost the session and its arrays: its connection was closed, as when a client "
-                     "exits, and not resumed within %g s. Behind a proxy or a forwarded port that "
-                     "does this, use a named session",
-                     CLOSED_LINK_MS / 1000.0);
-    causes_record(session, &error);
-    session_finish(session, session->link_was_lost ? &error : NULL);
+                     limit);
+        session_finish(session, &error);
+    } else if (is_past_closing) {
+        session_set_freeing(session, false);
+    }
 }

@@ -7,6 +7,8 @@
 uint64_t resumption_first_attachment(void);
 /* Whether the peer's greeting asks for a session that it can resume. */
 bool resumption_is_wanted(const struct peer *peer);
+/* Whether a program on either machine passes the peer's TCP connection on, as `ssh -L` does. */
+bool resumption_is_forwarded(const struct peer *peer);
 /* How long a client whose link is lost can count on its session. */
 uint64_t resumption_patience_ms(const struct session *session);
 /* How long to wait for a peer that has gone without leaving. */
@@ -15,5 +17,5 @@ uint64_t resumption_wait_ms(const struct peer *peer);
 void resumption_request(struct peer *peer);
 /* Keeps an unnamed session for this peer to come back to. */
 void resumption_await(struct session *session, const struct peer *peer);
-/* Ends such a session if its time is up, or its user is barred. */
+/* Ends such a session if its time is up, it has to make way, or its user is barred. */
 void resumption_check(struct session *session);

@@ -93,6 +93,9 @@ void session_create(struct peer *peer) {
     peer->session = session;
     list_append(&supervisor->sessions.waiting, &session->node);
     list_append(&supervisor->sessions.admission.tickets, &session->ticket.node);
+    LIST_EACH (struct session, other, &supervisor->sessions.admitted, node)
+        if (other->may_resume && !other->peer)
+            resumption_check(other);
     admission_run(supervisor);
 }
 
@@ -161,6 +164,7 @@ void session_hand_over(struct session *session) {
     if (first && (*session->name || session->may_resume))
         session->attachment = resumption_first_attachment();
     session->attempt = hello->attempt;
+    session->is_forwarded = session->attachment && resumption_is_forwarded(peer);
     session->client_state = CLIENT_ATTACHED;
     session->worker->report->client_left = false;
     worker_send(
@@ -168,11 +172,11 @@ void session_hand_over(struct session *session) {
         &(struct msg_attach){.session = session->id,
                              .user = session->user->name,
                              .local = peer->identity.local,
-                             .port = peer->port,
                              .features = hello->features,
                              .attachment = session->attachment,
                              .named = *session->name,
                              .resume_ms = session->attachment ? resumption_patience_ms(session) : 0,
+                             .forwarded = session->is_forwarded,
                              .resume = resumes,
                              .received = hello->received,
                              .former = first ? endings_find(session->user, session->name) : NULL},

@@ -42,6 +42,7 @@ struct session {
     uint64_t attachment;             /* names its client, if that can resume; else 0 */
     uint64_t attempt;                /* that client's latest */
     bool may_resume;                 /* it is unnamed, and outlasts its connection */
+    bool is_forwarded;               /* its latest connection came through a forwarded port */
     bool link_was_lost;              /* its latest connection did not end by being closed */
     enum client_state client_state;
     uint64_t idle_since, resumable_until; /* on the loop's clock */

@@ -71,7 +71,6 @@ void connection_greet(struct session *session, int fd, const struct msg_attach *
     send_first_frame(&connection->socket, OP_welcome,
                      &(struct msg_welcome){.version = PROTOCOL_VERSION,
                                            .features = {features, count},
-                                           .port = attach->port,
                                            .daemon = CLSERVE_VERSION,
                                            .user = attach->user,
                                            .session = attach->session,
@@ -81,6 +80,7 @@ void connection_greet(struct session *session, int fd, const struct msg_attach *
                                            .attachment = attach->attachment,
                                            .received = session->attachment->replay.received,
                                            .resume_ms = attach->resume_ms,
+                                           .forwarded = attach->forwarded,
                                            .loss = attach->former && attach->former->lost
                                                        ? attach->former->text
                                                        : NULL});
