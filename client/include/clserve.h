@@ -10,7 +10,8 @@
  *            its `size`, which CLS_OPTIONS does, so that later releases can add members. A member
  * or flag that this release does not know is refused with CLS_E_UNSUPPORTED.
  *
- * The library never prints, exits or changes how signals are handled. */
+ * The library never exits or changes how signals are handled. It prints only what ssh says and,
+ * without `on_notice`, that it waits for a link. */
 #ifndef CLSERVE_H
 #define CLSERVE_H
 
