@@ -25,7 +25,9 @@ static const struct kind {
     {"pocl", {"libpocl-*.so"}},
     {"../share/pocl", {"kernel-*.bc"}},
     {"../share/pocl/include", {"*.h"}},
-    {"../bin", {"llvm-spirv", "llvm-spirv-[0-9]*", "spirv-link"}},
+    {"../bin",
+     {"llvm-spirv", "llvm-spirv-[0-9]*", "spirv-link", "*-conda-linux-gnu-ld",
+      "*-conda-linux-gnu.cfg"}},
 };
 
 struct search {

@@ -91,17 +91,18 @@ bool blas_accepts(const struct blas_product *product) {
         size_t a = i * p->a.stride, b = i * p->b.stride, c = i * p->m * p->n, bytes = 0;           \
         size_t a_pitch = p->a.transposed ? p->m : p->k, b_pitch = p->b.transposed ? p->k : p->n;   \
         if (count > 1)                                                                             \
-            return clblast.P##gemmStridedBatched(                                                  \
-                SHAPE(p), one, p->a.memory, a, a_pitch, p->a.stride, p->b.memory, b, b_pitch,      \
-                p->b.stride, zero, p->out, c, p->n, p->m * p->n, count, &run->queue, NULL);        \
+            return clblast.P##gemmStridedBatched(SHAPE(p), one, p->a.memory, a, a_pitch,           \
+                                                 p->a.stride, p->b.memory, b, b_pitch,             \
+                                                 p->b.stride, zero, p->out, c, p->n, p->m * p->n,  \
+                                                 count, &run->queue, run_next_event(run));         \
         CLBlastStatusCode status = clblast.P##GemmTempBufferSize(SHAPE(p), a, a_pitch, b, b_pitch, \
                                                                  c, p->n, &run->queue, &bytes);    \
         struct tensor scratch = run_scratch(run, CLS_UINT8, bytes);                                \
         if (status || run->stopped)                                                                \
             return status;                                                                         \
         return clblast.P##gemmWithTempBuffer(SHAPE(p), one, p->a.memory, a, a_pitch, p->b.memory,  \
-                                             b, b_pitch, zero, p->out, c, p->n, &run->queue, NULL, \
-                                             scratch.memory);                                      \
+                                             b, b_pitch, zero, p->out, c, p->n, &run->queue,       \
+                                             run_next_event(run), scratch.memory);                 \
     }
 
 #define ONE(type) 1

@@ -41,6 +41,15 @@ static cl_event *take_first_event(struct run *run) {
     return event;
 }
 
+cl_event *run_next_event(struct run *run) {
+    if (!run->launches)
+        return NULL;
+    cl_event *event = allocated(buffer_reserve(run->launches, sizeof(cl_event)));
+    run->launches->size += sizeof(cl_event);
+    *event = NULL;
+    return event;
+}
+
 void run_mark_start(struct run *run) {
     if (run->first_event)
         run_check(run, "clEnqueueMarkerWithWaitList",
@@ -118,8 +127,12 @@ void run_launch(struct run *run, struct built *program, const char *name, uint64
         run_check(run, "clSetKernelArg",
                   clSetKernelArg(kernel, i, arguments[i].size, arguments[i].value));
     size_t global = groups * GROUP, local = GROUP;
-    if (!run->stopped)
-        run_check(run, "clEnqueueNDRangeKernel",
-                  clEnqueueNDRangeKernel(run->queue, kernel, 1, NULL, &global, &local, 0, NULL,
-                                         take_first_event(run)));
+    if (run->stopped)
+        return;
+    cl_event *watched = run_next_event(run), *first = take_first_event(run);
+    run_check(run, "clEnqueueNDRangeKernel",
+              clEnqueueNDRangeKernel(run->queue, kernel, 1, NULL, &global, &local, 0, NULL,
+                                     first ? first : watched));
+    if (first && watched && !run->stopped && !clRetainEvent(*first))
+        *watched = *first;
 }

@@ -44,7 +44,8 @@ struct run {
     size_t scratch_used; /* an operation may put back an earlier value, to reuse what came after */
     bool stopped;
     struct error error;
-    cl_event *first_event; /* where the next launch puts its event, or NULL */
+    cl_event *first_event;   /* where the next launch puts its event, or NULL */
+    struct buffer *launches; /* gets each launch's event, for the host to check; or NULL */
 };
 
 #define DECLARE_RUNNER(name, family, inputs, planner, runner, ...)                                 \
@@ -66,6 +67,8 @@ void run_check(struct run *run, const char *call, cl_int result);
 bool run_lacks(const struct run *run, cls_dtype dtype);
 /* False, with the run failed, if the device cannot compute in this type. */
 bool run_supports(struct run *run, cls_dtype dtype);
+/* The last argument for a call that launches a kernel. */
+cl_event *run_next_event(struct run *run);
 /* Call before a library enqueues work, so that a timed queue knows when the operation began. */
 void run_mark_start(struct run *run);
 

@@ -7,13 +7,14 @@ import re
 
 import pytest
 from drivers.support import NEEDY, place, with_dev
-from harness import ROOT, run
+from harness import CLSERVED, ROOT, run
 from security.test_sandbox import Result, attempt, opening
-from security.tools import doubles, needs_root
+from security.tools import SCALE, doubles, needs_root
 from sshd import ACCOUNTS
 from ways import INTEL, program
 
 CONDA = ROOT / "build/conda-pocl"
+needs_conda = pytest.mark.skipif(not CONDA.exists(), reason="needs micromamba, for conda's PoCL")
 
 
 def platforms(daemon):
@@ -33,7 +34,7 @@ def test_intels_runtime(start_cold, tmp_path):
     assert daemon.client().clserve(*words, input=source, cwd=tmp_path).stdout == "[2]\n"
 
 
-@pytest.mark.skipif(not CONDA.exists(), reason="needs micromamba, to install PoCL from conda-forge")
+@needs_conda
 def test_pocl_of_the_active_conda_environment(start_cold):
     daemon = start_cold(env={"CONDA_PREFIX": str(CONDA), "OCL_ICD_VENDORS": ""})
     last = str(len(platforms(daemon)) - 1)
@@ -42,6 +43,19 @@ def test_pocl_of_the_active_conda_environment(start_cold):
     # For SPIR-V, it runs a program of its prefix. Sub-groups fail on the driver itself.
     done = daemon.client().clserve("exec", "--device", last, program("features"), expect=None)
     assert "has SPIR-V\n[       OK ] spirv_is_built" in done.stdout
+
+
+@needs_root
+@needs_conda
+def test_a_launch_that_fails_only_in_its_event_gives_no_result(start_cold):
+    """PoCL 7 cannot link a kernel here, and its clFinish still succeeds."""
+    (linker,) = CONDA.glob("bin/*-conda-linux-gnu-ld")
+    script = 'mount --bind /bin/false "$0"; exec "$@"'
+    command = ["unshare", "--mount", "sh", "-ec", script, linker, CLSERVED]
+    client = start_cold(f"driver={CONDA}/lib/libpocl.so.2", command=command).client()
+    for words in (["run", SCALE, "scale", "a=[1]", "k=2", "--out=a"], ["op", "sum", "[1,2]"]):
+        done = client.clserve(*words, expect=1)
+        assert "the driver failed to run kernel" in done.stderr and not done.stdout
 
 
 @pytest.mark.parametrize("named", ["by its path", "by a link", "by LD_LIBRARY_PATH"])

@@ -72,16 +72,33 @@ static void compare_environments(struct doctor *doctor, const struct msg_verdict
     }
 }
 
+static struct kept_message *ask_again(struct channel *channel, const struct msg_diagnose *query) {
+    struct message message;
+    uint64_t deadline = clock_after(STEP_SECONDS);
+    link_send(&channel->link, OP_diagnose, 1, query);
+    if (link_flush_until(&channel->link, deadline, thread_error()) ||
+        link_receive_until(&channel->link, &message, deadline, thread_error()))
+        return NULL;
+    if (message.op == OP_diagnosis)
+        return message_keep(&message);
+    (void)fail(CLS_E_PROTOCOL, "the daemon answered diagnose with %s", message.name);
+    return NULL;
+}
+
 /* Waits while the daemon tries drivers inside and outside its sandbox. NULL after a failure. */
 static struct kept_message *diagnose(struct doctor *doctor, struct msg_diagnose query) {
-    for (uint64_t deadline = clock_after(TRIAL_SECONDS);; usleep(TRIAL_POLL_MICROSECONDS)) {
-        struct kept_message *answer = NULL;
-        supervisor_ask(&doctor->settings, OP_diagnose, &query, OP_diagnosis,
-                       clock_after(STEP_SECONDS), &answer);
-        if (!answer || !answer->message.as.diagnosis.pending || clock_now() > deadline)
-            return answer;
+    struct channel channel;
+    struct kept_message *answer = NULL;
+    uint64_t deadline = clock_after(TRIAL_SECONDS);
+    channel_ask(&channel, &doctor->settings, OP_diagnose, &query, OP_diagnosis,
+                clock_after(STEP_SECONDS), &answer);
+    while (answer && answer->message.as.diagnosis.pending && clock_now() < deadline) {
         message_destroy(answer);
+        usleep(TRIAL_POLL_MICROSECONDS);
+        answer = ask_again(&channel, &query);
     }
+    channel_close(&channel);
+    return answer;
 }
 
 /* For a device that is listed and does not work: says whether the sandbox is why. */

@@ -117,6 +117,11 @@ static void queue_release(struct session *session, struct object *object) {
     if (!queue->handle)
         return;
     loop_leave(session);
+    const cl_event *launches = (const void *)queue->launches.data; /* of work that failed */
+    for (size_t i = 0; i < queue->launches.size / sizeof(cl_event); i++)
+        if (launches[i])
+            clReleaseEvent(launches[i]);
+    buffer_release(&queue->launches);
     clReleaseCommandQueue(queue->handle);
     loop_return(session);
 }

@@ -3,6 +3,7 @@
 
 #include "common/base/allocate.h"
 #include "common/base/opencl_error.h"
+#include "common/base/text.h"
 #include "common/survey/survey.h"
 #include "daemon/common/sandbox.h"
 #include "protocol/wire/facts.h"
@@ -61,6 +62,11 @@ static void describe(struct device *device) {
     device->non_uniform = version_number(about->version) / 10 == 2 ||
                           device_number(id, DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT) ||
                           strstr(about->extensions, "cl_arm_non_uniform_work_group_size");
+    /* clFinish need not report a failed command, and PoCL 7's does not when it cannot link a
+     * kernel. NVIDIA's does, and PoCL 3 aborts, so those two are spared the cost of events. */
+    bool is_pocl_3 = !strcmp(about->platform, "Portable Computing Language") &&
+                     text_starts_with(about->driver, "3.");
+    device->fails_quietly = !is_pocl_3 && !text_starts_with(about->platform, "NVIDIA");
 }
 
 static void add_fact(struct buffer *facts, uint64_t key, void *value, size_t size) {

@@ -13,7 +13,8 @@ struct device {
     struct msg_device about; /* about.index counts across the whole daemon */
     uint64_t max_local_size[3];
     uint64_t max_constant_size;
-    bool non_uniform; /* it can run work-groups that do not divide the global size */
+    bool non_uniform;   /* it can run work-groups that do not divide the global size */
+    bool fails_quietly; /* a launch can fail with no sign but its event's status */
 };
 
 /* Calls from after OpenCL 1.2, which a driver or a loader may lack. Each is then NULL. */

@@ -1,4 +1,5 @@
 /* Runs queues: picks the commands that can start, submits them, and sees them complete. */
+#include "common/base/allocate.h"
 #include "common/os/clock.h"
 #include "common/os/thread.h"
 #include "context.h"
@@ -71,6 +72,34 @@ _Noreturn void queue_lose_device(struct session *session, const char *call, cl_i
     session_end(session, &error);
 }
 
+/* Later work may have used what a failed launch left unwritten, so the session ends. */
+static void check_launches(struct session *session, struct queue *queue) {
+    const cl_event *events = (const void *)queue->launches.data;
+    size_t ended = 0;
+    if (queue->launches.failed)
+        allocated(NULL);
+    for (; ended < queue->launches.size / sizeof(cl_event); ended++) {
+        cl_int state = CL_COMPLETE;
+        if (!events[ended])
+            continue;
+        clGetEventInfo(events[ended], CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state,
+                       NULL);
+        if (state > CL_COMPLETE)
+            break;
+        if (state < CL_COMPLETE) {
+            struct error error;
+            error_format(&error, CLS_E_CRASHED, state,
+                         "the driver failed to run kernel %s, or one launched shortly before it "
+                         "(status %d). Try --check for an access out of bounds, and `clserve "
+                         "doctor` for a fault of the driver. The session and its arrays are gone",
+                         session->report->kernel, state);
+            session_end(session, &error);
+        }
+        clReleaseEvent(events[ended]);
+    }
+    buffer_drop_front(&queue->launches, ended * sizeof(cl_event));
+}
+
 void queue_wait(struct session *session, struct queue *queue, cl_event event) {
     cl_int state = CL_QUEUED;
     if (event)
@@ -80,13 +109,17 @@ void queue_wait(struct session *session, struct queue *queue, cl_event event) {
     loop_leave(session);
     cl_int result = event ? clWaitForEvents(1, &event) : clFinish(queue->handle);
     loop_return(session);
-    if (result)
-        queue_lose_device(session, event ? "clWaitForEvents" : "clFinish", result);
+    if (!result)
+        return;
+    check_launches(session, queue);
+    queue_lose_device(session, event ? "clWaitForEvents" : "clFinish", result);
 }
 
 /* Finishes the submitted commands up to `last`, or all of them. The driver has completed them. */
 static void retire(struct session *session, struct queue *queue, struct command *last) {
     print_forward(session, true);
+    if (queue->launches.size || queue->launches.failed)
+        check_launches(session, queue);
     LIST_EACH (struct command, command, &queue->submitted, node) {
         if (overlap_is_early(command))
             break;

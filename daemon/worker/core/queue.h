@@ -28,6 +28,7 @@ struct queue {
     size_t following;       /* submitted commands that the driver has wait for another queue */
     struct command *polled; /* see overlap.h */
     size_t since_event;     /* commands submitted since the last with an event */
+    struct buffer launches; /* the events of those not yet seen to succeed; see fails_quietly */
     struct pacing pacing;
     bool awaits_memory, unflushed, draining, running, again;
     struct list in_ready, in_active;

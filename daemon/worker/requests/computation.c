@@ -98,6 +98,7 @@ void computation_begin(struct computation *work, struct hosted_run *hosted, cons
     run->engine = &work->workspace->engine;
     run->queue = command->queue->handle;
     run->first_event = timed ? &work->first_event : NULL;
+    run->launches = command->queue->device->fails_quietly ? &command->queue->launches : NULL;
     run->scratch_used = 0;
     run->stopped = false;
     loop_leave(command->session);

@@ -160,11 +160,15 @@ static enum step step(struct command *command) {
                  *locals = as_sizes(check.local, local);
     cl_uint dims = (cl_uint)request->global.count;
     const struct backend *backend = command->session->backend;
+    bool is_watched = command->queue->device->fails_quietly && !backend->launch;
+    command->wants_event |= is_watched;
     cl_int result =
         backend->launch
             ? backend->launch(command, launch->kernel, dims, offsets, globals, locals)
             : clEnqueueNDRangeKernel(command->queue->handle, launch->kernel->handle, dims, offsets,
                                      globals, locals, 0, NULL, command_event(command));
+    if (is_watched && !result && !clRetainEvent(command->event))
+        buffer_append(&command->queue->launches, &command->event, sizeof(cl_event));
     if (request->trial && result) {
         launch->refusal = result;
         return STEP_DONE;
