@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import os
+import random
 import re
 import shutil
 import subprocess
@@ -234,6 +235,46 @@ def test_content_is_taken_only_under_its_own_digest(daemon):
     with contextlib.closing(Wire(daemon, "tcp").greet(job=True)) as recording:
         assert "compiler" not in recording.welcome
         assert recording.call("program", id=1, digest=digest)["code"] == "unsupported"
+
+
+@pytest.mark.sanitize
+def test_random_builds_by_digest_are_each_answered_once(start_daemon, tmp_path):
+    choose = random.Random(1).choice
+    given = [{"source": b"kernel void k(global int *a, int b) {}"}, {"binary": b"junk"}]
+    given += [{"source": b"\0%d" % i} for i in range(20)]
+    contents = [frame("program", **fields)[4:] for fields in given] + [b"", frame("ping")[4:]]
+    by_digest = {hashlib.sha256(content).digest(): content for content in contents}
+    daemon, digests, unanswered = start_daemon(f"cache_dir={tmp_path}"), {}, set()
+    with contextlib.closing(Wire(daemon, "tcp").greet()) as wire:
+        for tag in range(1, 301):
+            other, stamp = choose(range(1, tag + 1)), choose([b"", b"", b"s", bytes(32)])
+            digests[tag] = choose([*by_digest, *list(by_digest)[:1] * 5, b"", b"short"])
+            build = {"id": tag, "digest": digests[tag], "expect": stamp}
+            op, fields = choose(
+                [
+                    ("program", {**build, "describe": choose(["", "raw", "typed", "?"])}),
+                    ("program", {**build, **choose(given)}),
+                    ("kernel", {"id": tag, "program": other, "name": "k", "expect": stamp}),
+                    ("supply", {"build": other, "content": choose(contents)}),
+                    ("try_arg", {"kernel": other, "index": 1, "size": 4}),
+                    ("release", {"id": other}),
+                ]
+            )
+            wire.send(op, tag=tag, **fields)
+            unanswered.add(tag)
+        tags, kinds = iter(range(1000, 2000)), set()
+        while unanswered:
+            reply = wire.receive()
+            kinds.add(reply["op"])
+            assert not reply.get("fatal"), reply
+            if reply["op"] == "missing":
+                unanswered.add(tag := next(tags))
+                content = by_digest[digests[reply["tag"]]]
+                wire.send("supply", tag=tag, build=reply["tag"], content=content)
+            else:
+                unanswered.remove(reply["tag"])
+        assert wire.call("ping")["op"] == "done"
+    assert kinds >= {"missing", "built", "done", "error"}
 
 
 KEEP = """
