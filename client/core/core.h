@@ -4,6 +4,7 @@
 
 #include "answers.h"
 #include "build.h"
+#include "client/link/absence.h"
 #include "client/link/daemons.h"
 #include "client/link/tokens.h"
 #include "handle.h"

@@ -7,10 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MAX_ABSENCE_SECONDS 600
-#define FIRST_RETRY_MS 100
-#define LONGEST_RETRY_MS 2000
-
 static bool reaches_all(const cls_job *job) {
     return job->settings.options.flags & CLS_CONNECT_ALL_USERS;
 }
@@ -99,24 +95,9 @@ const cls_job_output *cls_job_get_output(const cls_job *job, size_t index) {
     return index < job->output_count ? &job->outputs[index] : NULL;
 }
 
-bool job_outwait(const cls_job *job, struct absence *absence, cls_status status,
-                 uint64_t deadline) {
-    if (status != CLS_E_DISCONNECTED && status != CLS_E_UNREACHABLE && status != CLS_E_ADDRESS)
-        return false;
-    if (!absence->pause_ms)
-        absence->give_up_at = clock_after(MAX_ABSENCE_SECONDS);
-    if (clock_now() >= absence->give_up_at) {
-        (void)fail(status, "%s. Job %s stays on the daemon's disk; ask for it again",
-                   thread_error()->text, job->id);
-        return false;
-    }
-    uint64_t before = absence->pause_ms;
-    absence->pause_ms = LESSER(GREATER(2 * before, FIRST_RETRY_MS), LONGEST_RETRY_MS);
-    if (absence->pause_ms == LONGEST_RETRY_MS && before < LONGEST_RETRY_MS)
-        settings_notify(&job->settings, "waiting for the daemon for up to %d minutes: %s",
-                        MAX_ABSENCE_SECONDS / 60, thread_error()->text);
-    clock_sleep_until(LESSER(deadline, clock_now() + absence->pause_ms * MILLISECOND));
-    return true;
+cls_status job_give_up(const cls_job *job, cls_status status) {
+    return fail(status, "%s. Job %s stays on the daemon's disk; ask for it again",
+                thread_error()->text, job->id);
 }
 
 static cls_status await_end(cls_job *job, double seconds) {
@@ -124,11 +105,13 @@ static cls_status await_end(cls_job *job, double seconds) {
     struct msg_job query = {job->id, true, reaches_all(job)};
     for (struct absence absence = {0}; clock_now() < deadline;) {
         cls_status status = refresh(job, OP_job, &query, deadline);
+        /* Running out of time while connecting shows as other failures too. */
+        if (!status || (!is_absence(status) && clock_now() < deadline))
+            return status;
         if (status == CLS_E_DISCONNECTED) /* the daemon was there */
             absence = (struct absence){0};
-        /* Running out of time while connecting shows as other failures too. */
-        if (!status || (clock_now() < deadline && !job_outwait(job, &absence, status, deadline)))
-            return status;
+        if (!absence_outwait(&absence, &job->settings, deadline) && clock_now() < deadline)
+            return job_give_up(job, status);
     }
     return look(job);
 }

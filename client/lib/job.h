@@ -18,11 +18,5 @@ struct cls_job {
 };
 
 cls_job_info job_info_from_message(const struct msg_job_about *about);
-
-/* A time in which the daemon cannot be reached. Start it zeroed. */
-struct absence {
-    uint64_t give_up_at, pause_ms;
-};
-
-/* After a failure: whether it is worth another try, which this first waits for. */
-bool job_outwait(const cls_job *job, struct absence *absence, cls_status status, uint64_t deadline);
+/* Completes the thread's error, after the daemon has been out of reach for too long. */
+cls_status job_give_up(const cls_job *job, cls_status status);

@@ -66,8 +66,10 @@ static cls_status fetch(cls_job *job, const char *output, uint64_t offset, const
             absence = (struct absence){0};
             deadline = settings_deadline(&job->settings);
         }
-        if (status && (clock_now() >= deadline || !job_outwait(job, &absence, status, deadline)))
+        if (status && !is_absence(status))
             return status;
+        if (status && !absence_outwait(&absence, &job->settings, deadline))
+            return job_give_up(job, status);
     }
     return CLS_OK;
 }

@@ -1,6 +1,7 @@
 /* The greeting, and queries to the supervisor. */
 #include "channel.h"
 
+#include "absence.h"
 #include "common/os/clock.h"
 #include "common/os/loopback.h"
 #include "parking.h"
@@ -33,6 +34,7 @@ static cls_status await_welcome(struct channel *channel, const struct settings *
             return (channel->welcome = message_keep(&message)) ? CLS_OK : fail_no_memory();
         limit = deadline;
         if (message.op == OP_waiting && message.as.waiting.position) {
+            channel->was_queued = true;
             limit = deadline = NEVER; /* the daemon keeps to options->wait */
             if (*message.as.waiting.reason && options->on_delay)
                 options->on_delay(message.as.waiting.reason, options->user_data);
@@ -74,20 +76,55 @@ static cls_status finish_greeting(struct channel *channel, const struct settings
     return status;
 }
 
-cls_status channel_open(struct channel *channel, const struct settings *settings,
-                        struct msg_hello hello, uint64_t deadline) {
+/* A query that goes right behind the greeting. */
+struct first_query {
+    enum op op;
+    const void *body;
+};
+
+static cls_status open_once(struct channel *channel, const struct settings *settings,
+                            struct msg_hello hello, const struct first_query *query,
+                            uint64_t deadline) {
     *channel = (struct channel){0};
     bool is_new_session = !hello.control && !hello.session;
     bool was_parked = is_new_session && parking_take(&channel->transport, settings);
-    cls_status status =
-        was_parked ? CLS_OK : transport_open(&channel->transport, settings, deadline);
-    if (status || (status = greet(channel, settings, hello)))
+    if ((!was_parked && transport_open(&channel->transport, settings, deadline)) ||
+        greet(channel, settings, hello))
+        return thread_error()->code;
+    if (query)
+        link_send(&channel->link, query->op, 1, query->body);
+    return finish_greeting(channel, settings, deadline);
+}
+
+/* A connection or a login that was kept from earlier may have died unnoticed. */
+static cls_status open_anew(struct channel *channel, const struct settings *settings,
+                            struct msg_hello hello, const struct first_query *query,
+                            uint64_t deadline) {
+    cls_status status = open_once(channel, settings, hello, query, deadline);
+    bool was_dead = channel->transport.is_reused && !channel->was_refused &&
+                    status == CLS_E_UNREACHABLE && !hello.session && clock_now() < deadline;
+    if (!was_dead)
         return status;
-    status = finish_greeting(channel, settings, deadline);
-    if (!was_parked || channel->was_refused || status != CLS_E_UNREACHABLE)
+    channel_close(channel);
+    return open_once(channel, settings, hello, query, deadline);
+}
+
+/* A client whose link drops while it waits for its turn joins the queue again. */
+cls_status channel_open(struct channel *channel, const struct settings *settings,
+                        struct msg_hello hello, uint64_t deadline) {
+    cls_status status = open_anew(channel, settings, hello, NULL, deadline);
+    if (!channel->was_queued || !channel->transport.is_remote)
         return status;
-    channel_close(channel); /* it had died unnoticed */
-    return channel_open(channel, settings, hello, deadline);
+    uint64_t limit = settings->options.wait ? clock_after(settings->options.wait) : NEVER;
+    for (struct absence absence = {0}; is_absence(status) && !channel->was_refused &&
+                                       !channel->transport.no_daemon &&
+                                       absence_outwait(&absence, settings, limit);) {
+        channel_close(channel);
+        status = open_anew(channel, settings, hello, NULL, settings_deadline(settings));
+        if (channel->was_queued)
+            absence = (struct absence){0};
+    }
+    return status;
 }
 
 void channel_close(struct channel *channel) {
@@ -102,12 +139,8 @@ cls_status channel_ask(struct channel *channel, const struct settings *settings,
                        struct kept_message **reply) {
     struct error *error = thread_error();
     struct message message;
-    *channel = (struct channel){0};
-    if (transport_open(&channel->transport, settings, deadline) ||
-        greet(channel, settings, (struct msg_hello){.control = true}))
-        return error->code;
-    link_send(&channel->link, op, 1, body);
-    if (finish_greeting(channel, settings, deadline))
+    if (open_anew(channel, settings, (struct msg_hello){.control = true},
+                  &(struct first_query){op, body}, deadline))
         return error->code;
     if (link_receive_until(&channel->link, &message, deadline, error))
         return error_prefix(error, "while asking the daemon");

@@ -9,6 +9,7 @@ struct channel {
     struct transport transport;
     struct kept_message *welcome;
     bool linked;
+    bool was_queued;  /* it has been told its place in the queue */
     bool was_refused; /* an `error` came in place of the welcome */
 };
 

@@ -93,8 +93,10 @@ bool parking_take(struct transport *transport, const struct settings *settings) 
     struct parked *parked = withdraw(settings, NULL);
     bool is_fresh = parked && difftime(time(NULL), parked->since) <= FRESH_SECONDS &&
                     !socket_wait(parked->transport.stream->fd, SOCKET_READ, 0);
-    if (is_fresh)
+    if (is_fresh) {
         transport_move(transport, &parked->transport);
+        transport->is_reused = true;
+    }
     destroy(parked);
     return is_fresh;
 }

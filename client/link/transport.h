@@ -12,6 +12,7 @@ struct transport {
     bool needs_token, is_remote;
     bool no_daemon;    /* it could not be opened, because the machine answered that none runs */
     bool needs_user;   /* it could not be opened without the user, as for a password */
+    bool is_reused;    /* its connection or login was made for an earlier one */
     uint64_t patience; /* nanoseconds to allow for the daemon's first answer */
     bool distant;      /* tcp:// or tls:// with a long round trip */
     int network;       /* for tcp:// and tls://, the TCP socket, borrowed; else -1 */

@@ -181,8 +181,12 @@ static struct carrier *obtain(const struct url *url, const struct settings *sett
     if (!carrier)
         return log_in(description, url, settings, transport, deadline);
     free(description);
-    if (carrier->is_ready)
+    if (carrier->is_ready) {
+        /* If the login is dead, that shows sooner than this. */
+        transport->patience += SILENCE_SECONDS * SECOND;
+        transport->is_reused = true;
         return carrier;
+    }
     (void)fail(CLS_E_UNREACHABLE, "the login to %s did not finish in time", url->host);
     return NULL;
 }

@@ -33,6 +33,7 @@ class Scissors:
         self.cuts, self.random, self.largest = 0, random.Random(5), largest
         self.listener = socket.create_server(("127.0.0.1", 0))
         self.live, self.least, self.is_down = set(), least, False
+        self.forgotten = set()
         port = self.listener.getsockname()[1]
         if transport == "ssh":
             server = server or shared_sshd()
@@ -70,7 +71,7 @@ class Scissors:
                     for end in writable:
                         pending[end] = pending[end][end.send(pending[end], socket.MSG_DONTWAIT) :]
                     for end in readable:
-                        if not (data := end.recv(1 << 18)):
+                        if near in self.forgotten or not (data := end.recv(1 << 18)):
                             raise ConnectionError
                         pending[far if end is near else near] = data
                         budget -= len(data)
@@ -81,6 +82,10 @@ class Scissors:
         """Closes the connections. While `is_down`, new ones are closed too."""
         for near in list(self.live):
             near.shutdown(socket.SHUT_RDWR)
+
+    def cut_at_next_byte(self):
+        """As a router does that has forgotten the connections."""
+        self.forgotten = set(self.live)
 
     def __enter__(self):
         return self

@@ -68,7 +68,7 @@ def test_a_job_is_stored_once_and_fetched_through_random_cuts(start_daemon, remo
     values = np.random.default_rng().random(1 << 21, np.float32)
     np.save(tmp_path / "a.npy", values)
     words = ("run", SCALE, "scale", "a=a.npy", "k=2", "--out", "a=out.npy", "--detach")
-    with Scissors(daemon, remote, largest=1 << 23) as scissors:
+    with Scissors(daemon, remote, largest=1 << 21, least=1 << 19) as scissors:
         job = scissors.client.clserve(*words, cwd=tmp_path).stdout.strip()
     assert daemon.log().count(": resumed") >= 3 and daemon.log().count(": submitted by") == 1
     with Scissors(daemon, remote, largest=1 << 21, least=1 << 20) as scissors:
@@ -100,6 +100,19 @@ def test_an_idle_program_resumes_by_itself(start_daemon, cast, remote):
         scissors.cut()
         wait_until(lambda: ": resumed" in daemon.log(), "the idle client")
         assert cast.finish(holder) == "right\n"
+
+
+@pytest.mark.sanitize
+def test_a_client_that_waits_for_its_turn_outlasts_a_cut(start_daemon, cast, remote):
+    daemon = start_daemon("sessions_per_device=1")
+    holder = cast.start(daemon.client(), "hold", 1)
+    with Scissors(daemon, remote, least=1 << 30) as scissors:
+        words = ("run", SCALE, "scale", "a=[1,2]", "k=2", "--out", "a")
+        command = start(cast, scissors.client, CLSERVE, *words, ready=False)
+        for cut in (scissors.cut, lambda: cast.finish(holder)):
+            assert any("position" in line for line in command.stderr)
+            cut()
+        assert cast.finish(command) == "[2, 4]\n"
 
 
 @pytest.mark.parametrize("transport", ["tcp", "tls"])

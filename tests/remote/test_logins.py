@@ -132,6 +132,24 @@ def test_a_session_that_is_not_read_holds_up_no_other(start_daemon, server):
         assert program.stdout.readline() == "True\n"
 
 
+AFTER_SLEEP = """
+import clserve
+clserve.devices()
+print("ready")
+input()
+print(clserve.connect().asarray([7]).get())
+"""
+
+
+def test_a_login_that_has_died_unnoticed_is_replaced(daemon, server):
+    with Scissors(daemon, "ssh", server=server, least=1 << 30) as scissors:
+        program = scissors.client.start(*PYTHON, AFTER_SLEEP, stdin=subprocess.PIPE)
+        assert program.stdout.readline() == "ready\n"
+        scissors.cut_at_next_byte()
+        assert program.communicate("\n", timeout=60)[0] == "[7]\n"
+    assert server.logins() == 2
+
+
 FORKING = """
 import clserve, os
 a = clserve.connect().asarray([1])
