@@ -10,6 +10,7 @@
 #include "lifecycle.h"
 #include "listener.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/file.h>
@@ -47,11 +48,15 @@ static void release_lock(void) {
     linger.lock = -1;
 }
 
-static void take_lock(const struct supervisor *supervisor) {
+/* False if the folder is gone, and with it the socket. */
+static bool try_lock(const struct supervisor *supervisor) {
     const char *socket = listeners_first_url(supervisor) + strlen("unix://");
     linger.lock = open(path_format("%s.lock", socket).text, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (linger.lock >= 0 && flock(linger.lock, LOCK_EX | LOCK_NB))
+    if (linger.lock < 0)
+        return errno != ENOENT;
+    if (flock(linger.lock, LOCK_EX | LOCK_NB))
         release_lock();
+    return true;
 }
 
 static void on_tick(uv_timer_t *timer) {
@@ -65,11 +70,10 @@ static void on_tick(uv_timer_t *timer) {
         uv_timer_stop(timer);
     } else if (!linger.leaves || has_clients || !linger_is_over(supervisor)) {
         release_lock();
-    } else if (linger.lock >= 0) {
+    } else if (linger.lock >= 0 || !try_lock(supervisor)) {
         log_line(LEVEL_INFO, "leaving, with no session or job left");
         supervisor_stop(supervisor, 0);
     } else {
-        take_lock(supervisor);
         /* One more turn of the loop accepts whoever connected before that. */
         uv_timer_start(timer, on_tick, linger.lock >= 0 ? 1 : TICK_MS, TICK_MS);
     }

@@ -59,7 +59,7 @@ def test_the_first_result_takes_one_login_and_the_second_sends_no_daemon(host, i
 @pytest.mark.parametrize(
     "words",
     [
-        ["python", "-c", "import clserve; print(clserve.connect().devices[0].name)"],
+        ["python", "-c", "import clserve; print(clserve.connect().device.name)"],
         ["env", "OCL_ICD_VENDORS={}/lib/libclserve-icd.so", "clinfo", "--list"],
     ],
     ids=["python", "icd"],
@@ -117,3 +117,15 @@ def test_what_slurm_cannot_give_is_named(cluster, installed):
     for options, reason in (("--gres=gpu:3", "not available"), ("-n2", "must start one task")):
         client = cluster.client(installed, CLSERVE_SSH_PREFIX=f"srun {options}")
         assert reason in refusal(client, ["clserve"])
+
+
+def test_a_session_hears_that_its_allocation_has_ended(cluster, installed):
+    client = cluster.client(installed, CLSERVE_SSH_PREFIX="srun --gres=gpu:2")
+    with client.start("python", "-c", ECHOES_BYTES, stdin=subprocess.PIPE) as program:
+        assert program.stdout.readline() == "True\n"
+        cluster.start(*cluster.inside("srun", "--gres=gpu:2", "sleep", "600"))
+        wait_until(lambda: allocations(cluster) == ["RUNNING", "PENDING"], "the next job")
+        run(*cluster.inside("scancel", "1"))
+        wait_until(lambda: not cluster.running("clserved"), "the daemon's end")
+        said = program.communicate("\n", timeout=60)[1]
+    assert program.returncode and "CANCELLED" in said, said

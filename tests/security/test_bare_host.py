@@ -289,3 +289,20 @@ def test_a_key_for_the_relay_alone_is_served_but_not_under_a_prefix(host, releas
     host.client(release).run("clserve", "devices")
     said = refusal(host.client(release), CLSERVE, CLSERVE_SSH_PREFIX="srun")
     assert "did not heed CLSERVE_SSH_PREFIX" in said
+
+
+@PREFIXES
+def test_a_daemon_whose_socket_is_removed_still_leaves(host, release, prefix):
+    host.configure("linger_seconds = 2")
+    host.client(release, CLSERVE_SSH_PREFIX=prefix).run("clserve", "devices")
+    run(*host.inside("rm", "-r", "/tmp/clserve-ssh-61001"))
+    await_leaving(host)
+
+
+def test_a_read_only_home_serves_with_a_cache_elsewhere(start_host, release):
+    host = start_host(script='mount -t tmpfs -o ro none "/mnt/${0##*/}/home/alice"')
+    key = host.folder / "key.pub"
+    command = r"XDG_CACHE_HOME=/tmp/cache sh -c \"$SSH_ORIGINAL_COMMAND\""
+    key.write_text(f'command="{command}" {key.read_text()}')
+    assert doubles(host.client(release), program=CLSERVE)
+    assert "Read-only" in host.client(release).run(*SCALING, "--detach", expect=1).stderr

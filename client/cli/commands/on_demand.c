@@ -19,7 +19,8 @@
 
 #define START_SECONDS 15
 #define START_TICK (2 * MILLISECOND)
-#define MAX_LOG_BYTES (64 * KIB)
+#define MAX_LOG_BYTES (16 * MIB)
+#define TOLD_LOG_BYTES 900
 
 /* FNV-1a. Jobs are stored under it, so it must not change. */
 static uint32_t hash_of(const char *text) {
@@ -105,11 +106,18 @@ static cls_status detach(pid_t *child, const char *const *words, int input, int 
                    : CLS_OK;
 }
 
-static void explain_failed_start(const struct on_demand *daemon) {
+void on_demand_read_log(const struct on_demand *daemon, struct buffer *log) {
     char path[sizeof daemon->socket + 8];
-    struct buffer log = {0};
     snprintf(path, sizeof path, "%s.log", daemon->socket);
-    buffer_read_file(&log, path, MAX_LOG_BYTES);
+    buffer_read_file(log, path, MAX_LOG_BYTES);
+    buffer_drop_front(log, log->size - LESSER(log->size, TOLD_LOG_BYTES));
+    while (log->size && log->data[log->size - 1] == '\n')
+        log->size--;
+}
+
+static void explain_failed_start(const struct on_demand *daemon) {
+    struct buffer log = {0};
+    on_demand_read_log(daemon, &log);
     (void)fail(CLS_E_UNREACHABLE, "%s did not start: %s", daemon->clserved,
                log.size ? buffer_text(&log) : "it gave no reason");
     buffer_release(&log);

@@ -24,5 +24,7 @@ int on_demand_connect(const struct on_demand *daemon, bool *was_started);
 int on_demand_lock(const struct on_demand *daemon);
 /* Opens its log, empty. */
 int on_demand_open_log(const struct on_demand *daemon);
+/* Gives the end of its log, if it has one. */
+void on_demand_read_log(const struct on_demand *daemon, struct buffer *log);
 /* Says on stderr that the daemon at this address has been started, and with which device. */
 void on_demand_announce(const char *url);
