@@ -58,24 +58,18 @@ char *login_describe(const struct url *url) {
 }
 
 /* The URL's parts are separate arguments, which neither the shell nor ssh reads as options. */
-static int spawn(process_id *child, const struct url *url, const char *command,
-                 const int descriptors[5]) {
+static int spawn(const struct attempt *attempt, const char *command, const int descriptors[5]) {
+    const struct url *url = attempt->url;
     struct buffer script = {0};
-    buffer_printf(&script, WATCHER "exec 3<&- 4<&-\nexec %s \"$@\"", ssh_command());
-    const char *words[24] = {"sh",
-                             "-c",
-                             buffer_text(&script),
-                             "sh",
-                             "-T",
-                             "-a",
-                             "-x",
-                             "-oClearAllForwardings=yes",
-                             "-oRemoteCommand=none",
-                             "-oServerAliveInterval=10",
-                             "-oConnectTimeout=30"};
-    size_t count = 0;
-    while (words[count])
-        count++;
+    buffer_printf(&script,
+                  WATCHER "exec 3<&- 4<&-\nexec %s -T -a -x -oClearAllForwardings=yes "
+                          "-oRemoteCommand=none -oServerAliveInterval=10 \"$@\"",
+                  ssh_command());
+    const char *words[16] = {"sh", "-c", buffer_text(&script), "sh"};
+    size_t count = 4;
+    /* This counts the time at a jump host's prompt too, so it is only for a caller in a hurry. */
+    if (attempt->settings->attendance || attempt->settings->options.timeout)
+        words[count++] = "-oConnectTimeout=30";
     const char *given[][2] = {{"-l", url->user}, {"-p", url->port}, {"--", url->host}};
     for (size_t i = 0; i < COUNT_OF(given); i++) {
         if (*given[i][1]) {
@@ -85,12 +79,14 @@ static int spawn(process_id *child, const struct url *url, const char *command,
     }
     words[count] = command;
 
-    int problem = script.failed ? ENOMEM : process_start_shell(child, words, descriptors, 5);
+    int problem =
+        script.failed ? ENOMEM : process_start_shell(&attempt->login->ssh, words, descriptors, 5);
     buffer_release(&script);
     return problem;
 }
 
-static cls_status start(struct login *login, const struct url *url, const char *command) {
+static cls_status start(const struct attempt *attempt, const char *command) {
+    struct login *login = attempt->login;
     int *own[] = {&login->input, &login->output, &login->messages, &login->lifeline};
     int given[] = {-1, -1, -1, -1, -1}, problem = 0;
     for (size_t i = 0; i < COUNT_OF(own); i++) {
@@ -102,7 +98,7 @@ static cls_status start(struct login *login, const struct url *url, const char *
     }
     given[4] = login->output;
     if (!problem)
-        problem = spawn(&login->ssh, url, command, given);
+        problem = spawn(attempt, command, given);
     for (size_t i = 0; i < COUNT_OF(own); i++)
         descriptor_close(given[i]);
     if (problem)
@@ -290,7 +286,7 @@ cls_status login_open(struct login *login, const struct url *url, const struct s
     *login = (struct login){0, -1, -1, -1, -1};
     cls_status status = bootstrap_init(&attempt.bootstrap, login_describe(url));
     if (!status)
-        status = start(login, url, buffer_text(&attempt.bootstrap.command));
+        status = start(&attempt, buffer_text(&attempt.bootstrap.command));
     if (!status)
         status = conclude(&attempt, await_relay(&attempt, deadline), transport);
     if (status)
