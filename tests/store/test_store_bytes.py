@@ -37,6 +37,29 @@ for buffer, data in wanted:
 """
 
 
+# Pieces begin and end in the middle of rows and slices.
+BOXES = """
+import numpy as np, pyopencl as cl
+queue = cl.CommandQueue(cl.Context(cl.get_platforms()[0].get_devices()[:1]))
+data = np.random.default_rng(1).integers(0, 2**32, (3, 211, 333, 4), np.uint32)
+data[1, 50:] = 0
+pixels = cl.ImageFormat(cl.channel_order.RGBA, cl.channel_type.UNSIGNED_INT32)
+image = cl.Image(queue.context, cl.mem_flags.READ_WRITE, pixels, shape=(340, 220, 4))
+box, found = {"origin": (5, 2, 1), "region": (333, 211, 3)}, np.ones_like(data)
+cl.enqueue_copy(queue, image, data, **box)
+cl.enqueue_copy(queue, found, image, **box)
+assert np.array_equal(found, data)
+
+whole = np.zeros((4, 220, 340, 4), np.uint32)
+buffer = cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=whole)
+cl.enqueue_copy(queue, buffer, data, buffer_origin=(80, 2, 1), host_origin=(0, 0, 0),
+                region=(333 * 16, 211, 3), buffer_pitches=whole.strides[1::-1])
+cl.enqueue_copy(queue, whole, buffer)
+assert np.array_equal(whole[1:, 2:213, 5:338], data)
+assert np.count_nonzero(whole) == np.count_nonzero(data)
+"""
+
+
 def write_through_the_icd(scene, *sizes):
     return scene.run(CLSERVE, "exec", "--", sys.executable, "-c", THROUGH_THE_ICD, *sizes)
 
@@ -159,6 +182,15 @@ def test_threads_write_rightly_while_the_link_is_cut_and_the_store_is_spoiled(sc
             time.sleep(0.1)
         assert writers.returncode == 0, writers.communicate()
     assert spoiled and scissors.cuts
+
+
+@pytest.mark.sanitize
+def test_images_and_rectangles_are_repaired_in_place(scene):
+    command = (CLSERVE, "exec", "--", sys.executable, "-c", BOXES)
+    assert 2.3 * MIB < scene.run(*command).total.up < 2.5 * MIB
+    for path in scene.pieces()[::2]:
+        path.unlink()
+    assert 0.3 * MIB < scene.run(*command).total.up < 1.8 * MIB
 
 
 def test_uploads_over_ssh_are_stored(scene):
