@@ -78,7 +78,6 @@ def test_a_second_upload_sends_only_what_has_changed(scene, size):
     assert size * MIB / 103 < changed < max(0.02 * size * MIB, size * MIB / 100 + 5 * MIB)
 
 
-@pytest.mark.sanitize
 def test_the_store_outlasts_the_daemon_and_the_clients_memory(scene):
     steps = ("noise:0.3", "noise:3.1:1", "strided:20:2")
     assert scene.sent(*steps) > 23 * MIB
@@ -90,7 +89,6 @@ def test_the_store_outlasts_the_daemon_and_the_clients_memory(scene):
     assert scene.sent(*steps, env={"CLSERVE_CACHE_DIR": "/dev/null/none"}) < 30_000
 
 
-@pytest.mark.sanitize
 def test_zeros_and_repeats_do_not_travel(scene):
     zeros, few_zeros, sparse = scene.upload("zeros:40", "zeros:0.06", "sparse:10")
     assert zeros.up < 10_000 and zeros.down < 20_000 and few_zeros.up < 1000
@@ -123,7 +121,6 @@ def test_a_write_waits_for_nothing_whether_or_not_the_store_has_it(scene):
     assert trips_to_write(known) == 0 and known.total.up < 60_000
 
 
-@pytest.mark.sanitize
 def test_what_the_store_has_lost_is_sent_again_after_the_write_has_returned(scene):
     sizes = [300_000, 3 * MIB + 1, 20 * MIB]
     write_through_the_icd(scene, *sizes)
@@ -184,7 +181,6 @@ def test_threads_write_rightly_while_the_link_is_cut_and_the_store_is_spoiled(sc
     assert spoiled and scissors.cuts
 
 
-@pytest.mark.sanitize
 def test_images_and_rectangles_are_repaired_in_place(scene):
     command = (CLSERVE, "exec", "--", sys.executable, "-c", BOXES)
     assert 2.3 * MIB < scene.run(*command).total.up < 2.5 * MIB
