@@ -238,11 +238,15 @@ cls_status cls_event_wait(cls_event *event, double seconds) {
     return wait_for(event, &event->done, seconds);
 }
 
+bool event_is_sent(const cls_event *event) {
+    bool is_inline = event->direct_bytes && !event->roles;
+    return is_inline || event->released;
+}
+
 cls_status cls_event_wait_sent(cls_event *event, double seconds) {
     if (!event || session_is_inherited(event->session) || !event->session->avoids_waits)
         return cls_event_wait(event, seconds);
-    bool is_inline = event->direct_bytes && !event->roles;
-    if (is_inline && !event->done)
+    if (event_is_sent(event) && !event->done)
         return CLS_OK;
     return wait_for(event, event->roles & ROLE_UPLOAD ? &event->released : &event->done, seconds);
 }

@@ -54,6 +54,8 @@ cls_status event_await(cls_event *event, atomic_bool *flag);
 /* Makes a finished event's failure the thread's error. */
 cls_status event_result(cls_event *event);
 
+/* Whether a write's bytes have been taken. */
+bool event_is_sent(const cls_event *event);
 /* Sets `released`. */
 void event_release(cls_event *event);
 /* For an upload on a socket. The first has the reader attend to it, unless it is `delivered`. The

@@ -201,7 +201,12 @@ static cls_status move(cls_array *array, size_t first, const cls_view *view, uns
             &request.order,
             (struct msg_read){.array = access->id, .offset = access->offset, .size = host.bytes},
             &host, how & BLOCKS, sent);
-    return request_end(&request, status, event);
+    bool is_sent = how & WRITES && !status && sent && *sent && event_is_sent(*sent);
+    status = request_end(&request, status, event);
+    /* A write to a view ends with a copy, whose event the caller gets. */
+    if (!status && is_sent && event && !(*event)->released)
+        event_release(*event);
+    return status;
 }
 
 cls_status cls_array_write(cls_array *array, const cls_view *from) {

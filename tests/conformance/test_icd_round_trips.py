@@ -82,11 +82,13 @@ except cl.Error as error:
 def run(daemon, tmp_path):
     """Runs Python through the ICD, with all its caches empty at first."""
     # The account's compiler cache already has the applications' kernels.
-    with CountingLink(daemon, user=getpass.getuser()) as link:
+    user = getpass.getuser()
+    with CountingLink(daemon, "tcp", user) as plain, CountingLink(daemon, "tls", user) as secure:
         homes = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "CLSERVE_CACHE_DIR"], tmp_path)
 
-        def run(*words, **env):
-            return link.run(CLSERVE, "exec", "--", PYTHON, *words, env=homes | env, timeout=900)
+        def run(*words, tls=False):
+            link = secure if tls else plain
+            return link.run(CLSERVE, "exec", "--", PYTHON, *words, env=homes, timeout=900)
 
         yield run
 
@@ -102,6 +104,7 @@ def test_pyopencl_waits_once_for_each_result(run):
     warm = run("-c", PYOPENCL)
     assert warm.lines[0][0] == "RESULT [36 38]"
     check_first_result(warm)
+    assert run("-c", PYOPENCL, tls=True).at("RESULT").trips + 1 <= 5
     expected = dict.fromkeys(["read", "finish and read", "finish and map", "wait and read"], 3)
     expected["no result"] = 0
     assert expected == {

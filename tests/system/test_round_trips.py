@@ -63,6 +63,7 @@ def in_place():
     assert copy[5] == 2
 def no_result():
     gpu.zeros(4 << 20, np.float32), gpu.queue(), gpu.sampler()
+    a[::2].set(host[:500])
 for step in (frame, in_place, gpu.finish, no_result):
     step()
     print("BEGIN", step.__name__)
