@@ -1,5 +1,5 @@
 /* Requests that need not wait, because the daemon has answered them before.
- * docs/internals/waits.md explains what is remembered, and what makes that safe. */
+ * docs/guide/round-trips.md says what is remembered, and what makes that safe. */
 #pragma once
 
 #include "client/link/answer_cache.h"
