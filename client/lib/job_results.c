@@ -16,7 +16,7 @@ static cls_status exchange(cls_job *job, enum op op, const void *body, const str
     cls_status status = link_flush_until(link, settings_deadline(&job->settings), error);
     for (uint64_t start = *filled; !status;) {
         struct message message;
-        if ((status = link_receive_until(link, &message, settings_deadline(&job->settings), error)))
+        if (link_receive_until(link, &message, settings_deadline(&job->settings), error))
             break;
         if (message.op == OP_error)
             return error_from_message(error, &message.as.error);

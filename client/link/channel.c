@@ -28,8 +28,11 @@ static cls_status await_welcome(struct channel *channel, const struct settings *
         cls_status status = link_receive_until(&channel->link, &message, limit, thread_error());
         if (status)
             return explain_silence(settings, status, answered);
-        if ((channel->was_refused = message.op == OP_error))
+        if (message.op == OP_error) {
+            channel->was_refused = true;
+            channel->may_retry = message.as.error.transient;
             return error_from_message(thread_error(), &message.as.error);
+        }
         if (message.op == OP_welcome)
             return (channel->welcome = message_keep(&message)) ? CLS_OK : fail_no_memory();
         limit = deadline;

@@ -11,6 +11,7 @@ struct channel {
     bool linked;
     bool was_queued;  /* it has been told its place in the queue */
     bool was_refused; /* an `error` came in place of the welcome */
+    bool may_retry;   /* it was about this connection, and not about the session */
 };
 
 /* Connects, completes and sends `hello`, and waits to be welcomed. Close the channel whether or not

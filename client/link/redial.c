@@ -119,10 +119,6 @@ static struct outage begin_outage(struct redial *redial, struct transport *old) 
     return outage;
 }
 
-static bool is_passing(cls_status refusal) {
-    return refusal == CLS_E_BUSY || refusal == CLS_E_LIMIT;
-}
-
 cls_status redial_run(struct redial *redial, struct transport *old, uint64_t received,
                       struct channel *channel) {
     struct outage outage = begin_outage(redial, old);
@@ -145,7 +141,7 @@ cls_status redial_run(struct redial *redial, struct transport *old, uint64_t rec
                              (channel->was_refused && status == CLS_E_UNREACHABLE);
         if (has_no_daemon)
             return give_up(redial, "it no longer answers; see `clserve doctor`");
-        if (channel->was_refused && !is_passing(status))
+        if (channel->was_refused && !channel->may_retry)
             return status; /* the daemon's own verdict */
         if (clock_now() - outage.began_at >= redial->patience)
             return give_up(redial, "the link was down for longer than its resume_seconds");

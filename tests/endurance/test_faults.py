@@ -124,7 +124,5 @@ def test_a_killed_gateway_is_replaced(start_daemon, cast):
     client = daemon.client("tls")
     plain, named = cast.start(client, "pump", 16), cast.start(client, "pump", 16, session="s")
     os.kill(int(re.search(r"the gateway is process (\d+)", daemon.log())[1]), signal.SIGKILL)
-    assert plain.wait(60) == 1 and "lost the daemon" in cast.finish(plain, expect=1)
-    wait_until(lambda: ": resumed" in daemon.log(), "the named session to resume")
-    assert cast.finish(named) == "right\n"
-    wait_until(lambda: len(cast.status(client)["sessions"]) == 1, "the other worker to end")
+    wait_until(lambda: daemon.log().count(": resumed") == 2, "both sessions to resume")
+    assert cast.finish(plain) == cast.finish(named) == "right\n"

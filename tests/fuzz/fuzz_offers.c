@@ -39,6 +39,7 @@ static void *serve(void *unused) {
     REQUIRE(link_init(&link, &socket.stream, MAX_FRAME_BYTES));
     link_send(&link, OP_welcome, 0,
               &(struct msg_welcome){.version = PROTOCOL_VERSION,
+                                    .forwarded = true, /* nothing is offered on loopback */
                                     .features = {features, COUNT_OF(features)},
                                     .device = &(struct msg_device){.max_allocation = 4 * MIB}});
     REQUIRE(!link_flush_until(&link, NEVER, &error) && receive_until(&link, OP_offer));

@@ -103,6 +103,22 @@ def test_an_idle_program_resumes_by_itself(start_daemon, cast, remote):
 
 
 @pytest.mark.sanitize
+def test_a_connection_that_is_turned_away_does_not_cost_the_session(start_daemon, cast):
+    daemon = start_daemon("connections_per_user=1")
+    with Scissors(daemon, "tcp", least=1 << 30) as scissors:
+        holder = cast.start(scissors.client, "hold", 1)
+        scissors.is_down = True
+        scissors.cut()
+        wait_until(lambda: "its link was closed" in daemon.log(), "the cut")
+        with contextlib.closing(Wire(daemon, "tcp")) as other:
+            other.greet(control=True)
+            scissors.is_down = False
+            wait_until(lambda: "reached connections_per_user" in daemon.log(), "a refusal")
+        wait_until(lambda: ": resumed" in daemon.log(), "another try")
+        assert cast.finish(holder) == "right\n"
+
+
+@pytest.mark.sanitize
 def test_a_client_that_waits_for_its_turn_outlasts_a_cut(start_daemon, cast, remote):
     daemon = start_daemon("sessions_per_device=1")
     holder = cast.start(daemon.client(), "hold", 1)

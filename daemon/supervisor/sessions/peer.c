@@ -103,6 +103,9 @@ void peer_recheck(struct peer *peer) {
         access_recheck(&peer->identity);
 }
 
+/* A transient refusal is of this connection alone, so a client that resumes may try again. */
+static void dismiss(struct peer *peer, const struct error *error, bool is_transient);
+
 static void on_timer(uv_timer_t *timer) {
     struct peer *peer = timer->data;
     struct error error;
@@ -111,24 +114,25 @@ static void on_timer(uv_timer_t *timer) {
     } else if (peer->state == PEER_GREETING) {
         error_format(&error, CLS_E_TIMEOUT, 0, "no whole greeting came within %g s",
                      peer->supervisor->config.greeting_seconds);
-        peer_dismiss(peer, &error);
+        dismiss(peer, &error, true);
     } else if (peer->state == PEER_IDENTIFYING) {
         error_format(&error, CLS_E_BUSY, 0,
                      "the machine's directory of accounts has not answered for %d s",
                      IDENTIFYING_SECONDS);
-        peer_dismiss(peer, &error);
+        dismiss(peer, &error, true);
     } else {
         peer_recheck(peer);
     }
 }
 
-void peer_dismiss(struct peer *peer, const struct error *error) {
+static void dismiss(struct peer *peer, const struct error *error, bool is_transient) {
     if (peer->state >= PEER_LEAVING)
         return;
     if (error && peer->state != PEER_SERVED) {
         log_line(peer->user || error->code == CLS_E_DENIED ? LEVEL_INFO : LEVEL_DEBUG,
                  "refused %s: %s", peer->user ? peer->user->name : "a connection", error->text);
         struct msg_error fatal = error_to_message(error, true);
+        fatal.transient = is_transient;
         link_send(&peer->link, OP_error, 0, &fatal);
     }
     peer->state = PEER_LEAVING;
@@ -138,6 +142,10 @@ void peer_dismiss(struct peer *peer, const struct error *error) {
     session_lose_peer(peer, error);
     peer->supervisor->hooks->peer_lost(peer);
     flush(peer);
+}
+
+void peer_dismiss(struct peer *peer, const struct error *error) {
+    dismiss(peer, error, false);
 }
 
 static void discard_input(struct peer *peer) {
@@ -184,7 +192,7 @@ static void let_in(struct peer *peer, struct user *user) {
     if (++user->connections > (size_t)supervisor->config.connections_per_user) {
         error_format(&error, CLS_E_LIMIT, 0, "%s has reached connections_per_user, which is %lld",
                      user->name, supervisor->config.connections_per_user);
-        peer_dismiss(peer, &error);
+        dismiss(peer, &error, true);
         return;
     }
     if (peer->identity.local)
@@ -209,7 +217,7 @@ static void on_decided(struct identity *identity, struct user *user, const struc
     if (peer->state == PEER_SERVED && peer->session && *peer->session->name)
         peer_cut_off(peer);
     else
-        peer_dismiss(peer, refusal);
+        dismiss(peer, refusal, refusal->code == CLS_E_BUSY);
 }
 
 static cls_status greet(struct peer *peer, const struct message *message, struct error *error) {
