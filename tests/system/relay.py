@@ -8,10 +8,11 @@ from harness import Client
 
 
 class Relay:
-    """Passes TCP connections on. Each direction stalls after `allowance` bytes, until resume()."""
+    """Passes TCP connections on. Each direction stalls after `allowance` bytes, until resume().
+    With a `pause`, it only slows down."""
 
-    def __init__(self, daemon, allowance=float("inf")):
-        self.port, self.allowance = daemon.port, allowance
+    def __init__(self, daemon, allowance=float("inf"), pause=None):
+        self.port, self.allowance, self.pause = daemon.port, allowance, pause
         self.resumed = threading.Event()
         self.listener = socket.create_server(("127.0.0.1", 0))
         self.sockets = []
@@ -34,7 +35,7 @@ class Relay:
             while data := source.recv(1 << 16):
                 target.sendall(data)
                 if (passed := passed + len(data)) > self.allowance:
-                    self.resumed.wait()
+                    self.resumed.wait(self.pause)
             target.shutdown(socket.SHUT_WR)
 
     def resume(self):

@@ -111,14 +111,14 @@ def test_a_full_stdout_is_a_failure(client):
 
 
 @pytest.mark.parametrize("megabytes", [15, 32])
-def test_a_stalled_transfer_shows_a_bar_on_a_terminal(
+def test_a_slow_transfer_shows_a_bar_on_a_terminal(
     daemon, run_kernel, kernels, tmp_path, megabytes
 ):
     np.save(tmp_path / "a.npy", np.frombuffer(os.urandom(megabytes << 20), "f4"))
     words = ["scale", "a=a.npy", "k=2", "--global", 1]
     assert run_kernel(*words).stderr == ""
     terminal, its_end = pty.openpty()
-    with Relay(daemon, allowance=2**22) as relay, open(terminal, "rb", buffering=0) as screen:
+    with Relay(daemon, 2**22, pause=0.05) as relay, open(terminal, "rb", buffering=0) as screen:
         process = relay.client.start(CLSERVE, "run", kernels, *words, cwd=tmp_path, stderr=its_end)
         shown = b""
         while not re.search(rb"sending a \[#+\.*\] +\d+% \d+ MB/s", shown):

@@ -216,7 +216,10 @@ static cls_status compute(struct op_request *request, const struct operation *op
     bool is_only_kept = request->keep && !request->output;
     if (!status && !is_only_kept)
         status = data_begin_download(&request->result, *result, NULL, &request->download);
-    return status ? status : cli_wait_for_kernel(request->session, event, CLS_FOREVER);
+    if (status)
+        return status;
+    data_follow_uploads();
+    return cli_wait_for_kernel(request->session, event, CLS_FOREVER);
 }
 
 static cls_status deliver(const struct op_request *request, cls_array *result) {

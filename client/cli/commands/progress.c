@@ -9,31 +9,39 @@
 #define FIRST_DRAW_SECONDS 0.3
 #define REDRAW_SECONDS 0.1
 #define BAR_WIDTH 30
+#define MAX_UNSENT 64
 
-static void draw(const char *verb, const char *label, double done, double total, double seconds) {
+struct transfer {
+    cls_event *event;
+    const char *verb, *label;
+    uint64_t bytes, start;
+};
+
+/* Uploads whose last bytes the library has copied, and has yet to send. */
+static struct transfer unsent[MAX_UNSENT];
+static size_t unsent_count;
+
+static void draw(const struct transfer *transfer, double seconds) {
+    double done = (double)cls_event_progress(transfer->event), total = (double)transfer->bytes;
     int filled = (int)(BAR_WIDTH * done / total);
-    fprintf(stderr, "\r\033[K%s %.12s [", verb, label);
+    fprintf(stderr, "\r\033[K%s %.12s [", transfer->verb, transfer->label);
     for (int i = 0; i < BAR_WIDTH; i++)
         fputc(i < filled ? '#' : '.', stderr);
     fprintf(stderr, "] %3.0f%% %.0f MB/s", 100 * done / total, done / seconds / 1e6);
 }
 
-static cls_status follow(cls_event *event, cls_status (*wait)(cls_event *, double),
-                         const char *verb, const char *label, uint64_t bytes) {
-    uint64_t start = clock_now();
+static void follow(const struct transfer *transfer, cls_status (*wait)(cls_event *, double)) {
+    cls_event *event = transfer->event;
     double limit = cli_connect_options.timeout, seconds = 0;
     bool drawn = false;
-    while (bytes && isatty(STDERR_FILENO) && (!limit || seconds < limit) &&
+    while (transfer->bytes && isatty(STDERR_FILENO) && (!limit || seconds < limit) &&
            wait(event, drawn ? REDRAW_SECONDS : FIRST_DRAW_SECONDS) && !cls_event_is_done(event)) {
-        seconds = (double)(clock_now() - start) / 1e9;
-        draw(verb, label, (double)cls_event_progress(event), (double)bytes, seconds);
+        seconds = (double)(clock_now() - transfer->start) / 1e9;
+        draw(transfer, seconds);
         drawn = true;
     }
     if (drawn)
         fputs("\r\033[K", stderr);
-    cls_status status = wait(event, CLS_FOREVER);
-    cls_event_destroy(event);
-    return status;
 }
 
 cls_status data_upload(const struct data *data, cls_array *array, cls_queue *queue,
@@ -51,9 +59,25 @@ cls_status data_upload(const struct data *data, cls_array *array, cls_queue *que
     if (gated && !status)
         status = cls_event_signal(start, 0);
     cls_event_destroy(start);
-    return status ? status
-                  : follow(event, queue ? cls_event_wait : cls_event_wait_sent, "sending", label,
-                           data->type.bytes);
+    if (status)
+        return status;
+    struct transfer upload = {event, "sending", label, data->type.bytes, clock_now()};
+    cls_status (*wait)(cls_event *, double) = queue ? cls_event_wait : cls_event_wait_sent;
+    follow(&upload, wait);
+    status = wait(event, CLS_FOREVER);
+    if (!status && gated && cls_event_progress(event) < upload.bytes && unsent_count < MAX_UNSENT)
+        unsent[unsent_count++] = upload;
+    else
+        cls_event_destroy(event);
+    return status;
+}
+
+void data_follow_uploads(void) {
+    for (size_t i = 0; i < unsent_count; i++) {
+        follow(&unsent[i], cls_event_wait);
+        cls_event_destroy(unsent[i].event);
+    }
+    unsent_count = 0;
 }
 
 cls_status data_begin_download(struct data *data, cls_array *array, cls_queue *queue,
@@ -73,5 +97,9 @@ cls_status data_begin_download(struct data *data, cls_array *array, cls_queue *q
 }
 
 cls_status data_await_download(const struct data *data, cls_event *event, const char *label) {
-    return follow(event, cls_event_wait, "fetching", label, data->type.bytes);
+    follow(&(struct transfer){event, "fetching", label, data->type.bytes, clock_now()},
+           cls_event_wait);
+    cls_status status = cls_event_wait(event, CLS_FOREVER);
+    cls_event_destroy(event);
+    return status;
 }

@@ -9,6 +9,9 @@
  */
 cls_status data_upload(const struct data *data, cls_array *array, cls_queue *queue,
                        const char *label);
+/* Shows the rest of those uploads. Call it when the next step would wait for them anyway. Their
+ * failures are left to what uses the arrays. */
+void data_follow_uploads(void);
 /* Starts to fill `data`, which is zeroed or is released first; only its `fields` stay. It must then
  * last until the download has been awaited, or the session is closed. */
 cls_status data_begin_download(struct data *data, cls_array *array, cls_queue *queue,

@@ -178,6 +178,7 @@ static struct binding *named(struct run *run, const char *name) {
 
 static cls_status await_kernel(struct run *run, cls_event *event) {
     const struct run_request *request = &run->request;
+    data_follow_uploads();
     /* Whatever fails before the kernel's turn also fails the kernel, which says more. */
     if (run->turn)
         (void)cli_wait_for_kernel(run->session, run->turn, CLS_FOREVER);
