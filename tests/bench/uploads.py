@@ -83,7 +83,7 @@ def send_served(url, token, data):
     for is_first in (True, False):
         with clserve.connect(url, token=token) as session:
             array = session.zeros(data.shape, data.dtype)
-            session.finish()
+            array[-1:].get()  # it is allocated at its first use, which is slow on a CPU device
             seconds.append(timed(lambda a=array, s=session: (a.set(data), s.finish())))
             found = np.ones_like(data)
             if is_first:
