@@ -14,8 +14,6 @@ import pytest
 from harness import ROOT, TRANSPORTS, wait_until
 
 SECONDS = float(os.environ.get("SOAK_SECONDS", "8"))
-# A remote session's worker keeps this much of what it has sent.
-REPLAY_KIB = 32 * 1024
 SCALE = (ROOT / "client/examples/kernels/scale.cl", "scale", "a=[1,2]", "k=2", "--out", "a")
 
 
@@ -106,6 +104,5 @@ def test_soak(start_daemon, cast):
     print("the bystander's checks, and its slowest in ms:", cast.finish(bystander))
     assert (memory_after, processes_after) == (memory, processes)
     for name in watched:
-        replayed = REPLAY_KIB if name == "bystander's worker" else 0
         assert after[name][0] == before[name][0], name
-        assert after[name][1] < before[name][1] + replayed + 8 * 1024, name
+        assert after[name][1] < before[name][1] + 8 * 1024, name

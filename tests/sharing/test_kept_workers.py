@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from harness import BUILD, ROOT, is_running, wait_until
-from system.wire import MIB, RingWire, Wire
+from system.wire import MIB, RingWire, Wire, frame
 
 SCALE = (ROOT / "client/examples/kernels/scale.cl", "scale", "a=[1,2]", "k=2", "--out", "a")
 LIMIT = 32 * MIB
@@ -186,10 +186,29 @@ def test_any_other_end_takes_the_worker_with_it(gpu, ending):
     assert gpu.client().clserve("run", *SCALE).stdout == "[2, 4]\n"
 
 
-def test_a_worker_whose_context_is_spoilt_is_not_kept(start_daemon, tmp_path):
+@pytest.fixture
+def spoilable(start_daemon, tmp_path):
+    """A daemon, and the file whose presence makes its driver act as after a kernel's fault."""
     library, sign = BUILD / "bin/libspoiling-gpu.so", tmp_path / "spoilt"
     posing = f"driver_env=LD_PRELOAD={BUILD / 'bin/libposing-as-gpu.so'}:{library}"
-    daemon = start_daemon(posing, f"driver_env=SPOILT_IF={sign}", "sandbox=no")
+    return start_daemon(posing, f"driver_env=SPOILT_IF={sign}", "sandbox=no"), sign
+
+
+def test_no_command_is_done_once_its_context_is_spoilt(spoilable):
+    """A command that others follow is awaited through its event."""
+    daemon, sign = spoilable
+    wire = Wire(daemon).greet()
+    wire.call("array", id=1, dtype="uint8", shape=[64])
+    fill = {"array": 1, "size": 64, "pattern": b"\1"}
+    assert wire.call("fill", **fill)["op"] == "done"
+    sign.touch()
+    wire.write(b"".join(frame("fill", tag=tag, **fill) for tag in (1, 2, 3)))
+    reply = wire.receive()
+    assert (reply["op"], reply.get("fatal")) == ("error", True)
+
+
+def test_a_worker_whose_context_is_spoilt_is_not_kept(spoilable):
+    daemon, sign = spoilable
     assert leave(daemon, Wire(daemon).greet())
     wire = Wire(daemon).greet()
     sign.touch()

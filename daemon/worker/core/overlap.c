@@ -35,12 +35,10 @@ void overlap_learn(struct command *command) {
 
 /* A failure counts too, for queue_wait to report. */
 static bool has_ended(struct command *command) {
-    cl_int state = CL_COMPLETE;
     if (command->seen_complete)
         return true;
-    cl_int result = clGetEventInfo(command->event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state,
-                                   &state, NULL);
-    command->seen_complete = !result && state == CL_COMPLETE;
+    cl_int state = event_status(command->event);
+    command->seen_complete = state == CL_COMPLETE;
     return state <= CL_COMPLETE;
 }
 

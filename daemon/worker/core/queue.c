@@ -72,6 +72,14 @@ _Noreturn void queue_lose_device(struct session *session, const char *call, cl_i
     session_end(session, &error);
 }
 
+/* After a kernel's fault, NVIDIA's call fails and still gives CL_COMPLETE. */
+cl_int event_status(cl_event event) {
+    cl_int state = CL_QUEUED;
+    cl_int result =
+        clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state, NULL);
+    return result ? result : state;
+}
+
 /* Later work may have used what a failed launch left unwritten, so the session ends. */
 static void check_launches(struct session *session, struct queue *queue) {
     const cl_event *events = (const void *)queue->launches.data;
@@ -79,11 +87,9 @@ static void check_launches(struct session *session, struct queue *queue) {
     if (queue->launches.failed)
         allocated(NULL);
     for (; ended < queue->launches.size / sizeof(cl_event); ended++) {
-        cl_int state = CL_COMPLETE;
         if (!events[ended])
             continue;
-        clGetEventInfo(events[ended], CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state,
-                       NULL);
+        cl_int state = event_status(events[ended]);
         if (state > CL_COMPLETE)
             break;
         if (state < CL_COMPLETE) {
@@ -101,18 +107,16 @@ static void check_launches(struct session *session, struct queue *queue) {
 }
 
 void queue_wait(struct session *session, struct queue *queue, cl_event event) {
-    cl_int state = CL_QUEUED;
-    if (event)
-        clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state, NULL);
+    cl_int state = event ? event_status(event) : CL_QUEUED;
     if (state == CL_COMPLETE)
         return;
     loop_leave(session);
     cl_int result = event ? clWaitForEvents(1, &event) : clFinish(queue->handle);
     loop_return(session);
-    if (!result)
+    if (!result && state > CL_COMPLETE)
         return;
     check_launches(session, queue);
-    queue_lose_device(session, event ? "clWaitForEvents" : "clFinish", result);
+    queue_lose_device(session, event ? "clWaitForEvents" : "clFinish", result ? result : state);
 }
 
 /* Finishes the submitted commands up to `last`, or all of them. The driver has completed them. */

@@ -62,6 +62,8 @@ bool queues_drain(struct session *session);
 
 void queue_add(struct queue *queue, struct command *command);
 void queue_schedule(struct session *session, struct queue *queue);
+/* An event's execution status. It is negative if the command, or the query, has failed. */
+cl_int event_status(cl_event event);
 /* Blocks until an event of this queue, or with NULL all its work, is complete. If that fails, the
  * state of the device is unknown, so the session ends. */
 void queue_wait(struct session *session, struct queue *queue, cl_event event);
