@@ -103,6 +103,14 @@ def test_an_idle_program_resumes_by_itself(start_daemon, cast, remote):
 
 
 @pytest.mark.sanitize
+def test_only_a_session_with_a_link_keeps_what_it_sends(daemon):
+    for is_direct in (True, False):
+        with contextlib.closing(Wire(daemon, "tcp")) as wire:
+            port = wire.socket.getsockname()[1] if is_direct else 1
+            assert ("attachment" in wire.greet(features=["resume"], port=port).welcome) != is_direct
+
+
+@pytest.mark.sanitize
 def test_a_connection_that_is_turned_away_does_not_cost_the_session(start_daemon, cast):
     daemon = start_daemon("connections_per_user=1")
     with Scissors(daemon, "tcp", least=1 << 30) as scissors:
@@ -247,7 +255,7 @@ def test_a_program_that_just_exits_is_not_waited_for(start_daemon, cast, remote)
     assert cast.finish(start(cast, daemon.client(remote), *UNMODIFIED)) == "right\n"
     wait_until(lambda: not states(cast, daemon), "the session to end")
     assert "is lost" not in daemon.log()
-    assert remote == "ssh" or ": leave" in daemon.log()
+    assert remote != "tls" or ": leave" in daemon.log()
 
 
 @pytest.mark.parametrize("how", ["leaves", "vanishes"])

@@ -2,6 +2,7 @@
 #include "resumption.h"
 
 #include "causes.h"
+#include "common/os/loopback.h"
 #include "endings.h"
 #include "named.h"
 #include "peer.h"
@@ -24,6 +25,11 @@ bool resumption_is_wanted(const struct peer *peer) {
 
 bool resumption_is_forwarded(const struct peer *peer) {
     return peer->port != peer->hello->message.as.hello.port;
+}
+
+bool resumption_has_link_to_lose(const struct peer *peer) {
+    bool is_on_loopback = loopback_peer_port(peer->socket.stream.fd) != 0;
+    return !is_on_loopback || resumption_is_forwarded(peer);
 }
 
 uint64_t resumption_patience_ms(const struct session *session) {

@@ -9,6 +9,9 @@ uint64_t resumption_first_attachment(void);
 bool resumption_is_wanted(const struct peer *peer);
 /* Whether a program on either machine passes the peer's TCP connection on, as `ssh -L` does. */
 bool resumption_is_forwarded(const struct peer *peer);
+/* False for plain TCP straight from a program on this machine, which is then spared the copies that
+ * resuming needs. */
+bool resumption_has_link_to_lose(const struct peer *peer);
 /* How long a client whose link is lost can count on its session. */
 uint64_t resumption_patience_ms(const struct session *session);
 /* How long to wait for a peer that has gone without leaving. */

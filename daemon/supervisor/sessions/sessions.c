@@ -160,7 +160,8 @@ void session_hand_over(struct session *session) {
     }
     bool first = !session->attachment, resumes = hello->session;
     if (first)
-        session->may_resume = !*session->name && resumption_is_wanted(peer);
+        session->may_resume =
+            !*session->name && resumption_is_wanted(peer) && resumption_has_link_to_lose(peer);
     if (first && (*session->name || session->may_resume))
         session->attachment = resumption_first_attachment();
     session->attempt = hello->attempt;
