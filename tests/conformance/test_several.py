@@ -63,7 +63,11 @@ def listed(done):
 
 def kinds(done):
     """Of the devices that a program has printed: pthread is a daemon's, and basic the laptop's."""
-    return sorted(re.findall(r"\b(pthread|basic)-", done.stdout))
+    return sorted(re.findall(r"\b(pthread|basic)-", with_pocl_3_names(done.stdout)))
+
+
+def with_pocl_3_names(text):
+    return text.replace("cpu-minimal-", "basic-").replace("cpu-", "pthread-")
 
 
 @contextlib.contextmanager
@@ -79,7 +83,7 @@ def test_devices_lists_each_daemon_and_this_machine(twins, laptop):
     urls = [first.url, far["CLSERVE_URL"], "local"]
     words = ["devices", "--url", ",".join(urls)]
     text = laptop.clserve(*words, env=far)
-    groups = [group.splitlines() for group in text.stdout.split("\n\n")]
+    groups = [group.splitlines() for group in with_pocl_3_names(text.stdout).split("\n\n")]
     assert [heading for heading, _ in groups] == urls and not text.stderr
     assert [line.split("-")[0] for _, line in groups] == 2 * ["0* cpu  pthread"] + ["0  cpu  basic"]
     served, _, own = found = json.loads(laptop.clserve(*words, "--json", env=far).stdout)
@@ -185,7 +189,7 @@ def test_hanging_hosts_are_waited_for_together_and_get_only_their_own_tokens(twi
             found, said = lister.communicate()
     secrets = [re.findall(rb"(?:one|other)-secret|cls1", greeting) for greeting in greetings]
     assert secrets == [[b"one-secret"], [b"other-secret"]]
-    assert found.count("pthread") == 1
+    assert with_pocl_3_names(found).count("pthread") == 1
     assert re.findall(r"leaving out (\S+):", said) == [one, other]
 
 

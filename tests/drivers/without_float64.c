@@ -32,7 +32,9 @@ EXPORT cl_program clCreateProgramWithSource(cl_context context, cl_uint count, c
     __typeof__(&clCreateProgramWithSource) real;
     *(void **)&real = dlsym(RTLD_NEXT, "clCreateProgramWithSource");
     const char *texts[] = {"#define double @\n#define double2 @\n"
-                           "#undef atom_add\n#define atom_add @\n",
+                           /* NVIDIA's 32-bit atomic_add is a macro for atom_add. */
+                           "#ifndef __NV_CL_C_VERSION\n"
+                           "#undef atom_add\n#define atom_add @\n#endif\n",
                            strings[0]};
     size_t sizes[] = {0, lengths ? lengths[0] : 0};
     if (count != 1)

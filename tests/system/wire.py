@@ -1,5 +1,6 @@
 """Clients that speak the protocol by hand, as docs/internals/protocol.md states it."""
 
+import contextlib
 import mmap
 import os
 import select
@@ -101,7 +102,8 @@ class RingWire(Wire):
     def publish(self, written):
         self.words[self.index(self.REQUESTS, self.WRITTEN)] = written % 2**32
         if select.select([], [self.socket], [], 0)[1]:  # else it is full of doorbells
-            self.socket.send(b"\0")
+            with contextlib.suppress(BrokenPipeError):  # the next receive says why
+                self.socket.send(b"\0")
 
     def write(self, data):
         if not self.memory:
