@@ -117,6 +117,17 @@ static cls_status write_changes(struct work *work, struct access *access, struct
     return status;
 }
 
+/* What `blocking` does for a write, this does for the kernel that writes its copy back. */
+static cls_status hold_back_other_queues(struct work *work, cls_array *array) {
+    struct source written;
+    if (array_source(work, array, "array", &written))
+        return thread_error()->code;
+    if (!value_is_stored(written.value))
+        return CLS_OK;
+    struct msg_marker marker = {.array = written.value->id};
+    return WORK_SEND(work, OP_marker, &marker);
+}
+
 cls_status access_close(struct work *work, struct access *access, cls_status status) {
     struct source target;
     value_drop(work->session, access->source.value);
@@ -124,6 +135,8 @@ cls_status access_close(struct work *work, struct access *access, cls_status sta
         !(status = array_source(work, access->array, "array", &target)))
         status = access->original ? write_changes(work, access, target)
                                   : store_assign(work, target, value_whole(access->copy));
+    if (!status && access->copy && access->how & ACCESS_BLOCKS)
+        status = hold_back_other_queues(work, access->array);
     if (access->alias)
         id_release(work->session, access->alias, true);
     value_drop(work->session, access->copy);

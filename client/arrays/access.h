@@ -7,8 +7,9 @@
 enum {
     ACCESS_READS = 1,
     ACCESS_WRITES = 2,
-    ACCESS_ALL = 4,  /* with ACCESS_WRITES alone: every element is written */
-    ACCESS_ALONE = 8 /* the worker's array must have no other elements */
+    ACCESS_ALL = 4,    /* with ACCESS_WRITES alone: every element is written */
+    ACCESS_ALONE = 8,  /* the worker's array must have no other elements */
+    ACCESS_BLOCKS = 16 /* with ACCESS_WRITES: the caller goes on as if the write were done */
 };
 
 struct access {

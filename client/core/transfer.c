@@ -118,6 +118,7 @@ cls_status transfer_write(struct order *order, struct msg_write request, const s
         return order_submit_nothing(order, out);
     request.queue = order->queue_id;
     request.after = order->after;
+    request.blocking = blocking && !order->queue_id;
     /* Earlier work may still change the memory: a read into it, or the caller before a signal. */
     bool settled = !order->waits && !session->counts.open_reads &&
                    (blocking || !session->counts.open_user_events);

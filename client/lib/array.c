@@ -131,7 +131,7 @@ static cls_status request_add(struct request *request, cls_array *array, size_t 
     uint64_t offset = in_bytes(array, first);
     if (array_type_check_range(&array->type, offset, size, thread_error()))
         return thread_error()->code;
-    if (how == ACCESS_WRITES && size == array->type.bytes)
+    if ((how & ~ACCESS_BLOCKS) == ACCESS_WRITES && size == array->type.bytes)
         how |= ACCESS_ALL;
     struct access *access = &request->accesses[request->access_count++];
     cls_status status = access_open(&request->work, access, array, how);
@@ -186,8 +186,9 @@ static cls_status move(cls_array *array, size_t first, const cls_view *view, uns
     if (check_view(array, view, how & WHOLE, &host))
         return thread_error()->code;
     const struct access *access = request.accesses;
+    unsigned writes = ACCESS_WRITES | (how & BLOCKS ? ACCESS_BLOCKS : 0);
     cls_status status = request_begin(&request, array, first, host.bytes,
-                                      how & WRITES ? ACCESS_WRITES : ACCESS_READS, given, event);
+                                      how & WRITES ? writes : ACCESS_READS, given, event);
     if (status || (status = request_ready(&request)))
         return request_end(&request, status, event);
     cls_event **sent = work_event(&request.work);

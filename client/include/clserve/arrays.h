@@ -62,8 +62,8 @@ CLS_API const size_t *cls_array_shape(const cls_array *array);
 CLS_API size_t cls_array_count(const cls_array *array);
 
 /* These use the default queue. The view's dtype and shape must be the array's. A write returns once
- * the view's memory may be reused, which can be before the device has it; a read returns with the
- * data. */
+ * the view's memory may be reused, which can be before the device has it; later work on any queue
+ * waits for it. A read returns with the data. */
 CLS_API cls_status cls_array_write(cls_array *array, const cls_view *from);
 CLS_API cls_status cls_array_read(cls_array *array, const cls_view *to);
 /* The same for as many elements as the view has, from element `first` in row-major order. */

@@ -97,6 +97,40 @@ void command_enqueue_on(struct command *command, struct queue *queue) {
     queue_add(queue, command);
 }
 
+void command_guard_storage(struct command *command) {
+    command->guards = command->queue == command->session->queues.standard;
+    for (size_t i = 0; command->guards && i < command->use_count; i++)
+        if (command->uses[i].object->storage)
+            command->uses[i].object->storage->guard = command;
+}
+
+static void stop_guarding(const struct command *command) {
+    for (size_t i = 0; i < command->use_count; i++) {
+        struct storage *storage = command->uses[i].object->storage;
+        if (storage && storage->guard == command)
+            storage->guard = NULL;
+    }
+}
+
+static void add_predecessor(struct command *command, struct command *earlier) {
+    earlier->awaited = true;
+    earlier->references++;
+    command->after[command->after_count++] = earlier;
+}
+
+static void await_guards(struct command *command) {
+    for (size_t i = 0; i < command->use_count; i++) {
+        const struct storage *storage = command->uses[i].object->storage;
+        if (!storage || !storage->guard)
+            continue;
+        command->after =
+            allocated(reallocarray(command->after, command->after_count + 1, sizeof(void *)));
+        add_predecessor(command, storage->guard);
+        if (storage->guard->submitted)
+            queue_drain(command->session, storage->guard->queue);
+    }
+}
+
 void command_enqueue(struct command *command, uint64_t queue_id, struct uints after) {
     struct session *session = command->session;
     if (after.count)
@@ -108,9 +142,7 @@ void command_enqueue(struct command *command, uint64_t queue_id, struct uints af
         if (!earlier || earlier == command)
             continue;
         knows_failure |= earlier->failure != NULL;
-        earlier->awaited = true;
-        earlier->references++;
-        command->after[command->after_count++] = earlier;
+        add_predecessor(command, earlier);
     }
     struct error error;
     if (told_of_failure && !knows_failure) {
@@ -122,6 +154,8 @@ void command_enqueue(struct command *command, uint64_t queue_id, struct uints af
     struct queue *queue = queue_id ? object_find(session, queue_id, &queue_type, &error) : NULL;
     if (queue_id && !queue)
         command_fail(command, &error);
+    if (queue)
+        await_guards(command);
     command_enqueue_on(command, queue ? queue : session->queues.standard);
 }
 
@@ -326,6 +360,8 @@ void command_finish(struct command *command) {
         clReleaseEvent(command->event);
     if (command->type->release)
         command->type->release(command);
+    if (command->guards)
+        stop_guarding(command);
     bool unblocks = command->awaited;
     for (size_t i = 0; i < command->use_count; i++) {
         struct object *object = command->uses[i].object;

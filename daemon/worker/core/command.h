@@ -70,6 +70,7 @@ struct command {
     bool dropped;       /* the client asked for its failure, so no finish reports that */
     bool awaits_client; /* it cannot go on until the client sends more */
     bool wants_event;
+    bool guards;        /* it may be some storage's `guard` */
     bool seen_complete; /* a poll has found its event complete */
     bool paced;         /* see pacing.h */
     bool harmless;      /* it has failed, or would, without poisoning: see `event` in session.def */
@@ -113,6 +114,9 @@ void *command_use_id(struct command *command, uint64_t id, const struct object_t
                      unsigned access);
 /* Hands the command to the client's queue with this id, to run after those tags. */
 void command_enqueue(struct command *command, uint64_t queue, struct uints after);
+/* For a command on the standard queue whose client goes on as if it were done: later commands that
+ * use its storage wait for it, on whichever queue they are. */
+void command_guard_storage(struct command *command);
 void command_enqueue_on(struct command *command, struct queue *queue);
 
 /* The first failure counts. Both return STEP_DONE. */

@@ -38,12 +38,17 @@ bool queues_are_working(struct session *session) {
     return any;
 }
 
+void queue_drain(struct session *session, struct queue *queue) {
+    queue->draining = true;
+    queue_schedule(session, queue);
+}
+
 bool queues_drain(struct session *session) {
     bool any = false;
     LIST_EACH (struct queue, queue, &session->queues.active, in_active) {
         if (queue->submitted_count && !queue->running && !queue->draining) {
-            any = queue->draining = true;
-            queue_schedule(session, queue);
+            any = true;
+            queue_drain(session, queue);
         }
     }
     return any;
@@ -224,8 +229,10 @@ static void note_submitted(struct queue *queue, struct command *command) {
     queue->watched += command->tag != 0;
     queue->following += command->follows;
     command->submitted = true;
-    if (command->awaited)
+    if (command->awaited) {
+        queue->draining |= !command->tag;
         queues_schedule_all(command->session);
+    }
     queue->since_event = command->event ? 0 : queue->since_event + 1;
     queue->unflushed = true;
     if (command->tag && !command->event && !queue->unmarked)

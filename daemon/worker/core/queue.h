@@ -57,6 +57,8 @@ bool queues_have_ready(const struct session *session);
 bool queues_are_working(struct session *session);
 /* Call when something has happened that a command may be waiting for. */
 void queues_schedule_all(struct session *session);
+/* Has the queue see its submitted work complete, even if no reply waits for that. */
+void queue_drain(struct session *session, struct queue *queue);
 /* Has every queue see its work complete, even if nobody waits for it. False if there is none. */
 bool queues_drain(struct session *session);
 

@@ -15,6 +15,7 @@ struct storage {
     uint64_t released_bytes;     /* counted in objects.released_bytes */
     struct failure *poison;      /* why its bytes are not valid */
     uint64_t last_command;       /* the request that last created, wrote or read it */
+    struct command *guard;       /* unfinished, on the standard queue; other queues wait for it */
     /* A request on the standard queue that has let go of it, and whose kernels may still run. */
     uint64_t in_flight;
     uint64_t kept_until; /* in the pool */

@@ -131,6 +131,8 @@ void handle_write(struct session *session, const struct message *message) {
         command_fail(command, &error);
     }
     command_enqueue(command, request->queue, request->after);
+    if (request->blocking)
+        command_guard_storage(command);
 }
 
 void *transfer_place(struct session *session, const struct message *head, size_t size) {

@@ -1,5 +1,6 @@
 /* The requests that only order other work: markers, barriers, finish and user events. */
 #include "daemon/worker/core/session.h"
+#include "daemon/worker/memory/array.h"
 
 #include <inttypes.h>
 
@@ -14,11 +15,15 @@ static enum step mark(struct command *command) {
 void handle_marker(struct session *session, const struct message *message) {
     static const struct command_type type = {.size = sizeof(struct command), .step = mark};
     const struct msg_marker *request = &message->as.marker;
-    struct command *command = command_create(session, message, &type, 0, 0);
+    struct command *command = command_create(session, message, &type, 1, 0);
     command->pace = PACE_NO_WORK;
     command->fence = !request->after.count;
     command->barrier = request->barrier;
+    if (request->array)
+        command_use_id(command, request->array, &array_object_type, 0);
     command_enqueue(command, request->queue, request->after);
+    if (request->array)
+        command_guard_storage(command);
 }
 
 struct finish {

@@ -37,6 +37,26 @@ static void a_wait_list_orders_work_across_queues(void **state) {
     FAILS(cls_event_signal(copied, 0), CLS_E_INVALID, "cls_event_create");
 }
 
+/* The write is held up behind a gate, so that the other queue would surely overtake it. */
+static void no_queue_overtakes_a_blocking_write(void **state) {
+    cls_queue *other = make_queue(0);
+    for (ptrdiff_t step = 1; step <= 2; step++) {
+        cls_array *array = make_array(4, 0), *unrelated = make_array(1, 0), *part;
+        uint32_t written[] = {7, 7}, found = 0;
+        cls_view from = words_view(written, 2), to = words_view(&found, 1);
+        cls_event *gate = make_gate(), *read;
+        OK(cls_array_slice(array, 0, 0, 2, step, &part));
+        OK(cls_enqueue_barrier(session, ORDER(NULL, gate), NULL));
+        OK(cls_array_write(part, &from));
+        OK(cls_event_wait(fill(unrelated, 1, ON(other)), CLS_FOREVER));
+        OK(cls_enqueue_read(array, 0, &to, ON(other), &read));
+        assert_int_equal(cls_event_wait(read, 0.05), CLS_E_TIMEOUT);
+        OK(cls_event_signal(gate, 0));
+        OK(cls_event_wait(read, CLS_FOREVER));
+        assert_int_equal(found, 7);
+    }
+}
+
 static void a_long_wait_list_waits_for_its_last_event(void **state) {
     cls_event *gates[100], *marker;
     for (size_t i = 0; i < LENGTH(gates); i++)
@@ -365,7 +385,7 @@ static void contexts_keep_their_objects_apart(void **state) {
     assert_int_not_equal(cls_context_create(session, (size_t[]){999}, 1, &context), CLS_OK);
 }
 
-RUN_TESTS(TEST(a_wait_list_orders_work_across_queues),
+RUN_TESTS(TEST(a_wait_list_orders_work_across_queues), TEST(no_queue_overtakes_a_blocking_write),
           TEST(a_long_wait_list_waits_for_its_last_event),
           TEST(a_write_waits_for_an_event_that_is_set_later),
           TEST(a_write_sees_what_an_earlier_read_put_in_its_memory),
