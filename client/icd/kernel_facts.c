@@ -112,7 +112,10 @@ cl_int icd_GetKernelSubGroupInfo(cl_kernel kernel, cl_device_id device,
     if (!has_sub_groups(program->devices[index]))
         return CL_INVALID_OPERATION;
     struct kept_answer found = {{name, value ? room : 0, input ? input_size : 0}};
-    if (found.question.input_size > sizeof found.question.input)
+    bool needs_range = name == CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE ||
+                       name == CL_KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE;
+    bool lacks_range = needs_range && !found.question.input_size; /* which PoCL 6 overlooks */
+    if (lacks_range || found.question.input_size > sizeof found.question.input)
         return CL_INVALID_VALUE;
     if (input)
         memcpy(found.question.input, input, input_size);
