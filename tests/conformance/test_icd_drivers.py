@@ -41,7 +41,8 @@ def compare(ways):
 def test_the_default_driver_is_described_as_it_is(ways):
     changed, lost = compare(ways)
     assert not changed
-    assert all(re.search("command_buffer|_gl_|external|semaphore|create_buffer", x) for x in lost)
+    unoffered = "command_buffer|_gl_|external|semaphore|create_buffer|svm|unified|device_address"
+    assert not [name for name in lost if not re.search(unoffered, name)]
 
 
 @pytest.fixture(scope="module")

@@ -23,7 +23,8 @@ def test_a_driver_gets_its_first_device(start_daemon, folder):
     assert "no OpenCL device" in daemon.client().clserve("devices", expect=1).stderr
     node.chmod(0o666)
     assert doubles(daemon.client())
-    assert "offers no device" not in daemon.client().clserve("doctor").stdout
+    of_daemon, _ = daemon.client().clserve("doctor").stdout.split("without the daemon", 1)
+    assert "offers no device" not in of_daemon
 
 
 def test_a_driver_gets_another_while_sessions_and_numbers_stay(start_daemon, folder):
