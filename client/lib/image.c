@@ -137,8 +137,8 @@ cls_status cls_image_upload(cls_session *session, size_t dims, const cls_view *f
         status = cls_queue_create(
             session, CLS_OPTIONS(cls_queue_options, .context = options.context), &queue);
     if (!status)
-        status = move(*image, from, true, false, CLS_OPTIONS(cls_order, .queue = queue), &event);
-    /* Work on the default queue comes after the write anyway. */
+        status = move(*image, from, true, true, CLS_OPTIONS(cls_order, .queue = queue), &event);
+    /* Only on the default queue does a blocking write hold back the other queues. */
     if (!status)
         status =
             queue ? cls_event_wait(event, CLS_FOREVER) : cls_event_wait_sent(event, CLS_FOREVER);

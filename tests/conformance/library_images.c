@@ -81,6 +81,34 @@ static void a_new_image_is_zeros_and_a_kernel_writes_it(void **state) {
     cls_image_destroy(image);
 }
 
+/* The write is held up behind a gate, so that the other queue would surely overtake it. */
+static void no_queue_overtakes_a_write_or_an_upload(void **state) {
+    float written[4] = {1, 2, 3, 4}, found[4];
+    cls_view from = cls_view_of(written, CLS_FLOAT32, CLS_SHAPE(4));
+    cls_view to = cls_view_of(found, CLS_FLOAT32, CLS_SHAPE(4));
+    const char *url = getenv("CLSERVE_URL");
+    bool is_remote = url && strncmp(url, "unix:", 5) != 0; /* a local upload waits for the gate */
+    cls_queue *other;
+    cls_image *image;
+    OK(cls_queue_create(session, NULL, &other));
+    OK(cls_image_create(session, 1, CLS_FLOAT32, CLS_SHAPE(4), NULL, &image));
+    for (int uploads = 0; uploads <= is_remote; uploads++) {
+        cls_event *gate, *read;
+        OK(cls_event_create(session, &gate));
+        OK(cls_enqueue_barrier(session, CLS_OPTIONS(cls_order, .after = &gate, .after_count = 1),
+                               NULL));
+        OK(uploads ? cls_image_upload(session, 1, &from, NULL, &image)
+                   : cls_image_write(image, &from));
+        OK(cls_enqueue_image_read(image, &to, CLS_OPTIONS(cls_order, .queue = other), &read));
+        cls_status before_gate = cls_event_wait(read, 0.05);
+        OK(cls_event_signal(gate, 0));
+        OK(cls_event_wait(read, CLS_FOREVER));
+        assert_memory_equal(found, written, sizeof found);
+        assert_int_equal(before_gate, CLS_E_TIMEOUT);
+        cls_image_destroy(image);
+    }
+}
+
 static void what_makes_no_image_is_explained(void **state) {
     cls_image *image;
     cls_sampler *sampler;
@@ -111,6 +139,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(three_images_and_two_samplers_are_arguments),
         cmocka_unit_test(a_new_image_is_zeros_and_a_kernel_writes_it),
+        cmocka_unit_test(no_queue_overtakes_a_write_or_an_upload),
         cmocka_unit_test(what_makes_no_image_is_explained),
     };
     int failed = cmocka_run_group_tests(tests, set_up, NULL);

@@ -27,7 +27,7 @@ enum {
 CLS_API cls_status cls_image_create(cls_session *session, size_t dims, cls_dtype dtype, size_t ndim,
                                     const size_t *shape, const cls_image_options *options,
                                     cls_image **image);
-/* cls_image_create with the view's dtype and shape, and then a write that it waits for. */
+/* cls_image_create with the view's dtype and shape, and then cls_image_write. */
 CLS_API cls_status cls_image_upload(cls_session *session, size_t dims, const cls_view *from,
                                     const cls_image_options *options, cls_image **image);
 CLS_API void cls_image_destroy(cls_image *image);
