@@ -17,8 +17,8 @@ foreach(folder common/base common/os protocol/array protocol/transport protocol/
   add_subdirectory(${folder})
 endforeach()
 if(CLSERVE_DAEMON)
-  foreach(folder kernels/run kernels/matrix kernels daemon/common daemon/spool daemon/supervisor
-                 daemon/worker daemon/jobs daemon/gateway systemd)
+  foreach(folder kernels/run kernels/matrix kernels daemon/common daemon/spool daemon/swap
+                 daemon/supervisor daemon/worker daemon/jobs daemon/gateway systemd)
     add_subdirectory(${folder})
   endforeach()
 endif()

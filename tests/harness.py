@@ -117,6 +117,7 @@ class Daemon:
         self.settings += ["store_size=512M", *settings]
         self.environment = {**ENVIRONMENT, **(env or {})}
         self.tokens = {}
+        self.earlier_logs = ""
         self.start()
 
     def start(self):
@@ -134,6 +135,20 @@ class Daemon:
         assert self.process.poll() is None, self.log()
         self.port = int(re.search(r"tcp://127\.0\.0\.1:(\d+)", self.log())[1])
         self.tls_port = int(re.search(r"tls://127\.0\.0\.1:(\d+)", self.log())[1])
+
+    def stop(self):
+        """Stops it in order, so that it saves its sessions. The next start has the same ports."""
+        for scheme, port in (("tcp", self.port), ("tls", self.tls_port)):
+            chosen = f"listen={scheme}://127.0.0.1:"
+            self.settings = [chosen + str(port) if s == chosen + "0" else s for s in self.settings]
+        self.process.send_signal(signal.SIGTERM)
+        assert self.process.wait(120) in (0, -signal.SIGKILL), self.log()
+        self.check_log()
+        self.earlier_logs += self.log()
+
+    def restart(self):
+        self.stop()
+        self.start()
 
     def log(self):
         return self.log_path.read_text(errors="replace")

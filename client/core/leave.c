@@ -53,8 +53,9 @@ cls_status cls_session_leave(cls_session *session) {
 void leave_for_good(cls_session *session) {
     struct link *link = &session->channel.link;
     struct error ignored;
-    if (!session->resume || session->name || session->failing ||
-        pthread_mutex_trylock(&session->sender.lock))
+    bool would_be_awaited = session->resume && !session->name &&
+                            !session->channel.welcome->message.as.welcome.restart_only;
+    if (!would_be_awaited || session->failing || pthread_mutex_trylock(&session->sender.lock))
         return;
     session_gather(session, false);
     if (!session->send_failed) {

@@ -46,6 +46,8 @@ static void end(cls_session *session, struct error *error) {
     bool is_unexplained = !session->failing && error->code == CLS_E_DISCONNECTED;
     if (is_unexplained && session->resume)
         resume_explain(session->resume, error);
+    else if (is_unexplained && session->rejoin)
+        rejoin_explain(session->rejoin, error);
     else if (is_unexplained)
         find_cause(session, error);
     session_fail(session, error);
@@ -93,6 +95,8 @@ static void sleep_on_link(cls_session *session, uint64_t deadline) {
     }
     if (ring_arm(&session->ring) && session_poll(session, SOCKET_READ, deadline) > 0)
         ring_answer(&session->ring);
+    if (session->ring.ended)
+        session->ring.ended = session_has_lost_ring(session, deadline);
     ring_disarm(&session->ring);
 }
 

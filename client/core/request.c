@@ -7,7 +7,6 @@
 #include "handle.h"
 #include "reader.h"
 
-#include <errno.h>
 #include <stdlib.h>
 
 /* A streamed transfer's bytes queue behind requests that are already sent. Keeping those well under
@@ -26,7 +25,8 @@ static bool await_room(cls_session *session, uint64_t *since, struct time_limit 
         spin_relax(now - *since, session->spin);
     else if (!session->memory)
         session_poll(session, SOCKET_WRITE, now + 100 * MILLISECOND);
-    else if (session_poll(session, 0, now + MILLISECOND) > 0)
+    else if (session_poll(session, 0, now + MILLISECOND) > 0 &&
+             session_has_lost_ring(session, NEVER))
         return false;
     return !session->failing;
 }
@@ -51,14 +51,8 @@ static bool flush(cls_session *session) {
     return false;
 }
 
-/* A ring cannot carry a descriptor, so it is sent first on the socket, with a wake-up byte. */
 static bool send_descriptor(cls_session *session, int fd) {
-    struct socket_stream *socket = &session->channel.transport.socket;
-    socket->attached = fd;
-    while (socket->stream.write(&socket->stream, &(struct iovec){"", 1}, 1) < 0 && errno == EAGAIN)
-        socket_wait(socket->stream.fd, SOCKET_WRITE, NEVER);
-    bool sent = socket->attached < 0;
-    socket->attached = -1;
+    bool sent = ring_pass_descriptor(&session->channel.transport.socket, fd, NEVER);
     if (!sent)
         session->send_failed = true;
     return sent;

@@ -49,6 +49,8 @@ void session_fail(cls_session *session, const struct error *reason) {
     pthread_mutex_unlock(&session->waits.lock);
     if (session->resume)
         resume_interrupt(session->resume);
+    else if (session->rejoin)
+        rejoin_interrupt(session->rejoin);
     else
         transport_interrupt(&session->channel.transport);
 }
@@ -64,8 +66,18 @@ int session_poll(cls_session *session, unsigned events, uint64_t deadline) {
     return ready;
 }
 
+bool session_has_lost_ring(cls_session *session, uint64_t deadline) {
+    return !session->rejoin || rejoin_outwait(session->rejoin, deadline);
+}
+
+void notice_waiting(cls_session *session, const struct message *message) {
+    if (*message->as.waiting.reason)
+        settings_notify(&session->settings, "%s", message->as.waiting.reason);
+}
+
 static bool link_is_down(cls_session *session) {
-    return session->resume && resume_is_down(session->resume);
+    return (session->resume && resume_is_down(session->resume)) ||
+           (session->rejoin && rejoin_is_down(session->rejoin));
 }
 
 /* TCP counts its window in packets, ten when a connection is new or has been idle. With a packet
@@ -172,22 +184,21 @@ cls_status session_failure(cls_session *session) {
     return session->waits.failure.code;
 }
 
-/* Where no descriptor came, as through a forwarded socket, the plain stream carries on. */
-static cls_status take_ring(cls_session *session) {
+/* Takes over `fd`. */
+static cls_status take_ring(cls_session *session, int fd) {
     struct channel *channel = &session->channel;
-    int fd = socket_stream_take(&channel->transport.socket);
-    if (fd < 0)
-        return CLS_OK;
     void *memory = NULL;
     cls_status status = memfd_map(fd, sizeof *session->memory, &memory, thread_error());
+    if (!status) {
+        session->memory = memory;
+        link_send(&channel->link, OP_ring, 0, &(struct msg_ring){RING_VERSION});
+        status = link_flush_until(&channel->link, NEVER, thread_error());
+        ring_stream_init(&session->ring, memory, RING_REPLIES, &channel->transport.socket);
+        channel->link.stream = &session->ring.stream;
+    }
+    if (!status && channel->welcome->message.as.welcome.attachment)
+        return rejoin_create(channel, fd, &session->settings, session->name, &session->rejoin);
     descriptor_close(fd);
-    if (status)
-        return status;
-    session->memory = memory;
-    link_send(&channel->link, OP_ring, 0, &(struct msg_ring){RING_VERSION});
-    status = link_flush_until(&channel->link, NEVER, thread_error());
-    ring_stream_init(&session->ring, memory, RING_REPLIES, &channel->transport.socket);
-    channel->link.stream = &session->ring.stream;
     return status;
 }
 
@@ -223,9 +234,12 @@ static cls_status open_session(cls_session *session) {
         spin_heed_load();
     session->channel.link.place = transfer_place;
     outflow_open(session);
-    bool can_resume =
-        welcome->attachment && (session->name || session->channel.transport.is_remote);
-    status = can_resume ? make_resumable(session) : take_ring(session);
+    /* Where no descriptor came, as through a forwarded socket, the plain stream carries on. */
+    int ring = socket_stream_take(&session->channel.transport.socket);
+    if (ring >= 0)
+        status = take_ring(session, ring);
+    else if (welcome->attachment)
+        status = make_resumable(session);
     session->can_share = session->memory != NULL;
     return status;
 }
@@ -319,6 +333,7 @@ void cls_disconnect(cls_session *session) {
     outflow_release(session);
     answers_close(session);
     resume_destroy(session->resume);
+    rejoin_destroy(session->rejoin);
     channel_close(&session->channel);
     free(session->name);
     settings_release(&session->settings);

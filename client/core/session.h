@@ -1,10 +1,11 @@
 /* A session, as the library's parts share it. docs/internals/threads.md gives its states.
  *
  * Each part has one lock, or one owner. Where they nest, the order is sender.lock,
- * waits.lock, and then the lock inside `resume`. */
+ * waits.lock, and then the lock inside `resume` or `rejoin`. */
 #pragma once
 
 #include "client/link/channel.h"
+#include "client/link/rejoin.h"
 #include "client/link/resume.h"
 #include "copiers.h"
 #include "event.h"
@@ -91,7 +92,9 @@ struct cls_session {
     struct channel channel;
     struct ring_stream ring;
     struct ring_memory *memory; /* NULL on the plain stream */
-    struct resume *resume;      /* NULL unless it is remote or named; it then has the transport */
+    struct resume
+        *resume; /* NULL unless its plain stream can be resumed; it then has the transport */
+    struct rejoin *rejoin; /* NULL unless its ring outlasts a restart */
     struct settings settings;
     char *name; /* NULL unless it is a named session */
     cls_device device;
@@ -129,6 +132,8 @@ void session_fail(cls_session *session, const struct error *reason);
 void session_reject(cls_session *session, const struct message *message);
 /* Sleeps until the link is ready for `events`, or for a short while. Returns as poll(2) does. */
 int session_poll(cls_session *session, unsigned events, uint64_t deadline);
+/* For a ring whose socket has ended: waits a moment for another. True if there will be none. */
+bool session_has_lost_ring(cls_session *session, uint64_t deadline);
 /* Call it before each request, and with false before each wait. On a distant link, the launches
  * that follow another then share packets. */
 void session_gather(cls_session *session, bool launch);

@@ -1,13 +1,25 @@
 /* Host memory that a local worker pins, so that transfers need no copy on the CPU. */
+#include "common/os/descriptor.h"
 #include "common/os/shared_memory.h"
 #include "handle.h"
+#include "reader.h"
+#include "request.h"
 #include "transfer.h"
+
+#include <stdlib.h>
 
 struct cls_shared {
     struct handle handle;
     struct list in_shared; /* only if the worker has it */
     char *memory;
     size_t size;
+    int fd; /* with the session's `rejoin`, or -1 */
+};
+
+/* A descriptor that waits for the worker to finish with its memory. */
+struct retired {
+    struct rejoin *rejoin;
+    int fd;
 };
 
 static void release(struct handle *handle) {
@@ -26,10 +38,13 @@ static cls_status share(cls_shared *shared) {
     if (status)
         return status;
     shared->memory = memory;
+    struct msg_share request = {shared->handle.id, shared->size, descriptor_inode(fd)};
+    if (session->rejoin) {
+        rejoin_share(session->rejoin, shared->fd = fd);
+        fd = -1;
+    }
     cls_event *event = event_create(session, 0);
-    status = event ? request_send(session, OP_share,
-                                  &(struct msg_share){shared->handle.id, shared->size}, event, fd)
-                   : CLS_E_MEMORY;
+    status = event ? request_send(session, OP_share, &request, event, fd) : CLS_E_MEMORY;
     descriptor_close(fd);
     shared->handle.exists = true;
     if (!status)
@@ -54,9 +69,11 @@ cls_status cls_shared_create(cls_session *session, size_t bytes, cls_shared **ou
         return thread_error()->code;
     shared->handle.release = release;
     shared->size = GREATER(bytes, 1);
-    cls_status status = session->can_share ? share(shared) : keep_private(shared);
+    shared->fd = -1;
+    bool can_share = session->can_share && (!session->rejoin || rejoin_has_room());
+    cls_status status = can_share ? share(shared) : keep_private(shared);
     if (status)
-        handle_destroy(&shared->handle);
+        cls_shared_destroy(shared);
     else
         *out = shared;
     return status;
@@ -66,7 +83,35 @@ void *cls_shared_data(const cls_shared *shared) {
     return shared->memory;
 }
 
+static void on_unused(cls_event *event, cls_status status, void *argument) {
+    struct retired *retired = argument;
+    rejoin_unshare(retired->rejoin, retired->fd);
+    free(retired);
+}
+
+/* Queued work may still use it, also in the worker after a restart. If anything fails here, the
+ * descriptor is closed with the session. */
+static void retire(cls_shared *shared) {
+    cls_session *session = shared->handle.session;
+    struct error saved = *thread_error();
+    struct retired *retired = malloc(sizeof *retired);
+    cls_event *event = retired ? event_create(session, 0) : NULL;
+    if (event) {
+        *retired = (struct retired){session->rejoin, shared->fd};
+        shared->handle.exists = false;
+    }
+    if (!event ||
+        request_send(session, OP_release, &(struct msg_release){shared->handle.id, true}, event,
+                     -1) ||
+        session_keep_moving(session, false) || cls_event_notify(event, on_unused, retired))
+        free(retired);
+    cls_event_destroy(event);
+    *thread_error() = saved;
+}
+
 void cls_shared_destroy(cls_shared *shared) {
+    if (shared && shared->fd >= 0 && !session_is_inherited(shared->handle.session))
+        retire(shared);
     handle_destroy((struct handle *)shared);
 }
 

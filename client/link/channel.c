@@ -54,10 +54,10 @@ static cls_status greet(struct channel *channel, const struct settings *settings
     const struct transport *transport = &channel->transport;
     if (!(channel->linked = link_init(&channel->link, transport->stream, MIB)))
         return fail_no_memory();
-    const char *features[] = {"waiting", transport->is_remote ? "resume" : "ring"};
-    bool has_both = transport->is_remote || !(options->flags & CLS_CONNECT_NO_RING);
+    const char *features[] = {"waiting", "restart", transport->is_remote ? "resume" : "ring"};
+    bool has_all = transport->is_remote || !(options->flags & CLS_CONNECT_NO_RING);
     hello.version = PROTOCOL_VERSION;
-    hello.features = (struct strs){features, has_both ? 2 : 1};
+    hello.features = (struct strs){features, has_all ? 3 : 2};
     hello.token = transport->needs_token ? options->token : NULL;
     hello.port = loopback_own_port(transport->network);
     hello.device = options->device;
@@ -112,16 +112,24 @@ static cls_status open_anew(struct channel *channel, const struct settings *sett
     return open_once(channel, settings, hello, query, deadline);
 }
 
-/* A client whose link drops while it waits for its turn joins the queue again. */
+static bool was_sent_away_by_restart(const struct channel *channel, cls_status status) {
+    return channel->may_retry && status == CLS_E_UNREACHABLE;
+}
+
+/* A client that waits for its turn joins the queue again if its link drops, or the daemon restarts.
+ */
 cls_status channel_open(struct channel *channel, const struct settings *settings,
                         struct msg_hello hello, uint64_t deadline) {
     cls_status status = open_anew(channel, settings, hello, NULL, deadline);
-    if (!channel->was_queued || !channel->transport.is_remote)
+    bool is_restart = was_sent_away_by_restart(channel, status);
+    if (hello.session || !(is_restart || (channel->was_queued && channel->transport.is_remote)))
         return status;
     uint64_t limit = settings->options.wait ? clock_after(settings->options.wait) : NEVER;
-    for (struct absence absence = {0}; is_absence(status) && !channel->was_refused &&
-                                       !channel->transport.no_daemon &&
-                                       absence_outwait(&absence, settings, limit);) {
+    for (struct absence absence = {0}; is_absence(status);) {
+        is_restart |= was_sent_away_by_restart(channel, status);
+        bool is_final = !is_restart && (channel->was_refused || channel->transport.no_daemon);
+        if (is_final || !absence_outwait(&absence, settings, limit))
+            break;
         channel_close(channel);
         status = open_anew(channel, settings, hello, NULL, settings_deadline(settings));
         if (channel->was_queued)

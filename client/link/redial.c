@@ -17,20 +17,24 @@
 struct outage {
     uint64_t began_at, pause;
     uint64_t refusals_end_at; /* until then, a refused connection is no proof of a dead daemon */
+    bool is_restart;          /* the daemon has said that it has saved the session */
     bool is_told, is_need_told;
 };
 
 cls_status redial_init(struct redial *redial, const struct settings *settings, const char *name,
-                       const struct msg_welcome *welcome) {
+                       const struct msg_welcome *welcome, bool on_ring) {
     pthread_mutex_init(&redial->lock, NULL);
     redial->hello = (struct msg_hello){.name = strdup(name ? name : ""),
                                        .job = settings->options.flags & CLS_CONNECT_JOB,
                                        .session = welcome->session,
                                        .attachment = welcome->attachment};
     redial->is_forwarded = welcome->forwarded;
+    redial->restart_only = welcome->restart_only;
     redial->patience = LESSER(welcome->resume_ms, UINT64_C(1) << 40) * MILLISECOND;
     cls_connect_options options = settings->options;
     options.size = sizeof options;
+    if (!on_ring)
+        options.flags |= CLS_CONNECT_NO_RING;
     options.on_waiting = NULL;
     options.on_delay = NULL;
     cls_status status = settings_init(&redial->settings, &options);
@@ -60,10 +64,16 @@ void redial_cancel(struct redial *redial) {
 static void tell_waiting(struct redial *redial, struct outage *outage, const char *reason) {
     double seconds = (double)redial->patience / 1e9;
     bool is_long = seconds >= 120;
-    if (!outage->is_told)
-        TELL(redial, "the link to %s is down (%s); waiting for it for up to %.0f %s",
-             redial->settings.options.url, reason, is_long ? seconds / 60 : seconds,
-             is_long ? "minutes" : "seconds");
+    double amount = is_long ? seconds / 60 : seconds;
+    const char *url = redial->settings.options.url, *unit = is_long ? "minutes" : "seconds";
+    if (!outage->is_told && outage->is_restart)
+        TELL(redial,
+             "the daemon at %s has saved this session and stopped; waiting for up to %.0f %s for "
+             "it to start again",
+             url, amount, unit);
+    else if (!outage->is_told)
+        TELL(redial, "the link to %s is down (%s); waiting for it for up to %.0f %s", url, reason,
+             amount, unit);
     outage->is_told = true;
 }
 
@@ -106,7 +116,9 @@ static void pause_after_failure(struct redial *redial, struct outage *outage, bo
  * proxy is only starting again. After silence, the refusal may come from another network. */
 static struct outage begin_outage(struct redial *redial, struct transport *old) {
     struct outage outage = {.began_at = clock_now(), .pause = FIRST_PAUSE};
-    if (old->network >= 0) {
+    if (!old)
+        return outage;
+    if (old->network >= 0 && !redial->restart_only) {
         bool was_lost = socket_was_lost(old->network);
         outage.refusals_end_at = was_lost || redial->is_forwarded
                                      ? NEVER
@@ -137,14 +149,19 @@ cls_status redial_run(struct redial *redial, struct transport *old, uint64_t rec
         channel_close(channel);
         *thread_error() = error;
         const struct transport *failed = &channel->transport;
-        bool has_no_daemon = (failed->no_daemon && clock_now() >= outage.refusals_end_at) ||
-                             (channel->was_refused && status == CLS_E_UNREACHABLE);
+        bool is_refused_for_want_of_daemon = channel->was_refused && status == CLS_E_UNREACHABLE;
+        outage.is_restart |= is_refused_for_want_of_daemon && channel->may_retry;
+        bool has_no_daemon =
+            !outage.is_restart && (is_refused_for_want_of_daemon ||
+                                   (failed->no_daemon && clock_now() >= outage.refusals_end_at));
         if (has_no_daemon)
             return give_up(redial, "it no longer answers; see `clserve doctor`");
-        if (channel->was_refused && !channel->may_retry)
+        if (channel->was_refused && !channel->may_retry && !is_refused_for_want_of_daemon)
             return status; /* the daemon's own verdict */
         if (clock_now() - outage.began_at >= redial->patience)
-            return give_up(redial, "the link was down for longer than its resume_seconds");
+            return give_up(redial, outage.is_restart
+                                       ? "it did not start again within its resume_seconds"
+                                       : "the link was down for longer than its resume_seconds");
         if (clock_now() >= outage.began_at + QUIET_OUTAGE || failed->needs_user)
             tell_waiting(redial, &outage, error.text);
         pause_after_failure(redial, &outage, failed->needs_user);

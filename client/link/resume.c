@@ -272,9 +272,10 @@ cls_status resume_create(struct channel *first, const struct settings *settings,
     condition_init(&resume->changed);
     transport_move(&resume->transport, &first->transport);
     cls_status status =
-        redial_init(&resume->redial, settings, name, &first->welcome->message.as.welcome);
+        redial_init(&resume->redial, settings, name, &first->welcome->message.as.welcome, false);
     if (!status && !replay_init(&resume->replay))
         status = fail_no_memory();
+    resume->replay.only_counts = resume->redial.restart_only;
     if (status || (status = thread_start(&resume->keeper, keep_connected, resume)))
         release(resume);
     else

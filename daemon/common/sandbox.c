@@ -29,11 +29,12 @@ static bool drop_capabilities(void) {
     return !syscall(SYS_capset, &header, none);
 }
 
-static bool lower_limit(int resource, rlim_t value) {
+static bool lower_limit(int resource, rlim_t value, rlim_t ceiling) {
     struct rlimit limit;
     if (getrlimit(resource, &limit))
         return false;
-    limit.rlim_max = limit.rlim_cur = LESSER(limit.rlim_cur, value);
+    limit.rlim_max = LESSER(limit.rlim_cur, ceiling);
+    limit.rlim_cur = LESSER(limit.rlim_cur, value);
     return !setrlimit(resource, &limit);
 }
 
@@ -49,7 +50,8 @@ cls_status sandbox_enter(const struct msg_confinement *policy, struct error *err
                          strerror(errno));
     /* Changing the user clears PR_SET_PDEATHSIG. */
     if (!drop_capabilities() || prctl(PR_SET_PDEATHSIG, SIGKILL) || prctl(PR_SET_DUMPABLE, 0) ||
-        !lower_limit(RLIMIT_CORE, 0) || !lower_limit(RLIMIT_FSIZE, policy->max_file_bytes))
+        !lower_limit(RLIMIT_CORE, 0, 0) ||
+        !lower_limit(RLIMIT_FSIZE, policy->max_file_bytes, RLIM_INFINITY))
         return error_set(error, CLS_E_SYSTEM, "cannot give up privileges: %s", strerror(errno));
     return policy->seccomp ? sandbox_restrict_calls(policy, error) : CLS_OK;
 }

@@ -112,8 +112,10 @@ static void add_allowed(struct filter *filter, struct strs extra) {
         add_rule(filter, SCMP_ACT_ALLOW, extra.items[i], NULL, 0);
     allow_on_self(filter);
 
-    /* Without this, Mesa keeps no cache. The other modes would get round RLIMIT_FSIZE. */
+    /* Without the first, Mesa keeps no cache. The second frees parts of a swap file. The other
+     * modes would get round RLIMIT_FSIZE. */
     ALLOW_IF(filter, "fallocate", ARGUMENT_IS(1, 0));
+    ALLOW_IF(filter, "fallocate", ARGUMENT_IS(1, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE));
     /* With setsid and setpgid missing too, every child stays in the group that is killed. */
     ALLOW_IF(filter, "clone", BITS_ARE(0, NEW_NAMESPACES | CLONE_PARENT, 0));
     /* Not F_SETOWN, which aims a signal, nor F_SETLEASE, which stalls whoever opens the file. */

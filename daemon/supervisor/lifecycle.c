@@ -1,10 +1,13 @@
-/* The supervisor from start to exit: signals, draining and cleaning up. */
+/* The supervisor from start to exit: signals, reloading and cleaning up. */
 #include "lifecycle.h"
 
 #include "daemon/supervisor/access/access.h"
 #include "daemon/supervisor/config/certificate.h"
 #include "daemon/supervisor/config/confinement.h"
 #include "daemon/supervisor/jobs/jobs.h"
+#include "daemon/supervisor/room/holdings.h"
+#include "daemon/supervisor/room/idle.h"
+#include "daemon/supervisor/room/room.h"
 #include "daemon/supervisor/sessions/cache.h"
 #include "daemon/supervisor/sessions/drivers.h"
 #include "daemon/supervisor/sessions/endings.h"
@@ -19,6 +22,7 @@
 #include "listener.h"
 #include "private.h"
 #include "service.h"
+#include "stopping.h"
 
 #include <sys/resource.h>
 
@@ -30,25 +34,13 @@ static const struct supervisor_hooks hooks = {
         },
     .record_job = jobs_record,
     .peer_lost = jobs_lose_peer,
+    .plan_room = room_plan,
+    .has_room_for_context = holdings_have_room_for_context,
+    .sleep_by_force = idle_sleep_by_force,
+    .go_on_stopping = stopping_proceed_soon,
 };
 
 static const struct config_source *config_source;
-
-static void on_drain_over(uv_timer_t *timer) {
-    struct supervisor *supervisor = timer->data;
-    LIST_EACH (struct worker, worker, &supervisor->workers, node)
-        worker_kill(worker, &daemon_stopped);
-    workers_check_stopped(supervisor);
-}
-
-void supervisor_stop(struct supervisor *supervisor, double seconds) {
-    supervisor->stopping = true;
-    service_notify("STOPPING=1");
-    listeners_close(supervisor);
-    sessions_stop(supervisor);
-    uv_timer_start(&supervisor->drain_timer, on_drain_over, milliseconds(seconds), 0);
-    workers_check_stopped(supervisor);
-}
 
 static cls_status check_options(const struct config *config, struct error *error) {
     return fairness_check(config, error) ? error->code : confinement_check(config, error);
@@ -70,6 +62,7 @@ static void adopt(struct supervisor *supervisor, struct config *fresh) {
         peer_recheck(peer);
     LIST_EACH (struct session, session, &supervisor->sessions.admitted, node)
         usage_update_limits(session);
+    room_plan(supervisor, true);
     admission_run(supervisor);
     jobs_configure();
     cache_configure();
@@ -102,7 +95,7 @@ static void on_signal(uv_signal_t *handle, int signal) {
         return;
     }
     double seconds = supervisor->stopping ? 0 : supervisor->config.drain_seconds;
-    log_line(LEVEL_INFO, "stopping; sessions have %g s to end", seconds);
+    log_line(LEVEL_INFO, "stopping; running kernels have %g s to end", seconds);
     supervisor_stop(supervisor, seconds);
 }
 
@@ -168,8 +161,8 @@ int supervisor_run(struct config *config, const struct config_source *source, ch
         handles[i].data = &supervisor;
         uv_signal_start(&handles[i], on_signal, signals[i]);
     }
-    uv_timer_init(supervisor.loop, &supervisor.drain_timer);
-    supervisor.drain_timer.data = &supervisor;
+    stopping_init(&supervisor);
+    room_init(&supervisor);
     sessions_init(&supervisor);
 
     struct error error;
@@ -185,6 +178,8 @@ int supervisor_run(struct config *config, const struct config_source *source, ch
         if (!supervisor.is_private) {
             token_pin_users(&supervisor.config);
             endings_load(&supervisor);
+            sleep_load(&supervisor);
+            room_plan(&supervisor, false);
             jobs_start(&supervisor);
         }
         if (supervisor.is_on_demand)

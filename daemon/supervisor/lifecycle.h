@@ -6,9 +6,3 @@
 /* Serves until stopped, or for as long as `command` runs if it is not NULL. Takes over `config`,
  * which came from `source`. Returns the exit status. */
 int supervisor_run(struct config *config, const struct config_source *source, char **command);
-
-struct supervisor;
-
-/* Stops accepting, gives sessions `seconds` to end, then ends the loop. May be called again with
- * less time. */
-void supervisor_stop(struct supervisor *supervisor, double seconds);

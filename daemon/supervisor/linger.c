@@ -7,8 +7,8 @@
 
 #include "daemon/supervisor/config/paths.h"
 #include "daemon/supervisor/jobs/jobs.h"
-#include "lifecycle.h"
 #include "listener.h"
+#include "stopping.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -32,6 +32,10 @@ static bool has_work(const struct supervisor *supervisor) {
     const struct sessions *sessions = &supervisor->sessions;
     struct job_counts jobs = jobs_count(NULL);
     bool has_sessions = !list_empty(&sessions->waiting) || !list_empty(&sessions->admitted);
+    /* A named session that sleeps alone is saved, and the next daemon finds it. */
+    LIST_EACH (struct session, session, &sessions->sleeping, node)
+        has_sessions |= session->peer || session->link_was_lost || !sleep_can_be_saved(session) ||
+                        !*session->name;
     bool had_a_session = sessions->last_id != linger.last_session;
     return has_sessions || had_a_session || jobs.queued || jobs.running;
 }

@@ -26,6 +26,7 @@ struct listener {
     int fd, open_handles;
     enum url_scheme scheme;
     char url[320];
+    bool is_inherited;
     ino_t inode; /* of the socket file that this daemon made, or 0 */
 };
 
@@ -220,7 +221,11 @@ static cls_status inherit(struct supervisor *supervisor, int fd, const char *nam
         scheme = URL_TCP;
     if (check_exposure(&supervisor->config, (struct sockaddr *)&bound, scheme, error))
         return error->code;
-    return start_listening(supervisor, fd, scheme) ? CLS_OK : give_up(fd, error);
+    struct listener *listener = start_listening(supervisor, fd, scheme);
+    if (!listener)
+        return give_up(fd, error);
+    listener->is_inherited = true;
+    return CLS_OK;
 }
 
 static cls_status inherit_all(struct supervisor *supervisor, struct error *error) {
@@ -274,8 +279,10 @@ static void on_closed(uv_handle_t *handle) {
         free(listener);
 }
 
-void listeners_close(struct supervisor *supervisor) {
+void listeners_close(struct supervisor *supervisor, bool all) {
     LIST_EACH (struct listener, listener, &supervisor->listeners, node) {
+        if (!all && !listener->is_inherited)
+            continue;
         const char *path = listener->url + strlen("unix://");
         struct stat file;
         if (listener->inode && !lstat(path, &file) && file.st_ino == listener->inode)

@@ -10,4 +10,5 @@ cls_status listener_open(struct supervisor *supervisor, const char *url, struct 
 /* The first listener's URL, with its real port. */
 const char *listeners_first_url(const struct supervisor *supervisor);
 bool listeners_use_tls(const struct supervisor *supervisor);
-void listeners_close(struct supervisor *supervisor);
+/* Unless it closes `all`, only systemd's, on which clients can wait for the next daemon. */
+void listeners_close(struct supervisor *supervisor, bool all);

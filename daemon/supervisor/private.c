@@ -2,8 +2,8 @@
 #include "private.h"
 
 #include "daemon/supervisor/config/paths.h"
-#include "lifecycle.h"
 #include "listener.h"
+#include "stopping.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -2,6 +2,8 @@
 #include "common/os/clock.h"
 #include "daemon/supervisor/config/confinement.h"
 #include "daemon/supervisor/jobs/jobs.h"
+#include "daemon/supervisor/room/holdings.h"
+#include "daemon/supervisor/room/idle.h"
 #include "daemon/supervisor/sessions/fairness.h"
 #include "daemon/supervisor/sessions/peer.h"
 #include "daemon/supervisor/sessions/worker.h"
@@ -20,16 +22,22 @@ struct listing {
 };
 
 static const char *state_of(const struct session *session) {
+    if (session->rest.phase == PHASE_ASLEEP)
+        return "asleep";
     if (!session->worker)
         return "waiting";
     if (session->worker->child.killed || session->is_resetting)
         return "ending";
-    if (!session->worker->ready)
+    if (!session->worker->ready || session->rest.phase == PHASE_WAKING)
         return "starting";
     bool awaits_link =
         session->may_resume || (session->link_was_lost && session->client_state == CLIENT_ATTACHED);
     if (!session->peer && awaits_link)
         return "cut-off";
+    if (session->worker->report->swap.is_moving)
+        return "swapping";
+    if (holdings_explain_wait(session))
+        return "needs-room";
     if (session->usage.is_held_back)
         return "held";
     if (session->worker->report->stuck_since || session->usage.busy)
@@ -37,12 +45,51 @@ static const char *state_of(const struct session *session) {
     return session->peer ? "idle" : "detached";
 }
 
+static const char *note_on(const struct session *session, uint64_t now) {
+    const char *wait = holdings_explain_wait(session), *stay = holdings_explain_stay(session, now);
+    if (wait || stay)
+        return wait ? wait : stay;
+    return session->rest.note;
+}
+
+/* What its workers have done so far, and where its arrays are when they are on no device. */
+static struct msg_session_status count_work(struct session *session, uint64_t now) {
+    static const struct report none;
+    const struct rest *rest = &session->rest;
+    const struct report *report = session->worker ? session->worker->report : &none;
+    const struct swap_report *swap = &report->swap;
+    bool is_restored = session->worker && rest->phase != PHASE_WAKING;
+    if (session->worker)
+        idle_note_activity(session, now);
+    return (struct msg_session_status){
+        .idle_ms = (now - rest->active_at) / MILLISECOND,
+        .memory_used = session->worker ? usage_device_bytes(session) : 0,
+        .swapped_to_host = is_restored ? swap->away[TIER_HOST] : rest->away[TIER_HOST],
+        .swapped_to_disk = is_restored ? swap->away[TIER_DISK] : rest->away[TIER_DISK],
+        .launches = rest->past.computed + report->computed,
+        .device_us = session->usage.device_time / MICROSECOND,
+        .swap_us = (rest->past.swap_time + swap->time) / MICROSECOND,
+        .swap_bytes_written = rest->past.written + swap->written,
+        .swap_bytes_read = rest->past.read + swap->read,
+        .sleeps = rest->past.sleeps,
+        .saved = rest->has_checkpoint && (is_restored ? swap->is_saved : rest->is_saved)};
+}
+
 /* Adds the session to its devices' totals. Returns the one that it asked for or, if it uses only
  * others, the first of those. */
-static size_t count_session(struct listing *listing, struct session *session) {
-    size_t asked = session->device->about.index, shown = MAX_DEVICES;
+static size_t count_session(struct listing *listing, struct session *session,
+                            const struct msg_session_status *status) {
+    struct error ignored;
+    if (!sleep_find_device(session, &ignored))
+        return session->rest.device_index;
+    size_t asked = session->device->about.index, shown = session->worker ? MAX_DEVICES : asked;
+    listing->devices[asked].swapped_to_host += status->swapped_to_host;
+    listing->devices[asked].swapped_to_disk += status->swapped_to_disk;
+    listing->devices[asked].swap_us +=
+        session->worker ? session->worker->report->swap.time / MICROSECOND : 0;
     if (!session->worker) {
-        listing->devices[asked].waiting++;
+        listing->devices[asked].sleeping += session->rest.phase == PHASE_ASLEEP;
+        listing->devices[asked].waiting += session->rest.phase != PHASE_ASLEEP;
         return asked;
     }
     usage_place(session);
@@ -57,26 +104,39 @@ static size_t count_session(struct listing *listing, struct session *session) {
 }
 
 static void list_session(struct listing *listing, struct session *session, bool visible) {
-    size_t device = count_session(listing, session);
+    uint64_t now = clock_now();
+    struct msg_session_status status = count_work(session, now);
+    status.device = count_session(listing, session, &status);
     if (!visible || listing->session_count == MAX_LISTED_SESSIONS)
         return;
     struct kernel_name *kernel = &listing->kernels[listing->session_count];
     if (session->worker)
         *kernel = worker_kernel(session->worker);
-    listing->sessions[listing->session_count++] = (struct msg_session_status){
-        .id = session->id,
-        .user = user_label(session->user),
-        .name = session->name,
-        .client = session->client,
-        .state = state_of(session),
-        .kernel = kernel->text,
-        .low_priority = session->low_priority,
-        .device = device,
-        .position = session->worker ? 0 : session->ticket.position,
-        .age_ms = uv_now(session->supervisor->loop) - session->since,
-        .memory_used = session->worker ? usage_device_bytes(session) : 0,
-        .launches = session->worker ? session->worker->report->computed : 0,
-        .device_us = session->usage.device_time / MICROSECOND};
+    status.id = session->id;
+    status.user = user_label(session->user);
+    status.name = session->name;
+    status.client = session->client;
+    status.state = state_of(session);
+    status.kernel = kernel->text;
+    status.low_priority = session->low_priority;
+    status.position = list_linked(&session->ticket.node) ? session->ticket.position : 0;
+    status.age_ms = uv_now(session->supervisor->loop) - session->since;
+    status.note = note_on(session, now);
+    listing->sessions[listing->session_count++] = status;
+}
+
+static struct msg_device_status describe_device(struct supervisor *supervisor, size_t index) {
+    const struct device *device = &supervisor->devices.items[index];
+    struct device_totals totals = holdings_total(supervisor, device);
+    return (struct msg_device_status){
+        .index = index,
+        .name = device->about.name,
+        .memory = device->about.memory,
+        .context_memory = totals.contexts,
+        .foreign_memory = totals.foreign,
+        .spares = totals.spares,
+        .device_us = supervisor->sessions.fair_share.device_time[index] / MICROSECOND,
+        .swap_us = supervisor->sessions.swap_time[index] / MICROSECOND};
 }
 
 static struct msg_user_status describe_user(struct supervisor *supervisor,
@@ -102,12 +162,8 @@ static void send_status(struct peer *peer, const struct message *message, struct
     struct sessions *sessions = &supervisor->sessions;
     bool sees_all = peer_is_administrator(peer);
     for (size_t i = 0; i < supervisor->devices.count; i++)
-        listing->devices[i] = (struct msg_device_status){
-            .index = i,
-            .name = supervisor->devices.items[i].about.name,
-            .memory = supervisor->devices.items[i].about.memory,
-            .device_us = sessions->fair_share.device_time[i] / MICROSECOND};
-    struct list *lists[] = {&sessions->admitted, &sessions->waiting};
+        listing->devices[i] = describe_device(supervisor, i);
+    struct list *lists[] = {&sessions->admitted, &sessions->waiting, &sessions->sleeping};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         LIST_EACH (struct session, session, lists[i], node)
             list_session(listing, session,

@@ -3,6 +3,7 @@
 #include "common/base/allocate.h"
 #include "common/os/clock.h"
 #include "common/os/shared_memory.h"
+#include "control.h"
 #include "daemon/common/sandbox.h"
 #include "daemon/common/store.h"
 #include "daemon/worker/checker/checker.h"
@@ -11,8 +12,12 @@
 #include "daemon/worker/link/attachment.h"
 #include "daemon/worker/link/connection.h"
 #include "daemon/worker/link/staging.h"
+#include "daemon/worker/memory/pin.h"
 #include "daemon/worker/memory/pool.h"
 #include "daemon/worker/memory/quota.h"
+#include "daemon/worker/memory/residence.h"
+#include "daemon/worker/requests/kept.h"
+#include "daemon/worker/snapshot/suspend.h"
 #include "daemon/worker/trial/trial.h"
 #include "kernels/run/blas.h"
 
@@ -34,18 +39,24 @@ static request_handler *const handlers[OP_COUNT] = {
 #include "protocol/wire/messages/table.def"
 };
 
+static bool shed_memory(struct session *session, uint64_t now, uint64_t *next) {
+    return pool_shed(session, now, next) || swap_tidy(session, now, next);
+}
+
 static const struct session_hooks hooks = {
     .move_storage = quota_move,
-    .shed_memory = pool_shed,
+    .shed_memory = shed_memory,
+    .admit = residence_admit,
+    .mark_written = kept_mark_written,
     .receive = connection_receive,
     .flush = connection_flush,
-    .proceed = attachment_proceed,
+    .proceed = control_proceed,
     .is_paused = connection_is_paused,
     .quiet_ring = connection_quiet_ring,
     .arm = connection_arm,
     .disarm = connection_disarm,
     .woken = connection_woken,
-    .hear_supervisor = attachment_hear_supervisor,
+    .hear_supervisor = control_hear,
     .send_fatal_error = connection_send_fatal_error,
 };
 
@@ -57,7 +68,9 @@ static void join_layers(void) {
     static const struct backend driver;
     static struct quota quota;
     static struct pool pool;
+    static struct swap swap;
     static struct staging staging;
+    static struct suspension suspension = {.pocket = -1, .client = -1};
     static struct attachment attachment = {.session = &session};
     static struct connection connection = {.session = &session, .handlers = handlers};
     session.hooks = hooks;
@@ -69,6 +82,12 @@ static void join_layers(void) {
     session.staging = &staging;
     session.attachment = &attachment;
     session.connection = &connection;
+    session.swap = &swap;
+    session.suspension = &suspension;
+    swap_init(&swap);
+    attachment_init(&attachment);
+    connection_init(&connection);
+    socket_stream_init(&connection.socket, -1, false);
 }
 
 static cls_status choose_backend(const struct msg_setup *setup, struct error *error) {
@@ -76,6 +95,15 @@ static cls_status choose_backend(const struct msg_setup *setup, struct error *er
         return CLS_OK;
     session.backend = &checker_backend;
     return checker_init(error);
+}
+
+static cls_status open_platform(const struct msg_setup *setup, struct error *error) {
+    if (setup->without_driver) {
+        platform_open_without_driver(&session.platform, setup);
+        return CLS_OK;
+    }
+    return choose_backend(setup, error) ? error->code
+                                        : platform_open(&session.platform, setup, error);
 }
 
 static cls_status expect(enum op op, struct message *message, struct error *error) {
@@ -149,6 +177,9 @@ static cls_status warm_up(const struct msg_setup *setup, struct error *error) {
         context_init_default(&session, error) || queues_init(&session, error) ||
         staging_init(&session, error))
         return error->code;
+    if (is_cpu && session.platform.id && !session.backend->watches_memory)
+        session.platform.devices[session.device->place].maps_in_place =
+            pin_try_mapping(session.context);
     session.attachment->may_be_kept = setup->may_be_kept;
     session.attachment->permanent_objects = objects_alive();
     return tell(OP_done, &(struct msg_done){0}, error);
@@ -161,13 +192,11 @@ static cls_status run(struct error *error) {
     if (message.as.setup.trial)
         return report_trial(&message.as.setup, error);
     if (platform_confine(message.as.setup.confinement, error) ||
-        choose_backend(&message.as.setup, error) ||
-        platform_open(&session.platform, &message.as.setup, error))
+        open_platform(&message.as.setup, error))
         return error->code;
     if (message.as.setup.probe)
         return report_devices(error);
-    if (warm_up(&message.as.setup, error) || expect(OP_attach, &message, error) ||
-        connection_open(&session, socket_stream_take(&control), &message.as.attach, error))
+    if (warm_up(&message.as.setup, error))
         return error->code;
     loop_run(&session);
 }

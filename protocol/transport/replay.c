@@ -34,6 +34,10 @@ void replay_keep(struct replay *replay, const char *bytes, size_t size) {
 ssize_t replay_write(struct replay *replay, struct stream *inner, const struct iovec *parts,
                      int count) {
     ssize_t sent = inner->write(inner, parts, count);
+    if (replay->only_counts) {
+        replay->kept_from = replay->sent += (size_t)GREATER(sent, 0);
+        return sent;
+    }
     for (size_t left = sent > 0 ? (size_t)sent : 0, piece; left; left -= piece, parts++)
         replay_keep(replay, parts->iov_base, piece = LESSER(left, parts->iov_len));
     return sent;

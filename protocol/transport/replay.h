@@ -15,6 +15,7 @@ struct replay {
     uint64_t received, sent;
     uint64_t kept_from; /* the oldest byte that is still here */
     char *kept;
+    bool only_counts; /* what replay_write sends, for a link that is only ever closed in order */
 };
 
 /* False when memory runs out. */

@@ -86,6 +86,12 @@ void ring_stream_init(struct ring_stream *ring, struct ring_memory *memory,
                                  .out_bytes = memory->bytes[!reads]};
 }
 
+void ring_stream_catch_up(struct ring_stream *ring) {
+    ring->consumed = ring->in->consumed;
+    ring->claimed = ring->written = ring->out->written;
+    ring->peer_consumed = ring->out->consumed;
+}
+
 bool ring_arm(struct ring_stream *ring) {
     atomic_store(&ring->in->reader_asleep, 1);
     return atomic_load(&ring->in->written) == ring->consumed && !ring->ended;
@@ -102,4 +108,14 @@ void ring_answer(struct ring_stream *ring) {
         continue;
     if (got == 0 || errno != EAGAIN)
         ring->ended = true;
+}
+
+bool ring_pass_descriptor(struct socket_stream *socket, int fd, uint64_t deadline) {
+    ssize_t sent;
+    socket->attached = fd;
+    while ((sent = socket->stream.write(&socket->stream, &(struct iovec){"", 1}, 1)) < 0 &&
+           errno == EAGAIN && socket_wait(socket->stream.fd, SOCKET_WRITE, deadline))
+        continue;
+    socket->attached = -1;
+    return sent > 0;
 }

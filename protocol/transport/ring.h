@@ -53,6 +53,9 @@ struct ring_stream {
 void ring_stream_init(struct ring_stream *ring, struct ring_memory *memory,
                       enum ring_direction reads, struct socket_stream *socket);
 
+/* For a reader and writer who carry on from where others stopped. */
+void ring_stream_catch_up(struct ring_stream *ring);
+
 /* Safe from any thread. Asking for the next bytes too lets their cache miss overlap with the
  * count's. */
 static inline bool ring_readable(struct ring_stream *ring) {
@@ -65,5 +68,8 @@ static inline bool ring_readable(struct ring_stream *ring) {
 /* Asks the peer to ring the doorbell at its next write. False if there are bytes already. */
 bool ring_arm(struct ring_stream *ring);
 void ring_disarm(struct ring_stream *ring);
+/* A ring cannot carry a descriptor, so that goes on a socket with one byte. With `fd` -1, the byte
+ * goes alone, and so ends a list of them. False if it cannot be sent in time. */
+bool ring_pass_descriptor(struct socket_stream *socket, int fd, uint64_t deadline);
 /* Reads what has come on the socket: doorbells, descriptors, or its end. */
 void ring_answer(struct ring_stream *ring);

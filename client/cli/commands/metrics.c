@@ -15,6 +15,7 @@ struct metric {
 #define OF_DAEMON(field) offsetof(struct msg_daemon_status, field)
 #define OF_DEVICE(field) offsetof(struct msg_device_status, field)
 #define OF_USER(field) offsetof(struct msg_user_status, field)
+#define OF_SESSION(field) offsetof(struct msg_session_status, field)
 
 static const struct metric daemon_metrics[] = {
     {"uptime_seconds", "Time since the daemon started.", OF_DAEMON(uptime_ms), 1e-3},
@@ -26,6 +27,16 @@ static const struct metric daemon_metrics[] = {
 static const struct metric device_metrics[] = {
     {"device_memory_bytes", "The device's memory.", OF_DEVICE(memory), 1},
     {"device_memory_used_bytes", "Memory that sessions' arrays hold.", OF_DEVICE(memory_used), 1},
+    {"device_context_bytes", "Memory that workers' contexts are reckoned to hold.",
+     OF_DEVICE(context_memory), 1},
+    {"device_foreign_bytes", "Memory that other programs are known to hold.",
+     OF_DEVICE(foreign_memory), 1},
+    {"device_swapped_host_bytes", "Its arrays that are in host memory.", OF_DEVICE(swapped_to_host),
+     1},
+    {"device_swapped_disk_bytes", "Its arrays that are on disk.", OF_DEVICE(swapped_to_disk), 1},
+    {"device_swap_seconds_total", "Time spent moving its arrays.", OF_DEVICE(swap_us), 1e-6},
+    {"device_spares", "Workers that wait for a session.", OF_DEVICE(spares), 1},
+    {"device_sleeping_sessions", "Sessions that sleep.", OF_DEVICE(sleeping), 1},
     {"device_sessions", "Sessions on the device.", OF_DEVICE(sessions), 1},
     {"device_waiting_sessions", "Clients that wait for a turn.", OF_DEVICE(waiting), 1},
     {"device_busy_seconds_total", "Time with work on the device.", OF_DEVICE(device_us), 1e-6},
@@ -38,6 +49,15 @@ static const struct metric user_metrics[] = {
     {"user_device_memory_bytes", "Device memory that the user holds.", OF_USER(memory_used), 1},
     {"user_host_memory_bytes", "Host memory of the user's workers.", OF_USER(host_memory_used), 1},
     {"user_device_seconds_total", "Device time charged to the user.", OF_USER(device_us), 1e-6},
+};
+
+static const struct metric session_metrics[] = {
+    {"session_device_bytes", "Its arrays that are on a device.", OF_SESSION(memory_used), 1},
+    {"session_swapped_host_bytes", "Its arrays that are in host memory.",
+     OF_SESSION(swapped_to_host), 1},
+    {"session_swapped_disk_bytes", "Its arrays that are on disk.", OF_SESSION(swapped_to_disk), 1},
+    {"session_idle_seconds", "Time since it last had work.", OF_SESSION(idle_ms), 1e-3},
+    {"session_swap_seconds_total", "Time spent moving its arrays.", OF_SESSION(swap_us), 1e-6},
 };
 
 static void print_heading(const struct metric *metric) {
@@ -83,6 +103,15 @@ static void print_metrics(const struct msg_daemon_status *status) {
             print_sample(&user_metrics[i], &status->users.items[j], "user",
                          status->users.items[j].name);
     }
+    for (size_t i = 0; i < COUNT_OF(session_metrics); i++) {
+        print_heading(&session_metrics[i]);
+        for (size_t j = 0; j < status->sessions.count; j++) {
+            char labels[64];
+            const struct msg_session_status *session = &status->sessions.items[j];
+            snprintf(labels, sizeof labels, "session=\"%" PRIu64 "\",user", session->id);
+            print_sample(&session_metrics[i], session, labels, session->user);
+        }
+    }
 }
 
 static int metrics_main(int argc, char **argv) {
@@ -90,7 +119,7 @@ static int metrics_main(int argc, char **argv) {
     if (optind < argc)
         cli_usage_error("metrics takes no arguments");
     struct kept_message *reply;
-    cls_status status = status_fetch(true, &reply);
+    cls_status status = status_fetch(false, &reply);
     if (status)
         return cli_report(status);
     print_metrics(&reply->message.as.daemon_status);
@@ -101,5 +130,5 @@ static int metrics_main(int argc, char **argv) {
 const struct cli_command command_metrics = {
     "metrics", "print the status for Prometheus",
     "usage: clserve metrics\n\n"
-    "Prints the devices' and users' figures in Prometheus's text format.\n",
+    "Prints the figures of devices, users and sessions in Prometheus's text format.\n",
     metrics_main, ASKS_DAEMON};

@@ -44,12 +44,16 @@ struct view {
 };
 
 static void print_devices(const struct view *view) {
-    fprintf(view->out, "DEVICE SESSIONS WAITING  USED MiB   ALL MiB   DEVICE s %sNAME\n",
-            view->busy);
+    fprintf(
+        view->out,
+        "DEVICE SESSIONS WAITING ASLEEP  USED MiB CONTEXTS   OTHERS   ALL MiB   DEVICE s %sNAME\n",
+        view->busy);
     for (size_t i = 0; i < view->now->devices.count; i++) {
         const struct msg_device_status *device = &view->now->devices.items[i];
-        fprintf(view->out, "%6" PRIu64 " %8" PRIu64 " %7" PRIu64 " %9.0f %9.0f ", device->index,
-                device->sessions, device->waiting, mebibytes(device->memory_used),
+        fprintf(view->out, "%6" PRIu64 " %8" PRIu64 " %7" PRIu64 " %6" PRIu64 " ", device->index,
+                device->sessions, device->waiting, device->sleeping);
+        fprintf(view->out, "%9.0f %8.0f %8.0f %9.0f ", mebibytes(device->memory_used),
+                mebibytes(device->context_memory), mebibytes(device->foreign_memory),
                 mebibytes(device->memory));
         put_time(view->out, device->device_us,
                  i < view->before->devices.count ? view->before->devices.items[i].device_us
@@ -81,8 +85,9 @@ static void print_users(const struct view *view) {
 
 static void print_sessions(const struct view *view) {
     fprintf(view->out,
-            "\n   SESSION USER         STATE      DEV  AGE s  USED MiB   DEVICE s %sNAME         "
-            "CLIENT       KERNEL\n",
+            "\n   SESSION USER         STATE      DEV  AGE s IDLE s  USED MiB  HOST MiB  DISK MiB  "
+            "SWAP s"
+            "   DEVICE s %sNAME         CLIENT       KERNEL\n",
             view->busy);
     for (size_t i = 0; i < view->now->sessions.count; i++) {
         const struct msg_session_status *session = &view->now->sessions.items[i];
@@ -98,13 +103,22 @@ static void print_sessions(const struct view *view) {
         fprintf(view->out, "%10" PRIu64 " ", session->id);
         put_cell(view->out, session->user, 12);
         put_cell(view->out, state, 10);
-        fprintf(view->out, "%3" PRIu64 " %6" PRIu64 " %9.0f ", session->device,
-                session->age_ms / 1000, mebibytes(session->memory_used));
+        fprintf(view->out, "%3" PRIu64 " %6" PRIu64 " %6" PRIu64 " ", session->device,
+                session->age_ms / 1000, session->idle_ms / 1000);
+        fprintf(view->out, "%9.0f %9.0f %9.0f %7.1f ", mebibytes(session->memory_used),
+                mebibytes(session->swapped_to_host), mebibytes(session->swapped_to_disk),
+                (double)session->swap_us / 1e6);
         put_time(view->out, session->device_us, earlier, view->between_ms);
         put_cell(view->out, session->name, 12);
         put_cell(view->out, session->client, 12);
         cli_put_text(view->out, *session->kernel ? session->kernel : "-", false);
+        fputs(session->saved ? " (saved)" : "", view->out);
         fputs(session->low_priority ? " (low priority)\n" : "\n", view->out);
+        if (*session->note) {
+            fprintf(view->out, "%11s", "");
+            cli_put_text(view->out, session->note, false);
+            fputc('\n', view->out);
+        }
     }
 }
 

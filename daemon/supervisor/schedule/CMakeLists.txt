@@ -1,4 +1,4 @@
 clserve_layer(
-  SOURCES admission.c fair_share.c starts.c
+  SOURCES admission.c budget.c fair_share.c starts.c
   USES common/base
   LINKS m)

@@ -29,7 +29,7 @@ void causes_record(const struct session *session, const struct error *error) {
     struct msg_error message = error_to_message(error, false);
     message_destroy(cause->error);
     *cause = (struct cause){session->id, session->user, message_create(OP_error, &message),
-                            session->worker->blame};
+                            session->worker ? session->worker->blame : BLAME_SESSION};
 }
 
 void query_cause(struct peer *peer, const struct message *message) {

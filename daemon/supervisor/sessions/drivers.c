@@ -170,7 +170,7 @@ static void start_probe(struct supervisor *supervisor, size_t index,
     driver->library = surveyed->library;
     driver->index = index;
     driver->surveyed = surveyed;
-    if (!worker_start(supervisor, driver, NULL, NULL, &events, driver, &worker, &error))
+    if (!worker_start(supervisor, (struct worker_order){driver}, &events, driver, &worker, &error))
         supervisor->devices.probes++;
     else if (!surveyed->devices.count)
         surveyed->fault = error;

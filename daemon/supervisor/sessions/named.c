@@ -11,6 +11,7 @@
 #include <string.h>
 
 #define CONTENDER_TICK_MS 100
+#define MAX_NAMED_PER_USER 4096
 /* Most waits are for a client that is just closing, and not worth a message. */
 #define QUIET_WAIT_MS 300
 /* How long a client whose link has dropped goes ahead of one that was already waiting. */
@@ -22,17 +23,14 @@ static const struct msg_hello *hello_of(const struct peer *peer) {
 
 struct session *named_find(struct supervisor *supervisor, const struct user *user,
                            const char *name) {
-    struct sessions *sessions = &supervisor->sessions;
-    struct list *lists[] = {&sessions->admitted, &sessions->waiting};
-    for (size_t i = 0; i < COUNT_OF(lists) && *name; i++)
-        LIST_EACH (struct session, session, lists[i], node)
-            if (session->user == user && !strcmp(session->name, name))
-                return session;
+    SESSIONS_EACH (session, supervisor)
+        if (*name && session->user == user && !strcmp(session->name, name))
+            return session;
     return NULL;
 }
 
 static bool client_has_left(const struct session *session) {
-    return session->attachment && session->worker->report->client_left;
+    return session->attachment && session->worker && session->worker->report->client_left;
 }
 
 cls_status named_tell_displaced(const char *name, struct error *error) {
@@ -40,9 +38,10 @@ cls_status named_tell_displaced(const char *name, struct error *error) {
                      name);
 }
 
-static cls_status check_device(struct peer *peer, const struct session *session,
-                               struct error *error) {
+static cls_status check_device(struct peer *peer, struct session *session, struct error *error) {
     const struct msg_hello *hello = hello_of(peer);
+    if (!sleep_find_device(session, error))
+        return error->code;
     if (!*hello->device && !hello->check)
         return CLS_OK;
     const struct device *asked = devices_choose(peer->supervisor, hello, error);
@@ -62,13 +61,22 @@ static const char *vacate(struct session *session, bool take_over) {
         return "another client is working in it; --take-over, or take_over, displaces that client";
     if (session->peer)
         session_displace(session);
+    bool awaits_link = session->client_state == CLIENT_ATTACHED && !may_displace &&
+                       uv_now(session->supervisor->loop) < session->resumable_until;
+    if (awaits_link)
+        return "its client has lost its link, and may come back";
+    if (session->client_state != CLIENT_NONE && session->rest.phase != PHASE_AWAKE) {
+        session->rest.has_work = true;
+        session->supervisor->hooks->plan_room(session->supervisor, false);
+        return "it is waking";
+    }
     if (session->client_state == CLIENT_ATTACHED) {
-        if (!may_displace && uv_now(session->supervisor->loop) < session->resumable_until)
-            return "its client has lost its link, and may come back";
         session->attachment++;
         session->client_state = CLIENT_CLEARING;
         worker_send(session->worker, OP_clear, &(struct msg_clear){}, -1);
     }
+    if (session->client_state == CLIENT_CLEARING && session->worker->report->swap.is_moving)
+        return "what it keeps is being saved";
     if (session->client_state == CLIENT_CLEARING)
         return "the work that its last client left is still running; `clserve end` stops it";
     return NULL;
@@ -87,6 +95,17 @@ static void keep_waiting(struct peer *peer, const char *obstacle) {
     }
 }
 
+static cls_status check_count(const struct peer *peer, struct error *error) {
+    size_t count = 0;
+    SESSIONS_EACH (session, peer->supervisor)
+        count += session->user == peer->user && *session->name;
+    if (count < MAX_NAMED_PER_USER)
+        return CLS_OK;
+    return error_set(error, CLS_E_LIMIT,
+                     "a user may have at most %d named sessions; `clserve end` deletes one",
+                     MAX_NAMED_PER_USER);
+}
+
 static void contend(struct peer *peer) {
     struct session *session = named_find(peer->supervisor, peer->user, hello_of(peer)->name);
     struct error error;
@@ -102,6 +121,8 @@ static void contend(struct peer *peer) {
     list_remove(&peer->in_contenders);
     if (session)
         session_attach(session, peer);
+    else if (check_count(peer, &error))
+        peer_dismiss(peer, &error);
     else
         session_create(peer);
 }
@@ -158,19 +179,20 @@ static bool is_awaited(struct session *session) {
 void named_check(struct session *session, bool working) {
     double limit = session->supervisor->config.session_idle_seconds;
     bool awaits_link = session->link_was_lost && session->client_state == CLIENT_ATTACHED;
-    uint64_t limit_ms = awaits_link ? resumption_patience_ms(session) : milliseconds(limit);
+    uint64_t limit_ms =
+        GREATER(milliseconds(limit), awaits_link ? resumption_patience_ms(session) : 0);
     uint64_t now = uv_now(session->supervisor->loop);
     struct error error;
     if (working || is_awaited(session))
         session->idle_since = now;
     if (access_check_standing(session->user, &error)) {
-        worker_kill(session->worker, &error);
+        session_discard(session, &error);
     } else if (now - session->idle_since >= limit_ms) {
         error_format(&error, CLS_E_TIMEOUT, 0,
                      "the session \"%s\" had no client and no work for session_idle_seconds, %g s, "
                      "so its arrays and programs are gone",
                      session->name, limit);
-        worker_kill(session->worker, &error);
+        session_discard(session, &error);
     }
 }
 
@@ -201,11 +223,10 @@ void query_end(struct peer *peer, const struct message *message) {
     error_format(&error, CLS_E_CANCELLED, 0, "the session was ended by %s", peer->user->name);
     /* With an attachment, this is a client that gives up, as at a timeout. */
     session->ended_by_owner = session->user == peer->user && !message->as.end.attachment;
-    if (session->worker) {
-        causes_record(session, &error);
-        worker_kill(session->worker, &error);
-    } else {
-        peer_dismiss(session->peer, &error);
-    }
+    bool keeps_checkpoint = message->as.end.attachment && session->rest.has_checkpoint;
+    if (!keeps_checkpoint)
+        session_discard(session, &error);
+    else
+        sleep_fall_back(session, &error);
     peer_send(peer, OP_done, message->tag, &(struct msg_done){0});
 }

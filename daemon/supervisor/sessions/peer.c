@@ -25,8 +25,10 @@ static void watch(struct peer *peer) {
     size_t unsent = link_unsent(&peer->link);
     bool reads =
         (peer->state <= PEER_CONTROL || peer->state == PEER_LEAVING) && unsent < MAX_UNSENT_BYTES;
-    uv_poll_start(&peer->poll, (reads ? UV_READABLE : UV_DISCONNECT) | (unsent ? UV_WRITABLE : 0),
-                  on_ready);
+    int events = reads ? UV_READABLE : UV_DISCONNECT;
+    if (peer->awaits_request)
+        events |= UV_READABLE;
+    uv_poll_start(&peer->poll, events | (unsent ? UV_WRITABLE : 0), on_ready);
 }
 
 static void on_closed(uv_handle_t *handle) {
@@ -66,6 +68,12 @@ void peer_cut_off(struct peer *peer) {
 
 void peer_set_state(struct peer *peer, enum peer_state state) {
     peer->state = state;
+    peer->was_served |= state == PEER_SERVED;
+    watch(peer);
+}
+
+void peer_await_request(struct peer *peer, bool on) {
+    peer->awaits_request = on;
     watch(peer);
 }
 
@@ -88,23 +96,21 @@ void peer_refuse(struct peer *peer, uint64_t tag, const struct error *error) {
 }
 
 void peer_tell_waiting(struct peer *peer, size_t position, const char *reason) {
-    if (!link_unsent(&peer->link) &&
+    if (!peer->was_served && !link_unsent(&peer->link) &&
         strs_contain(peer->hello->message.as.hello.features, "waiting"))
         peer_send(peer, OP_waiting, 0, &(struct msg_waiting){position, reason});
 }
 
 uint64_t peer_wait_limit(const struct peer *peer) {
     uint64_t wait_ms = peer->hello->message.as.hello.wait_ms;
-    return wait_ms ? peer->greeted_at + LESSER(wait_ms, UINT32_MAX) : 0;
+    bool is_new = !peer->was_served && !peer->hello->message.as.hello.session;
+    return wait_ms && is_new ? peer->greeted_at + LESSER(wait_ms, UINT32_MAX) : 0;
 }
 
 void peer_recheck(struct peer *peer) {
     if (!peer->acts_for && peer->state < PEER_LEAVING)
         access_recheck(&peer->identity);
 }
-
-/* A transient refusal is of this connection alone, so a client that resumes may try again. */
-static void dismiss(struct peer *peer, const struct error *error, bool is_transient);
 
 static void on_timer(uv_timer_t *timer) {
     struct peer *peer = timer->data;
@@ -114,12 +120,12 @@ static void on_timer(uv_timer_t *timer) {
     } else if (peer->state == PEER_GREETING) {
         error_format(&error, CLS_E_TIMEOUT, 0, "no whole greeting came within %g s",
                      peer->supervisor->config.greeting_seconds);
-        dismiss(peer, &error, true);
+        peer_dismiss_for_now(peer, &error);
     } else if (peer->state == PEER_IDENTIFYING) {
         error_format(&error, CLS_E_BUSY, 0,
                      "the machine's directory of accounts has not answered for %d s",
                      IDENTIFYING_SECONDS);
-        dismiss(peer, &error, true);
+        peer_dismiss_for_now(peer, &error);
     } else {
         peer_recheck(peer);
     }
@@ -146,6 +152,10 @@ static void dismiss(struct peer *peer, const struct error *error, bool is_transi
 
 void peer_dismiss(struct peer *peer, const struct error *error) {
     dismiss(peer, error, false);
+}
+
+void peer_dismiss_for_now(struct peer *peer, const struct error *error) {
+    dismiss(peer, error, true);
 }
 
 static void discard_input(struct peer *peer) {
@@ -192,7 +202,7 @@ static void let_in(struct peer *peer, struct user *user) {
     if (++user->connections > (size_t)supervisor->config.connections_per_user) {
         error_format(&error, CLS_E_LIMIT, 0, "%s has reached connections_per_user, which is %lld",
                      user->name, supervisor->config.connections_per_user);
-        dismiss(peer, &error, true);
+        peer_dismiss_for_now(peer, &error);
         return;
     }
     if (peer->identity.local)
@@ -303,6 +313,13 @@ static void receive(struct peer *peer) {
     }
 }
 
+static void wake_session(struct peer *peer) {
+    peer_await_request(peer, false);
+    peer->session->rest.has_work = true;
+    if (!peer->supervisor->stopping || !sleep_can_be_saved(peer->session))
+        sleep_wake(peer->session);
+}
+
 static void on_ready(uv_poll_t *poll, int status, int events) {
     struct peer *peer = poll->data;
     if (status < 0 || events & UV_DISCONNECT) {
@@ -313,6 +330,8 @@ static void on_ready(uv_poll_t *poll, int status, int events) {
         flush(peer);
     if (peer->state == PEER_LEAVING)
         discard_input(peer);
+    else if (peer->awaits_request)
+        wake_session(peer);
     else
         receive(peer);
 }

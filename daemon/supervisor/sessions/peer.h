@@ -33,6 +33,8 @@ struct peer {
     uint64_t greeted_at, leave_by; /* on the loop's clock */
     struct list in_contenders;     /* while it waits for a named session */
     const char *told_reason;       /* for that wait */
+    bool was_served;               /* a worker has had its socket */
+    bool awaits_request;           /* its session sleeps until there is something to read */
     bool link_was_lost;            /* once it is closed: its client did not do that */
 };
 
@@ -50,10 +52,14 @@ uint64_t peer_wait_limit(const struct peer *peer);
 /* Sends it away if it would no longer be let in. */
 void peer_recheck(struct peer *peer);
 void peer_set_state(struct peer *peer, enum peer_state state);
+/* While `on`, its sleeping session is woken when the client sends anything. */
+void peer_await_request(struct peer *peer, bool on);
 /* Ends the connection, with a fatal error unless `error` is NULL or a worker has had the socket.
  * This discards its input, so it is not for a socket that a worker will go on reading. The peer
  * stays valid until the loop's next turn. */
 void peer_dismiss(struct peer *peer, const struct error *error);
+/* The same, with an error that is about this connection alone, so that its client may try again. */
+void peer_dismiss_for_now(struct peer *peer, const struct error *error);
 void peer_close(struct peer *peer);
 /* Ends the connection without reading from it, so a worker that has it misses no byte in between.
  */

@@ -2,6 +2,7 @@
 #include "resumption.h"
 
 #include "causes.h"
+#include "common/os/clock.h"
 #include "common/os/loopback.h"
 #include "endings.h"
 #include "named.h"
@@ -12,6 +13,9 @@
 
 #include <inttypes.h>
 #include <string.h>
+
+/* A named session may be kept for far longer than a program should wait. */
+#define NAMED_PATIENCE_SECONDS 3600
 
 uint64_t resumption_first_attachment(void) {
     uint64_t number = 0;
@@ -34,8 +38,8 @@ bool resumption_has_link_to_lose(const struct peer *peer) {
 
 uint64_t resumption_patience_ms(const struct session *session) {
     const struct config *config = &session->supervisor->config;
-    return milliseconds(
-        GREATER(config->resume_seconds, *session->name ? config->session_idle_seconds : 0));
+    double if_named = LESSER(config->session_idle_seconds, NAMED_PATIENCE_SECONDS);
+    return milliseconds(GREATER(config->resume_seconds, *session->name ? if_named : 0));
 }
 
 /* A relay knows whether its client has closed, and on TCP a proxy may have done so in its place. A
@@ -54,13 +58,19 @@ static cls_status explain_absence(const struct peer *peer, struct error *error) 
     if (!*hello->name)
         return error_set(error, CLS_E_DISCONNECTED,
                          "lost the daemon's session, with its arrays, programs and unfinished "
-                         "work: the daemon no longer has it, as after a restart");
-    bool has_successor = named_find(peer->supervisor, peer->user, hello->name);
+                         "work: the daemon no longer has it, as after a crash");
+    const struct session *successor = named_find(peer->supervisor, peer->user, hello->name);
+    bool has_successor = successor && successor->attachment;
+    if (successor && !has_successor)
+        return error_set(error, CLS_E_DISCONNECTED,
+                         "the session \"%s\" has only what it had saved, so its other arrays, "
+                         "programs and unfinished work are lost, as when the daemon crashes",
+                         hello->name);
     const struct msg_ending *ending = has_successor ? NULL : endings_find(peer->user, hello->name);
     return error_set(error, CLS_E_DISCONNECTED,
                      "the daemon no longer has the session \"%s\", so its arrays, programs and "
                      "unfinished work are lost: %s",
-                     hello->name, ending ? ending->text : "it ended, as at a restart");
+                     hello->name, ending ? ending->text : "it ended, as when the daemon crashes");
 }
 
 static cls_status check_request(const struct peer *peer, const struct session *session,
@@ -71,9 +81,12 @@ static cls_status check_request(const struct peer *peer, const struct session *s
     if (is_same && session->attachment != hello->attachment)
         return *hello->name ? named_tell_displaced(hello->name, error)
                             : explain_absence(peer, error);
-    if (is_same && session->worker->cause.code)
+    if (is_same && session->worker && session->worker->cause.code)
         return (*error = session->worker->cause).code;
-    if (!is_same || session_is_ending(session) || !(*session->name || session->may_resume))
+    bool is_being_saved = is_same && peer->supervisor->stopping && session->restart_only &&
+                          session->rest.phase != PHASE_AWAKE;
+    if (!is_same || session_is_ending(session) ||
+        !(*session->name || session->may_resume || is_being_saved))
         return explain_absence(peer, error);
     /* A greeting can arrive long after its client has given up on it. */
     if (hello->attempt && hello->attempt <= session->attempt)
@@ -87,6 +100,13 @@ void resumption_request(struct peer *peer) {
     struct error error;
     if (check_request(peer, session, &error)) {
         peer_dismiss(peer, &error);
+        return;
+    }
+    if (peer->supervisor->stopping && sleep_can_be_saved(session)) {
+        error_format(&error, CLS_E_UNREACHABLE, 0, "the daemon has saved the session, and stopped");
+        session->rest.must_be_told_by = 0;
+        session->rest.was_told = true;
+        peer_dismiss_for_now(peer, &error);
         return;
     }
     if (session->peer)
@@ -103,24 +123,19 @@ void resumption_await(struct session *session, const struct peer *peer) {
     session->link_was_lost = peer->link_was_lost;
     log_line(peer->link_was_lost ? LEVEL_INFO : LEVEL_DEBUG, "session %" PRIu64 ": its link %s",
              session->id, peer->link_was_lost ? "is lost" : "was closed");
-    session_set_freeing(session, !peer->link_was_lost && session_holds_much(session));
-}
-
-static bool has_rival(const struct session *session, struct list *sessions) {
-    LIST_EACH (struct session, other, sessions, node)
-        if (other->device->driver == session->device->driver &&
-            (other->peer || usage_is_working(other)) && other != session)
-            return true;
-    return false;
+    session_set_freeing(session,
+                        session->worker && !peer->link_was_lost && session_holds_much(session));
 }
 
 /* A forwarder closes the connection both when its client has gone and when its own link has. So
- * such a session is kept only while it costs nobody anything. */
-static bool may_stay_though_closed(const struct session *session) {
-    struct sessions *sessions = &session->supervisor->sessions;
-    bool computes = session->usage.busy || session->worker->report->stuck_since;
-    return session->is_forwarded && !computes && !has_rival(session, &sessions->admitted) &&
-           !has_rival(session, &sessions->waiting);
+ * such a session is kept, but it leaves the device at once. False if it cannot. */
+static bool make_way(struct session *session) {
+    const struct rest *rest = &session->rest;
+    if (rest->phase == PHASE_AWAKE && clock_now() < rest->retry_at)
+        return false;
+    if (rest->phase == PHASE_AWAKE)
+        session->supervisor->hooks->sleep_by_force(session);
+    return true;
 }
 
 void resumption_check(struct session *session) {
@@ -130,11 +145,10 @@ void resumption_check(struct session *session) {
     struct error error;
     if (access_check_standing(session->user, &error)) {
         session_finish(session, &error);
-    } else if (is_past_closing && !may_stay_though_closed(session)) {
+    } else if (is_past_closing && !(session->is_forwarded && make_way(session))) {
         error_format(&error, CLS_E_DISCONNECTED, 0,
                      "lost the session and its arrays: its connection was closed, as when a client "
-                     "exits, so the device was freed. Through a proxy or a forwarded port, use a "
-                     "named session");
+                     "exits, so the device was freed. Through a proxy, use a named session");
         causes_record(session, &error);
         session_finish(session, NULL);
     } else if (absence_ms >= milliseconds(limit)) {
@@ -143,7 +157,5 @@ void resumption_check(struct session *session) {
                      "resume_seconds, %g s",
                      limit);
         session_finish(session, &error);
-    } else if (is_past_closing) {
-        session_set_freeing(session, false);
     }
 }

@@ -20,5 +20,5 @@ uint64_t resumption_wait_ms(const struct peer *peer);
 void resumption_request(struct peer *peer);
 /* Keeps an unnamed session for this peer to come back to. */
 void resumption_await(struct session *session, const struct peer *peer);
-/* Ends such a session if its time is up, it has to make way, or its user is barred. */
+/* Ends such a session if its time is up, its client has gone, or its user is barred. */
 void resumption_check(struct session *session);

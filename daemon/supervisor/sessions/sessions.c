@@ -1,5 +1,6 @@
 /* A session's life: its request, its worker, the hand-over of its socket, and its end. */
 #include "causes.h"
+#include "common/os/clock.h"
 #include "endings.h"
 #include "named.h"
 #include "peer.h"
@@ -19,6 +20,7 @@
 #define RESET_MS 500
 
 const struct error daemon_stopped = {CLS_E_DISCONNECTED, .text = "the daemon was stopped"};
+const struct error daemon_stopping = {CLS_E_UNREACHABLE, .text = "the daemon is stopping"};
 
 void sessions_init(struct supervisor *supervisor) {
     struct sessions *sessions = &supervisor->sessions;
@@ -46,7 +48,9 @@ void sessions_warm_up(struct supervisor *supervisor) {
 static void destroy(struct session *session, const struct error *cause) {
     struct peer *peer = session->peer;
     list_remove(&session->node);
+    list_remove(&session->in_all);
     list_remove(&session->ticket.node);
+    sleep_release(session);
     free(session);
     if (peer) {
         peer->session = NULL;
@@ -58,10 +62,32 @@ void session_request(struct peer *peer) {
     const struct msg_hello *hello = &peer->hello->message.as.hello;
     if (hello->session)
         resumption_request(peer);
+    else if (peer->supervisor->stopping)
+        peer_dismiss(peer, &daemon_stopping);
     else if (*hello->name)
         named_request(peer);
     else
         session_create(peer);
+}
+
+uint64_t session_next_id(struct supervisor *supervisor) {
+    while (session_find(supervisor, ++supervisor->sessions.last_id))
+        continue;
+    return supervisor->sessions.last_id;
+}
+
+struct session *session_allocate(struct supervisor *supervisor, struct user *user, uint64_t id) {
+    struct session *session = malloc(sizeof *session);
+    if (!session)
+        return NULL;
+    *session = (struct session){.supervisor = supervisor,
+                                .id = id,
+                                .user = user,
+                                .since = uv_now(supervisor->loop),
+                                .rest = {.active_at = clock_now(), .pocket = -1, .client = -1},
+                                .files.fds = {-1, -1}};
+    list_append(&supervisor->sessions.all, &session->in_all);
+    return session;
 }
 
 void session_create(struct peer *peer) {
@@ -70,41 +96,31 @@ void session_create(struct peer *peer) {
     struct error error;
     const struct device *device = devices_choose(supervisor, hello, &error);
     struct session *session = NULL;
-    if (supervisor->stopping)
-        error_format(&error, CLS_E_UNREACHABLE, 0, "the daemon is stopping");
-    else if (device && !(session = malloc(sizeof *session)))
+    if (device &&
+        !(session = session_allocate(supervisor, peer->user, session_next_id(supervisor))))
         (void)error_no_memory(&error);
     if (!session) {
         peer_dismiss(peer, &error);
         return;
     }
-    *session = (struct session){
-        .supervisor = supervisor,
-        .id = ++supervisor->sessions.last_id,
-        .user = peer->user,
-        .device = device,
-        .ticket = {.applicant = &peer->user->admission, .device = device->about.index},
-        .peer = peer,
-        .since = uv_now(supervisor->loop),
-        .low_priority = hello->low_priority};
+    session->device = device;
+    session->ticket =
+        (struct ticket){.applicant = &peer->user->admission, .device = device->about.index};
+    session->peer = peer;
+    session->low_priority = hello->low_priority;
     snprintf(session->name, sizeof session->name, "%s", hello->name);
     snprintf(session->client, sizeof session->client, "%s",
              *hello->client ? hello->client : "unnamed client");
     peer->session = session;
     list_append(&supervisor->sessions.waiting, &session->node);
     list_append(&supervisor->sessions.admission.tickets, &session->ticket.node);
-    LIST_EACH (struct session, other, &supervisor->sessions.admitted, node)
-        if (other->may_resume && !other->peer)
-            resumption_check(other);
     admission_run(supervisor);
 }
 
 struct session *session_find(struct supervisor *supervisor, uint64_t id) {
-    struct list *lists[] = {&supervisor->sessions.admitted, &supervisor->sessions.waiting};
-    for (size_t i = 0; i < COUNT_OF(lists); i++)
-        LIST_EACH (struct session, session, lists[i], node)
-            if (session->id == id)
-                return session;
+    SESSIONS_EACH (session, supervisor)
+        if (session->id == id)
+            return session;
     return NULL;
 }
 
@@ -134,6 +150,7 @@ void session_displace(struct session *session) {
     former->session = NULL;
     session->peer = NULL;
     session->idle_since = uv_now(session->supervisor->loop);
+    sleep_lose_client(session);
     (void)named_tell_displaced(session->name, &error);
     /* The worker reads the old socket until it hears of the new one. To dismiss a peer that it
      * serves would discard input meanwhile, and leave holes in its requests. */
@@ -146,8 +163,22 @@ void session_displace(struct session *session) {
 void session_attach(struct session *session, struct peer *peer) {
     session->peer = peer;
     peer->session = session;
-    if (session->worker && session->worker->ready)
+    if (session->rest.phase == PHASE_ASLEEP)
+        sleep_wake(session);
+    else if (session->rest.phase == PHASE_AWAKE && session->worker && session->worker->ready)
         session_hand_over(session);
+}
+
+/* Whether, and when, its client can come back to it. */
+static void settle_resuming(struct session *session, const struct peer *peer) {
+    bool outlasts_restart = swap_files_are_durable() &&
+                            session->device->about.index != CHECKER_DEVICE &&
+                            strs_contain(peer->hello->message.as.hello.features, "restart");
+    session->may_resume =
+        !*session->name && resumption_is_wanted(peer) && resumption_has_link_to_lose(peer);
+    session->restart_only = outlasts_restart && !*session->name && !session->may_resume;
+    if (*session->name || session->may_resume || session->restart_only)
+        session->attachment = resumption_first_attachment();
 }
 
 void session_hand_over(struct session *session) {
@@ -160,14 +191,14 @@ void session_hand_over(struct session *session) {
     }
     bool first = !session->attachment, resumes = hello->session;
     if (first)
-        session->may_resume =
-            !*session->name && resumption_is_wanted(peer) && resumption_has_link_to_lose(peer);
-    if (first && (*session->name || session->may_resume))
-        session->attachment = resumption_first_attachment();
+        settle_resuming(session, peer);
     session->attempt = hello->attempt;
     session->is_forwarded = session->attachment && resumption_is_forwarded(peer);
     session->client_state = CLIENT_ATTACHED;
     session->worker->report->client_left = false;
+    session->rest.active_at = clock_now();
+    if (*session->name || session->supervisor->config.swap_always)
+        swap_files_send(session);
     worker_send(
         session->worker, OP_attach,
         &(struct msg_attach){.session = session->id,
@@ -176,6 +207,8 @@ void session_hand_over(struct session *session) {
                              .features = hello->features,
                              .attachment = session->attachment,
                              .named = *session->name,
+                             .restart_only = session->restart_only,
+                             .about = *session->name ? sleep_describe(session) : NULL,
                              .resume_ms = session->attachment ? resumption_patience_ms(session) : 0,
                              .forwarded = session->is_forwarded,
                              .resume = resumes,
@@ -183,20 +216,29 @@ void session_hand_over(struct session *session) {
                              .former = first ? endings_find(session->user, session->name) : NULL},
         peer->socket.stream.fd);
     peer_set_state(peer, PEER_SERVED);
+    if (!resumes)
+        endings_open(session->user, session->name);
     if (!first) {
         log_line(LEVEL_INFO, "session %" PRIu64 ": %s", session->id,
                  resumes ? "resumed" : "attached again");
         return;
     }
-    endings_open(session->user, session->name);
-    usage_send_limits(session);
     log_line(LEVEL_INFO, "session %" PRIu64 ": %s (%s) on device %" PRIu64 ", worker %d",
              session->id, session->user->name, session->client, session->device->about.index,
              session->worker->child.process.pid);
     spares_want(session->supervisor, session->user, session->device, SPARE_DELAY_MS);
 }
 
-/* Call once its worker has gone, or has nothing of it left. */
+void session_leave_device(struct session *session) {
+    session->supervisor->sessions.swap_time[session->device->about.index] +=
+        session->worker->report->swap.time;
+    usage_end(session);
+    session->user->admission.sessions--;
+    session_set_freeing(session, false);
+    session->worker = NULL;
+}
+
+/* Call once it has no worker, or one that has nothing of it left. */
 static void conclude(struct session *session, const struct error *cause) {
     struct supervisor *supervisor = session->supervisor;
     log_line(cause && cause->code == CLS_E_CRASHED ? LEVEL_WARNING : LEVEL_INFO,
@@ -205,23 +247,38 @@ static void conclude(struct session *session, const struct error *cause) {
              cause ? cause->text : "");
     if (cause)
         causes_record(session, cause);
-    if (session->attachment && *session->name)
+    if (*session->name && (session->attachment || session->rest.has_checkpoint))
         endings_close(session->user, session->name, cause, !session->ended_by_owner);
-    usage_end(session);
-    session->user->admission.sessions--;
-    session_set_freeing(session, false);
+    if (session->worker)
+        session_leave_device(session);
     destroy(session, cause);
     named_advance(supervisor);
+}
+
+/* Its worker is ready. */
+static void begin(struct session *session) {
+    usage_send_limits(session);
+    if (session->rest.phase == PHASE_WAKING)
+        sleep_restore(session);
+    else
+        session_hand_over(session);
 }
 
 static void on_message(struct worker *worker, const struct message *message) {
     struct session *session = worker->owner;
     if (!worker->ready) {
-        session_hand_over(session);
+        worker->ready = true;
+        begin(session);
+    } else if (sleep_hear(session, message)) {
+        return;
+    } else if (message->op == OP_room) {
+        usage_hear_room(session, &message->as.room);
     } else if (message->op == OP_leave) {
         if (session->may_resume && !session->peer)
             session_finish(session, NULL);
         session->may_resume = false;
+    } else if (message->op != OP_done) {
+        return;
     } else if (session->is_resetting) {
         if (spares_keep(worker))
             conclude(session, NULL);
@@ -235,36 +292,50 @@ static void on_message(struct worker *worker, const struct message *message) {
 
 static void on_gone(struct worker *worker) {
     struct session *session = worker->owner;
+    const struct error *cause = worker->cause.code ? &worker->cause : NULL;
     if (session->is_resetting)
         spares_want(session->supervisor, session->user, session->device, 0);
-    conclude(session, worker->cause.code ? &worker->cause : NULL);
+    if (!sleep_outlive_worker(session, cause))
+        conclude(session, cause);
 }
 
-void session_admit(struct session *session) {
+static cls_status find_worker(struct session *session, bool without_driver, struct error *error) {
     static const struct worker_events events = {on_message, on_gone};
     struct supervisor *supervisor = session->supervisor;
-    struct error error;
-    if (!usage_begin(session)) {
-        error_format(&error, CLS_E_SYSTEM, 0, "the daemon is out of memory or descriptors");
-        destroy(session, &error);
-        return;
-    }
+    if (!usage_begin(session))
+        return error_set(error, CLS_E_SYSTEM, "the daemon is out of memory or descriptors");
     struct worker *worker = spares_take(supervisor, session->user, session->device);
-    if (!worker && worker_start(supervisor, session->device->driver, session->device, session->user,
-                                &events, session, &worker, &error)) {
+    struct worker_order order = {session->device->driver, session->device, session->user,
+                                 without_driver};
+    if (!worker && worker_start(supervisor, order, &events, session, &worker, error)) {
         usage_end(session);
-        destroy(session, &error);
-        return;
+        return error->code;
     }
     worker->events = &events;
     worker->owner = session;
     session->worker = worker;
-    session->since = uv_now(supervisor->loop);
+    return CLS_OK;
+}
+
+void session_admit(struct session *session, bool without_driver) {
+    struct supervisor *supervisor = session->supervisor;
+    struct error error;
+    bool is_waking = session->rest.phase == PHASE_WAKING;
+    if (find_worker(session, without_driver, &error)) {
+        if (is_waking)
+            sleep_put_off(session, &error);
+        else
+            destroy(session, &error);
+        return;
+    }
+    if (!is_waking)
+        session->since = uv_now(supervisor->loop);
     session->user->admission.sessions++;
     list_remove(&session->node);
     list_append(&supervisor->sessions.admitted, &session->node);
-    if (worker->ready)
-        session_hand_over(session);
+    supervisor->hooks->plan_room(supervisor, true);
+    if (session->worker->ready)
+        begin(session);
 }
 
 static void on_slow_reset(uv_timer_t *timer) {
@@ -297,6 +368,11 @@ bool session_holds_much(const struct session *session) {
 
 void session_finish(struct session *session, const struct error *cause) {
     session->may_resume = false;
+    session->is_discarded |= !*session->name;
+    if (!session->worker) {
+        conclude(session, cause);
+        return;
+    }
     if (cause)
         causes_record(session, cause);
     bool resets = !cause && begin_reset(session);
@@ -312,6 +388,26 @@ void session_finish(struct session *session, const struct error *cause) {
     spares_want(session->supervisor, session->user, session->device, 0);
 }
 
+void session_discard(struct session *session, const struct error *cause) {
+    session->is_discarded = true;
+    if (!session->worker) {
+        conclude(session, cause);
+        return;
+    }
+    if (cause)
+        causes_record(session, cause);
+    worker_kill(session->worker, cause);
+}
+
+/* For a client that went, or was sent away, before a worker took it. */
+static void lose_unserved_peer(struct session *session) {
+    bool needs_no_worker = !session->worker && !session->rest.has_work;
+    if (session->rest.phase == PHASE_WAKING && needs_no_worker)
+        sleep_again(session);
+    else if (session->rest.phase == PHASE_WAKING && session->worker && !session->rest.is_whole)
+        worker_kill(session->worker, NULL);
+}
+
 void session_lose_peer(struct peer *peer, const struct error *cause) {
     struct session *session = peer->session;
     list_remove(&peer->in_contenders);
@@ -319,13 +415,21 @@ void session_lose_peer(struct peer *peer, const struct error *cause) {
         return;
     peer->session = NULL;
     session->peer = NULL;
+    bool is_awake = session->rest.phase == PHASE_AWAKE;
     bool is_named = session->attachment && *session->name;
     bool may_come_back = !cause && (is_named || (session->may_resume && resumption_wait_ms(peer)));
-    if (!session->worker)
+    if (!is_awake && !peer->was_served) {
+        lose_unserved_peer(session);
+        return;
+    }
+    sleep_lose_client(session);
+    if (is_awake && !session->worker)
         destroy(session, NULL);
+    else if (session->supervisor->stopping && !is_awake && sleep_can_be_saved(session))
+        sleep_expect_return(session);
     else if (!may_come_back)
         session_finish(session, cause);
-    else if (session->supervisor->stopping)
+    else if (session->supervisor->stopping && !sleep_can_be_saved(session))
         session_finish(session, is_named ? &daemon_stopped : NULL);
     else if (is_named)
         named_detach(session, peer);
@@ -334,18 +438,17 @@ void session_lose_peer(struct peer *peer, const struct error *cause) {
 }
 
 void sessions_stop(struct supervisor *supervisor) {
-    struct error error;
-    error_format(&error, CLS_E_UNREACHABLE, 0, "the daemon is stopping");
     LIST_EACH (struct peer, peer, &supervisor->peers, node)
         if (peer->state == PEER_WAITING)
-            peer_dismiss(peer, &error);
-    /* No client can come back to these. */
-    LIST_EACH (struct session, session, &supervisor->sessions.admitted, node)
-        if (!session->peer)
-            worker_kill(session->worker, *session->name ? &daemon_stopped : NULL);
+            peer_dismiss_for_now(peer, &daemon_stopping);
+    SESSIONS_EACH (session, supervisor)
+        if (!session->peer && !sleep_can_be_saved(session))
+            session_discard(session, *session->name ? &daemon_stopped : NULL);
     spares_stop(supervisor);
 }
 
 void sessions_release(struct supervisor *supervisor) {
+    SESSIONS_EACH (session, supervisor)
+        free(session);
     causes_release(&supervisor->sessions);
 }

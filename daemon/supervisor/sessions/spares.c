@@ -42,9 +42,14 @@ static void on_gone(struct worker *worker) {
 
 static const struct worker_events events = {on_message, on_gone};
 
+bool spares_include(const struct worker *worker) {
+    return worker->events == &events;
+}
+
+/* With `user` NULL, anyone's. */
 static bool is_spare(const struct worker *worker, const struct user *user,
                      const struct device *device) {
-    return worker->events == &events && !worker->child.killed && worker->user == user &&
+    return spares_include(worker) && !worker->child.killed && (!user || worker->user == user) &&
            worker->device == device;
 }
 
@@ -88,6 +93,12 @@ struct worker *spares_take(struct supervisor *supervisor, const struct user *use
     return worker;
 }
 
+/* A device has no more spares than it has places for sessions. */
+static void end_surplus(struct supervisor *supervisor, const struct device *device) {
+    while (count(supervisor, NULL, device) > supervisor->config.sessions_per_device)
+        worker_kill(spares_find(supervisor, NULL, device), NULL);
+}
+
 static struct spare_request *find_request(struct supervisor *supervisor, const struct user *user,
                                           const struct device *device) {
     LIST_EACH (struct spare_request, request, &supervisor->sessions.demands, node)
@@ -120,6 +131,7 @@ bool spares_keep(struct worker *worker) {
         drop_request(request);
     log_line(LEVEL_DEBUG, "a spare is kept for %s: worker %d", worker->user->name,
              worker->child.process.pid);
+    end_surplus(supervisor, worker->device);
     return true;
 }
 
@@ -127,14 +139,17 @@ bool spares_keep(struct worker *worker) {
 static bool top_up(struct supervisor *supervisor, const struct spare_request *request) {
     struct worker *worker;
     struct error error;
-    while (count(supervisor, request->user, request->device) < supervisor->config.spares) {
+    struct worker_order order = {request->device->driver, request->device, request->user};
+    while (count(supervisor, request->user, request->device) < supervisor->config.spares &&
+           supervisor->hooks->has_room_for_context(supervisor, request->device)) {
         if (!starts_allow_spare(workers_starting(supervisor, request->device, request->user)))
             return false;
-        if (worker_start(supervisor, request->device->driver, request->device, request->user,
-                         &events, NULL, &worker, &error)) {
+        if (worker_start(supervisor, order, &events, NULL, &worker, &error)) {
             log_line(LEVEL_WARNING, "no spare for %s: %s", request->user->name, error.text);
             break;
         }
+        end_surplus(supervisor, request->device);
+        supervisor->hooks->plan_room(supervisor, true);
     }
     return true;
 }

@@ -4,6 +4,10 @@
 
 #include "sessions.h"
 
+struct worker;
+
+/* Whether it is one, or was until it was ended. */
+bool spares_include(const struct worker *worker);
 /* The one that this user's next session would get, which may still be starting, or NULL. */
 struct worker *spares_find(struct supervisor *supervisor, const struct user *user,
                            const struct device *device);

@@ -19,6 +19,12 @@ struct supervisor_hooks {
     query_handler *queries[OP_COUNT];
     void (*record_job)(struct peer *peer); /* its hello has `job` */
     void (*peer_lost)(struct peer *peer);
+    /* See room.h. */
+    void (*plan_room)(struct supervisor *supervisor, bool at_once);
+    bool (*has_room_for_context)(struct supervisor *supervisor, const struct device *device);
+    void (*sleep_by_force)(struct session *session);
+    /* A worker has gone, and the daemon is stopping. */
+    void (*go_on_stopping)(struct supervisor *supervisor);
 };
 
 struct supervisor {
@@ -36,7 +42,6 @@ struct supervisor {
     struct devices devices;
     struct sessions sessions;
     bool stopping;
-    uv_timer_t drain_timer;
     int exit_status;
 };
 

@@ -67,7 +67,8 @@ static void start(struct supervisor *supervisor, const struct driver *driver, si
     *outcome = (struct outcome){0};
     struct worker *worker;
     struct error ignored;
-    if (worker_start(supervisor, &trials.driver, NULL, NULL, &events, NULL, &worker, &ignored)) {
+    if (worker_start(supervisor, (struct worker_order){&trials.driver}, &events, NULL, &worker,
+                     &ignored)) {
         outcome->at = uv_now(supervisor->loop);
         return;
     }

@@ -3,9 +3,7 @@
 #include "common/os/clock.h"
 #include "common/os/shared_memory.h"
 #include "fairness.h"
-#include "named.h"
 #include "peer.h"
-#include "resumption.h"
 #include "waiting.h"
 #include "worker.h"
 
@@ -15,6 +13,8 @@
 #define BUSY_TICK_MS 50
 #define IDLE_TICK_MS 250
 #define SLOW_CHECKS SECOND
+/* When a worker that found no room in its swap files is asked again. */
+#define SHEDS_AGAIN_AFTER SECOND
 
 /* On all the devices that the session uses. */
 static uint64_t device_limit(struct session *session) {
@@ -22,7 +22,7 @@ static uint64_t device_limit(struct session *session) {
     uint64_t total = 0;
     SHARES_EACH (share, session)
         total += device_memory_limit(
-            session->supervisor->devices.items[share->claim.account->device].about.memory,
+            &session->supervisor->devices.items[share->claim.account->device].about,
             (uint64_t)config->device_memory_percent, config->device_memory_per_user);
     return total;
 }
@@ -153,13 +153,6 @@ static void on_tick(uv_timer_t *timer) {
     LIST_EACH (struct session, session, &sessions->admitted, node) {
         busy |= session->usage.busy > 0;
         check_kernel_time(session, now);
-        if (session->may_resume && !session->peer)
-            resumption_check(session);
-        else if (session->attachment && *session->name && !session->peer)
-            named_check(session, usage_is_working(session));
-        if (slow_checks && session->peer && !session->peer->identity.local &&
-            socket_is_silent(session->peer->socket.stream.fd, SILENCE_SECONDS))
-            peer_cut_off(session->peer);
     }
     if (slow_checks)
         admission_run(supervisor); /* a session may have moved to another device */
@@ -191,6 +184,8 @@ bool usage_begin(struct session *session) {
          memfd_make("clserve-ledger", sizeof *user->ledger, &user->ledger_fd, &ledger, &ignored)))
         return false;
     user->ledger = ledger;
+    session->usage = (struct usage){.device_time = session->usage.device_time,
+                                    .held_time = session->usage.held_time};
     const struct driver *driver = session->device->driver;
     for (size_t i = 0; i < driver->device_count; i++)
         if (!(session->usage.shares[i].claim.account = open_account(session, driver->indexes[i])))
@@ -203,6 +198,7 @@ bool usage_begin(struct session *session) {
     user->line_taken[session->usage.line = line] = true;
     user->used_lines = GREATER(user->used_lines, line + 1);
     user->ledger->used_lines = (uint32_t)user->used_lines;
+    user->ledger->lines[line].is_idle = false;
     user->ledger->lines[line].platform = driver->first_index;
     if (list_empty(&sessions->admitted)) {
         sessions->last_tick = clock_now();
@@ -218,6 +214,9 @@ static void send_limits(struct session *session, int ledger_fd) {
                                      .device_percent = (uint64_t)config->device_memory_percent,
                                      .device_bytes = config->device_memory_per_user,
                                      .shared_bytes = host_limit(config),
+                                     .keep_free = 2 * config->cache_size,
+                                     .swap_always = config->swap_always &&
+                                                    session->device->about.index != CHECKER_DEVICE,
                                      .trace = config->log_level == LEVEL_TRACE},
                 ledger_fd);
 }
@@ -228,8 +227,26 @@ void usage_send_limits(struct session *session) {
 }
 
 void usage_update_limits(struct session *session) {
-    if (session->usage.has_limits && !session->is_resetting)
-        send_limits(session, -1);
+    if (!session->usage.has_limits || session->is_resetting)
+        return;
+    if (session->supervisor->config.swap_always)
+        swap_files_send(session);
+    send_limits(session, -1);
+}
+
+void usage_hear_room(struct session *session, const struct msg_room *message) {
+    struct usage *usage = &session->usage;
+    usage->awaits_grant |= !message->has_shed;
+    for (struct share *share = usage->shares;
+         message->has_shed && share < usage->shares + usage->share_count; share++) {
+        if (share->holding.is_shedding &&
+            usage_share_bytes(session, share) > share->holding.shed_to)
+            share->sheds_again_at =
+                clock_now() + (session->worker->report->swap.lacks_room ? SHEDS_AGAIN_AFTER
+                                                                        : SHEDS_AGAIN_AFTER / 20);
+        share->holding.is_shedding = false;
+    }
+    session->supervisor->hooks->plan_room(session->supervisor, true);
 }
 
 void usage_end(struct session *session) {
@@ -239,12 +256,18 @@ void usage_end(struct session *session) {
         line->device_bytes[i] = 0;
     }
     line->shared_bytes = 0;
+    session->usage.has_limits = false;
     session->user->line_taken[session->usage.line] = false;
 }
 
 uint64_t usage_held_microseconds(struct supervisor *supervisor, struct user *user, uint64_t id) {
     const struct session *session = session_find(supervisor, id);
-    return session && session->user == user ? session->usage.held_time / MICROSECOND : 0;
+    if (!session || session->user != user)
+        return 0;
+    bool awaits_worker = session->rest.phase == PHASE_WAKING && !session->usage.has_limits;
+    return (session->usage.held_time +
+            (awaits_worker ? clock_now() - session->rest.active_at : 0)) /
+           MICROSECOND;
 }
 
 void query_held(struct peer *peer, const struct message *message) {

@@ -5,6 +5,7 @@
 #include "common/base/list.h"
 #include "daemon/common/report.h"
 #include "daemon/supervisor/config/config.h"
+#include "daemon/supervisor/schedule/budget.h"
 #include "daemon/supervisor/schedule/fair_share.h"
 
 #include <stdint.h>
@@ -21,6 +22,8 @@ struct share {
     bool counts;  /* as one of the device's sessions */
     bool held;
     uint64_t busy_seen;
+    struct holding holding;
+    uint64_t shed_ordered_at, sheds_again_at;
 };
 
 struct usage {
@@ -34,6 +37,8 @@ struct usage {
     bool is_stopped;    /* by SIGSTOP */
     bool is_held_back;  /* work of its waited for its turn in the last tick */
     uint64_t held_time; /* in all such ticks */
+    bool awaits_grant;  /* its worker has asked for room, and must be told when there is some */
+    uint64_t told_of_shortage_at;
     uint64_t stuck_seen, stopped_while_stuck;
 };
 
@@ -50,6 +55,8 @@ bool usage_begin(struct session *session);
 void usage_send_limits(struct session *session);
 /* The same after a reload, if the worker has had them. */
 void usage_update_limits(struct session *session);
+/* Its worker's `room`. */
+void usage_hear_room(struct session *session, const struct msg_room *message);
 /* Counts the session on the devices that it uses. Until it uses one, that is the one it asked for.
  */
 void usage_place(struct session *session);

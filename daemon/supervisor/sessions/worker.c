@@ -95,12 +95,8 @@ static void on_exited(struct child *child, int64_t status, int signal) {
     list_remove(&worker->node);
     worker->events->gone(worker);
     admission_run(worker->supervisor);
-    workers_check_stopped(worker->supervisor);
-}
-
-void workers_check_stopped(struct supervisor *supervisor) {
-    if (supervisor->stopping && list_empty(&supervisor->workers))
-        uv_stop(supervisor->loop);
+    if (worker->supervisor->stopping)
+        worker->supervisor->hooks->go_on_stopping(worker->supervisor);
 }
 
 static void on_slow_start(uv_timer_t *timer) {
@@ -147,6 +143,7 @@ static cls_status launch(struct worker *worker, struct error *error) {
                               .indexes = {worker->driver->indexes, worker->driver->device_count},
                               .platform_index = worker->driver->index,
                               .spin_us = config->spin_microseconds,
+                              .without_driver = worker->without_driver,
                               .may_be_kept = worker->may_be_kept};
     int report_fd = -1;
     void *report = NULL;
@@ -161,8 +158,7 @@ static cls_status launch(struct worker *worker, struct error *error) {
     return status;
 }
 
-cls_status worker_start(struct supervisor *supervisor, const struct driver *driver,
-                        const struct device *device, struct user *user,
+cls_status worker_start(struct supervisor *supervisor, struct worker_order order,
                         const struct worker_events *events, void *owner, struct worker **started,
                         struct error *error) {
     struct worker *worker = aligned_alloc(_Alignof(struct worker), sizeof *worker);
@@ -171,11 +167,12 @@ cls_status worker_start(struct supervisor *supervisor, const struct driver *driv
     *worker = (struct worker){.supervisor = supervisor,
                               .events = events,
                               .owner = owner,
-                              .driver = driver,
-                              .device = device,
-                              .user = user};
+                              .driver = order.driver,
+                              .device = order.device,
+                              .user = order.user,
+                              .without_driver = order.without_driver};
     /* On a CPU a kernel runs in the worker's own memory, where a stray write can go unnoticed. */
-    worker->may_be_kept = device && !device_is_cpu(device) && supervisor->config.spares;
+    worker->may_be_kept = order.device && !device_is_cpu(order.device) && supervisor->config.spares;
     if (launch(worker, error))
         return error->code;
     worker->child.timer.data = worker;

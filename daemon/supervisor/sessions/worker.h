@@ -26,16 +26,23 @@ struct worker {
     const struct device *device; /* NULL for a probe */
     struct user *user;           /* NULL for a probe */
     struct report *report;
-    bool ready;
-    bool may_be_kept;     /* for its user's next session, if this one ends cleanly */
-    uint64_t fresh_bytes; /* the host memory that it had before its first session */
+    bool ready, without_driver;
+    struct holding holding; /* of its device, while it is a spare */
+    bool may_be_kept;       /* for its user's next session, if this one ends cleanly */
+    uint64_t fresh_bytes;   /* the host memory that it had before its first session */
     struct error cause;
     enum blame blame;
 };
 
-/* Starts a worker for a user on a device, or with both NULL to probe the driver. */
-cls_status worker_start(struct supervisor *supervisor, const struct driver *driver,
-                        const struct device *device, struct user *user,
+/* For a user on a device, or with both NULL to probe the driver. */
+struct worker_order {
+    const struct driver *driver;
+    const struct device *device;
+    struct user *user;
+    bool without_driver;
+};
+
+cls_status worker_start(struct supervisor *supervisor, struct worker_order order,
                         const struct worker_events *events, void *owner, struct worker **started,
                         struct error *error);
 /* `fd`, unless it is -1, goes along and stays the caller's. A worker that does not read is killed.
@@ -49,9 +56,6 @@ struct starts workers_starting(struct supervisor *supervisor, const struct devic
                                const struct user *user);
 /* The host memory that it has now. */
 uint64_t worker_resident_bytes(const struct worker *worker);
-
-/* Ends the loop if the supervisor is stopping and its last worker has gone. */
-void workers_check_stopped(struct supervisor *supervisor);
 
 struct kernel_name {
     char text[sizeof((struct report *)0)->kernel + 1];

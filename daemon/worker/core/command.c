@@ -48,7 +48,8 @@ void command_charge(struct command *command, size_t bytes) {
 void *command_create(struct session *session, const struct message *request,
                      const struct command_type *type, size_t uses, size_t extra) {
     size_t head = type->size + (uses + 1) * sizeof(struct use); /* one more for its queue */
-    struct command *command = memset(allocated(malloc(head + extra)), 0, type->size);
+    size_t kept = request && !type->request ? request->frame.size : 0;
+    struct command *command = memset(allocated(malloc(head + extra + kept)), 0, type->size);
     command->type = type;
     command->session = session;
     command->references = 1;
@@ -58,24 +59,61 @@ void *command_create(struct session *session, const struct message *request,
         command->op = request->op;
         command->tag = request->tag;
         command->number = session->requests;
+        session->commands.latest = command;
         command_charge(command, GREATER(request->frame.size, extra) + REQUEST_OVERHEAD_BYTES);
     }
+    if (kept)
+        command->frame =
+            (struct bytes){memcpy((char *)command + head + extra, request->frame.data, kept), kept};
     if (command->tag)
         record_tag(command);
     return command;
 }
 
-static void drop(struct command *command) {
+struct bytes command_request(const struct command *command, struct buffer *room) {
+    return command->type->request ? command->type->request(command, room) : command->frame;
+}
+
+struct bytes command_encode(const struct command *command, const void *body, struct buffer *room) {
+    message_encode(room, command->op, command->tag, body, false);
+    allocated(room->failed ? NULL : room->data);
+    return (struct bytes){room->data + FRAME_HEADER_BYTES, room->size - FRAME_HEADER_BYTES};
+}
+
+void command_write_recipe(struct command *command) {
+    struct buffer room = {0};
+    struct bytes request = command_request(command, &room);
+    size_t head = sizeof(struct recipe) + command->use_count * sizeof(struct use);
+    struct recipe *recipe = allocate(head + request.size);
+    recipe->request =
+        (struct bytes){memcpy((char *)recipe + head, request.data, request.size), request.size};
+    recipe->id = command->uses[0].id;
+    for (size_t i = 1; i < command->use_count; i++) {
+        if (command->uses[i].id) {
+            object_hold(command->uses[i].object);
+            recipe->inputs[recipe->input_count++] = command->uses[i];
+        }
+    }
+    command->uses[0].object->recipe = recipe;
+    buffer_release(&room);
+}
+
+void command_drop(struct command *command) {
     if (--command->references)
         return;
     failure_assign(&command->failure, NULL);
     free(command);
 }
 
-struct use *command_use(struct command *command, struct object *object, unsigned access) {
+struct use *command_use_as(struct command *command, struct object *object, unsigned access,
+                           uint64_t id) {
     struct use *use = &command->uses[command->use_count++];
-    *use = (struct use){object_hold(object), access};
+    *use = (struct use){object_hold(object), access, (uint32_t)id};
     return use;
+}
+
+struct use *command_use(struct command *command, struct object *object, unsigned access) {
+    return command_use_as(command, object, access, object->id);
 }
 
 void *command_use_id(struct command *command, uint64_t id, const struct object_type *type,
@@ -83,10 +121,17 @@ void *command_use_id(struct command *command, uint64_t id, const struct object_t
     struct error error;
     struct object *object = object_find(command->session, id, type, &error);
     if (object)
-        command_use(command, object, access);
+        command_use_as(command, object, access, id);
     else
         command_fail(command, &error);
     return object;
+}
+
+bool command_repeats_storage(const struct command *command, size_t use) {
+    for (size_t i = 0; i < use; i++)
+        if (command->uses[i].object->storage == command->uses[use].object->storage)
+            return true;
+    return false;
 }
 
 void command_enqueue_on(struct command *command, struct queue *queue) {
@@ -118,14 +163,18 @@ static void add_predecessor(struct command *command, struct command *earlier) {
     command->after[command->after_count++] = earlier;
 }
 
+void command_add_predecessor(struct command *command, struct command *earlier) {
+    command->after =
+        allocated(reallocarray(command->after, command->after_count + 1, sizeof(void *)));
+    add_predecessor(command, earlier);
+}
+
 static void await_guards(struct command *command) {
     for (size_t i = 0; i < command->use_count; i++) {
         const struct storage *storage = command->uses[i].object->storage;
         if (!storage || !storage->guard)
             continue;
-        command->after =
-            allocated(reallocarray(command->after, command->after_count + 1, sizeof(void *)));
-        add_predecessor(command, storage->guard);
+        command_add_predecessor(command, storage->guard);
         if (storage->guard->submitted)
             queue_drain(command->session, storage->guard->queue);
     }
@@ -217,8 +266,21 @@ static void drop_if_late(struct command *command) {
     command->dropped = true;
 }
 
+void command_check_uses(struct command *command) {
+    for (size_t i = 0; i < command->use_count; i++) {
+        struct object *object = command->uses[i].object;
+        if (object->failure)
+            inherit(command, object->failure->code, object->failure->opencl, object->type->name,
+                    object->id, "does not exist", object->failure);
+        else if (command->uses[i].access & ACCESS_READ && object->storage &&
+                 object->storage->poison)
+            inherit(command, CLS_E_POISONED, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST,
+                    object->type->name, object->id,
+                    "holds no valid data until it is wholly overwritten", object->storage->poison);
+    }
+}
+
 void command_start(struct command *command) {
-    const int earlier_failed = CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
     command->started = true;
     if (command->type->prepare)
         command->type->prepare(command);
@@ -229,19 +291,10 @@ void command_start(struct command *command) {
         if (!earlier->failure)
             continue;
         command->harmless |= earlier->harmless;
-        inherit(command, CLS_E_POISONED, earlier_failed, "event", earlier->tag, "did not complete",
-                earlier->failure);
+        inherit(command, CLS_E_POISONED, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, "event",
+                earlier->tag, "did not complete", earlier->failure);
     }
-    for (size_t i = 0; i < command->use_count; i++) {
-        struct object *object = command->uses[i].object;
-        if (object->failure)
-            inherit(command, object->failure->code, object->failure->opencl, object->type->name,
-                    object->id, "does not exist", object->failure);
-        else if (command->uses[i].access & ACCESS_READ && object->storage &&
-                 object->storage->poison)
-            inherit(command, CLS_E_POISONED, earlier_failed, object->type->name, object->id,
-                    "holds no valid data until it is wholly overwritten", object->storage->poison);
-    }
+    command_check_uses(command);
 }
 
 static void affect_storage(struct command *command, const struct use *use) {
@@ -256,7 +309,8 @@ static void affect_storage(struct command *command, const struct use *use) {
     if (storage->poison && use->access & ACCESS_WHOLE && !use->object->is_view)
         failure_assign(&storage->poison, NULL);
     /* In a context of several devices, memory goes where it is used. */
-    if (queue->shares_context && storage->device && storage->device != queue->device)
+    if (queue->shares_context && storage->device && !storage->is_away &&
+        storage->device != queue->device)
         command->session->hooks.move_storage(command->session, storage, queue->device);
 }
 
@@ -298,7 +352,7 @@ void command_reply(struct command *command, struct bytes log) {
 static void forget_failure(struct command **slot) {
     if (*slot) {
         forget_tag(*slot);
-        drop(*slot);
+        command_drop(*slot);
     }
     *slot = NULL;
 }
@@ -309,6 +363,21 @@ static void remember_failure(struct command *command) {
     forget_failure(oldest);
     command->references++;
     *oldest = command;
+}
+
+struct command *command_create_failed(struct session *session, enum op op, uint64_t tag,
+                                      struct failure *failure, bool is_remembered) {
+    static const struct command_type type = {.size = sizeof(struct command)};
+    struct command *command = command_create(session, NULL, &type, 0, 0);
+    command->op = op;
+    command->tag = tag;
+    command->started = command->finished = true;
+    failure_assign(&command->failure, failure);
+    if (is_remembered) {
+        record_tag(command);
+        remember_failure(command);
+    }
+    return command;
 }
 
 void commands_forget_failures(struct session *session) {
@@ -336,6 +405,13 @@ bool commands_make_room(struct session *session) {
     return share > 0;
 }
 
+/* Arrays and images are made again from their own description. */
+static bool lacks_recipe(const struct command *command) {
+    if (!command->use_count || !(command->uses[0].access & ACCESS_CREATE) || command->failure)
+        return false;
+    return !command->uses[0].object->storage && !command->uses[0].object->recipe;
+}
+
 void command_finish(struct command *command) {
     struct session *session = command->session;
     command->finished = true;
@@ -358,6 +434,8 @@ void command_finish(struct command *command) {
         forget_tag(command);
     if (command->event)
         clReleaseEvent(command->event);
+    if (lacks_recipe(command))
+        command_write_recipe(command);
     if (command->type->release)
         command->type->release(command);
     if (command->guards)
@@ -373,7 +451,7 @@ void command_finish(struct command *command) {
         object_drop(session, object);
     }
     for (size_t i = 0; i < command->after_count; i++)
-        drop(command->after[i]);
+        command_drop(command->after[i]);
     free(command->after);
     size_t gated = LESSER(command->charge, session->commands.gated);
     session->commands.gated -= gated;
@@ -381,5 +459,5 @@ void command_finish(struct command *command) {
     session->backlog -= command->charge - gated;
     if (unblocks)
         queues_schedule_all(session);
-    drop(command);
+    command_drop(command);
 }

@@ -30,6 +30,9 @@ struct command_type {
     void (*reply)(struct command *command);
     /* Optional. Frees what the command holds, whether or not it ran. */
     void (*release)(struct command *command);
+    /* Optional. Gives its request's frame, which it may write to `room`. Without this, the command
+     * keeps a copy. */
+    struct bytes (*request)(const struct command *command, struct buffer *room);
 };
 
 /* How a command's step treats the work before it in the driver's queue. */
@@ -47,11 +50,6 @@ enum access {
     ACCESS_CREATE = 8 /* the object is pending until this command ends, and fails with it */
 };
 
-struct use {
-    struct object *object;
-    unsigned access;
-};
-
 struct command {
     struct list node; /* in its queue's pending or submitted list */
     const struct command_type *type;
@@ -62,6 +60,7 @@ struct command {
     uint64_t tag, number;
     uint64_t drop_at; /* it is not to start after this time; or 0 */
     unsigned references;
+    uint32_t saved_as; /* its number in the manifest that is being written, or 0 */
     bool started, submitted, finished;
     bool follows;       /* the driver has it wait for another queue; see overlap.h */
     bool awaited;       /* another command waits for it */
@@ -74,7 +73,10 @@ struct command {
     bool seen_complete; /* a poll has found its event complete */
     bool paced;         /* see pacing.h */
     bool harmless;      /* it has failed, or would, without poisoning: see `event` in session.def */
+    bool rebuilds;      /* it makes an object again, for a session that has been restored */
+    bool was_admitted;  /* see session_hooks.admit */
     struct failure *failure;
+    struct bytes frame; /* see command_type.request */
     cl_event event;
     uint64_t received, waited; /* on a timed queue: when it came, and how long it stayed pending */
     uint64_t times[4];         /* queued, submitted, started and ended, on the device's clock */
@@ -95,6 +97,7 @@ struct commands {
     struct list user_events; /* that are not yet signalled */
     bool has_opencl_events;  /* the client has made one */
     bool has_poisoned;       /* some queued work has failed, and not harmlessly */
+    struct command *latest;  /* that was made for a request; it may have been freed */
     size_t charged;          /* bytes of unfinished commands */
     size_t gated;            /* those of them that no longer count as backlog */
 };
@@ -109,9 +112,14 @@ void command_charge(struct command *command, size_t bytes);
 /* Holds the object until the command ends. The command waits while the object is pending, and fails
  * if the object has failed or, with ACCESS_READ, is poisoned. */
 struct use *command_use(struct command *command, struct object *object, unsigned access);
+/* The same for one that the request names by this id, which need not be its only one. */
+struct use *command_use_as(struct command *command, struct object *object, unsigned access,
+                           uint64_t id);
 /* object_find and command_use. NULL: the command has failed. */
 void *command_use_id(struct command *command, uint64_t id, const struct object_type *type,
                      unsigned access);
+/* Whether an earlier use has the same storage as this one. */
+bool command_repeats_storage(const struct command *command, size_t use);
 /* Hands the command to the client's queue with this id, to run after those tags. */
 void command_enqueue(struct command *command, uint64_t queue, struct uints after);
 /* For a command on the standard queue whose client goes on as if it were done: later commands that
@@ -133,6 +141,24 @@ void command_add_times(struct command *command, cl_event event);
 /* The reply that a command gets by default. */
 void command_reply(struct command *command, struct bytes log);
 
+/* Its request's frame, without the length. It may point into `room`. */
+struct bytes command_request(const struct command *command, struct buffer *room);
+/* For command_type.request: the frame for this body. */
+struct bytes command_encode(const struct command *command, const void *body, struct buffer *room);
+/* The id by which its request named its queue. */
+static inline uint64_t command_queue_id(const struct command *command) {
+    return command->uses[command->use_count - 1].id;
+}
+/* Gives the object that it creates its recipe. */
+void command_write_recipe(struct command *command);
+/* Has it wait for a command that it did not name. */
+void command_add_predecessor(struct command *command, struct command *earlier);
+/* Makes a command that has already failed, and enters it under its tag if it `is_remembered`. The
+ * caller has a reference. */
+struct command *command_create_failed(struct session *session, enum op op, uint64_t tag,
+                                      struct failure *failure, bool is_remembered);
+void command_drop(struct command *command);
+
 /* The unfinished or recently failed command with this tag, or NULL. */
 struct command *command_find(struct session *session, uint64_t tag);
 
@@ -147,6 +173,8 @@ bool commands_make_room(struct session *session);
 /* For the queue that runs the command: */
 bool command_is_ready(const struct command *command);
 void command_start(struct command *command);
+/* Fails it if what it uses has failed, or what it reads is poisoned. */
+void command_check_uses(struct command *command);
 /* Poisons or cures what the command writes. Called as it leaves the pending list. */
 void command_take_effect(struct command *command);
 /* Replies, and frees the command. */

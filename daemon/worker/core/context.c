@@ -45,7 +45,7 @@ static void add_device(struct context *context, const struct device *device) {
 cls_status context_init_default(struct session *session, struct error *error) {
     session->context = object_create(&context_type, NULL);
     add_device(session->context, session->device);
-    if (context_open(session->context, error))
+    if (session->platform.id && context_open(session->context, error))
         return error_prefix(error, "cannot open the device %s", session->device->about.name);
     return CLS_OK;
 }
@@ -144,7 +144,7 @@ cls_status queues_init(struct session *session, struct error *error) {
     queues->disposer = object_create(&queue_type, NULL);
     queues->standard = object_create(&queue_type, session->context);
     queues->standard->device = session->device;
-    return queue_open(queues->standard, error);
+    return session->platform.id ? queue_open(queues->standard, error) : CLS_OK;
 }
 
 static enum step create_queue(struct command *command) {

@@ -236,3 +236,10 @@ void loop_return(struct session *session) {
     session->loop.blocked--;
     start_attending(session);
 }
+
+bool loop_may_be_spinning(struct session *session) {
+    bool may_be = session->loop.attending > 1 || session->loop.blocked;
+    if (may_be)
+        session->loop.stirred = true;
+    return may_be;
+}

@@ -36,5 +36,8 @@ _Noreturn void loop_run(struct session *session);
 void loop_leave(struct session *session);
 void loop_return(struct session *session);
 
+/* Whether another thread may still be looking at the ring. If so, it has that one come back. */
+bool loop_may_be_spinning(struct session *session);
+
 /* Makes some thread look for work. Needs no lock. */
 void loop_wake(struct loop *loop);

@@ -40,10 +40,14 @@ size_t objects_alive(void) {
     return alive;
 }
 
-void *object_create(const struct object_type *type, struct context *context) {
-    struct object *object = allocate(type->size);
+void object_renew_serial(struct object *object) {
     static uint64_t last_serial;
     object->serial = ++last_serial;
+}
+
+void *object_create(const struct object_type *type, struct context *context) {
+    struct object *object = allocate(type->size);
+    object_renew_serial(object);
     alive++;
     object->type = type;
     object->references = 1;
@@ -51,14 +55,14 @@ void *object_create(const struct object_type *type, struct context *context) {
     return object;
 }
 
-static struct object *lookup(const struct objects *objects, uint64_t id) {
+struct object *object_lookup(const struct objects *objects, uint64_t id) {
     return id < objects->capacity ? objects->by_id[id] : NULL;
 }
 
 /* NULL: the id is bad and has been refused. */
 static struct object **claim(struct session *session, const struct message *request, uint64_t id) {
     struct objects *objects = &session->objects;
-    if (!id || id > MAX_OBJECT_ID || lookup(objects, id)) {
+    if (!id || id > MAX_OBJECT_ID || object_lookup(objects, id)) {
         struct error error;
         error_format(&error, CLS_E_INVALID, 0,
                      "%s: id %" PRIu64 " is in use, or not between 1 and %zu", request->name, id,
@@ -123,7 +127,7 @@ void objects_release_all(struct session *session) {
 
 void *object_find(struct session *session, uint64_t id, const struct object_type *type,
                   struct error *error) {
-    struct object *object = lookup(&session->objects, id);
+    struct object *object = object_lookup(&session->objects, id);
     if (!object)
         error_format(error, CLS_E_NOT_FOUND, type->opencl_invalid, "no %s has id %" PRIu64,
                      type->name, id);
@@ -134,7 +138,7 @@ void *object_find(struct session *session, uint64_t id, const struct object_type
 }
 
 bool object_release(struct session *session, uint64_t id) {
-    struct object *object = lookup(&session->objects, id);
+    struct object *object = object_lookup(&session->objects, id);
     if (!object)
         return false;
     session->objects.by_id[id] = NULL;
@@ -144,6 +148,9 @@ bool object_release(struct session *session, uint64_t id) {
 
 void object_free(struct session *session, struct object *object) {
     failure_assign(&object->failure, NULL);
+    for (size_t i = 0; object->recipe && i < object->recipe->input_count; i++)
+        object_drop(session, object->recipe->inputs[i].object);
+    free(object->recipe);
     if (object->storage)
         object_drop(session, &object->storage->object);
     if (object->context)

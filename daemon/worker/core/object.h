@@ -1,6 +1,7 @@
 /* The things that a client names by id, and the failures that they can carry. */
 #pragma once
 
+#include "common/base/list.h"
 #include "protocol/wire/message.h"
 
 struct session;
@@ -20,6 +21,21 @@ struct failure *failure_create(const struct error *error, const char *request,
 /* Replaces the reference in `slot`; either may be NULL. */
 void failure_assign(struct failure **slot, struct failure *failure);
 
+/* An object that a request names. */
+struct use {
+    struct object *object;
+    unsigned access; /* an enum access */
+    uint32_t id;     /* by which the request named it */
+};
+
+/* The request that made an object, so that another worker can make it again. */
+struct recipe {
+    struct bytes request;
+    uint32_t id; /* that it gave the object */
+    size_t input_count;
+    struct use inputs[]; /* held */
+};
+
 struct object {
     const struct object_type *type;
     unsigned references;
@@ -30,6 +46,8 @@ struct object {
     struct failure *failure; /* why it could not be created */
     struct context *context; /* held; may be NULL */
     struct storage *storage; /* held; the bytes of an array or image, else NULL */
+    struct recipe *recipe;   /* NULL for an array or image, and until it has been made */
+    uint32_t saved_as;       /* its number in the manifest that is being written, or 0 */
     bool is_view;            /* the storage is first another object's */
 };
 
@@ -47,6 +65,7 @@ struct object_type {
 struct objects {
     struct object **by_id;
     size_t capacity;
+    struct list storages;
     uint64_t released_bytes; /* of storage that the client has released and is not yet free */
 };
 
@@ -54,6 +73,8 @@ struct objects {
 size_t objects_alive(void);
 /* A zeroed object with one reference and no id. */
 void *object_create(const struct object_type *type, struct context *context);
+/* For one whose handle in the driver has changed. */
+void object_renew_serial(struct object *object);
 /* Creates a pending object under the request's id. NULL: the id is bad and has been refused. */
 void *object_define(struct session *session, const struct message *request, uint64_t id,
                     const struct object_type *type, struct context *context);
@@ -67,6 +88,8 @@ void object_unname(struct session *session, struct object *object);
 bool object_release(struct session *session, uint64_t id);
 /* Frees every id. */
 void objects_release_all(struct session *session);
+/* NULL if the id is free. */
+struct object *object_lookup(const struct objects *objects, uint64_t id);
 /* Borrows the object, which may be pending or failed. NULL sets `error`. */
 void *object_find(struct session *session, uint64_t id, const struct object_type *type,
                   struct error *error);

@@ -7,7 +7,7 @@
 /* The oldest slice retires while the newer ones keep the device busy. */
 #define SLICES_UNDER_WAY 4
 
-static bool computes(const struct command *command) {
+bool pacing_computes(const struct command *command) {
     enum op op = command->op;
     return command->queue->handle && op != OP_write && op != OP_read && op != OP_marker &&
            op != OP_finish;
@@ -15,12 +15,12 @@ static bool computes(const struct command *command) {
 
 bool pacing_is_full(const struct command *command) {
     const struct pacing *pacing = &command->queue->pacing;
-    return computes(command) && !command->paced &&
+    return pacing_computes(command) && !command->paced &&
            pacing->under_way >= SLICES_UNDER_WAY * GREATER(pacing->stride, 1);
 }
 
 bool pacing_is_held(const struct command *command) {
-    if (command->paced || !computes(command))
+    if (command->paced || !pacing_computes(command))
         return false;
     struct device_report *report =
         &command->session->report->devices[command->queue->device->place];
@@ -33,7 +33,7 @@ bool pacing_is_held(const struct command *command) {
 bool pacing_begin(struct command *command) {
     struct session *session = command->session;
     struct pacing *pacing = &command->queue->pacing;
-    if (command->paced || !computes(command))
+    if (command->paced || !pacing_computes(command))
         return false;
     command->paced = true;
     if (!pacing->under_way++) {
@@ -58,19 +58,11 @@ void pacing_end(struct command *command) {
     command->queue->pacing.retired += command->paced;
 }
 
-void pacing_learn(struct session *session, struct queue *queue) {
-    struct pacing *pacing = &queue->pacing;
+static void count_off(struct session *session, struct queue *queue, size_t count, uint64_t now) {
     struct report *report = session->report;
-    if (!pacing->retired)
-        return;
-    uint64_t now = clock_now(), fitting = SLICE * pacing->retired / (now - pacing->since + 1);
-    pacing->stride = LESSER(LESSER(fitting, 4 * pacing->stride + 1), MAX_STRIDE);
-    pacing->since = now;
-    pacing->under_way -= pacing->retired;
-    report->computed += pacing->retired;
-    pacing->retired = 0;
     struct device_report *device = &report->devices[queue->device->place];
-    if (!pacing->under_way && !--session->queues.computing[queue->device->place])
+    queue->pacing.under_way -= count;
+    if (!queue->pacing.under_way && !--session->queues.computing[queue->device->place])
         device->busy_before += now - atomic_exchange(&device->busy_since, 0);
 
     uint64_t oldest = 0;
@@ -78,6 +70,24 @@ void pacing_learn(struct session *session, struct queue *queue) {
         if (other->pacing.under_way && (!oldest || other->pacing.since < oldest))
             oldest = other->pacing.since;
     atomic_store_explicit(&report->stuck_since, oldest, memory_order_relaxed);
+}
+
+void pacing_cancel(struct command *command) {
+    if (command->paced)
+        count_off(command->session, command->queue, 1, clock_now());
+    command->paced = false;
+}
+
+void pacing_learn(struct session *session, struct queue *queue) {
+    struct pacing *pacing = &queue->pacing;
+    if (!pacing->retired)
+        return;
+    uint64_t now = clock_now(), fitting = SLICE * pacing->retired / (now - pacing->since + 1);
+    pacing->stride = LESSER(LESSER(fitting, 4 * pacing->stride + 1), MAX_STRIDE);
+    pacing->since = now;
+    session->report->computed += pacing->retired;
+    count_off(session, queue, pacing->retired, now);
+    pacing->retired = 0;
 }
 
 bool pacing_holds_work(const struct session *session) {

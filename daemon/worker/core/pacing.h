@@ -11,6 +11,7 @@ struct pacing {
     uint64_t since; /* when this queue last saw work complete, or began to wait for some */
 };
 
+bool pacing_computes(const struct command *command);
 /* Whether the command must wait for the queue's earlier work. */
 bool pacing_is_full(const struct command *command);
 /* Whether the command must wait for the supervisor, which is then told that it does. */
@@ -19,6 +20,8 @@ bool pacing_is_held(const struct command *command);
 bool pacing_holds_work(const struct session *session);
 /* Before each step. Returns whether the command is due an event. */
 bool pacing_begin(struct command *command);
+/* After a step that has put nothing in the driver, and must wait. */
+void pacing_cancel(struct command *command);
 /* Before the command finishes. */
 void pacing_end(struct command *command);
 /* After a run of pacing_end. */

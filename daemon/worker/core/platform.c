@@ -247,6 +247,14 @@ cls_status platform_open(struct platform *platform, const struct msg_setup *setu
     return CLS_OK;
 }
 
+void platform_open_without_driver(struct platform *platform, const struct msg_setup *setup) {
+    platform->count = LESSER(setup->indexes.count, MAX_PLATFORM_DEVICES);
+    for (size_t i = 0; i < platform->count; i++)
+        platform->devices[i] = (struct device){
+            .place = i,
+            .about = {.index = setup->indexes.items[i], .name = "", .type = "cpu", .platform = ""}};
+}
+
 const struct device *platform_find(const struct platform *platform, uint64_t index,
                                    struct error *error) {
     for (size_t i = 0; i < platform->count; i++)

@@ -14,6 +14,7 @@ struct device {
     uint64_t max_local_size[3];
     uint64_t max_constant_size;
     bool non_uniform;   /* it can run work-groups that do not divide the global size */
+    bool maps_in_place; /* a mapping is the buffer's own memory, even before its command has run */
     bool fails_quietly; /* a launch can fail with no sign but its event's status */
 };
 
@@ -27,7 +28,7 @@ struct later_calls {
 };
 
 struct platform {
-    cl_platform_id id;
+    cl_platform_id id; /* NULL in a worker without a driver */
     struct device devices[MAX_PLATFORM_DEVICES];
     size_t count;
     struct later_calls calls;
@@ -39,6 +40,8 @@ cls_status platform_confine(const struct msg_confinement *policy, struct error *
 /* Starts the driver. What this allocates lives as long as the process. */
 cls_status platform_open(struct platform *platform, const struct msg_setup *setup,
                          struct error *error);
+/* In place of that: devices that have only their indexes, and can do no work. */
+void platform_open_without_driver(struct platform *platform, const struct msg_setup *setup);
 /* The answers to one query of clGetDeviceInfo, or with 0 to all the lasting ones of the device and
  * its platform. The caller frees the list and each value. */
 field_list_fact platform_ask(const struct platform *platform, const struct device *device,

@@ -32,7 +32,8 @@ bool queues_have_ready(const struct session *session) {
 }
 
 bool queues_are_working(struct session *session) {
-    bool any = queues_have_ready(session) || session->loop.blocked || pacing_holds_work(session);
+    bool any = queues_have_ready(session) || session->loop.blocked || session->is_held_up ||
+               pacing_holds_work(session);
     LIST_EACH (struct queue, queue, &session->queues.active, in_active)
         any |= queue->submitted_count > 0;
     return any;
@@ -248,6 +249,8 @@ static enum step advance(struct session *session, struct queue *queue, struct co
     enum step step = command->failure ? STEP_DONE : command->type->step(command);
     if (step == STEP_DONE && command->failure && command->type->salvage)
         step = command->type->salvage(command);
+    if (step == STEP_PARKED)
+        pacing_cancel(command);
     if (step == STEP_AGAIN || step == STEP_PARKED)
         return step;
     queue->current = NULL;
@@ -288,6 +291,8 @@ static void take_turn(struct session *session, struct queue *queue) {
         bool is_last = moved && !LIST_NEXT_OF(&queue->pending, command, struct command, node);
         while (is_last && overlap_has_reply(session, queue) && settle(session, queue))
             continue;
+        if ((held_back = session->is_guarded && !session->hooks.admit(command)))
+            break;
         enum step step = advance(session, queue, command);
         moved |= step != STEP_PARKED;
         if (step == STEP_AGAIN || step == STEP_PARKED)

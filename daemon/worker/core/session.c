@@ -14,11 +14,15 @@ void session_refuse(struct session *session, const struct message *request,
     session_send(session, OP_error, request->tag, &reply);
 }
 
+void session_tell_supervisor(struct session *session, enum op op, const void *body) {
+    struct error ignored;
+    link_send(session->supervisor, op, 0, body);
+    link_flush(session->supervisor, &ignored);
+}
+
 _Noreturn void session_end(struct session *session, const struct error *error) {
     struct msg_error fatal = error_to_message(error, true);
-    struct error ignored;
-    link_send(session->supervisor, OP_error, 0, &fatal);
-    link_flush(session->supervisor, &ignored);
+    session_tell_supervisor(session, OP_error, &fatal);
     session->hooks.send_fatal_error(session, &fatal);
     _exit(0);
 }

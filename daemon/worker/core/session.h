@@ -18,6 +18,11 @@ struct session_hooks {
     void (*move_storage)(struct session *session, struct storage *storage,
                          const struct device *device);
     bool (*shed_memory)(struct session *session, uint64_t now, uint64_t *next);
+    /* Before each step of a command, once the session `is_guarded`; see residence.h. False: it must
+     * wait until its queue is scheduled again. */
+    bool (*admit)(struct command *command);
+    /* Before a write to a storage that `is_unmarked`; see kept.h. */
+    void (*mark_written)(struct session *session, struct storage *storage);
     /* The client's connection; see connection.h and attachment.h. */
     bool (*receive)(struct session *session);
     bool (*flush)(struct session *session);
@@ -36,6 +41,9 @@ struct session {
     const struct backend *backend;
     struct loop loop;
     struct link *supervisor, *client;
+    bool is_guarded;                /* it has swap files */
+    bool is_held_up;                /* work waits for device memory, or for arrays to move */
+    bool is_restoring;              /* handlers are being given saved requests */
     bool replies_at_once;           /* a flush is cheap, so each reply gets one */
     uint64_t requests;              /* read so far */
     uint64_t request_identity;      /* of the latest, if it is a known repeat; see repeats.h */
@@ -53,9 +61,11 @@ struct session {
     /* The state of the layers above, which only they can see into. */
     struct quota *quota;
     struct pool *pool;
+    struct swap *swap;
     struct connection *connection;
     struct attachment *attachment;
     struct staging *staging;
+    struct suspension *suspension;
 };
 
 static inline void session_send(struct session *session, enum op op, uint64_t tag,
@@ -67,6 +77,7 @@ void session_confirm(struct session *session, const struct message *request);
 /* Reports the failure of a request that belongs to no queue or object. */
 void session_refuse(struct session *session, const struct message *request,
                     const struct error *error);
+void session_tell_supervisor(struct session *session, enum op op, const void *body);
 /* Tells the client and the supervisor why, and exits. */
 _Noreturn void session_end(struct session *session, const struct error *error);
 

@@ -3,6 +3,7 @@
 #include "common/base/allocate.h"
 #include "connection.h"
 #include "daemon/worker/core/session.h"
+#include "daemon/worker/memory/residence.h"
 #include "reset.h"
 #include "transfer.h"
 
@@ -44,8 +45,11 @@ static void keep_unread(struct session *session) {
     buffer_drop_front(unread, attachment->unread_used);
     attachment->unread_used = 0;
     attachment->has_input = true;
+    struct connection *connection = session->connection;
+    struct stream *source =
+        connection->on_ring ? &connection->ring.stream : &connection->socket.stream;
     while (unread->size < MAX_UNREAD_BYTES) {
-        ssize_t got = replay_read(&attachment->replay, &session->connection->socket.stream,
+        ssize_t got = replay_read(&attachment->replay, source,
                                   allocated(buffer_reserve(unread, 64 * KIB)), 64 * KIB);
         if (got <= 0)
             break;
@@ -66,14 +70,21 @@ static ssize_t write_attached(struct stream *stream, const struct iovec *parts, 
     return (ssize_t)discarded;
 }
 
-void attachment_begin(struct session *session, const struct msg_attach *attach) {
+void attachment_init(struct attachment *attachment) {
+    attachment->stream = (struct stream){read_attached, write_attached, -1};
+    attachment->state = VACANT;
+    attachment->is_new = true;
+}
+
+void attachment_begin(struct session *session, bool named, bool restart_only) {
     struct attachment *attachment = session->attachment;
     replay_release(&attachment->replay);
-    replay_init(&attachment->replay);
-    allocated(attachment->replay.kept);
-    attachment->stream = (struct stream){read_attached, write_attached, -1};
-    attachment->named = attach->named;
-    attachment->may_resume = true;
+    attachment->replay = (struct replay){.only_counts = true};
+    if (!restart_only && !replay_init(&attachment->replay))
+        allocated(NULL);
+    attachment->named = named;
+    attachment->is_counted = true;
+    attachment->may_resume = !restart_only;
     attachment->leaving = false;
     attachment->state = ATTACHED;
     session->connection->link.stream = &attachment->stream;
@@ -93,16 +104,14 @@ static void fail_orphans(struct session *session) {
 
 static void end_unnamed(struct session *session) {
     struct attachment *attachment = session->attachment;
-    if (!attachment->may_be_kept)
+    if (!attachment->may_be_kept || session->is_guarded)
         _exit(0);
     reset_begin(session);
     connection_hang_up(session);
     replay_release(&attachment->replay);
     attachment->replay.received = attachment->unread_used = 0;
     buffer_release(&attachment->unread);
-    attachment->may_resume = attachment->has_input = false;
-    attachment->stream = (struct stream){read_attached, write_attached, -1};
-    session->connection->link.stream = &attachment->stream;
+    attachment->may_resume = attachment->has_input = attachment->is_counted = false;
     attachment->state = RESETTING;
 }
 
@@ -113,30 +122,26 @@ void attachment_lose_client(struct session *session) {
         end_unnamed(session);
         return;
     }
+    bool had_ring = session->connection->on_ring;
     keep_unread(session);
     connection_close_socket(session);
     session->attachment->state = DETACHED;
+    if (had_ring) /* its socket has no link to lose */
+        attachment_begin_clearing(session->attachment);
 }
 
-static void begin_clearing(struct attachment *attachment) {
+void attachment_begin_clearing(struct attachment *attachment) {
     attachment->state = CLEARING;
     attachment->has_orphans = true;
 }
 
-static void tell_supervisor(struct session *session, enum op op, const void *body) {
-    struct error ignored;
-    link_send(session->supervisor, op, 0, body);
-    link_flush(session->supervisor, &ignored);
-}
-
-void handle_leave(struct session *session, const struct message *message) {
+void attachment_leave(struct session *session) {
     struct attachment *attachment = session->attachment;
     attachment->leaving = attachment->named;
     if (!attachment->named && attachment->may_resume) {
         attachment->may_resume = false;
-        tell_supervisor(session, OP_leave, &(struct msg_leave){});
+        session_tell_supervisor(session, OP_leave, &(struct msg_leave){});
     }
-    session_confirm(session, message);
 }
 
 static void resume(struct session *session, int fd, const struct msg_attach *attach) {
@@ -156,56 +161,37 @@ static void resume(struct session *session, int fd, const struct msg_attach *att
     connection_greet(session, fd, attach);
 }
 
-static void begin_next_session(struct session *session, int fd, const struct msg_attach *attach) {
-    struct error error;
-    session->attachment->state = ATTACHED;
-    if (connection_open(session, fd, attach, &error))
-        session_end(session, &error);
+static void begin(struct session *session, int fd, const struct msg_attach *attach) {
+    struct attachment *attachment = session->attachment;
+    if (attach->former)
+        attachment->former = allocated(strdup(attach->former->text));
+    attachment->state = ATTACHED;
+    session->connection->link.stream = &session->connection->socket.stream;
+    if (attach->attachment)
+        attachment_begin(session, attach->named, attach->restart_only);
+    connection_greet(session, fd, attach);
 }
 
-static void take_client(struct session *session, const struct msg_attach *attach) {
-    struct attachment *attachment = session->attachment;
-    int fd = socket_stream_take((struct socket_stream *)session->supervisor->stream);
+void attachment_take_client(struct session *session, int fd, const struct msg_attach *attach) {
     attachment_lose_client(session);
-    if (attachment->state == VACANT) {
-        begin_next_session(session, fd, attach);
-    } else if (attach->resume && attachment->state == DETACHED) {
+    if (!attach->resume) {
+        begin(session, fd, attach);
+    } else if (session->attachment->state == DETACHED) {
         resume(session, fd, attach);
-    } else if (attach->resume) {
+    } else {
         struct error error;
         error_format(&error, CLS_E_DISCONNECTED, 0, "this client has already left the session");
         connection_turn_away(fd, &error);
-    } else {
-        attachment_begin(session, attach);
-        connection_greet(session, fd, attach);
     }
 }
 
-static void drop_client(struct session *session) {
+void attachment_drop_client(struct session *session) {
     attachment_lose_client(session);
     if (session->attachment->named)
-        begin_clearing(session->attachment);
+        attachment_begin_clearing(session->attachment);
     else if (session->attachment->state == DETACHED)
         end_unnamed(session);
     session->attachment->clear_awaited = true;
-}
-
-void attachment_hear_supervisor(struct session *session) {
-    struct message message;
-    struct error error;
-    cls_status status;
-    while (!(status = link_receive(session->supervisor, &message, &error))) {
-        if (message.op == OP_attach)
-            take_client(session, &message.as.attach);
-        else if (message.op == OP_clear)
-            drop_client(session);
-        else if (message.op == OP_limits)
-            connection_set_limits(session, &message.as.limits);
-        else if (message.op == OP_resume)
-            queues_schedule_all(session);
-    }
-    if (status != CLS_E_BUSY)
-        _exit(1);
 }
 
 /* The supervisor may displace a client that has left, so that client must have its answer first. */
@@ -214,13 +200,13 @@ static void see_client_off(struct session *session) {
     if (attachment->state == ATTACHED && !link_unsent(&session->connection->link))
         session->report->client_left = true;
     if (attachment->state == DETACHED)
-        begin_clearing(attachment);
+        attachment_begin_clearing(attachment);
 }
 
 static void report_cleared(struct session *session) {
     session->attachment->clear_awaited = false;
     connection_restart(session);
-    tell_supervisor(session, OP_done, &(struct msg_done){0});
+    session_tell_supervisor(session, OP_done, &(struct msg_done){0});
 }
 
 /* These two return whether anything changed. */
@@ -234,10 +220,17 @@ static bool go_on_clearing(struct session *session) {
     }
     if (!attachment->clear_awaited || attachment->has_input || !list_empty(&session->queues.active))
         return false;
+    if (session->connection->ring_offered && loop_may_be_spinning(session))
+        return false;
+    struct error error;
     objects_release_all(session);
     commands_forget_failures(session);
     failure_assign(&session->queues.standard->failure, NULL);
     chunks_destroy_all(session);
+    residence_forget_uses(session);
+    if (session->connection->ring_offered && staging_reset(session, true, &error))
+        session_end(session, &error);
+    session->connection->ring_offered = false;
     report_cleared(session);
     return true;
 }

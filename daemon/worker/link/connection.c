@@ -5,7 +5,6 @@
 #include "common/os/clock.h"
 #include "daemon/common/store.h"
 #include "daemon/worker/core/session.h"
-#include "daemon/worker/memory/quota.h"
 #include "protocol/wire/content.h"
 #include "transfer.h"
 
@@ -52,19 +51,32 @@ static void send_first_frame(struct socket_stream *socket, enum op op, const voi
     buffer_release(&frame);
 }
 
+void connection_take_socket(struct session *session, int fd) {
+    struct connection *connection = session->connection;
+    socket_stream_init(&connection->socket, fd, connection->may_share);
+    watch(session, EPOLL_CTL_ADD, EPOLLONESHOT);
+}
+
+/* A client that resumes has the ring already, or never will. */
+static void offer_sharing(struct connection *connection, const struct msg_attach *attach) {
+    bool outlasts_restart = strs_contain(attach->features, "restart");
+    connection->may_share = attach->local && (outlasts_restart || !attach->attachment);
+    connection->ring_offered = connection->may_share && strs_contain(attach->features, "ring");
+    connection->tells_waiting = strs_contain(attach->features, "waiting");
+}
+
 void connection_greet(struct session *session, int fd, const struct msg_attach *attach) {
     struct connection *connection = session->connection;
-    bool may_share = attach->local && !attach->attachment;
-    socket_stream_init(&connection->socket, fd, may_share);
-    watch(session, EPOLL_CTL_ADD, EPOLLONESHOT);
-    connection->ring_offered = may_share && strs_contain(attach->features, "ring");
-    if (connection->ring_offered)
+    if (!attach->resume)
+        offer_sharing(connection, attach);
+    connection_take_socket(session, fd);
+    if (connection->ring_offered && !attach->resume)
         connection->socket.attached = session->staging->fd;
     const char *features[MAX_FEATURES] = {"fused", "packing"};
     size_t count = 2;
     if (store_is_on())
         features[count++] = "store";
-    if (may_share)
+    if (connection->may_share)
         features[count++] = "share";
     if (connection->ring_offered)
         features[count++] = "ring";
@@ -80,6 +92,7 @@ void connection_greet(struct session *session, int fd, const struct msg_attach *
                                            .attachment = attach->attachment,
                                            .received = session->attachment->replay.received,
                                            .resume_ms = attach->resume_ms,
+                                           .restart_only = attach->restart_only,
                                            .forwarded = attach->forwarded,
                                            .loss = attach->former && attach->former->lost
                                                        ? attach->former->text
@@ -95,20 +108,21 @@ void connection_turn_away(int fd, const struct error *error) {
 }
 
 void connection_close_socket(struct session *session) {
-    watch(session, EPOLL_CTL_DEL, 0);
-    socket_stream_release(&session->connection->socket);
-}
-
-void connection_hang_up(struct session *session) {
     struct connection *connection = session->connection;
-    socket_shut(connection->socket.stream.fd, SOCKET_READ | SOCKET_WRITE);
-    connection_close_socket(session);
+    watch(session, EPOLL_CTL_DEL, 0);
+    socket_stream_release(&connection->socket);
     connection->on_ring = connection->armed = session->replies_at_once = false;
+    connection->link.stream = &session->attachment->stream;
     session->hints = NULL;
 }
 
-static void start_link(struct connection *connection) {
-    if (!link_init(&connection->link, &connection->socket.stream, MAX_FRAME_BYTES))
+void connection_hang_up(struct session *session) {
+    socket_shut(session->connection->socket.stream.fd, SOCKET_READ | SOCKET_WRITE);
+    connection_close_socket(session);
+}
+
+void connection_init(struct connection *connection) {
+    if (!link_init(&connection->link, &connection->session->attachment->stream, MAX_FRAME_BYTES))
         allocated(NULL);
     connection->link.place = place;
     connection->link.decode = decode;
@@ -121,41 +135,30 @@ void connection_restart(struct session *session) {
     repeats_release(&connection->repeats);
     packer_release(&connection->packer);
     packed_bytes_release(&connection->packed);
-    start_link(connection);
+    connection_init(connection);
     connection->placed = connection->sending = NULL;
     session->requests = connection->moved_at = 0;
 }
 
-void connection_set_limits(struct session *session, const struct msg_limits *limits) {
-    quota_set_limits(session, limits);
-    session->connection->trace = limits->trace;
+void connection_tell_waiting(struct session *session, const char *reason) {
+    if (session->attachment->state == ATTACHED && session->connection->tells_waiting)
+        session_send(session, OP_waiting, 0, &(struct msg_waiting){.reason = reason});
 }
 
-static cls_status take_limits(struct session *session, struct error *error) {
-    struct message message;
-    if (link_receive_until(session->supervisor, &message, NEVER, error))
-        return error->code;
-    int ledger = socket_stream_take((struct socket_stream *)session->supervisor->stream);
-    if (message.op != OP_limits || message.as.limits.line >= MAX_SESSIONS_PER_USER)
-        return error_set(error, CLS_E_PROTOCOL, "expected the session's limits");
-    connection_set_limits(session, &message.as.limits);
-    return quota_init(session, ledger, message.as.limits.line, error);
-}
-
-cls_status connection_open(struct session *session, int fd, const struct msg_attach *attach,
-                           struct error *error) {
-    if (!session->connection->link.stream)
-        start_link(session->connection);
-    if (attach->former)
-        session->attachment->former = allocated(strdup(attach->former->text));
-    if (attach->attachment)
-        attachment_begin(session, attach);
-    connection_greet(session, fd, attach);
-    return take_limits(session, error);
+void connection_enter_ring(struct session *session) {
+    struct connection *connection = session->connection;
+    ring_stream_init(&connection->ring, session->staging->memory, RING_REQUESTS,
+                     &connection->socket);
+    connection->link.stream = &connection->ring.stream;
+    connection->on_ring = session->replies_at_once = true;
+    session->hints = &session->staging->memory->hints;
+    watch(session, EPOLL_CTL_MOD, EPOLLIN | EPOLLET);
 }
 
 void handle_ring(struct session *session, const struct message *message) {
     struct connection *connection = session->connection;
+    if (session->attachment->state != ATTACHED)
+        return;
     if (!connection->ring_offered || session->requests != 1 ||
         message->as.ring.version != RING_VERSION || link_unsent(&connection->link)) {
         struct error error;
@@ -164,13 +167,8 @@ void handle_ring(struct session *session, const struct message *message) {
                      RING_VERSION);
         session_end(session, &error);
     }
-    ring_stream_init(&connection->ring, session->staging->memory, RING_REQUESTS,
-                     &connection->socket);
-    connection->link.stream = &connection->ring.stream;
+    connection_enter_ring(session);
     connection->link.in_used = connection->link.in.size; /* doorbells */
-    connection->on_ring = session->replies_at_once = true;
-    session->hints = &session->staging->memory->hints;
-    watch(session, EPOLL_CTL_MOD, EPOLLIN | EPOLLET);
     session_confirm(session, message);
 }
 
@@ -214,6 +212,13 @@ static void check_stall(struct session *session) {
     session_end(session, &error);
 }
 
+/* The loop's lock makes a costly atomic addition needless. */
+static void note_activity(struct session *session) {
+    _Atomic uint64_t *activity = &session->report->activity;
+    atomic_store_explicit(activity, atomic_load_explicit(activity, memory_order_relaxed) + 1,
+                          memory_order_relaxed);
+}
+
 bool connection_receive(struct session *session) {
     struct connection *connection = session->connection;
     struct message message;
@@ -237,6 +242,7 @@ bool connection_receive(struct session *session) {
             return true;
         }
         session->requests++;
+        note_activity(session);
         connection->moved_at = 0;
         /* Without a tag, nothing would tell the client which of its arrays the request missed. */
         if (status && (status != CLS_E_INVALID || !message.tag || message.op == OP_data))
@@ -270,6 +276,8 @@ bool connection_flush(struct session *session) {
     if (link_unsent(&connection->link) == before)
         return false;
     connection->moved_at = 0;
+    if (connection->sending)
+        note_activity(session);
     if (connection->sending && !link_is_borrowing(&connection->link)) {
         chunk_destroy(session, connection->sending);
         connection->sending = NULL;
@@ -340,7 +348,7 @@ int connection_take_descriptor(struct session *session) {
 void connection_send_fatal_error(struct session *session, const struct msg_error *error) {
     struct link *link = session->client;
     struct error ignored;
-    if (!link->stream || session->attachment->state != ATTACHED)
+    if (session->attachment->state != ATTACHED)
         _exit(1);
     print_forward(session, true);
     link_send(link, OP_error, 0, error);

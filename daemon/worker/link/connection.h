@@ -7,6 +7,7 @@
 #include "protocol/wire/link.h"
 #include "protocol/wire/packer.h"
 #include "repeats.h"
+#include "shared.h"
 
 struct chunk;
 
@@ -16,7 +17,8 @@ struct connection {
     request_handler *const *handlers; /* by op */
     struct socket_stream socket;
     struct ring_stream ring;
-    bool ring_offered, on_ring, armed, trace;
+    bool may_share, ring_offered, on_ring, armed, trace;
+    bool tells_waiting;    /* its client takes `waiting` messages */
     bool output_awaited;   /* a command is parked until output drains */
     uint64_t moved_at;     /* when a full backlog or blocked output last moved, or 0 */
     uint64_t checked_at;   /* for a stall */
@@ -24,20 +26,25 @@ struct connection {
     struct chunk *sending; /* being sent by the link */
     struct repeats repeats;
     struct offers offers;
+    struct sharing sharing;
     struct packer packer;
     struct packed_bytes packed; /* what the link sends in place of `sending` */
 };
 
-/* Takes over `fd` and sends the welcome. */
-cls_status connection_open(struct session *session, int fd, const struct msg_attach *attach,
-                           struct error *error);
-
-/* For a session's later connections: takes over `fd` and sends the welcome. */
+void connection_init(struct connection *connection);
+/* Takes over `fd`, which is the client's connection from here on. */
+void connection_take_socket(struct session *session, int fd);
+/* The same, and sends the welcome. */
 void connection_greet(struct session *session, int fd, const struct msg_attach *attach);
+/* Has the link use the ring in the staging memory. */
+void connection_enter_ring(struct session *session);
+/* Passes on why the session's work waits. */
+void connection_tell_waiting(struct session *session, const char *reason);
 /* Sends an error in place of the welcome, and closes `fd`. */
 void connection_turn_away(int fd, const struct error *error);
+/* Closes it, and leaves the ring. */
 void connection_close_socket(struct session *session);
-/* Closes it for its other holders too, and leaves the ring. */
+/* The same, for its other holders too. */
 void connection_hang_up(struct session *session);
 /* Forgets all about the last client. */
 void connection_restart(struct session *session);
@@ -55,8 +62,6 @@ int connection_arm(struct session *session);
 void connection_disarm(struct session *session);
 void connection_woken(struct session *session, uint32_t events);
 
-/* Applies the supervisor's `limits`. */
-void connection_set_limits(struct session *session, const struct msg_limits *limits);
 /* The last frame, sent with patience. */
 void connection_send_fatal_error(struct session *session, const struct msg_error *error);
 /* The oldest descriptor that the client has passed, or -1. */

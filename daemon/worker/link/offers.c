@@ -70,6 +70,11 @@ void offers_note_arrival(struct transfer *transfer, uint64_t size) {
     transfer->command.session->connection->offers.asked -= settled;
 }
 
+void offers_encode(const struct transfer *transfer, struct buffer *frames) {
+    LIST_EACH (struct offer, offer, &transfer->offers, in_transfer)
+        message_encode(frames, OP_offer, transfer->command.tag, &offer->request, false);
+}
+
 void offers_release(struct transfer *transfer) {
     offers_note_arrival(transfer, transfer->asked);
     LIST_EACH (struct offer, offer, &transfer->offers, in_transfer)

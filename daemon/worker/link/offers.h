@@ -2,6 +2,7 @@
  * pieces are in memory and checked, so the store can lose nothing that a write counts on. */
 #pragma once
 
+#include "common/base/buffer.h"
 #include "common/base/list.h"
 
 #include <stdbool.h>
@@ -21,5 +22,7 @@ void offers_answer_early(struct session *session);
 /* Answers the oldest offer of a write that is running. False if it has none. */
 bool offers_answer_for(struct transfer *transfer);
 void offers_note_arrival(struct transfer *transfer, uint64_t size);
+/* Appends the frames of a write's offers that have had no answer. */
+void offers_encode(const struct transfer *transfer, struct buffer *frames);
 /* For a write that has ended. */
 void offers_release(struct transfer *transfer);

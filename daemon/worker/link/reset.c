@@ -51,11 +51,8 @@ bool reset_finish(struct session *session, size_t permanent) {
     struct error error;
     if (pool_empty(session) || !list_empty(&session->queues.active))
         return false;
-    /* A thread that spins may still be looking at the ring. */
-    if (session->loop.attending > 1 || session->loop.blocked) {
-        session->loop.stirred = true;
+    if (loop_may_be_spinning(session))
         return false;
-    }
     commands_forget_failures(session);
     failure_assign(&standard->failure, NULL);
     standard->pacing = (struct pacing){0};

@@ -3,34 +3,25 @@
 #include "common/base/allocate.h"
 #include "common/os/clock.h"
 #include "common/os/shared_memory.h"
-#include "connection.h"
 #include "daemon/worker/core/context.h"
 #include "daemon/worker/core/session.h"
-#include "daemon/worker/memory/quota.h"
+#include "daemon/worker/memory/pin.h"
 
 #include <inttypes.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #define LETTING_GO (2 * MILLISECOND)
 
-/* On NVIDIA, host memory in a CL_MEM_USE_HOST_PTR buffer that has been mapped is pinned, and plain
- * reads and writes from that address then run at the speed of the bus. */
-static cls_status pin(const struct session *session, const struct context *context, void *memory,
-                      size_t size, cl_mem *buffer, struct error *error) {
-    cl_int result;
-    if (session->backend->watches_memory)
-        return CLS_OK;
-    *buffer = clCreateBuffer(context->handle, CL_MEM_USE_HOST_PTR, size, memory, &result);
-    if (result)
-        return error_from_opencl(error, "clCreateBuffer", result);
-    void *mapped = clEnqueueMapBuffer(context->service, *buffer, CL_TRUE, CL_MAP_READ, 0, size, 0,
-                                      NULL, NULL, &result);
-    if (!result)
-        result = clEnqueueUnmapMemObject(context->service, *buffer, mapped, 0, NULL, NULL);
-    if (!result)
-        result = clFinish(context->service);
-    return result ? error_from_opencl(error, "clEnqueueMapBuffer", result) : CLS_OK;
+cls_status staging_pin(const struct session *session, void *memory, size_t size, cl_mem *buffer,
+                       struct error *error) {
+    bool can_pin = session->platform.id && !session->backend->watches_memory;
+    return can_pin ? pin_memory(session->context, memory, size, buffer, error) : CLS_OK;
+}
+
+static cls_status pin_slots(struct session *session, struct error *error) {
+    struct staging *staging = session->staging;
+    return staging_pin(session, staging->memory->slots, sizeof staging->memory->slots,
+                       &staging->pin, error);
 }
 
 cls_status staging_init(struct session *session, struct error *error) {
@@ -40,8 +31,7 @@ cls_status staging_init(struct session *session, struct error *error) {
         return error->code;
     staging->memory = memory;
     staging->free_count = SLOT_COUNT;
-    return pin(session, session->context, staging->memory->slots, sizeof staging->memory->slots,
-               &staging->pin, error);
+    return pin_slots(session, error);
 }
 
 /* The library shuts its socket first, and then joins its threads. */
@@ -54,15 +44,30 @@ static bool client_lets_go(const struct ring_memory *memory) {
     return true;
 }
 
-/* The new memory is made first, so that the driver cannot take its address for the old one's. */
-static cls_status replace(struct session *session, struct error *error) {
-    struct staging old = *session->staging;
-    *session->staging = (struct staging){0};
-    cls_status status = staging_init(session, error);
-    clReleaseMemObject(old.pin);
+/* The new memory is pinned first, so that the driver cannot take its address for the old one's. */
+cls_status staging_adopt(struct session *session, int fd, struct error *error) {
+    struct staging *staging = session->staging, old = *staging;
+    void *memory;
+    if (memfd_map(fd, sizeof *staging->memory, &memory, error))
+        return error->code;
+    staging->fd = fd;
+    staging->memory = memory;
+    cls_status status = pin_slots(session, error);
+    if (old.pin)
+        clReleaseMemObject(old.pin);
     pages_unmap(old.memory, sizeof *old.memory);
     close(old.fd);
     return status;
+}
+
+static cls_status replace(struct session *session, struct error *error) {
+    int fd;
+    void *memory;
+    if (memfd_make("clserve-ring", sizeof(struct ring_memory), &fd, &memory, error))
+        return error->code;
+    pages_unmap(memory, sizeof(struct ring_memory));
+    memset(session->staging->dirty, 0, sizeof session->staging->dirty);
+    return staging_adopt(session, fd, error);
 }
 
 cls_status staging_reset(struct session *session, bool was_shared, struct error *error) {
@@ -82,6 +87,17 @@ bool staging_has_plenty(const struct session *session) {
     return session->staging->free_count > SLOT_COUNT / 2;
 }
 
+struct chunk *chunk_create_at(struct session *session, size_t slot, uint64_t offset, size_t size) {
+    struct staging *staging = session->staging;
+    struct chunk *chunk = allocate(sizeof *chunk);
+    *chunk = (struct chunk){
+        .memory = staging->memory->slots[slot - 1], .slot = slot, .offset = offset, .size = size};
+    staging->free_count--;
+    staging->dirty[slot - 1] = GREATER(staging->dirty[slot - 1], size);
+    list_append(&staging->chunks, &chunk->in_staging);
+    return staging->holders[slot - 1] = chunk;
+}
+
 struct chunk *chunk_create_in_slot(struct session *session, uint64_t offset, size_t size) {
     struct staging *staging = session->staging;
     if (!staging->free_count) {
@@ -91,22 +107,20 @@ struct chunk *chunk_create_in_slot(struct session *session, uint64_t offset, siz
     size_t index = 0;
     while (staging->holders[index])
         index++;
-    struct chunk *chunk = allocate(sizeof *chunk);
-    *chunk = (struct chunk){
-        .memory = staging->memory->slots[index], .slot = index + 1, .offset = offset, .size = size};
-    staging->free_count--;
-    staging->dirty[index] = GREATER(staging->dirty[index], size);
-    list_append(&staging->chunks, &chunk->in_staging);
-    return staging->holders[index] = chunk;
+    return chunk_create_at(session, index + 1, offset, size);
+}
+
+struct chunk *chunk_create_on_heap(struct session *session, uint64_t offset, size_t size) {
+    struct chunk *chunk = allocated(malloc(sizeof *chunk + size));
+    *chunk = (struct chunk){.memory = (char *)(chunk + 1), .offset = offset, .size = size};
+    list_append(&session->staging->chunks, &chunk->in_staging);
+    return chunk;
 }
 
 struct chunk *chunk_create(struct session *session, uint64_t offset, size_t size) {
     if (size <= SLOT_BYTES && staging_has_plenty(session))
         return chunk_create_in_slot(session, offset, size);
-    struct chunk *chunk = allocated(malloc(sizeof *chunk + size));
-    *chunk = (struct chunk){.memory = (char *)(chunk + 1), .offset = offset, .size = size};
-    list_append(&session->staging->chunks, &chunk->in_staging);
-    return chunk;
+    return chunk_create_on_heap(session, offset, size);
 }
 
 void chunk_destroy(struct session *session, struct chunk *chunk) {
@@ -141,56 +155,4 @@ struct chunk *chunk_take_back(struct session *session, uint64_t slot) {
     struct error error;
     error_format(&error, CLS_E_PROTOCOL, 0, "slot %" PRIu64 " was not lent to the client", slot);
     session_end(session, &error);
-}
-
-static void shared_release(struct session *session, struct object *object) {
-    struct shared *shared = (struct shared *)object;
-    loop_leave(session);
-    if (shared->pin)
-        clReleaseMemObject(shared->pin);
-    if (shared->memory)
-        munmap(shared->memory, shared->size);
-    loop_return(session);
-    quota_unreserve_shared(session, shared->counted);
-}
-
-const struct object_type shared_type = {"shared memory", sizeof(struct shared), CL_INVALID_HOST_PTR,
-                                        shared_release};
-
-static enum step pin_shared(struct command *command) {
-    struct shared *shared = command_created(command);
-    const struct context *context = shared->object.context;
-    struct error error;
-    if (quota_reserve_shared(command->session, shared->size, &error))
-        return command_fail(command, &error);
-    shared->counted = shared->size;
-    /* A driver refuses to wrap more than one allocation; such memory works unpinned. */
-    if (shared->size > context->devices[0]->about.max_allocation)
-        return STEP_DONE;
-    loop_leave(command->session);
-    cls_status status =
-        pin(command->session, context, shared->memory, shared->size, &shared->pin, &error);
-    loop_return(command->session);
-    return status ? command_fail(command, &error) : STEP_DONE;
-}
-
-void handle_share(struct session *session, const struct message *message) {
-    static const struct command_type type = {.size = sizeof(struct command), .step = pin_shared};
-    const struct msg_share *request = &message->as.share;
-    int fd = connection_take_descriptor(session);
-    struct command *command =
-        context_begin_creation(session, message, request->id, 0, &shared_type, &type, 0);
-    if (command) {
-        struct shared *shared = command_created(command);
-        struct error error;
-        void *memory = NULL;
-        if (fd < 0 ? error_set(&error, CLS_E_UNSUPPORTED, "share: no descriptor came with it")
-                   : memfd_map(fd, request->size, &memory, &error))
-            command_fail(command, &error);
-        shared->memory = memory;
-        shared->size = request->size;
-        command_enqueue_on(command, session->queues.allocator);
-    }
-    if (fd >= 0)
-        close(fd);
 }

@@ -1,5 +1,4 @@
-/* Pinned host memory that the device copies from and to: the slots, and the client's own shared
- * memory. */
+/* The slots: pinned host memory that the device copies from and to. */
 #pragma once
 
 #include "daemon/worker/core/command.h"
@@ -27,16 +26,12 @@ struct chunk {
     size_t charge;                    /* to the backlog */
 };
 
-struct shared {
-    struct object object;
-    char *memory;
-    uint64_t size, counted;
-    cl_mem pin;
-};
-
-extern const struct object_type shared_type;
-
 cls_status staging_init(struct session *session, struct error *error);
+/* Takes over `fd`, whose rings and slots a client already has, in place of its own. */
+cls_status staging_adopt(struct session *session, int fd, struct error *error);
+/* pin_memory, where that is of use. */
+cls_status staging_pin(const struct session *session, void *memory, size_t size, cl_mem *buffer,
+                       struct error *error);
 /* Leaves the rings and slots as new, once no chunk is left. `was_shared`: the last client had them.
  */
 cls_status staging_reset(struct session *session, bool was_shared, struct error *error);
@@ -46,6 +41,9 @@ bool staging_has_plenty(const struct session *session);
 /* A chunk in a slot, which the client can reach. NULL if none is free: queues are then scheduled
  * when one is. */
 struct chunk *chunk_create_in_slot(struct session *session, uint64_t offset, size_t size);
+/* The same in a slot that is known to be free. */
+struct chunk *chunk_create_at(struct session *session, size_t slot, uint64_t offset, size_t size);
+struct chunk *chunk_create_on_heap(struct session *session, uint64_t offset, size_t size);
 /* A chunk for the worker's own use: in a slot if plenty are free, else on the heap. */
 struct chunk *chunk_create(struct session *session, uint64_t offset, size_t size);
 void chunk_destroy(struct session *session, struct chunk *chunk);

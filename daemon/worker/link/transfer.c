@@ -35,11 +35,11 @@ cl_int transfer_enqueue(struct transfer *transfer, uint64_t offset, size_t size,
                         bool blocking, cl_event *event) {
     cl_command_queue queue = transfer->command.queue->handle;
     cl_mem memory = *array_handle(transfer->span.array);
+    bool writes = transfer->command.op == OP_write;
     if (transfer->span.boxed)
-        return box_transfer(&transfer->command, &transfer->span, offset, size, host, blocking,
-                            event);
+        return box_transfer(queue, writes, &transfer->span, offset, size, host, blocking, event);
     offset += transfer->span.offset;
-    if (transfer->command.op == OP_write)
+    if (writes)
         return clEnqueueWriteBuffer(queue, memory, blocking, offset, size, host, 0, NULL, event);
     return clEnqueueReadBuffer(queue, memory, blocking, offset, size, host, 0, NULL, event);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/worker/memory/array.h"
+#include "shared.h"
 #include "staging.h"
 
 /* One transfer leaves the other slots to other queues. */
@@ -12,9 +13,10 @@ struct transfer {
     struct span span;
     struct shared *shared;
     uint64_t shared_offset;
+    size_t inline_size;
     bool pull, offered, may_pack;
     uint64_t issued;     /* bytes asked of the client (upload) or of the device (download) */
-    uint64_t received;   /* bytes that the client has pushed, or that the store has given */
+    uint64_t received;   /* bytes that the client has sent, or that the store has given */
     uint64_t asked;      /* its part of offers.asked */
     uint64_t moved;      /* bytes given to the device (upload) or to the client (download) */
     size_t client_slots; /* how many slots the client holds */
@@ -38,7 +40,7 @@ struct chunk *transfer_exchange(struct transfer *transfer, struct chunk *chunk);
 size_t transfer_chunk_size(const struct transfer *transfer);
 void transfer_release(struct command *command);
 
-/* Whether the command is a write on a socket whose bytes have not all come. */
+/* Whether the command is a write whose bytes have not all come. */
 bool upload_lacks_bytes(const struct command *command);
 
 /* The write that a `data` or `offer` with this tag is for. It may have failed, and even finished.

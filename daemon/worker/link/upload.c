@@ -87,12 +87,34 @@ static enum step write_in_chunks(struct command *command) {
     return complete ? STEP_DONE : STEP_PARKED;
 }
 
-static const struct command_type at_once = {
-    .size = sizeof(struct transfer), .prepare = prepare, .step = write_at_once};
+static struct bytes encode_again(const struct command *command, struct buffer *room) {
+    const struct transfer *transfer = (const struct transfer *)command;
+    const struct span *span = &transfer->span;
+    uint64_t numbers[6];
+    struct msg_box box = box_to_message(&span->box, numbers);
+    struct msg_write request = {.queue = command_queue_id(command),
+                                .array = span->use ? span->use->id : 0,
+                                .offset = span->offset,
+                                .size = span->size,
+                                .pull = transfer->pull,
+                                .shared = transfer->shared ? transfer->shared->object.id : 0,
+                                .shared_offset = transfer->shared_offset,
+                                .box = span->boxed ? &box : NULL,
+                                .offered = transfer->offered,
+                                .blocking = command->guards,
+                                .data = {command->extra, transfer->inline_size}};
+    return command_encode(command, &request, room);
+}
+
+static const struct command_type at_once = {.size = sizeof(struct transfer),
+                                            .prepare = prepare,
+                                            .step = write_at_once,
+                                            .request = encode_again};
 static const struct command_type in_chunks = {.size = sizeof(struct transfer),
                                               .prepare = prepare,
                                               .step = write_in_chunks,
-                                              .release = transfer_release};
+                                              .release = transfer_release,
+                                              .request = encode_again};
 
 bool upload_lacks_bytes(const struct command *command) {
     const struct transfer *transfer = (const struct transfer *)command;
@@ -111,6 +133,7 @@ void handle_write(struct session *session, const struct message *message) {
         command_create(session, message, chunked ? &in_chunks : &at_once, 2, inline_size);
     struct command *command = &transfer->command;
     command->pace = chunked ? PACE_ALONE : PACE_ASYNC;
+    transfer->inline_size = inline_size;
     transfer->pull = request->pull;
     transfer->offered = request->offered;
     if (unpack(request->packing, request->data, command->extra, &error))
@@ -180,6 +203,7 @@ static void take_slot(struct transfer *transfer, const struct msg_data *request)
         upload_refuse(command->session, command->tag, "the slot was lent to another transfer");
     chunk->transfer_command = NULL;
     transfer->client_slots--;
+    transfer->received += chunk->size;
     list_append(&transfer->arrived, &chunk->node);
     queue_schedule(command->session, command->queue);
 }

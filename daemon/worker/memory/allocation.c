@@ -5,6 +5,7 @@
 #include "daemon/worker/core/session.h"
 #include "pool.h"
 #include "quota.h"
+#include "swap.h"
 
 /* Sizes round up to this, so that zeroing can use a wide pattern. */
 #define ALLOCATION_STEP 16
@@ -27,6 +28,8 @@ static void release(struct session *session, struct object *object) {
         clReleaseMemObject(storage->memory);
         loop_return(session);
     }
+    swap_drop_copy(session, storage);
+    list_remove(&storage->node);
     if (storage->bytes)
         queues_schedule_all(session); /* an allocation may wait for this memory */
     quota_unreserve(session, storage);
@@ -35,12 +38,15 @@ static void release(struct session *session, struct object *object) {
 }
 
 static bool reclaim(struct session *session, struct object *object) {
-    return pool_keep(session, (struct storage *)object);
+    struct storage *storage = (struct storage *)object;
+    return !storage->is_away && !storage->copy_state && pool_keep(session, storage);
 }
 
-struct storage *storage_create(struct context *context) {
+struct storage *storage_create(struct session *session, struct context *context) {
     static const struct object_type type = {"storage", sizeof(struct storage), 0, release, reclaim};
-    return object_create(&type, context);
+    struct storage *storage = object_create(&type, context);
+    list_append(&session->objects.storages, &storage->node);
+    return storage;
 }
 
 cl_int enqueue_fill(cl_command_queue queue, cl_mem memory, struct bytes pattern, uint64_t offset,
@@ -70,8 +76,8 @@ cl_int storage_start_zeroing(const struct storage *storage) {
 /* NVIDIA allocates lazily and PoCL hands out old bytes. A fill both commits and cleans, and a
  * migration only commits. Only the first bytes that are about to be `written` may stay old, since
  * the pool later hands the buffer out as it is. */
-static cls_status create(const struct session *session, struct storage *storage, uint64_t written,
-                         struct error *error) {
+cls_status storage_open(const struct session *session, struct storage *storage, uint64_t written,
+                        struct error *error) {
     const struct context *context = storage->object.context;
     cl_int result = CL_SUCCESS;
     if (!storage->memory)
@@ -110,13 +116,14 @@ static enum step allocate_bytes(struct command *command, struct storage *storage
         return step;
     struct error error;
     loop_leave(session);
-    cls_status status = create(session, storage, written, &error);
+    cls_status status = storage_open(session, storage, written, &error);
     loop_return(session);
     if (!status)
         return STEP_DONE;
 
+    const struct device *charged = storage->device;
     quota_unreserve(session, storage);
-    if (status == CLS_E_MEMORY && quota_await_disposal(command) == STEP_PARKED)
+    if (quota_outwait_refusal(command, charged, bytes, &error) == STEP_PARKED)
         return STEP_PARKED;
     const struct device *first = storage->object.context->devices[0];
     const struct msg_device *device = &first->about;

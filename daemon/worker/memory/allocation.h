@@ -7,13 +7,17 @@
 #define MAX_FILL_BYTES (1024 * MIB)
 
 /* With one reference, and no memory yet. */
-struct storage *storage_create(struct context *context);
+struct storage *storage_create(struct session *session, struct context *context);
 /* For a command's step: reserves and allocates `size` bytes, as zeros. Blocks. */
 enum step storage_allocate(struct command *command, struct storage *storage, uint64_t size);
 /* The same for storage that may hold what this session has released. If the command `writes_all` of
  * it, it may hold anything. */
 enum step storage_allocate_unzeroed(struct command *command, struct storage *storage, uint64_t size,
                                     bool writes_all);
+/* Makes the driver's buffer for storage that has been charged, as zeros after its first `written`
+ * bytes. Blocks, and runs without the session's lock. */
+cls_status storage_open(const struct session *session, struct storage *storage, uint64_t written,
+                        struct error *error);
 /* Whether kernels of a command that has let go of it may still use it. */
 bool storage_is_in_flight(const struct session *session, const struct storage *storage);
 /* Enqueues the fill on its context's service queue. */

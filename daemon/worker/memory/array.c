@@ -5,18 +5,28 @@
 #include "daemon/worker/core/session.h"
 #include "image.h"
 
+static void leave_storage(struct session *session, struct array *array) {
+    if (array->object.storage && array->object.storage->owner == array)
+        array->object.storage->owner = NULL;
+    list_remove(&array->in_storage);
+    object_drop(session, (struct object *)array->parent);
+}
+
 void array_release(struct session *session, struct object *object) {
     struct array *array = (struct array *)object;
-    if (!array->alias)
+    cl_mem alias = array->alias;
+    leave_storage(session, array);
+    if (!alias)
         return;
     loop_leave(session);
-    clReleaseMemObject(array->alias);
+    clReleaseMemObject(alias);
     loop_return(session);
 }
 
 bool array_reclaim(struct session *session, struct object *object) {
     if (((struct array *)object)->alias)
         return false;
+    leave_storage(session, (struct array *)object);
     object_free(session, object);
     return true;
 }
@@ -27,11 +37,33 @@ const struct object_type array_object_type = {"array", sizeof(struct array), CL_
 const struct object_type image_type = {"image", sizeof(struct image), CL_INVALID_MEM_OBJECT,
                                        array_release, array_reclaim};
 
-void array_share_storage(struct array *view, const struct array *parent, uint64_t offset) {
+void array_own_storage(struct session *session, struct array *array) {
+    struct storage *storage = storage_create(session, array->object.context);
+    storage->owner = array;
+    storage->is_image = array->object.type == &image_type;
+    array->object.storage = storage;
+}
+
+void array_share_storage(struct array *view, struct array *parent, uint64_t offset) {
     struct storage *storage = parent->object.storage;
     view->object.storage = storage ? object_hold(&storage->object) : NULL;
     view->object.is_view = true;
+    view->parent = object_hold(&parent->object);
     view->offset = parent->offset + offset;
+}
+
+cls_status array_open_alias(struct array *view, struct error *error) {
+    if (view->object.type == &image_type)
+        return image_open((struct image *)view, &view->alias, error);
+    cl_buffer_region region = {view->offset, view->type.bytes};
+    cl_int result;
+    view->alias = clCreateSubBuffer(*array_handle(view->parent), 0, CL_BUFFER_CREATE_TYPE_REGION,
+                                    &region, &result);
+    return result ? error_from_opencl(error, "clCreateSubBuffer", result) : CLS_OK;
+}
+
+void array_join_storage(struct array *view) {
+    list_append(&view->object.storage->aliases, &view->in_storage);
 }
 
 void span_init(struct span *span, struct command *command, uint64_t id, uint64_t offset,

@@ -10,7 +10,10 @@ struct array {
     struct object object;
     struct array_type type;
     uint64_t offset; /* in object.storage */
-    cl_mem alias;    /* the driver's object for a view, else NULL */
+    /* These three are a view's. */
+    struct array *parent; /* held */
+    cl_mem alias;         /* the driver's object; NULL while the storage is away */
+    struct list in_storage;
 };
 
 extern const struct object_type array_object_type;
@@ -20,8 +23,14 @@ static inline const cl_mem *array_handle(const struct array *array) {
     return array->object.is_view ? &array->alias : &array->object.storage->memory;
 }
 
-/* Makes a new array, or image, a view of another's storage. */
-void array_share_storage(struct array *view, const struct array *parent, uint64_t offset);
+/* Gives a new array, or image, a storage of its own, with no memory yet. */
+void array_own_storage(struct session *session, struct array *array);
+/* Makes it a view of another's storage instead. */
+void array_share_storage(struct array *view, struct array *parent, uint64_t offset);
+/* Makes a view's object in the driver. */
+cls_status array_open_alias(struct array *view, struct error *error);
+/* Once that has succeeded, has the view follow its storage off the device and back. */
+void array_join_storage(struct array *view);
 
 /* For the object type of anything that starts with a struct array. */
 void array_release(struct session *session, struct object *object);

@@ -20,14 +20,12 @@ static struct box next_piece(const struct span *span, uint64_t offset, size_t si
     return piece;
 }
 
-static cl_int transfer_piece(const struct command *command, const struct span *span,
+static cl_int transfer_piece(cl_command_queue queue, bool writes, const struct span *span,
                              const struct box *piece, void *host, bool blocking, cl_event *event) {
     static const size_t start[3];
-    cl_command_queue queue = command->queue->handle;
     cl_mem memory = *array_handle(span->array);
     const size_t *origin = piece->origin, *region = piece->region;
     size_t row = piece->row_pitch, slice = piece->slice_pitch;
-    bool writes = command->op == OP_write;
     if (span_image(span))
         return writes ? clEnqueueWriteImage(queue, memory, blocking, origin, region, 0, 0, host, 0,
                                             NULL, event)
@@ -39,14 +37,14 @@ static cl_int transfer_piece(const struct command *command, const struct span *s
                                             slice, 0, 0, host, 0, NULL, event);
 }
 
-cl_int box_transfer(const struct command *command, const struct span *span, uint64_t offset,
+cl_int box_transfer(cl_command_queue queue, bool writes, const struct span *span, uint64_t offset,
                     size_t size, char *host, bool blocking, cl_event *event) {
     cl_int result = CL_SUCCESS;
     for (size_t done = 0; done < size && !result;) {
         struct box piece = next_piece(span, offset + done, size - done);
         size_t bytes = box_volume(&piece) * span_unit(span);
         bool last = done + bytes == size;
-        result = transfer_piece(command, span, &piece, host + done, last && blocking,
+        result = transfer_piece(queue, writes, span, &piece, host + done, last && blocking,
                                 last ? event : NULL);
         done += bytes;
     }

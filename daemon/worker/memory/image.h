@@ -7,6 +7,8 @@
 struct image {
     struct array array; /* raw, with the size of the packed pixels */
     struct image_type type;
+    cl_mem_flags access;
+    size_t row_pitch; /* in its parent, if that is an array */
 };
 
 struct sampler {
@@ -15,6 +17,9 @@ struct sampler {
 };
 
 extern const struct object_type image_type, sampler_type;
+
+/* Makes the driver's object for an image, over its parent's if it has one. Blocks. */
+cls_status image_open(const struct image *image, cl_mem *memory, struct error *error);
 
 /* NULL if the span is of an array. */
 static inline const struct image *span_image(const struct span *span) {
@@ -26,8 +31,8 @@ static inline size_t span_unit(const struct span *span) {
     return span_image(span) ? span_image(span)->type.pixel : 1;
 }
 
-/* Enqueues the command's write or read of `size` bytes, at `offset` in the packed box. */
-cl_int box_transfer(const struct command *command, const struct span *span, uint64_t offset,
+/* Enqueues a write or read of `size` bytes, at `offset` in the packed box. */
+cl_int box_transfer(cl_command_queue queue, bool writes, const struct span *span, uint64_t offset,
                     size_t size, char *host, bool blocking, cl_event *event);
 /* A command's step. At least one span is a box. */
 enum step box_copy(struct command *command, const struct span *to, const struct span *from);

@@ -57,6 +57,7 @@ static void take_at(struct session *session, struct storage *storage, size_t ind
     storage->bytes = old->bytes;
     storage->device = old->device;
     session->objects.released_bytes -= old->released_bytes;
+    list_remove(&old->node);
     object_free(session, &old->object);
 }
 

@@ -1,4 +1,4 @@
-/* Counts a session's memory against the device's size and its user's limits. */
+/* Counts a session's memory, and asks the supervisor for room. */
 #include "quota.h"
 #include "common/base/text.h"
 #include "common/os/clock.h"
@@ -22,9 +22,8 @@ cls_status quota_init(struct session *session, int fd, size_t line, struct error
 
 void quota_set_limits(struct session *session, const struct msg_limits *limits) {
     for (size_t i = 0; i < session->platform.count; i++)
-        session->quota->limits[i] =
-            device_memory_limit(session->platform.devices[i].about.memory, limits->device_percent,
-                                limits->device_bytes);
+        session->quota->limits[i] = device_memory_limit(
+            &session->platform.devices[i].about, limits->device_percent, limits->device_bytes);
     session->quota->shared_bytes = limits->shared_bytes;
 }
 
@@ -37,7 +36,7 @@ static uint64_t held_by_others(const struct quota *quota, const struct device *d
             continue;
         if (!device)
             total += line->shared_bytes;
-        else if (line->platform == quota->line->platform)
+        else if (line->platform == quota->line->platform && !line->is_idle)
             total += line->device_bytes[device->place];
     }
     return total;
@@ -47,12 +46,25 @@ static void set_used(struct quota *quota, const struct device *device, uint64_t 
     quota->line->device_bytes[device->place] = quota->used[device->place] = bytes;
 }
 
-/* Takes `bytes` of the device if it has that many available. Returns how many it had. */
+static void set_needed(struct session *session, size_t place, uint64_t bytes) {
+    struct quota *quota = session->quota;
+    quota->needed[place] = bytes;
+    session->report->devices[place].wanted = bytes ? quota->used[place] + bytes : 0;
+}
+
+static void give_back(struct session *session, const struct device *device, uint64_t bytes) {
+    struct quota *quota = session->quota;
+    set_used(quota, device, quota->used[device->place] - bytes);
+    if (quota->is_asking)
+        set_needed(session, device->place, quota->needed[device->place]);
+}
+
+/* Takes `bytes` of the device if the user has that many available. Returns how many they had. */
 static uint64_t try_to_take(struct quota *quota, const struct device *device, uint64_t bytes) {
     uint64_t limit = quota->limits[device->place], used = quota->used[device->place];
     set_used(quota, device, used + LESSER(bytes, limit));
-    uint64_t others = held_by_others(quota, device);
-    uint64_t available = limit - LESSER(limit, used + others);
+    uint64_t held = used + quota->away[device->place] + held_by_others(quota, device);
+    uint64_t available = limit - LESSER(limit, held);
     if (bytes > available)
         set_used(quota, device, used);
     return available;
@@ -63,11 +75,56 @@ static enum step park(struct command *command) {
     return STEP_PARKED;
 }
 
+/* What the command's own arrays have of the device. */
+static uint64_t held_for(const struct command *command, const struct device *device) {
+    uint64_t total = 0;
+    for (size_t i = 0; i < command->use_count; i++) {
+        const struct storage *storage = command->uses[i].object->storage;
+        if (storage && storage->device == device && !storage->is_away &&
+            !command_repeats_storage(command, i))
+            total += storage->bytes;
+    }
+    return total;
+}
+
+static enum step ask_for_room(struct command *command, const struct device *device,
+                              uint64_t bytes) {
+    struct session *session = command->session;
+    struct device_report *report = &session->report->devices[device->place];
+    session->quota->is_asking = session->is_held_up = true;
+    if (bytes > session->quota->needed[device->place] || report->refused) {
+        report->least = held_for(command, device) + bytes;
+        set_needed(session, device->place, GREATER(bytes, session->quota->needed[device->place]));
+        session_tell_supervisor(session, OP_room, &(struct msg_room){0});
+    }
+    return park(command);
+}
+
+/* For `bytes` that have just been counted as used. If the supervisor does not allow them, this
+ * takes them back and parks the command. */
+static bool has_room(struct command *command, const struct device *device, uint64_t bytes) {
+    struct session *session = command->session;
+    struct quota *quota = session->quota;
+    const struct device_report *report = &session->report->devices[device->place];
+    if (!bytes || (quota->used[device->place] <= report->allowed && !report->refused)) {
+        if (bytes && quota->needed[device->place])
+            set_needed(session, device->place, 0);
+        return true;
+    }
+    set_used(quota, device, quota->used[device->place] - bytes);
+    pool_empty(session);
+    if (list_empty(&session->queues.disposer->pending))
+        ask_for_room(command, device, bytes);
+    else
+        park(command);
+    return false;
+}
+
 static enum step refuse(struct command *command, const struct device *device, uint64_t bytes,
                         uint64_t available) {
     const struct quota *quota = command->session->quota;
     uint64_t limit = quota->limits[device->place];
-    if (bytes <= limit - LESSER(limit, quota->used[device->place]))
+    if (bytes <= limit - LESSER(limit, quota->used[device->place] + quota->away[device->place]))
         quota_blame_others(command);
     struct error error;
     error_format(
@@ -87,6 +144,8 @@ enum step quota_reserve(struct command *command, struct storage *storage, uint64
     for (cl_uint i = 0; i < context->device_count; i++) {
         uint64_t available = try_to_take(session->quota, context->devices[i], bytes);
         if (bytes <= available) {
+            if (!has_room(command, context->devices[i], bytes))
+                return STEP_PARKED;
             storage->device = bytes ? context->devices[i] : NULL;
             storage->bytes = bytes;
             return STEP_DONE;
@@ -104,7 +163,7 @@ enum step quota_reserve(struct command *command, struct storage *storage, uint64
 
 void quota_move(struct session *session, struct storage *storage, const struct device *device) {
     struct quota *quota = session->quota;
-    set_used(quota, storage->device, quota->used[storage->device->place] - storage->bytes);
+    give_back(session, storage->device, storage->bytes);
     set_used(quota, device, quota->used[device->place] + storage->bytes);
     storage->device = device;
 }
@@ -113,16 +172,53 @@ void quota_blame_others(struct command *command) {
     command->session->report->crowded_out = true;
 }
 
-enum step quota_await_disposal(struct command *command) {
+bool quota_bring_back(struct command *command, const struct device *device, uint64_t bytes) {
+    struct quota *quota = command->session->quota;
+    set_used(quota, device, quota->used[device->place] + bytes);
+    if (!has_room(command, device, bytes))
+        return false;
+    quota->away[device->place] -= bytes;
+    return true;
+}
+
+void quota_send_away(struct session *session, const struct device *device, uint64_t bytes) {
+    give_back(session, device, bytes);
+    session->quota->away[device->place] += bytes;
+}
+
+void quota_count_away(struct session *session, const struct storage *storage) {
+    session->quota->away[storage->device->place] += storage->bytes;
+}
+
+/* A CPU device has run out of host memory, which swapping cannot free. */
+enum step quota_outwait_refusal(struct command *command, const struct device *device,
+                                uint64_t bytes, const struct error *error) {
     struct session *session = command->session;
+    if (error->code != CLS_E_MEMORY)
+        return STEP_DONE;
     pool_empty(session);
-    return list_empty(&session->queues.disposer->pending) ? STEP_DONE : park(command);
+    if (!list_empty(&session->queues.disposer->pending))
+        return park(command);
+    if (error->opencl != CL_MEM_OBJECT_ALLOCATION_FAILURE || session->loop.shares_cores)
+        return STEP_DONE;
+    session->report->devices[device->place].refused = true;
+    return ask_for_room(command, device, bytes);
+}
+
+void quota_review_requests(struct session *session) {
+    LIST_EACH (struct queue, queue, &session->queues.active, in_active)
+        if (queue->awaits_memory || queue->running)
+            return;
+    for (size_t place = 0; place < session->platform.count; place++)
+        set_needed(session, place, 0);
+    session->quota->is_asking = false;
 }
 
 void quota_unreserve(struct session *session, struct storage *storage) {
-    struct quota *quota = session->quota;
-    if (storage->device)
-        set_used(quota, storage->device, quota->used[storage->device->place] - storage->bytes);
+    if (storage->is_away)
+        session->quota->away[storage->device->place] -= storage->bytes;
+    else if (storage->device)
+        give_back(session, storage->device, storage->bytes);
     storage->device = NULL;
     storage->bytes = 0;
 }

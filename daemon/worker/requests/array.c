@@ -1,5 +1,6 @@
 /* The requests that create arrays and views, and release any object. */
 #include "daemon/worker/core/session.h"
+#include "daemon/worker/link/shared.h"
 #include "daemon/worker/memory/image.h"
 
 #include <inttypes.h>
@@ -18,7 +19,7 @@ void handle_array(struct session *session, const struct message *message) {
         return;
     struct array *array = command_created(command);
     struct error error;
-    array->object.storage = storage_create(array->object.context);
+    array_own_storage(session, array);
     if (array_type_parse(&array->type, request->dtype, request->shape.count, request->shape.items,
                          &error))
         command_fail(command, &error);
@@ -27,15 +28,12 @@ void handle_array(struct session *session, const struct message *message) {
 
 static enum step create_view(struct command *command) {
     struct array *view = command_created(command);
-    const struct array *parent = (struct array *)command->uses[1].object;
-    cl_buffer_region region = {view->offset, view->type.bytes};
     struct error error;
-    cl_int result;
-    if (array_type_check_range(&parent->type, region.origin, region.size, &error))
+    if (array_type_check_range(&view->parent->type, view->offset, view->type.bytes, &error) ||
+        array_open_alias(view, &error))
         return command_fail(command, &error);
-    view->alias =
-        clCreateSubBuffer(*array_handle(parent), 0, CL_BUFFER_CREATE_TYPE_REGION, &region, &result);
-    return result ? command_fail_opencl(command, "clCreateSubBuffer", result) : STEP_DONE;
+    array_join_storage(view);
+    return STEP_DONE;
 }
 
 void handle_view(struct session *session, const struct message *message) {
@@ -55,16 +53,22 @@ void handle_view(struct session *session, const struct message *message) {
         array_type_init(&view->type, CLS_RAW, 1, &request->size, &error))
         command_fail(command, &error);
     else
-        array_share_storage(view, (struct array *)command_use(command, parent, 0)->object,
-                            request->offset);
+        array_share_storage(
+            view, (struct array *)command_use_as(command, parent, 0, request->array)->object,
+            request->offset);
     command_enqueue_on(command, session->queues.allocator);
 }
 
 void handle_release(struct session *session, const struct message *message) {
     uint64_t id = message->as.release.id;
     struct error error;
+    struct object *object = object_lookup(&session->objects, id);
+    bool answers_later = message->as.release.when_unused && object && object->type == &shared_type;
+    if (answers_later)
+        ((struct shared *)object)->released_tag = message->tag;
     if (object_release(session, id)) {
-        session_confirm(session, message);
+        if (!answers_later)
+            session_confirm(session, message);
     } else if (message->tag) { /* without one, it may be for a creation that was refused */
         error_format(&error, CLS_E_NOT_FOUND, 0, "release: no object has id %" PRIu64, id);
         session_refuse(session, message, &error);

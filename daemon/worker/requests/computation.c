@@ -21,7 +21,7 @@ struct array *computation_define(struct computation *work, uint64_t queue_id, ui
     /* Without its tag, a bad id ends the session: the command would be a second reply. */
     struct message request = {.op = command->op, .name = op_name(command->op)};
     struct array *array = object_define(session, &request, id, &array_object_type, context);
-    array->object.storage = storage_create(context);
+    array_own_storage(session, array);
     /* A failure poisons what is written, which keeps unwritten memory out of the pool. */
     command_use(command, &array->object, ACCESS_CREATE | ACCESS_WRITE);
     if (array_type_parse(&array->type, dtype, shape.count, shape.items, &error)) {
@@ -68,7 +68,7 @@ enum step computation_salvage(struct command *command) {
     command->failure = NULL; /* an allocation reports to the command */
     for (size_t i = 0; i < command->use_count && step == STEP_DONE && !command->failure; i++) {
         struct array *array = (struct array *)command->uses[i].object;
-        if (command->uses[i].access & ACCESS_CREATE && !array->object.storage->memory)
+        if (command->uses[i].access & ACCESS_CREATE && !array->object.storage->device)
             step =
                 storage_allocate_unzeroed(command, array->object.storage, array->type.bytes, false);
     }
@@ -117,6 +117,8 @@ static void hand_on_arrays(struct computation *work) {
         end_creation(session, &use);
         if (lets_go && use.object->storage) {
             use.object->storage->in_flight = command->number;
+            if (use.access & ACCESS_WRITE)
+                use.object->storage->written_in_flight = command->number;
             object_drop(session, use.object);
         } else {
             command->uses[held++] = use;
@@ -156,6 +158,10 @@ void computation_reply(struct command *command) {
         command->times[3] = ended;
     }
     command_reply(command, (struct bytes){0});
+}
+
+struct bytes computation_request(const struct command *command, struct buffer *room) {
+    return ((const struct computation *)command)->request->message.frame;
 }
 
 void computation_release(struct command *command) {

@@ -12,7 +12,7 @@ struct computation {
     bool has_bad_type; /* of an array that it creates */
 };
 
-/* `type` has the three functions after this one, and its struct starts with this one. */
+/* `type` has the four functions after this one, and its struct starts with this one. */
 void *computation_create(struct session *session, const struct message *request,
                          const struct command_type *type, size_t arrays);
 /* Leaves the arrays that a failed command was to create poisoned, so that they can be overwritten.
@@ -20,6 +20,7 @@ void *computation_create(struct session *session, const struct message *request,
 enum step computation_salvage(struct command *command);
 void computation_reply(struct command *command);
 void computation_release(struct command *command);
+struct bytes computation_request(const struct command *command, struct buffer *room);
 /* Defines an array that the command creates. */
 struct array *computation_define(struct computation *work, uint64_t queue, uint64_t id,
                                  const char *dtype, struct uints shape);

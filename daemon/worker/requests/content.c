@@ -17,7 +17,7 @@ static bool lacks_content(const struct build *build) {
 
 static void ask_client(struct build *build) {
     struct command *command = &build->command;
-    build->was_asked = command->awaits_client = true;
+    command->awaits_client = true;
     session_send(command->session, OP_missing, command->tag, &(struct msg_missing){});
 }
 
@@ -33,9 +33,10 @@ static bool follows_its_twin(const struct build *build) {
 
 void content_look_for(struct build *build) {
     struct bytes digest = request_of(build)->digest;
+    bool is_restored = build->command.session->is_restoring;
     if (!digest.size || build->command.failure)
         return;
-    if (digest.size != sizeof build->digest || !build->command.tag) {
+    if (digest.size != sizeof build->digest || (!build->command.tag && !is_restored)) {
         struct error error;
         error_format(&error, CLS_E_INVALID, 0,
                      "program: a \"digest\" has %d bytes, and needs the request to have a tag",
@@ -44,7 +45,8 @@ void content_look_for(struct build *build) {
         return;
     }
     memcpy(&build->digest, digest.data, digest.size);
-    if (lacks_content(build) && !store_may_have(&build->digest) && !follows_its_twin(build))
+    if (lacks_content(build) && !is_restored && !store_may_have(&build->digest) &&
+        !follows_its_twin(build))
         ask_client(build);
 }
 
@@ -76,7 +78,7 @@ static bool load(struct build *build) {
 }
 
 bool content_obtain(struct build *build) {
-    if (lacks_content(build) && !build->was_asked && !load(build))
+    if (lacks_content(build) && !build->command.awaits_client && !load(build))
         ask_client(build);
     return !lacks_content(build);
 }

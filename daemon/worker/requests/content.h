@@ -9,7 +9,7 @@ struct build {
     struct command command;
     struct kept_message *request; /* it gains its content */
     struct digest digest;
-    bool was_asked, is_in_store;
+    bool is_in_store;
     struct buffer log;
     struct kept_message *reply;
 };

@@ -6,46 +6,18 @@
 
 #include <string.h>
 
-struct image_creation {
-    struct command command;
-    cl_mem_flags access;
-    struct array *store; /* the array or image that has its pixels, or NULL */
-    size_t row_pitch;    /* in an array */
-};
-
-static cls_status open_image(const struct image_creation *creation, struct error *error) {
+static cls_status open_own(struct image *image, bool zeroes, struct error *error) {
     static const cl_uint4 black;
-    struct image *image = command_created(&creation->command);
-    const struct context *context = image->array.object.context;
-    const struct image_type *type = &image->type;
-    size_t origin[3] = {0}, size[3] = {type->size[0], type->size[1], type->size[2]};
-    cl_image_desc description = {.image_type = CL_MEM_OBJECT_IMAGE2D + type->kind,
-                                 .image_width = size[0]};
-    if (type->kind <= IMAGE_2D_ARRAY)
-        description.image_height = size[1];
-    if (type->kind == IMAGE_3D)
-        description.image_depth = size[2];
-    if (type->kind == IMAGE_1D_ARRAY || type->kind == IMAGE_2D_ARRAY)
-        description.image_array_size = size[type->kind == IMAGE_1D_ARRAY ? 1 : 2];
-    description.image_row_pitch = creation->row_pitch;
-    description.buffer = creation->store ? *array_handle(creation->store) : NULL;
-    cl_mem *memory = creation->store ? &image->array.alias : &image->array.object.storage->memory;
-    cl_int result;
-    *memory =
-        clCreateImage(context->handle, creation->access,
-                      &(cl_image_format){type->order, type->channel}, &description, NULL, &result);
-    if (result) {
-        error_from_opencl(error, "clCreateImage", result);
-        if (result == CL_IMAGE_FORMAT_NOT_SUPPORTED || result == CL_INVALID_OPERATION ||
-            result == CL_INVALID_IMAGE_FORMAT_DESCRIPTOR)
-            error->code = CLS_E_UNSUPPORTED;
-        return error->code;
-    }
-    if (creation->store || creation->command.session->backend->watches_memory)
-        return CLS_OK;
-    result = clEnqueueFillImage(context->service, *memory, &black, origin, size, 0, NULL, NULL);
+    cl_command_queue queue = image->array.object.context->service;
+    cl_mem *memory = &image->array.object.storage->memory;
+    size_t origin[3] = {0};
+    size_t size[3] = {image->type.size[0], image->type.size[1], image->type.size[2]};
+    cls_status status = image_open(image, memory, error);
+    if (status || !zeroes)
+        return status;
+    cl_int result = clEnqueueFillImage(queue, *memory, &black, origin, size, 0, NULL, NULL);
     if (!result)
-        result = clFinish(context->service);
+        result = clFinish(queue);
     if (!result)
         return CLS_OK;
     clReleaseMemObject(*memory);
@@ -53,65 +25,73 @@ static cls_status open_image(const struct image_creation *creation, struct error
     return error_from_opencl(error, "clEnqueueFillImage", result);
 }
 
-static enum step create_image(struct command *command) {
-    const struct image_creation *creation = (struct image_creation *)command;
+static enum step create_over_parent(struct command *command) {
     struct array *image = command_created(command);
     struct error error;
-    if (creation->store &&
-        array_type_check_range(&creation->store->type, 0, image->type.bytes, &error))
+    if (array_type_check_range(&image->parent->type, 0, image->type.bytes, &error))
         return command_fail(command, &error);
-    struct storage *own = creation->store ? NULL : image->object.storage;
-    enum step step = own ? quota_reserve(command, own, image->type.bytes) : STEP_DONE;
+    loop_leave(command->session);
+    cls_status status = array_open_alias(image, &error);
+    loop_return(command->session);
+    if (status)
+        return command_fail(command, &error);
+    array_join_storage(image);
+    return STEP_DONE;
+}
+
+static enum step create_image(struct command *command) {
+    struct session *session = command->session;
+    struct image *image = command_created(command);
+    struct storage *storage = image->array.object.storage;
+    struct error error;
+    if (image->array.parent)
+        return create_over_parent(command);
+    enum step step = quota_reserve(command, storage, image->type.bytes);
     if (step == STEP_PARKED || command->failure)
         return step;
-    loop_leave(command->session);
-    cls_status status = open_image(creation, &error);
-    loop_return(command->session);
+    loop_leave(session);
+    cls_status status = open_own(image, !session->backend->watches_memory, &error);
+    loop_return(session);
     if (!status)
         return STEP_DONE;
-    if (own)
-        quota_unreserve(command->session, own);
-    if (status == CLS_E_MEMORY && quota_await_disposal(command) == STEP_PARKED)
+    const struct device *charged = storage->device;
+    quota_unreserve(session, storage);
+    if (quota_outwait_refusal(command, charged, image->type.bytes, &error) == STEP_PARKED)
         return STEP_PARKED;
     if (error.opencl == CL_MEM_OBJECT_ALLOCATION_FAILURE)
         quota_blame_others(command);
     return command_fail(command, &error);
 }
 
-static void share_pixels(struct image_creation *creation, const struct msg_image *request) {
-    struct command *command = &creation->command;
+static void share_pixels(struct command *command, const struct msg_image *request) {
     struct image *image = command_created(command);
     struct error ignored;
     bool is_2d = image->type.kind == IMAGE_2D;
     bool of_image = is_2d && object_find(command->session, request->array, &image_type, &ignored);
-    creation->store =
+    struct array *parent =
         command_use_id(command, request->array, of_image ? &image_type : &array_object_type, 0);
-    creation->row_pitch = is_2d ? request->row_pitch : 0;
-    if (creation->store)
-        array_share_storage(&image->array, creation->store, 0);
+    image->row_pitch = is_2d ? request->row_pitch : 0;
+    if (parent)
+        array_share_storage(&image->array, parent, 0);
 }
 
 void handle_image(struct session *session, const struct message *message) {
-    static const struct command_type type = {.size = sizeof(struct image_creation),
-                                             .step = create_image};
+    static const struct command_type type = {.size = sizeof(struct command), .step = create_image};
     const struct msg_image *request = &message->as.image;
-    struct image_creation *creation = context_begin_creation(
-        session, message, request->id, request->context, &image_type, &type, 1);
-    if (!creation)
+    struct command *command = context_begin_creation(session, message, request->id,
+                                                     request->context, &image_type, &type, 1);
+    if (!command)
         return;
-    struct command *command = &creation->command;
     struct image *image = command_created(command);
     struct error error;
-    creation->access = request->access & (CL_MEM_READ_WRITE | CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY);
+    image->access = request->access & (CL_MEM_READ_WRITE | CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY);
     if (image_type_parse(&image->type, request, &error) ||
         array_type_init(&image->array.type, CLS_RAW, 1, &image->type.bytes, &error))
         command_fail(command, &error);
     else if (request->array)
-        share_pixels(creation, request);
-    if (!creation->store) {
-        image->array.object.storage = storage_create(image->array.object.context);
-        image->array.object.storage->is_image = true;
-    }
+        share_pixels(command, request);
+    if (!image->array.parent)
+        array_own_storage(session, &image->array);
     command_enqueue_on(command, session->queues.allocator);
 }
 

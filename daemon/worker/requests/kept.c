@@ -1,21 +1,70 @@
 /* Arrays and programs that a named session keeps for its later clients. */
+#include "kept.h"
+
 #include "common/base/allocate.h"
 #include "daemon/worker/core/session.h"
 #include "daemon/worker/link/attachment.h"
 #include "daemon/worker/memory/array.h"
+#include "daemon/worker/memory/swap.h"
 #include "program.h"
 
 #define MAX_NAME_BYTES 255
-#define MAX_KEPT 4096
-
-struct kept {
-    struct list node;
-    struct object *object;
-    struct kept_message *request; /* the `keep` */
-};
 
 static const struct msg_keep *request_of(const struct kept *kept) {
     return &kept->request->message.as.keep;
+}
+
+/* Returns whether the root must be written. */
+static bool set_mark(struct session *session, const struct kept *kept, enum mark mark) {
+    session->report->swap.is_saved = false;
+    if (!kept->mark || session->swap->marks[kept->mark - 1] >= mark)
+        return false;
+    session->swap->marks[kept->mark - 1] = (unsigned char)mark;
+    return true;
+}
+
+static void write_marks(struct session *session) {
+    swap_write_root(session, session->swap->root->message.as.saved_root);
+}
+
+static bool set_written(struct session *session, struct storage *storage) {
+    bool is_new = false;
+    LIST_EACH (struct kept, kept, &session->attachment->kept, node)
+        if (kept->object->storage == storage)
+            is_new |= set_mark(session, kept, MARK_WRITTEN);
+    storage->is_unmarked = false;
+    return is_new;
+}
+
+void kept_mark_written(struct session *session, struct storage *storage) {
+    if (set_written(session, storage))
+        write_marks(session);
+}
+
+void kept_mark_pending_writes(struct session *session) {
+    bool is_new = false;
+    LIST_EACH (struct queue, queue, &session->queues.active, in_active) {
+        LIST_EACH (struct command, command, &queue->pending, node) {
+            if (command->op == OP_launch)
+                command->type->prepare(command); /* which finds what it only reads */
+            for (const struct use *use = command->uses; use < command->uses + command->use_count;
+                 use++)
+                if (use->access & ACCESS_WRITE && use->object->storage &&
+                    use->object->storage->is_unmarked)
+                    is_new |= set_written(session, use->object->storage);
+        }
+    }
+    if (is_new)
+        write_marks(session);
+}
+
+struct kept *kept_add(struct session *session, struct object *object,
+                      struct kept_message *request) {
+    struct kept *kept = allocate(sizeof *kept);
+    object_name(kept->object = object);
+    kept->request = request;
+    list_append(&session->attachment->kept, &kept->node);
+    return kept;
 }
 
 /* NULL sets `error`. */
@@ -34,9 +83,23 @@ static struct kept *find(struct session *session, const char *name, size_t *coun
                  *count ? buffer_text(&names) : " nothing", *count > 32 ? " ..." : "");
     buffer_release(&names);
     if (session->attachment->former)
-        error_format(error, CLS_E_NOT_FOUND, 0, "%s. It is new: %s", error->text,
+        error_format(error, CLS_E_NOT_FOUND, 0, "%s. %s: %s", error->text,
+                     session->attachment->is_new ? "It is new" : "It has only what it had saved",
                      session->attachment->former);
     return NULL;
+}
+
+static void replace(struct session *session, struct kept *kept, struct object *object,
+                    struct kept_message *request) {
+    bool is_same_data =
+        kept->object == object && !request_of(kept)->view && !request->message.as.keep.view;
+    if (set_mark(session, kept, is_same_data ? MARK_SAVED : MARK_REPLACED))
+        write_marks(session);
+    object_name(object);
+    object_unname(session, kept->object);
+    message_destroy(kept->request);
+    kept->request = request;
+    kept->object = object;
 }
 
 static cls_status keep(struct session *session, const struct message *message,
@@ -59,16 +122,11 @@ static cls_status keep(struct session *session, const struct message *message,
     struct kept *kept = find(session, request->name, &count, error);
     if (!kept && count >= MAX_KEPT)
         return error_set(error, CLS_E_LIMIT, "a session may keep at most %d things", MAX_KEPT);
-    object_name(object);
-    if (kept) {
-        object_unname(session, kept->object);
-    } else {
-        kept = allocate(sizeof *kept);
-        list_append(&session->attachment->kept, &kept->node);
-    }
-    message_destroy(kept->request);
-    kept->request = allocated(message_keep(message));
-    kept->object = object;
+    struct kept_message *copy = allocated(message_keep(message));
+    if (kept)
+        replace(session, kept, object, copy);
+    else
+        set_mark(session, kept_add(session, object, copy), MARK_REPLACED);
     return CLS_OK;
 }
 
@@ -88,6 +146,8 @@ void handle_forget(struct session *session, const struct message *message) {
         session_refuse(session, message, &error);
         return;
     }
+    if (set_mark(session, kept, MARK_FORGOTTEN))
+        write_marks(session);
     object_unname(session, kept->object);
     list_remove(&kept->node);
     message_destroy(kept->request);
@@ -107,15 +167,18 @@ static cls_status check_recall(const struct kept *kept, const struct msg_recall 
     if (object->failure)
         return error_set(error, object->failure->code, "\"%s\" could not be created: %s",
                          request->name, object->failure->text);
-    return object->pending && !object->storage
-               ? error_set(error, CLS_E_BUSY, "\"%s\" is still being created", request->name)
-               : CLS_OK;
+    return CLS_OK;
 }
 
 void handle_recall(struct session *session, const struct message *message) {
     const struct msg_recall *request = &message->as.recall;
     struct error error;
     size_t count;
+    if (session->is_restoring) { /* it has its id, and only its answer was still due */
+        program_send_recalled(session, message,
+                              (struct program *)object_lookup(&session->objects, request->id));
+        return;
+    }
     const struct kept *kept = find(session, request->name, &count, &error);
     if (!kept || check_recall(kept, request, &error)) {
         session_refuse(session, message, &error);
@@ -127,7 +190,7 @@ void handle_recall(struct session *session, const struct message *message) {
     if ((!keeps_id && !object_bind(session, message, request->id, kept->object)) || !message->tag)
         return;
     if (kept->object->type == &program_type) {
-        program_send_recalled(session, message->tag, (struct program *)kept->object);
+        program_send_recalled(session, message, (struct program *)kept->object);
         return;
     }
     const struct array_type *type = &((struct array *)kept->object)->type;

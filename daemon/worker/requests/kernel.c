@@ -50,7 +50,8 @@ static cls_status open_kernel(struct creation *creation, struct error *error) {
         return error_prefix(error, "kernel %s", creation->name);
     /* The worker keeps the signature as the client will see it, so both check against the same. */
     const struct msg_signature *described = &kernel->described->message.as.signature;
-    if (describe_check_stamp(described->stamp, creation->expected, "it the signature", error) ||
+    struct bytes expected = creation->command.rebuilds ? (struct bytes){0} : creation->expected;
+    if (describe_check_stamp(described->stamp, expected, "it the signature", error) ||
         signature_init(&kernel->signature, described, error))
         return error_prefix(error, "kernel %s", creation->name);
     kernel->set = allocate(kernel->signature.count * sizeof *kernel->set);
@@ -95,7 +96,7 @@ void handle_kernel(struct session *session, const struct message *message) {
     struct creation *creation = command_create(session, message, &type, 2, 0);
     command_use(&creation->command, kernel, ACCESS_CREATE);
     if (program)
-        command_use(&creation->command, &program->object, 0);
+        command_use_as(&creation->command, &program->object, 0, request->program);
     else
         command_fail(&creation->command, &error);
     if (program && !request->raw)
@@ -147,7 +148,7 @@ void kernel_ask(struct session *session, const struct message *message, uint64_t
         struct question *question = command_create(session, message, &type, 1, 0);
         question->request = allocated(message_keep(message));
         question->answer = answer;
-        command_use(&question->command, &kernel->object, 0);
+        command_use_as(&question->command, &kernel->object, 0, id);
         command_enqueue_on(&question->command, session->queues.builder);
     }
 }

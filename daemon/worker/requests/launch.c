@@ -1,4 +1,5 @@
 /* The `launch` request. */
+#include "common/base/allocate.h"
 #include "daemon/worker/core/session.h"
 #include "daemon/worker/memory/image.h"
 #include "program.h"
@@ -15,7 +16,7 @@ struct launch {
     struct command command;
     struct kernel *kernel;
     struct msg_launch request; /* without its arguments */
-    uint64_t sizes[3][3];
+    uint64_t sizes[3][4];      /* a fourth stands for any number that is too many */
     struct launch_arg *args;
     uint64_t identity; /* see repeats.h */
     bool counted;
@@ -25,7 +26,8 @@ struct launch {
 /* Arrays count as written until the signature says that they are not. */
 static void prepare(struct command *command) {
     struct launch *launch = (struct launch *)command;
-    if (!launch->kernel || launch->kernel->signature.count != launch->request.args.count)
+    if (!launch->kernel || launch->kernel->object.pending ||
+        launch->kernel->signature.count != launch->request.args.count)
         return;
     for (size_t i = 0; i < launch->request.args.count; i++)
         if (launch->args[i].use && launch->kernel->signature.params[i].read_only)
@@ -199,8 +201,24 @@ static void release(struct command *command) {
         count_unfinished(command->session->report, (uint64_t)-1);
 }
 
+static struct bytes encode_again(const struct command *command, struct buffer *room) {
+    const struct launch *launch = (const struct launch *)command;
+    struct msg_launch request = launch->request;
+    struct msg_arg *args = allocate(request.args.count * sizeof *args);
+    struct uints *lists[] = {&request.global, &request.local, &request.offset};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        lists[i]->count = LESSER(lists[i]->count, COUNT_OF(launch->sizes[i]));
+    for (size_t i = 0; i < request.args.count; i++)
+        args[i] = launch->args[i].given;
+    request.args.items = args;
+    request.queue = command_queue_id(command);
+    struct bytes frame = command_encode(command, &request, room);
+    free(args);
+    return frame;
+}
+
 /* A list that is too long keeps its count, so that the check refuses it before reading it. */
-static struct uints keep_sizes(struct uints list, uint64_t room[3]) {
+static struct uints keep_sizes(struct uints list, uint64_t room[4]) {
     for (size_t i = 0; i < list.count && i < 3; i++)
         room[i] = list.items[i];
     return (struct uints){room, list.count};
@@ -226,7 +244,8 @@ void handle_launch(struct session *session, const struct message *message) {
                                              .prepare = prepare,
                                              .step = step,
                                              .reply = reply,
-                                             .release = release};
+                                             .release = release,
+                                             .request = encode_again};
     const struct msg_launch *request = &message->as.launch;
     size_t count = request->args.count, extra = count * sizeof(struct launch_arg);
     for (size_t i = 0; i < count; i++)
@@ -236,6 +255,7 @@ void handle_launch(struct session *session, const struct message *message) {
     struct launch *launch = command_create(session, message, &type, count + 1, extra);
     struct command *command = &launch->command;
     launch->kernel = command_use_id(command, request->kernel, &kernel_type, 0);
+    launch->request.kernel = request->kernel;
     launch->request.global = keep_sizes(request->global, launch->sizes[0]);
     launch->request.local = keep_sizes(request->local, launch->sizes[1]);
     launch->request.offset = keep_sizes(request->offset, launch->sizes[2]);

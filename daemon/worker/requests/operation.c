@@ -77,7 +77,8 @@ void handle_operation(struct session *session, const struct message *message) {
                                              .step = operation_step,
                                              .salvage = computation_salvage,
                                              .reply = computation_reply,
-                                             .release = computation_release};
+                                             .release = computation_release,
+                                             .request = computation_request};
     const struct msg_operation *request = &message->as.operation;
     size_t count = LESSER(request->inputs.count, MAX_OPERANDS);
     struct operation_command *work = computation_create(session, message, &type, count + 1);
@@ -138,7 +139,8 @@ void handle_fused(struct session *session, const struct message *message) {
                                              .step = fused_step,
                                              .salvage = computation_salvage,
                                              .reply = computation_reply,
-                                             .release = computation_release};
+                                             .release = computation_release,
+                                             .request = computation_request};
     const struct msg_fused *request = &message->as.fused;
     size_t inputs = LESSER(request->inputs.count, MAX_FUSED_INPUTS);
     size_t outputs = LESSER(request->outputs.count, MAX_FUSED_OUTPUTS);

@@ -13,8 +13,15 @@
 #define ARG_INFO "-cl-kernel-arg-info "
 #define GLOBAL_VARIABLE_TOTAL_SIZE 0x1185 /* a query of OpenCL 2.0 */
 
+static size_t with_variables;
+
+size_t programs_with_variables(void) {
+    return with_variables;
+}
+
 static void program_release(struct session *session, struct object *object) {
     struct program *program = (struct program *)object;
+    with_variables -= program->has_variables;
     loop_leave(session);
     if (program->handle)
         clReleaseProgram(program->handle);
@@ -256,13 +263,15 @@ static struct kept_message *create_built(struct program *program, bool partial,
 
 static cls_status build_and_describe(struct build *build, struct error *error) {
     const struct msg_program *request = &build->request->message.as.program;
+    struct program *program = command_created(&build->command);
+    if (build->command.rebuilds)
+        return build_program(build, error);
     if (request->digest.size && !build->is_in_store)
         content_store(request);
     if (build_program(build, error))
         return error->code;
-    build->reply =
-        create_built(command_created(&build->command), request->partial, request->describe,
-                     (struct msg_built){.log = {build->log.data, build->log.size}});
+    build->reply = create_built(program, request->partial, request->describe,
+                                (struct msg_built){.log = {build->log.data, build->log.size}});
     return describe_check_stamp(build->reply->message.as.built.stamp, request->expect,
                                 "the program the kernels", error);
 }
@@ -285,10 +294,12 @@ static enum step build_step(struct command *command) {
     cls_status status = build_and_describe(build, &error);
     loop_return(session);
     session->report->builds_running--;
+    program->has_variables = build->reply && build->reply->message.as.built.variable_bytes;
+    with_variables += program->has_variables;
     return status ? command_fail(command, &error) : STEP_DONE;
 }
 
-void program_send_recalled(struct session *session, uint64_t tag, struct program *program) {
+static void send_recalled(struct session *session, uint64_t tag, struct program *program) {
     struct msg_program made =
         program->request ? program->request->message.as.program : (struct msg_program){0};
     struct kept_message *built =
@@ -297,6 +308,26 @@ void program_send_recalled(struct session *session, uint64_t tag, struct program
                          .source = made.source, .options = made.options, .headers = made.headers});
     session_send(session, OP_built, tag, &built->message.as.built);
     message_destroy(built);
+}
+
+static enum step await_build(struct command *command) {
+    return STEP_DONE;
+}
+
+static void recall_reply(struct command *command) {
+    if (command->failure)
+        command_reply(command, (struct bytes){0});
+    else
+        send_recalled(command->session, command->tag, (struct program *)command->uses[0].object);
+}
+
+void program_send_recalled(struct session *session, const struct message *recall,
+                           struct program *program) {
+    static const struct command_type type = {
+        .size = sizeof(struct command), .step = await_build, .reply = recall_reply};
+    struct command *command = command_create(session, recall, &type, 1, 0);
+    command_use_as(command, &program->object, 0, recall->as.recall.id);
+    command_enqueue_on(command, session->queues.builder);
 }
 
 static void build_reply(struct command *command) {
@@ -316,11 +347,16 @@ static void build_release(struct command *command) {
     buffer_release(&build->log);
 }
 
+static struct bytes build_request(const struct command *command, struct buffer *room) {
+    return ((const struct build *)command)->request->message.frame;
+}
+
 void handle_program(struct session *session, const struct message *message) {
     static const struct command_type type = {.size = sizeof(struct build),
                                              .step = build_step,
                                              .reply = build_reply,
-                                             .release = build_release};
+                                             .release = build_release,
+                                             .request = build_request};
     const struct msg_program *request = &message->as.program;
     struct build *build = context_begin_creation(session, message, request->id, request->context,
                                                  &program_type, &type, request->inputs.count);

@@ -20,6 +20,7 @@ struct program {
     struct kept_message *request; /* the `program` that made it from a source, or NULL */
     struct known_type *types;
     size_t type_count;
+    bool has_variables; /* at its own scope, whose values no call can read */
 };
 
 /* What the driver has for one parameter, so that a launch need not set it again. */
@@ -48,8 +49,11 @@ typedef void kernel_answer(struct session *session, const struct message *messag
 void kernel_ask(struct session *session, const struct message *message, uint64_t id,
                 kernel_answer *answer);
 
-/* The `built` reply, with the program's source. */
-void program_send_recalled(struct session *session, uint64_t tag, struct program *program);
+/* Answers a `recall` with `built` and the program's source, once that has been built. */
+void program_send_recalled(struct session *session, const struct message *recall,
+                           struct program *program);
+/* How many programs there are that `has_variables`. */
+size_t programs_with_variables(void);
 
 /* These block, and run without the session's lock, on the builder's queue. */
 

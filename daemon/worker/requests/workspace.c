@@ -64,7 +64,7 @@ static void fill_slot(struct hosted_run *hosted, size_t slot, uint64_t bytes) {
     loop_return(command->session);
     if (!workspace->scratch[slot] || workspace->scratch[slot]->memory) {
         drop_scratch(command->session, workspace, slot);
-        workspace->scratch[slot] = storage_create(workspace->object.context);
+        workspace->scratch[slot] = storage_create(command->session, workspace->object.context);
     }
     hosted->parked =
         storage_allocate_unzeroed(command, workspace->scratch[slot], bytes, false) == STEP_PARKED;

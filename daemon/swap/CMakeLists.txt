@@ -1,0 +1,3 @@
+clserve_layer(
+  SOURCES root.c space.c
+  USES daemon/spool)
