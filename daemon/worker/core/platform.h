@@ -14,7 +14,7 @@ struct device {
     uint64_t max_local_size[3];
     uint64_t max_constant_size;
     bool non_uniform;   /* it can run work-groups that do not divide the global size */
-    bool maps_in_place; /* a mapping is the buffer's own memory, even before its command has run */
+    bool maps_in_place; /* a mapping is the buffer's own memory */
     bool fails_quietly; /* a launch can fail with no sign but its event's status */
 };
 

@@ -133,6 +133,7 @@ void connection_restart(struct session *session) {
     struct connection *connection = session->connection;
     link_release(&connection->link);
     repeats_release(&connection->repeats);
+    sharing_close_unclaimed(&connection->sharing);
     packer_release(&connection->packer);
     packed_bytes_release(&connection->packed);
     connection_init(connection);

@@ -8,6 +8,8 @@
 #include "daemon/worker/memory/quota.h"
 #include "staging.h"
 
+#define MAX_UNCLAIMED 1024
+
 static void release(struct session *session, struct object *object) {
     struct shared *shared = (struct shared *)object;
     if (list_linked(&shared->node))
@@ -48,10 +50,17 @@ static struct bytes encode_again(const struct command *command, struct buffer *r
     return command_encode(command, &request, room);
 }
 
+/* Threads of one client may pass their descriptors in another order than they send their requests.
+ */
 static int take_descriptor(struct session *session, uint64_t inode) {
     struct buffer *unclaimed = &session->connection->sharing.unclaimed;
+    if (!inode)
+        return session->is_restoring ? -1 : connection_take_descriptor(session);
+    for (int fd; !session->is_restoring && unclaimed->size < MAX_UNCLAIMED * sizeof fd &&
+                 (fd = connection_take_descriptor(session)) >= 0;)
+        buffer_append(unclaimed, &fd, sizeof fd);
     int *fds = (void *)unclaimed->data;
-    for (size_t i = 0; inode && i < unclaimed->size / sizeof *fds; i++) {
+    for (size_t i = 0; i < unclaimed->size / sizeof *fds; i++) {
         int fd = fds[i];
         if (descriptor_inode(fd) == inode) {
             unclaimed->size -= sizeof fd;
@@ -59,7 +68,14 @@ static int take_descriptor(struct session *session, uint64_t inode) {
             return fd;
         }
     }
-    return session->is_restoring ? -1 : connection_take_descriptor(session);
+    return -1;
+}
+
+void sharing_close_unclaimed(struct sharing *sharing) {
+    const int *fds = (const void *)sharing->unclaimed.data;
+    for (size_t i = 0; i < sharing->unclaimed.size / sizeof *fds; i++)
+        descriptor_close(fds[i]);
+    buffer_release(&sharing->unclaimed);
 }
 
 void handle_share(struct session *session, const struct message *message) {

@@ -15,7 +15,10 @@ struct shared {
 
 struct sharing {
     struct list all;
-    struct buffer unclaimed; /* descriptors that came with a restored session */
+    struct buffer unclaimed; /* descriptors that no `share` has named yet */
 };
 
 extern const struct object_type shared_type;
+
+/* For when their client has gone. */
+void sharing_close_unclaimed(struct sharing *sharing);

@@ -18,33 +18,26 @@ cls_status pin_memory(const struct context *context, void *memory, size_t size, 
     return result ? error_from_opencl(error, "clEnqueueMapBuffer", result) : CLS_OK;
 }
 
-static bool shows_pattern_early(const struct context *context, cl_mem memory, cl_event gate) {
+/* A mapping that is a copy would not show a write that comes after it. */
+static bool shows_later_write(cl_command_queue queue, cl_mem memory) {
     static const uint64_t pattern = UINT64_C(0x5eed1e55c0ffee11);
-    cl_command_queue queue = context->service;
-    cl_int result =
-        clEnqueueWriteBuffer(queue, memory, CL_TRUE, 0, sizeof pattern, &pattern, 0, NULL, NULL);
-    if (result || clFinish(queue))
+    uint64_t *mapped = clEnqueueMapBuffer(queue, memory, CL_TRUE, CL_MAP_READ, 0, sizeof pattern, 0,
+                                          NULL, NULL, NULL);
+    if (!mapped)
         return false;
-    uint64_t *mapped = clEnqueueMapBuffer(queue, memory, CL_FALSE, CL_MAP_READ, 0, sizeof pattern,
-                                          1, &gate, NULL, &result);
-    if (result)
-        return false;
-    bool shows = *mapped == pattern;
+    bool shows =
+        !clEnqueueWriteBuffer(queue, memory, CL_TRUE, 0, sizeof pattern, &pattern, 0, NULL, NULL) &&
+        !clFinish(queue) && *mapped == pattern;
     clEnqueueUnmapMemObject(queue, memory, mapped, 0, NULL, NULL);
-    return shows;
+    return !clFinish(queue) && shows;
 }
 
 bool pin_try_mapping(const struct context *context) {
     cl_mem memory =
         clCreateBuffer(context->handle, CL_MEM_READ_WRITE, sizeof(uint64_t), NULL, NULL);
-    cl_event gate = memory ? clCreateUserEvent(context->handle, NULL) : NULL;
-    bool maps_in_place = gate && shows_pattern_early(context, memory, gate);
-    if (gate) {
-        clSetUserEventStatus(gate, CL_COMPLETE);
-        clFinish(context->service);
-        clReleaseEvent(gate);
-    }
-    if (memory)
-        clReleaseMemObject(memory);
+    if (!memory)
+        return false;
+    bool maps_in_place = shows_later_write(context->service, memory);
+    clReleaseMemObject(memory);
     return maps_in_place;
 }
