@@ -4,6 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* To keep this much costs less than to ask whether it has to be kept. */
+#define SMALL_WRITE_BYTES (32 * 1024)
+
 bool replay_init(struct replay *replay) {
     *replay = (struct replay){.kept = malloc(REPLAY_BYTES)};
     return replay->kept;
@@ -34,7 +37,9 @@ void replay_keep(struct replay *replay, const char *bytes, size_t size) {
 ssize_t replay_write(struct replay *replay, struct stream *inner, const struct iovec *parts,
                      int count) {
     ssize_t sent = inner->write(inner, parts, count);
-    if (replay->only_counts) {
+    bool is_safe =
+        replay->only_counts && sent > SMALL_WRITE_BYTES && !socket_wait(inner->fd, SOCKET_END, 0);
+    if (is_safe || !replay->kept) {
         replay->kept_from = replay->sent += (size_t)GREATER(sent, 0);
         return sent;
     }

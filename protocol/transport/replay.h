@@ -15,7 +15,9 @@ struct replay {
     uint64_t received, sent;
     uint64_t kept_from; /* the oldest byte that is still here */
     char *kept;
-    bool only_counts; /* what replay_write sends, for a link that is only ever closed in order */
+    /* For a link that is only ever closed in order. Then only a write that comes after the peer's
+     * end can be lost, and large ones are not kept unless they do. */
+    bool only_counts;
 };
 
 /* False when memory runs out. */

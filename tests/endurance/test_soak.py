@@ -63,7 +63,11 @@ ACTS = (works, crashes, is_greedy, is_killed, comes_back, detaches, babbles)
 
 def holdings(pid):
     status = Path(f"/proc/{pid}/status").read_text()
-    return len(os.listdir(f"/proc/{pid}/fd")), int(re.search(r"RssAnon:\s*(\d+)", status)[1])
+    descriptors = []
+    for link in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            descriptors.append(re.sub(r"\d+", "", os.readlink(link)))
+    return sorted(descriptors), int(re.search(r"RssAnon:\s*(\d+)", status)[1])
 
 
 @pytest.mark.timeout(SECONDS + 600)

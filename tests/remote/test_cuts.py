@@ -140,33 +140,18 @@ def test_a_client_that_waits_for_its_turn_outlasts_a_cut(start_daemon, cast, rem
 
 
 @pytest.mark.parametrize("transport", ["tcp", "tls"])
-def test_a_forwarded_port_that_closes_costs_the_session_only_if_it_is_in_the_way(
-    start_daemon, cast, transport
-):
+def test_a_forwarded_port_that_closes_puts_the_session_to_sleep(start_daemon, cast, transport):
     """The daemon cannot tell this from a client that is killed behind that port."""
     daemon = start_daemon()
     with Scissors(daemon, transport, least=1 << 30) as scissors:
-
-        def close_port(role, *words):
-            scissors.is_down = False
-            actor = cast.start(scissors.client, role, *words)
-            scissors.is_down = True
-            scissors.cut()
-            assert "is down" in actor.stderr.readline()
-            return actor
-
-        alone = close_port("hold", 64)
-        assert states(cast, daemon) == ["cut-off"]
+        roles = (("hold", 64), ("pump", 8), ("spin",))
+        actors = [cast.start(scissors.client, *role) for role in roles]
+        scissors.is_down = True
+        scissors.cut()
+        wait_until(lambda: states(cast, daemon) == ["asleep"] * 3, "the device to be freed")
         scissors.is_down = False
-        assert cast.finish(alone) == "right\n"
-
-        in_the_way = close_port("hold", 64)
-        cast.play(daemon.client(), "once", 1)
-        computing = close_port("spin")
-        wait_until(lambda: not states(cast, daemon), "the device to be freed", seconds=20)
-        scissors.is_down = False
-        for actor in (in_the_way, computing):
-            assert "so the device was freed" in cast.finish(actor, expect=1)
+        assert [cast.finish(actor) for actor in actors[:2]] == ["right\n"] * 2
+        assert "kernel spin" in cast.finish(actors[2], expect=1)
 
 
 @needs_namespaces

@@ -122,6 +122,32 @@ static void share(size_t mebibytes) {
     check(cls_shared_create(session, mebibytes << 20, &shared));
 }
 
+/* A write from shared memory waits, and that memory is destroyed, until it is told to go on. */
+static void share_later(size_t unused) {
+    const size_t count = 1 << 18;
+    cls_shared *source_memory, *target;
+    cls_array *array;
+    cls_event *gate;
+    check(cls_shared_create(session, 4 * count, &source_memory));
+    check(cls_shared_create(session, 4 * count, &target));
+    check(cls_array_create(session, CLS_UINT32, CLS_SHAPE(count), NULL, &array));
+    check(cls_event_create(session, &gate));
+    uint32_t *values = cls_shared_data(source_memory);
+    for (uint32_t i = 0; i < count; i++)
+        values[i] = 5 * i;
+    cls_view view = cls_view_of(values, CLS_UINT32, CLS_SHAPE(count));
+    check(cls_enqueue_write(array, 0, &view,
+                            CLS_OPTIONS(cls_order, .after = &gate, .after_count = 1), NULL));
+    cls_shared_destroy(source_memory);
+    say("ready");
+    told(-1);
+    check(cls_event_signal(gate, CLS_OK));
+    view = cls_view_of(cls_shared_data(target), CLS_UINT32, CLS_SHAPE(count));
+    check(cls_array_read(array, &view));
+    expect(cls_shared_data(target), count, 5, 0);
+    say("right");
+}
+
 /* Ends by itself after tens of seconds. */
 static void spin(size_t unused) {
     cls_kernel *kernel = kernel_called("spin");
@@ -206,9 +232,17 @@ int main(int argc, char **argv) {
     static const struct {
         const char *name;
         void (*play)(size_t number);
-    } roles[] = {{"once", once},   {"bystander", bystander}, {"load", load},   {"hold", hold},
-                 {"share", share}, {"spin", spin},           {"crash", crash}, {"pump", pump},
-                 {"leave", leave}, {"come-back", come_back}};
+    } roles[] = {{"once", once},
+                 {"bystander", bystander},
+                 {"load", load},
+                 {"hold", hold},
+                 {"share", share},
+                 {"spin", spin},
+                 {"crash", crash},
+                 {"pump", pump},
+                 {"leave", leave},
+                 {"come-back", come_back},
+                 {"share-later", share_later}};
     for (size_t i = 0; argc > 1 && i < sizeof roles / sizeof *roles; i++) {
         if (strcmp(argv[1], roles[i].name) != 0)
             continue;

@@ -1,8 +1,11 @@
 """These tests use the cast of clients, and a device that passes for a GPU."""
 
+import contextlib
+
 import pytest
 from cast import cast  # noqa: F401
 from harness import BUILD
+from sharing.user import User
 
 
 @pytest.fixture
@@ -11,3 +14,18 @@ def start_gpu(start_daemon):
     library = BUILD / "bin/libposing-as-gpu.so"
     posing = (f"driver_env=LD_PRELOAD={library}", f"sandbox_read={library}")
     return lambda *settings: start_daemon(*posing, *settings)
+
+
+@pytest.fixture
+def start_small_gpu(start_daemon):
+    """A GPU of 256 MiB. A context is reckoned at 12.8 MiB of it, and one user may have 230."""
+    library = BUILD / "bin/libsmall-gpu.so"
+    posing = (f"driver_env=LD_PRELOAD={library}", f"sandbox_read={library}")
+    return lambda *settings: start_daemon("driver=libpocl.so.2", "spares=0", *posing, *settings)
+
+
+@pytest.fixture
+def users():
+    """users(daemon, "name", ...) opens a session by hand, which is closed after the test."""
+    with contextlib.ExitStack() as stack:
+        yield lambda *given, **hello: stack.enter_context(contextlib.closing(User(*given, **hello)))

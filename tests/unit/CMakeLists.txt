@@ -5,5 +5,10 @@ foreach(name codec crowding cursor link numbers packer ring url)
 endforeach()
 
 # The schedule links alone.
-add_executable(test-unit-schedule test_schedule.c)
-target_link_libraries(test-unit-schedule PRIVATE daemon-supervisor-schedule PkgConfig::CMOCKA)
+foreach(name budget schedule)
+  add_executable(test-unit-${name} test_${name}.c)
+  target_link_libraries(test-unit-${name} PRIVATE daemon-supervisor-schedule PkgConfig::CMOCKA)
+endforeach()
+
+add_executable(test-unit-swap test_swap.c)
+target_link_libraries(test-unit-swap PRIVATE daemon-swap PkgConfig::CMOCKA)

@@ -161,8 +161,9 @@ const char *holdings_explain_stay(const struct session *session, uint64_t now) {
 
 static void tell_of_shortage(struct session *session, const struct holding *holding, uint64_t now) {
     uint64_t *told_at = &session->usage.told_of_shortage_at;
-    if (now < holding->waiting_since + QUIET_WAIT ||
-        (*told_at && now < *told_at + TOLD_AGAIN_AFTER))
+    bool may_end_soon =
+        holding->shortage != SHORTAGE_FOREIGN && now < holding->waiting_since + QUIET_WAIT;
+    if (may_end_soon || (*told_at && now < *told_at + TOLD_AGAIN_AFTER))
         return;
     *told_at = now;
     struct path reason =

@@ -37,7 +37,7 @@ static bool has_turn(const struct plan *plan, const struct holding *holding) {
     cost = LESSER(cost, HIGHEST_COST);
     bool is_working = holding->wanted || plan->now < holding->active_at + PAUSE;
     uint64_t end = holding->turn_began + cost + GREATER(TURN_PER_COST * cost, SHORTEST_TURN);
-    bool is_loading = holding->is_moving && !holding->is_shedding;
+    bool is_loading = holding->clearing_since || (holding->is_moving && !holding->is_shedding);
     return holding->turn_began && (is_loading || (is_working && plan->now < end));
 }
 
@@ -148,14 +148,14 @@ static int64_t take_from(struct plan *plan, struct holding *victim, const struct
     uint64_t arrays = LESSER(staying(victim), victim->used);
     if (victim != waiter) {
         victim->displaced_at = plan->now;
-        victim->turn_began = 0;
+        victim->turn_began = victim->clearing_since = 0;
     }
     if (sacrifice == SPARE || sacrifice == IDLE_CONTEXT || sacrifice == BUSY_CONTEXT) {
         victim->must_leave = true;
         return (int64_t)(offer + arrays);
     }
     offer = LESSER(offer, (uint64_t)missing);
-    victim->shed_to = arrays - offer;
+    victim->allowed = victim->shed_to = arrays - offer;
     victim->must_shed = victim->is_shedding = true;
     return (int64_t)offer;
 }
@@ -182,16 +182,22 @@ static int64_t user_room(const struct plan *plan, const void *user, bool later) 
     return room;
 }
 
-/* While an older waiter can get nothing, no new turn begins, so that all turns run out for it. */
-static void grant(struct plan *plan, struct holding *waiter) {
-    plan->free -= (int64_t)need_of(waiter);
-    bool has_cost = waiter->clearing_since && !is_small(plan, waiter);
-    if (has_cost && !has_turn(plan, waiter) && !plan->has_stalled_waiter) {
-        waiter->turn_began = waiter->clearing_since;
+/* Its turn begins here, so that it keeps what it has while others make room. But while an older
+ * waiter can get nothing, no turn begins, so that all turns run out for that one. */
+static void begin_clearing(const struct plan *plan, struct holding *waiter) {
+    if (!waiter->turn_began && !is_small(plan, waiter) && !plan->has_stalled_waiter) {
+        waiter->turn_began = plan->now;
         waiter->turn_cost = 0;
         waiter->swap_time_before = waiter->swap_time;
     }
-    if (has_cost)
+    if (!waiter->clearing_since)
+        waiter->clearing_since = plan->now;
+    waiter->shortage = SHORTAGE_CLEARING;
+}
+
+static void grant(struct plan *plan, struct holding *waiter) {
+    plan->free -= (int64_t)need_of(waiter);
+    if (waiter->clearing_since)
         waiter->turn_cost += plan->now - waiter->clearing_since;
     waiter->was_refused = false;
     waiter->allowed = waiter->wanted;
@@ -226,6 +232,10 @@ static void serve(struct plan *plan, struct holding *waiter) {
         believe_refusal(plan, waiter);
     int64_t need = (int64_t)need_of(waiter);
     int64_t charged = waiter->holder == HOLDER_NEWCOMER ? INT64_MIN / 2 : need;
+    if (waiter->is_shedding && !waiter->clearing_since) { /* for another */
+        waiter->shortage = SHORTAGE_TURN;
+        return;
+    }
     if (need <= plan->free && charged <= user_room(plan, waiter->user, false)) {
         grant(plan, waiter);
         return;
@@ -236,11 +246,9 @@ static void serve(struct plan *plan, struct holding *waiter) {
         stall(plan, waiter);
         return;
     }
+    begin_clearing(plan, waiter);
     make_room(plan, waiter, over_limit, true);
     make_room(plan, waiter, need - plan->free - plan->coming, false);
-    waiter->shortage = SHORTAGE_CLEARING;
-    if (!waiter->clearing_since)
-        waiter->clearing_since = plan->now;
     plan->free -= need;
 }
 
@@ -276,7 +284,7 @@ static void take_stock(struct plan *plan, struct holding *holding) {
     uint64_t bytes = holding_bytes(holding);
     holding->must_shed = holding->must_leave = holding->is_planned = false;
     holding->shortage = SHORTAGE_NONE;
-    holding->allowed = bytes;
+    holding->allowed = holding->is_shedding ? LESSER(bytes, holding->shed_to) : bytes;
     plan->free -= (int64_t)(bytes + holding->context);
     plan->coming +=
         (int64_t)(bytes - staying(holding) + (is_leaving(holding) ? holding->context : 0));
@@ -284,6 +292,8 @@ static void take_stock(struct plan *plan, struct holding *holding) {
         holding->waiting_since = holding->clearing_since = 0;
     else if (!holding->waiting_since)
         holding->waiting_since = plan->now;
+    if (!has_turn(plan, holding))
+        holding->turn_began = 0;
 }
 
 void budget_plan(struct budget *budget, struct list *holdings, uint64_t now) {

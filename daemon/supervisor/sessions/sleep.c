@@ -218,7 +218,8 @@ void sleep_restore(struct session *session) {
                     client);
     worker_send(session->worker, OP_restore,
                 &(struct msg_restore){rest->has_manifest ? &rest->manifest : NULL, rest->is_whole,
-                                      resumes, ending ? ending->text : "its worker was ended"},
+                                      resumes, ending ? ending->text : "its worker was ended",
+                                      sleep_describe(session)},
                 -1);
     if (resumes)
         session_hand_over(session);

@@ -26,8 +26,6 @@ static cls_status read_root(struct session *session, const struct msg_restore *o
     if (root->marks.size)
         memcpy(swap->marks, root->marks.data, root->marks.size);
     space_claim(&swap->spaces[TIER_DISK], root->manifest);
-    if (!session->suspension->about)
-        suspension_set_about(session, root->about);
     if (order->is_whole && !order->manifest && !root->is_whole)
         return error_set(error, CLS_E_CRASHED, "it had moved on since it was saved");
     return CLS_OK;
@@ -80,6 +78,7 @@ void restore(struct session *session, const struct msg_restore *order,
     struct error error;
     suspension->pocket = suspension->client = -1;
     session->attachment->is_new = false;
+    suspension_set_about(session, order->about);
     if (read_root(session, order, &error) ||
         replay_from(session, order->manifest ? order->manifest : root_of(session->swap)->manifest,
                     replay, &error)) {

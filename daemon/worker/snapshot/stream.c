@@ -11,6 +11,7 @@
 #include <errno.h>
 
 #define CLIENT_SECONDS 5
+#define SHORT_REPLAY_BYTES (256 * KIB)
 #define MAX_PIECE_BYTES (16 * MIB)
 
 static void read_to_end(struct session *session, uint64_t deadline) {
@@ -48,6 +49,14 @@ bool stream_has_work(struct session *session) {
     return (connection->on_ring && !ring_arm(&connection->ring)) ||
            attachment->unread_used < attachment->unread.size || link_has_frame(&connection->link) ||
            link_unsent(&connection->link);
+}
+
+bool stream_shorten_replay(struct session *session) {
+    struct replay *replay = &session->attachment->replay;
+    if (replay->sent - replay->kept_from <= SHORT_REPLAY_BYTES)
+        return false;
+    replay->kept_from = replay->sent - SHORT_REPLAY_BYTES;
+    return true;
 }
 
 static void put_bytes(struct buffer *frames, struct msg_saved_bytes kind, const char *bytes,

@@ -10,6 +10,9 @@ void stream_drain(struct session *session);
 /* Whether requests or replies are waiting to be passed on. It has the ring's doorbell rung for any
  * that come later. */
 bool stream_has_work(struct session *session);
+/* For a full disk: gives up most of the replies that it keeps in case its client has missed them.
+ * False if it has few. */
+bool stream_shorten_replay(struct session *session);
 /* Appends frames. */
 void stream_save(struct session *session, struct buffer *frames);
 /* Leaves the descriptors of the shared memory in a socket, which it takes over. */

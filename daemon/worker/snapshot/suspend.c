@@ -10,6 +10,7 @@
 #include "daemon/worker/requests/kept.h"
 #include "daemon/worker/requests/program.h"
 #include "stream.h"
+#include "transfers.h"
 
 #include <unistd.h>
 
@@ -46,13 +47,11 @@ void suspend_order(struct session *session, const struct msg_suspend *order) {
         set_step(session, (enum suspend_step)order->step);
 }
 
-/* A transfer that has begun needs its client. */
-static bool can_run(const struct session *session, const struct command *command) {
-    bool needs_client =
-        command->awaits_client ||
-        (command->started && command->pace == PACE_ALONE && command->op != OP_timestamp);
-    bool is_possible = command->failure || !needs_client || session->attachment->state == ATTACHED;
-    return !command->rebuilds && is_possible && command_is_ready(command);
+static bool can_run(const struct command *command) {
+    bool is_transfer = command->op == OP_read || command->op == OP_write;
+    bool needs_client = command->awaits_client ||
+                        (is_transfer && transfer_awaits_client((const struct transfer *)command));
+    return !command->rebuilds && (command->failure || !needs_client) && command_is_ready(command);
 }
 
 static bool has_work(struct session *session) {
@@ -60,7 +59,7 @@ static bool has_work(struct session *session) {
         if (queue->submitted_count)
             return true;
         LIST_EACH (struct command, command, &queue->pending, node) {
-            if (command->op && can_run(session, command))
+            if (command->op && can_run(command))
                 return true;
             if (!queue->unordered && !command->rebuilds)
                 break;
@@ -99,7 +98,8 @@ static _Noreturn void save(struct session *session) {
                                   .is_whole = true,
                                   .has_work = has_work(session) && !has_client,
                                   .has_client = has_client};
-    if (commit(session, MANIFEST_WHOLE, root, &error)) {
+    if (commit(session, MANIFEST_WHOLE, root, &error) &&
+        (!stream_shorten_replay(session) || commit(session, MANIFEST_WHOLE, root, &error))) {
         error_prefix(&error, "the daemon was stopped, and the session is lost");
         session_end(session, &error);
     }

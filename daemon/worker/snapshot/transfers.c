@@ -1,9 +1,21 @@
 /* Saves and restores unfinished transfers. */
 #include "transfers.h"
 
+#include "daemon/worker/link/attachment.h"
 #include "daemon/worker/link/connection.h"
 
 #include <string.h>
+
+bool transfer_awaits_client(const struct transfer *transfer) {
+    if (!transfer->command.started || transfer->command.pace != PACE_ALONE)
+        return false;
+    if (transfer->command.op == OP_read)
+        return transfer->client_slots || transfer->command.session->attachment->state != ATTACHED;
+    bool has_asked =
+        !transfer->pull || transfer->issued == transfer->span.size || transfer->client_slots;
+    return has_asked && transfer->moved < transfer->span.size && list_empty(&transfer->arrived) &&
+           list_empty(&transfer->offers);
+}
 
 /* What a read has taken from the device and not passed on is read again. */
 void transfer_save(const struct transfer *transfer, struct buffer *frames) {

@@ -3,6 +3,8 @@
 
 #include "daemon/worker/link/transfer.h"
 
+/* Whether its next step needs a message from its client. */
+bool transfer_awaits_client(const struct transfer *transfer);
 /* Appends frames. No chunk of it is with the device. */
 void transfer_save(const struct transfer *transfer, struct buffer *frames);
 /* Takes one of those frames. False if it does not fit. */
