@@ -12,7 +12,7 @@ kernel void add(global uint *a, uint k) { a[get_global_id(0)] += k; }
 kernel void look(global const uint *a, global uint *seen) { seen[0] = a[1]; }
 kernel void cheat(global const uint *a, uint k) { ((global uint *)a)[get_global_id(0)] += k; }
 kernel void spin(global const uint *a, global volatile uint *b) {
-    for (long n = 100000000000; n-- && b[0] != a[1] + 12345;);
+    for (long n = ROUNDS; n-- && b[0] != a[1] + 12345;);
 }
 kernel void crash(global uint *a, ulong n) { a[n] = 1; }
 """
@@ -71,7 +71,10 @@ class User(Wire):
 
     def kernel(self, name):
         if not self.kernels:
-            self.do("program", id=PROGRAM, source=SOURCE)
+            # Either way, `spin` ends by itself after tens of seconds.
+            is_pocl = "Portable" in self.welcome["device"]["platform"]
+            options = f"-DROUNDS={10**11 if is_pocl else 3 * 10**8}"
+            self.do("program", id=PROGRAM, source=SOURCE, options=options)
         if name not in self.kernels:
             self.kernels[name] = FIRST_KERNEL + len(self.kernels)
             self.do("kernel", id=self.kernels[name], program=PROGRAM, name=name)

@@ -47,11 +47,22 @@ void suspend_order(struct session *session, const struct msg_suspend *order) {
         set_step(session, (enum suspend_step)order->step);
 }
 
+/* An object that only awaits its rebuilding is no obstacle. */
+static bool waits_for_other_work(const struct command *command) {
+    for (const struct use *use = command->uses; use < command->uses + command->use_count; use++)
+        if (use->object->pending && !use->object->recipe && !(use->access & ACCESS_CREATE))
+            return true;
+    for (size_t i = 0; i < command->after_count; i++)
+        if (!command->after[i]->finished)
+            return true;
+    return false;
+}
+
 static bool can_run(const struct command *command) {
     bool is_transfer = command->op == OP_read || command->op == OP_write;
     bool needs_client = command->awaits_client ||
                         (is_transfer && transfer_awaits_client((const struct transfer *)command));
-    return !command->rebuilds && (command->failure || !needs_client) && command_is_ready(command);
+    return !command->rebuilds && (command->failure || !needs_client) && !waits_for_other_work(command);
 }
 
 static bool has_work(struct session *session) {
