@@ -97,6 +97,15 @@ static struct value *recalled_value(cls_session *session, const struct msg_recal
     return value;
 }
 
+/* A recording's copy of a kept array lasts as long as the recording, so that a later recall finds
+ * what the job has done to it. The session destroys this handle with its others. */
+static cls_status hold_for_job(struct work *work, struct value *value) {
+    cls_array *holder;
+    bool is_recording = work->session->settings.options.flags & CLS_CONNECT_JOB;
+    return is_recording && !value->variable ? array_create_view(work, value_whole(value), &holder)
+                                            : CLS_OK;
+}
+
 static cls_status recall_array(struct work *work, const char *name, struct kept_message **reply,
                                cls_array **array) {
     cls_session *session = work->session;
@@ -116,6 +125,8 @@ static cls_status recall_array(struct work *work, const char *name, struct kept_
     cls_status status = about->view ? layout_from_message(&source.layout, about->view,
                                                           value->type.bytes, thread_error())
                                     : CLS_OK;
+    if (!status)
+        status = hold_for_job(work, value);
     if (!status)
         status = array_create_view(work, source, array);
     value_drop(session, value);

@@ -71,6 +71,17 @@ cls_status worker_receive(struct helper *helper, struct message *message, uint64
     return status;
 }
 
+cls_status worker_call(struct helper *helper, enum op op, const void *body, struct message *answer,
+                       struct error *error) {
+    /* A failure shows in what is received. */
+    connection_send(&helper->worker, op, 1, body, error);
+    do {
+        if (worker_receive(helper, answer, NEVER, error))
+            return error->code;
+    } while (!op_is_reply(answer->op));
+    return CLS_OK;
+}
+
 bool op_is_reply(enum op op) {
     static const bool replies[OP_COUNT] = {
 #define REPLY(name, ...) [OP_##name] = true,

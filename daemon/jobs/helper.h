@@ -53,5 +53,8 @@ cls_status worker_open(struct helper *helper, struct msg_hello hello, bool tell_
 /* A worker that has gone, or has ended its session, is a failure with the cause. */
 cls_status worker_receive(struct helper *helper, struct message *message, uint64_t deadline,
                           struct error *error);
+/* Sends a request and waits for its reply, which may be an `error`. */
+cls_status worker_call(struct helper *helper, enum op op, const void *body, struct message *answer,
+                       struct error *error);
 
 bool op_is_reply(enum op op);

@@ -4,6 +4,7 @@
 #include "daemon/common/offer.h"
 #include "daemon/common/store.h"
 #include "helper.h"
+#include "kept.h"
 #include "protocol/wire/packing.h"
 
 #include <errno.h>
@@ -29,7 +30,8 @@ struct open_write {
 
 struct recorder {
     struct helper *helper;
-    bool results_wait; /* for room, which is not set aside for them */
+    bool is_in_session; /* its worker is a named session's */
+    bool results_wait;  /* for room, which is not set aside for them */
     uint64_t request_bytes, result_bytes, described, claimed;
     struct list writes;
     size_t write_count;
@@ -124,23 +126,50 @@ static cls_status store_and_confirm(struct recorder *recorder, const struct mess
 /* The request is stored only if the worker accepts it. */
 static cls_status try_on_worker(struct recorder *recorder, const struct message *request,
                                 struct error *error) {
-    struct helper *helper = recorder->helper;
     struct message answer;
     if (request->op == OP_program && request->as.program.digest.size) {
         error_format(error, CLS_E_UNSUPPORTED, 0, "program: in a job, it takes no \"digest\"");
         return refuse(recorder, request->tag, error);
     }
-    /* A failure shows in what is received. */
-    connection_send(&helper->worker, request->op, 1, &request->as, error);
-    do {
-        if (worker_receive(helper, &answer, NEVER, error))
-            return error->code;
-    } while (!op_is_reply(answer.op));
+    if (worker_call(recorder->helper, request->op, &request->as, &answer, error))
+        return error->code;
     if (answer.op == OP_error && !request->tag)
         return error_from_message(error, &answer.as.error);
     reply(recorder, answer.op, request->tag, &answer.as);
     bool makes_nothing = answer.op == OP_error || request->op == OP_measure;
     return makes_nothing ? CLS_OK : store(recorder, request->op, &request->as, 0, error);
+}
+
+static cls_status store_copy(struct recorder *recorder, const struct kept_array *kept,
+                             struct error *error) {
+    const struct msg_recalled *about = &kept->answer->message.as.recalled;
+    struct msg_array array = {.id = about->id, .dtype = about->dtype, .shape = about->shape};
+    struct msg_write write = {.array = about->id, .size = kept->type.bytes, .pull = true};
+    cls_status status = store(recorder, OP_array, &array, 0, error);
+    if (status || !write.size || (status = store(recorder, OP_write, &write, write.size, error)))
+        return status;
+    return kept_copy(recorder->helper, write.array, write.size,
+                     recorder->request_bytes - write.size, error);
+}
+
+/* The job gets a kept array as it would an upload, so it needs no session when it runs. */
+static cls_status recall(struct recorder *recorder, const struct message *request,
+                         struct error *error) {
+    struct kept_array kept;
+    bool is_refusal;
+    if (!recorder->is_in_session) {
+        error_format(error, CLS_E_INVALID, 0,
+                     "a job can recall an array only if it is recorded with a session's name");
+        return refuse(recorder, request->tag, error);
+    }
+    cls_status status =
+        kept_recall(recorder->helper, &request->as.recall, &kept, &is_refusal, error);
+    if (!status && kept.is_new)
+        status = store_copy(recorder, &kept, error);
+    if (!status)
+        reply(recorder, OP_recalled, request->tag, &kept.answer->message.as);
+    message_destroy(kept.answer);
+    return is_refusal ? refuse(recorder, request->tag, error) : status;
 }
 
 /* A job is stored with all its bytes as they are, and so needs neither the store nor zstd. */
@@ -346,6 +375,8 @@ static cls_status handle(struct recorder *recorder, struct message *request, str
         return take_data(recorder, request, error);
     case OP_offer:
         return take_offer(recorder, request, error);
+    case OP_recall:
+        return recall(recorder, request, error);
     case OP_job_keep:
         return keep(recorder, request, error);
     case OP_job_submit:
@@ -390,13 +421,15 @@ static cls_status reserve_printed(struct recorder *recorder, struct error *error
     return CLS_OK;
 }
 
-/* The stored hello asks for the same device, and for all else that the client did. */
+/* The stored hello asks for the same device, and for all else that the client did but a named
+ * session. */
 static cls_status greet(struct recorder *recorder, struct msg_hello hello, struct error *error) {
     static const char *const features[] = {"fused", "job", "packing", "store"};
     struct helper *helper = recorder->helper;
-    if (hello.check || *hello.name || hello.session)
-        return error_set(error, CLS_E_UNSUPPORTED, "a job cannot use %s",
-                         hello.check ? "the checker" : "a named session");
+    if (hello.check || hello.session)
+        return error_set(error, CLS_E_UNSUPPORTED, "a job cannot %s",
+                         hello.check ? "use the checker" : "resume a session");
+    recorder->is_in_session = *hello.name;
     if (reserve_printed(recorder, error) ||
         worker_open(helper, hello, strs_contain(hello.features, "waiting"), error))
         return error->code;
@@ -404,10 +437,10 @@ static cls_status greet(struct recorder *recorder, struct msg_hello hello, struc
     char index[24];
     snprintf(index, sizeof index, "%" PRIu64, welcome.device->index);
     hello.device = index;
-    hello.token = NULL;
+    hello.token = hello.name = NULL;
     hello.features = (struct strs){0};
     hello.wait_ms = 0;
-    hello.job = hello.control = false;
+    hello.job = hello.control = hello.take_over = false;
     if (store(recorder, OP_hello, &hello, 0, error))
         return error->code;
     welcome.features = (struct strs){features, COUNT_OF(features) - !store_is_on()};
@@ -424,6 +457,9 @@ static cls_status commit(struct recorder *recorder, struct error *error) {
     uint32_t crc;
     if (strlen(device->name) > MAX_JOB_NAME_BYTES)
         return error_set(error, CLS_E_PROTOCOL, "the worker gave its device an absurd name");
+    /* This also shows that no other client has changed what the job copied. */
+    if (recorder->is_in_session && kept_leave(helper, error))
+        return error->code;
     if (!spool_file_crc(helper->requests, recorder->request_bytes, &crc) ||
         fsync(helper->requests) || fsync(helper->results))
         return spool_fail(error, "store the job's inputs");

@@ -167,9 +167,6 @@ static void test_refusals_leave_the_recording_usable(void **state) {
     check_output(job, "a", words, 2);
     discard(job);
     cls_array_destroy(live);
-    cls_session *named;
-    FAILS(cls_job_begin(CLS_OPTIONS(cls_connect_options, .name = "s"), &named), CLS_E_UNSUPPORTED,
-          "named session");
 }
 
 static cls_array *record_spin(struct recording recording) {
@@ -254,7 +251,42 @@ static void test_operations_and_images(void **state) {
     free(pixels);
 }
 
-RUN_TESTS(TEST(test_steps_run_in_order_and_outputs_are_snapshots),
+static void test_a_kept_array_brings_its_fields_and_outlasts_a_recording(void **state) {
+    const cls_connect_options *named = CLS_OPTIONS(cls_connect_options, .name = "for a job");
+    const cls_field halves[] = {{"low", CLS_UINT16, 0, 2}, {"high", CLS_UINT16, 2, 2}};
+    uint32_t *words = make_words(SMALL, 5);
+    cls_view view = cls_view_of(words, CLS_RECORD(4), CLS_SHAPE(SMALL));
+    struct recording recording = {0};
+    cls_session *keeper;
+    cls_array *array;
+    OK(cls_connect(named, &keeper));
+    OK(cls_array_upload(keeper, &view, &array));
+    OK(cls_array_set_fields(array, halves, 2));
+    OK(cls_array_keep(array, "pairs"));
+    cls_disconnect(keeper);
+
+    OK(cls_job_begin(named, &recording.session));
+    cls_session_abort(recording.session);
+    cls_disconnect(recording.session);
+
+    size_t count;
+    OK(cls_job_begin(named, &recording.session));
+    OK(cls_array_recall(recording.session, "pairs", &array));
+    assert_string_equal(cls_array_fields(array, &count)[1].name, "high");
+    OK(cls_job_keep(array, "pairs", NULL));
+    cls_job *job = submit(recording, NULL);
+    OK(cls_session_end(named));
+    OK(cls_job_wait(job, CLS_FOREVER));
+    view.data = make_words(SMALL, 0);
+    OK(cls_job_read(job, "pairs", &view));
+    assert_memory_equal(view.data, words, SMALL * sizeof *words);
+    discard(job);
+    free(view.data);
+    free(words);
+}
+
+RUN_TESTS(TEST(test_a_kept_array_brings_its_fields_and_outlasts_a_recording),
+          TEST(test_steps_run_in_order_and_outputs_are_snapshots),
           TEST(test_transfers_of_every_size_overlap), TEST(test_finish_frees_the_memory_of_a_write),
           TEST(test_refusals_leave_the_recording_usable),
           TEST(test_a_failed_job_has_its_text_and_no_outputs),

@@ -54,7 +54,7 @@ def test_mistakes_show_at_once_and_leave_nothing(start_owner, tmp_path):
         (["stamp", "a=[1]"], 2, 'no value for "k"'),
         (["stamp", "a=wide.npy", "k=1"], 1, "float64"),
         (["stamp", "a=[1]", "k=1", "--profile"], 2, "--detach"),
-        (["stamp", "a=[1]", "k=1", "--session", "s"], 2, "--detach"),
+        (["stamp", "a=[1]", "k=1", "--session", "s", "--keep", "a"], 2, "--detach"),
         (["pair", "a=[1]", "b=[1]", "--out", "a=x/o.npy", "--out", "b=y/o.npy"], 1, "clash"),
     ]:
         assert text in owner.run(*words, "--detach", expect=status).stderr

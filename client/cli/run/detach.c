@@ -26,8 +26,13 @@ static cls_status check_outputs(const struct run_request *request) {
 }
 
 cls_status detach_begin(const struct run_request *request, cls_session **session) {
-    cls_status status = check_outputs(request);
-    return status ? status : cls_job_begin(&cli_connect_options, session);
+    if (check_outputs(request) || cls_job_begin(&cli_connect_options, session))
+        return thread_error()->code;
+    if (cls_session_loss(*session))
+        cli_note("%s", cls_session_loss(*session));
+    /* No kernel runs in the named session, so Ctrl-C has nothing to end there. */
+    cli_connect_options.name = NULL;
+    return CLS_OK;
 }
 
 static cls_status keep_output(const struct run_request *request, size_t index,

@@ -5,6 +5,7 @@
 #include "daemon/supervisor/config/paths.h"
 #include "daemon/supervisor/sessions/cache.h"
 #include "daemon/supervisor/sessions/causes.h"
+#include "daemon/supervisor/sessions/named.h"
 #include "failure.h"
 #include "job.h"
 #include "reconnect.h"
@@ -119,6 +120,16 @@ static cls_status serve(struct job_helper *helper, const struct message *message
     return CLS_OK;
 }
 
+/* A named session that goes on without its recorder has been taken over. */
+static cls_status explain_hang_up(const struct job_helper *helper, uint64_t id,
+                                  struct error *error) {
+    const struct session *session = session_find(jobs.supervisor, id);
+    if (causes_recall(&jobs.supervisor->sessions, id, helper->user, error))
+        return error->code;
+    bool goes_on = session && session->user == helper->user && !session_is_ending(session);
+    return goes_on && *session->name ? named_tell_displaced(session->name, error) : CLS_OK;
+}
+
 static void answer(struct job_helper *helper, const struct message *message) {
     struct error error;
     bool answered_later = false;
@@ -130,8 +141,7 @@ static void answer(struct job_helper *helper, const struct message *message) {
         return;
     }
     if (message->op == OP_cause)
-        status = causes_recall(&jobs.supervisor->sessions, message->as.cause.session, helper->user,
-                               &error);
+        status = explain_hang_up(helper, message->as.cause.session, &error);
     else if (helper->job)
         status = serve(helper, message, &answered_later, &error);
     if (status)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import warnings
 from dataclasses import dataclass
 from typing import Unpack
 
@@ -13,7 +14,7 @@ from . import _dtypes, _native
 from ._arrays import Array
 from ._connect import Options, Settings
 from ._dtypes import DType, Host
-from ._errors import ArgumentError, Error, TimeoutError
+from ._errors import ArgumentError, Error, InvalidError, TimeoutError
 from ._programs import Program
 from ._session import Session, decoding
 from ._threads import interruptible
@@ -122,9 +123,25 @@ class Recording(Session):
         return Job(self._settings, job_id)
 
 
-def record_job(url: str | None = None, **options: Unpack[Options]) -> Recording:
-    """Starts a job. Closing the recording before `submit` leaves nothing."""
-    return Recording(Settings(url, options))
+def record_job(
+    url: str | None = None,
+    *,
+    session: str | None = None,
+    take_over: bool = False,
+    **options: Unpack[Options],
+) -> Recording:
+    """Starts a job. Closing the recording before `submit` leaves nothing.
+
+    session   Your named session, whose kept arrays `recall` then copies into the job.
+    take_over Displaces a client that is still working in that session, in place of waiting.
+    """
+    if take_over and not session:
+        raise InvalidError("take_over needs the name of a session")
+    flags = _native.CLS_CONNECT_TAKE_OVER if take_over else 0
+    recording = Recording(Settings(url, options, session, flags))
+    if recording._loss:
+        warnings.warn(f"this session is new: {recording._loss}", RuntimeWarning, stacklevel=2)
+    return recording
 
 
 def open_job(job_id: str, url: str | None = None, **options: Unpack[Options]) -> Job:
