@@ -3,7 +3,7 @@
 import threading
 import time
 
-from harness import Client
+from harness import Client, wait_until
 
 ROUNDS = 20000
 
@@ -64,3 +64,29 @@ def test_low_priority_yields_but_is_not_starved(start_daemon, cast):
     modest = Client({**daemon.client("tcp", "many").env, "CLSERVE_PRIORITY": "low"})
     low, _ = shares(cast, (modest, 2), (daemon.client("tcp", "one"), 1), seconds=4)
     assert 0 < low <= 0.2
+
+
+def test_a_gpus_busy_sessions_take_turns_beside_light_work(start_gpu, cast):
+    daemon = start_gpu()
+    many = daemon.client("tcp", "many")
+    crowd = [cast.start(many, "load", 50, ready=False) for _ in range(4)]
+    for actor in crowd:
+        cast.await_ready(actor)
+        threading.Thread(target=actor.stdout.read, daemon=True).start()
+        actor.stdin.write("\n")
+        actor.stdin.flush()
+
+    def held():
+        return {s["id"] for s in cast.status(many)["sessions"] if s["state"] == "held"}
+
+    assert not any(held() for _ in range(20))
+    typist = cast.start(daemon.client("tcp", "one"), "bystander")
+    had_a_turn, sessions = set(), {s["id"] for s in cast.status(many)["sessions"]}
+
+    def each_has_run_alone():
+        running = sessions - held()
+        had_a_turn.update(running if len(running) == 1 else ())
+        return had_a_turn == sessions
+
+    wait_until(each_has_run_alone, "a turn for each session")
+    cast.finish(typist)

@@ -5,30 +5,42 @@
 
 #define TICK 5000000
 #define TICKS 20000
+#define SECOND_TICKS 200
 
 struct simulation {
     struct fair_share state;
     struct claim claims[16];
     bool is_idle[16];
+    uint64_t pauses[16]; /* of each tick in which it runs, for work on the host */
     uint64_t charged[16];
+    int runs[16];      /* the ticks in which it had work and was not held */
+    int crowded_ticks; /* those in which several did */
     size_t count;
 };
 
 static void join(struct simulation *simulation, struct account *account, double weight) {
-    simulation->claims[simulation->count++] = (struct claim){.account = account, .weight = weight};
+    simulation->claims[simulation->count++] =
+        (struct claim){.account = account, .user = account, .weight = weight};
 }
 
 /* Each session that is not idle always has work, and is busy unless it is held. */
 static void simulate(struct simulation *simulation, int ticks) {
     memset(simulation->charged, 0, sizeof simulation->charged);
+    memset(simulation->runs, 0, sizeof simulation->runs);
+    simulation->crowded_ticks = 0;
     while (ticks--) {
         struct list claims = {0};
+        int running = 0;
         for (size_t i = 0; i < simulation->count; i++) {
             struct claim *claim = &simulation->claims[i];
-            claim->demands = !simulation->is_idle[i];
-            claim->busy = claim->demands && !claim->must_hold ? TICK : 0;
+            bool runs = !simulation->is_idle[i] && !claim->must_hold;
+            claim->busy = runs ? TICK - simulation->pauses[i] : 0;
+            claim->demands = runs ? 2 * claim->busy > TICK : !simulation->is_idle[i];
+            simulation->runs[i] += runs;
+            running += runs;
             list_append(&claims, &claim->node);
         }
+        simulation->crowded_ticks += running > 1;
         fair_share_tick(&simulation->state, &claims, TICK, 1);
         for (size_t i = 0; i < simulation->count; i++) {
             list_remove(&simulation->claims[i].node);
@@ -84,6 +96,118 @@ static void devices_are_shared_apart(void **unused) {
     simulate(&simulation, 100);
     expect_share(&simulation, 1, 100, 1);
     assert_false(simulation.state.contended);
+}
+
+/* Session 0 is somebody's at a keyboard, and the next four are a busy user's. */
+static void join_typist_and_crowd(struct simulation *simulation, struct account *typist,
+                                  struct account *crowd) {
+    join(simulation, typist, 1);
+    simulation->is_idle[0] = true;
+    simulation->pauses[0] = TICK - TICK / 100;
+    for (int i = 0; i < 4; i++)
+        join(simulation, crowd, 1);
+    simulate(simulation, SECOND_TICKS);
+}
+
+static void launch_once(struct simulation *simulation, size_t session) {
+    simulation->is_idle[session] = false;
+    simulate(simulation, 1);
+    assert_int_equal(simulation->runs[session], 1);
+    simulation->is_idle[session] = true;
+}
+
+static void expect_no_holds(struct simulation *simulation) {
+    simulate(simulation, SECOND_TICKS);
+    for (size_t i = 1; i <= 4; i++)
+        assert_int_equal(simulation->runs[i], SECOND_TICKS);
+    assert_false(simulation->state.contended);
+}
+
+static void busy_sessions_take_turns_for_a_while_after_light_work(void **unused) {
+    struct simulation simulation = {0};
+    struct account typist = {0}, crowd = {0};
+    join_typist_and_crowd(&simulation, &typist, &crowd);
+    expect_no_holds(&simulation);
+    launch_once(&simulation, 0);
+    simulate(&simulation, 8 * SECOND_TICKS);
+    assert_int_equal(simulation.crowded_ticks, 0);
+    for (size_t i = 1; i <= 4; i++)
+        expect_share(&simulation, i, 8 * SECOND_TICKS, 0.25);
+    simulate(&simulation, SECOND_TICKS / 2);
+    for (size_t i = 1; i <= 4; i++)
+        assert_in_range(simulation.runs[i], SECOND_TICKS / 10, SECOND_TICKS / 5);
+    simulate(&simulation, 2 * SECOND_TICKS);
+    expect_no_holds(&simulation);
+}
+
+static void ones_own_light_work_holds_nothing_and_is_not_held(void **unused) {
+    struct simulation simulation = {0};
+    struct account own = {0}, other = {0};
+    join_typist_and_crowd(&simulation, &own, &own);
+    launch_once(&simulation, 0);
+    expect_no_holds(&simulation);
+    join(&simulation, &other, 1);
+    simulation.pauses[5] = simulation.pauses[0];
+    launch_once(&simulation, 5);
+    for (int i = 0; i < 50; i++) {
+        launch_once(&simulation, 0);
+        simulate(&simulation, 3);
+        assert_int_equal(simulation.crowded_ticks, 0);
+    }
+}
+
+static void no_turns_for_low_priority_another_device_or_a_cpu(void **unused) {
+    struct account typists[] = {{.low_priority = true}, {.device = 1}, {.device = 0}};
+    for (size_t i = 0; i < COUNT_OF(typists); i++) {
+        struct simulation simulation = {0};
+        struct account crowd = {0};
+        join_typist_and_crowd(&simulation, &typists[i], &crowd);
+        for (size_t j = 0; j < simulation.count; j++)
+            simulation.claims[j].is_on_cpu = i == 2;
+        launch_once(&simulation, 0);
+        expect_no_holds(&simulation);
+    }
+}
+
+static void a_session_with_no_more_work_passes_its_turn_on(void **unused) {
+    struct simulation simulation = {0};
+    struct account typist = {0}, crowd = {0};
+    join_typist_and_crowd(&simulation, &typist, &crowd);
+    launch_once(&simulation, 0);
+    assert_false(simulation.claims[1].must_hold);
+    simulation.is_idle[1] = true;
+    simulate(&simulation, 10);
+    assert_int_equal(simulation.runs[2], 9);
+}
+
+static void sessions_that_pause_still_fill_the_device(void **unused) {
+    struct simulation simulation = {0};
+    struct account typist = {0}, crowd = {0};
+    join_typist_and_crowd(&simulation, &typist, &crowd);
+    for (size_t i = 1; i <= 4; i++)
+        simulation.pauses[i] = TICK * 2 / 5;
+    launch_once(&simulation, 0);
+    uint64_t before = simulation.state.device_time[0];
+    simulate(&simulation, 4 * SECOND_TICKS);
+    assert_true(simulation.state.device_time[0] - before > 0.98 * 4 * SECOND_TICKS * TICK);
+    memset(simulation.pauses, 0, sizeof simulation.pauses);
+    simulate(&simulation, SECOND_TICKS);
+    simulate(&simulation, SECOND_TICKS);
+    assert_int_equal(simulation.crowded_ticks, 0);
+}
+
+static void turns_leave_the_shares_as_they_are(void **unused) {
+    struct simulation simulation = {0};
+    struct account typist = {0}, crowd = {0}, heavy = {0};
+    join_typist_and_crowd(&simulation, &typist, &crowd);
+    join(&simulation, &heavy, 3);
+    simulate(&simulation, SECOND_TICKS);
+    launch_once(&simulation, 0);
+    simulate(&simulation, 9 * SECOND_TICKS);
+    expect_share(&simulation, 5, 9 * SECOND_TICKS, 0.75);
+    for (size_t i = 1; i <= 4; i++)
+        expect_share(&simulation, i, 9 * SECOND_TICKS, 0.25 / 4);
+    assert_int_equal(crowd.rotation.extra, 0);
 }
 
 static void a_cpu_session_pays_for_what_it_got_or_left_idle(void **unused) {
@@ -207,6 +331,11 @@ RUN_TESTS(TEST(a_newcomer_starts_at_once_beside_a_crowd),
           TEST(many_newcomers_start_a_few_at_a_time), TEST(a_spare_waits_for_an_idle_driver),
           TEST(eight_sessions_get_one_share), TEST(weights_and_low_priority_divide_the_device),
           TEST(time_that_nobody_wanted_is_no_debt), TEST(devices_are_shared_apart),
+          TEST(busy_sessions_take_turns_for_a_while_after_light_work),
+          TEST(ones_own_light_work_holds_nothing_and_is_not_held),
+          TEST(no_turns_for_low_priority_another_device_or_a_cpu),
+          TEST(a_session_with_no_more_work_passes_its_turn_on),
+          TEST(sessions_that_pause_still_fill_the_device), TEST(turns_leave_the_shares_as_they_are),
           TEST(a_cpu_session_pays_for_what_it_got_or_left_idle),
           TEST(users_take_turns_in_the_order_that_they_are_told),
           TEST(each_limit_holds_only_those_whom_it_concerns))

@@ -149,6 +149,7 @@ void fairness_tick(struct supervisor *supervisor, uint64_t now, uint64_t elapsed
     LIST_EACH (struct session, session, &sessions->admitted, node) {
         sample(session, now, elapsed);
         SHARES_EACH (share, session) {
+            share->claim.user = session->user;
             share->claim.weight = fairness_weight(supervisor, session->user);
             share->claim.is_on_cpu = session_is_on_cpu(session);
             share->claim.cpu = cpu_time_of(session, share);
