@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import json
 import os
 import re
 import shutil
@@ -11,7 +12,8 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from harness import run
+from harness import BUILD, Daemon, run, wait_until
+from ways import Ways
 
 HERE = Path(__file__).parent
 PYOPENCL_TESTS = Path("/usr/share/doc/python-pyopencl-doc/examples")
@@ -19,16 +21,32 @@ slow = pytest.mark.slow
 pytestmark = pytest.mark.timeout(7200)
 
 
+@pytest.fixture(scope="module")
+def swapping(ways, tmp_path_factory):
+    """A daemon that moves every array off the device after each command."""
+    with Daemon(tmp_path_factory.mktemp("swapping"), "swap_always=yes") as daemon:
+        client = daemon.client()
+
+        def has_swapped():
+            sessions = json.loads(client.clserve("status", "--json").stdout)["sessions"]
+            return any(session["swap_bytes_read"] for session in sessions)
+
+        with client.start(BUILD / "bin/sharing-actor", "bystander", stdin=subprocess.PIPE) as actor:
+            wait_until(has_swapped, "an array to leave and come back")
+            actor.communicate()
+        yield Ways(client, ways.driver)
+
+
 @pytest.mark.parametrize("group", ["api", "custom"])
-def test_piglit_passes_all_that_it_passes_directly(ways, group):
+def test_piglit_passes_all_that_it_passes_directly(ways, swapping, group):
     programs = sorted(Path("/usr/lib").glob(f"*/piglit/bin/cl-{group}-*"))
-    direct, served = (
+    direct, served, swapped = (
         {path.name for path in programs if '"result": "pass"' in way(path, expect=None).stdout}
-        for way in (ways.direct, ways.served)
+        for way in (ways.direct, ways.served, swapping.served)
     )
     print(f"cl-{group}: {len(direct)} pass directly and {len(served)} served, of {len(programs)}")
     assert len(direct) > len(programs) / 2
-    assert direct <= served
+    assert direct <= served == swapped
 
 
 @contextlib.contextmanager
@@ -69,7 +87,7 @@ def pyopencl_outcomes(way, folder, suite):
         pytest.param("test_array", True, marks=slow),
     ],
 )
-def test_pyopencl_passes_all_that_it_passes_directly(ways, tmp_path, suite, loaded):
+def test_pyopencl_passes_all_that_it_passes_directly(ways, swapping, tmp_path, suite, loaded):
     direct = pyopencl_outcomes(ways.direct, tmp_path / "direct", suite)
     with busy_cores() if loaded else contextlib.nullcontext():
         served = pyopencl_outcomes(ways.served, tmp_path / "served", suite)
@@ -79,6 +97,8 @@ def test_pyopencl_passes_all_that_it_passes_directly(ways, tmp_path, suite, load
     print(f"{suite}: {len(passed)} pass directly and {count} served; not served: {lost}")
     assert len(passed) > 20
     assert all("svm" in name and outcome == "skipped" for name, outcome in lost.items()), lost
+    if not loaded:
+        assert pyopencl_outcomes(swapping.served, tmp_path / "swapped", suite) == served
 
 
 def test_ffmpeg_blurs_bit_for_bit(each_way):

@@ -162,3 +162,13 @@ with clserve.connect(name="mine") as gpu:
 
 def test_views_records_and_empty_arrays_from_python(start_daemon):
     start_daemon().client().run(sys.executable, "-c", PYTHON, env={"PYTHONPATH": BUILD / "python"})
+
+
+@pytest.mark.sanitize
+def test_a_job_starts_from_a_session_that_sleeps_or_was_saved(start_owner):
+    owner = start_owner("sleep_seconds=0.01", "swap_host_bytes=1")
+    keep(owner, np.ones(MIB))
+    for disturb in (lambda: None, owner.daemon.restart):
+        wait_until(lambda: '"asleep"' in owner.clserve("status", "--json").stdout, "its sleep")
+        disturb()
+        assert result(owner, submit(owner).stdout.strip()).sum() == MIB + 9

@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import BUILD, CLSERVE, CLSERVED, ROOT, run, wait_until
+from harness import BUILD, CLSERVE, CLSERVED, ROOT, Client, run, wait_until
 from security.tools import SCALE, as_account, needs, needs_root
 from sshd import ACCOUNTS, DIES_WITH_US
 
@@ -19,10 +19,10 @@ JOB = ["clserve", "run", "/tmp/scale.cl", "scale", "a=[1,2,3]", "k=2", "--out", 
 class Machine:
     def __init__(self, pid):
         self.pid, self.root = pid, Path(f"/proc/{pid}/root")
+        self.enter = ["nsenter", "--all", f"--target={pid}", "env", "-i", "PATH=/usr/sbin:/usr/bin"]
 
     def run(self, *command, **options):
-        clean = ["env", "-i", "PATH=/usr/sbin:/usr/bin"]
-        return run("nsenter", "--all", f"--target={self.pid}", *clean, *command, **options)
+        return run(*self.enter, *command, **options)
 
     def write(self, path, text):
         self.run("sh", "-c", 'mkdir -p "${0%/*}"; cat >"$0"', path, input=text)
@@ -112,6 +112,30 @@ def check_detached_job(machine):
     assert machine.run(*ALICE, "clserve", "fetch", job).stdout == "[2, 4, 6]\n"
 
 
+def check_restarts_under_a_program(machine):
+    """A restart, or an upgrade, comes at each of the model's pauses or just after it."""
+    machine.write("/tmp/model.py", (ROOT / "tests/sharing/model.py").read_text())
+    model = [*ALICE, "clserve", "exec", "--", "python3", "/tmp/model.py", 1, 1]
+    undisturbed = machine.run(*model, stdin=subprocess.DEVNULL).stdout.splitlines(keepends=True)
+    (package,) = (machine.root / "tmp").glob("clserved*.deb")
+    upgrade = ["dpkg", "--no-triggers", "-i", f"/tmp/{package.name}"]
+    daemons = {machine.show("MainPID")}
+    with Client({}).start(*machine.enter, *model, stdin=subprocess.PIPE) as program:
+        for number, line in enumerate(undisturbed[:-1]):
+            assert program.stdout.readline() == line, machine.journal()
+            if number % 2:
+                print(file=program.stdin, flush=True)
+            machine.run("systemctl", "reset-failed")  # it would refuse so many starts
+            machine.run(*(upgrade if number == 2 else ["systemctl", "restart", "clserved"]))
+            daemons.add(machine.show("MainPID"))
+            if not number % 2:
+                print(file=program.stdin, flush=True)
+        assert program.communicate(timeout=120)[0] == undisturbed[-1] == "agreed\n"
+    assert program.returncode == 0 and len(daemons) == len(undisturbed)
+    wait_until(lambda: machine.journal().count(": saved") >= len(daemons) - 2, "the journal")
+    machine.run("systemctl", "reset-failed")
+
+
 def check_reload(machine):
     pid = machine.show("MainPID")
     machine.write("/etc/clserve/clserved.conf", "allow_group = missing\n")
@@ -183,6 +207,7 @@ def test_the_packaged_service_from_installation_to_purge(tmp_path):
         check_installation(machine, tmp_path)
         check_activation(machine)
         check_detached_job(machine)
+        check_restarts_under_a_program(machine)
         check_reload(machine)
         check_tls_socket_and_environment(machine)
         check_watchdog(machine)
