@@ -213,14 +213,16 @@ static cls_status make_resumable(cls_session *session) {
 static cls_status open_session(cls_session *session) {
     const cls_connect_options *options = &session->settings.options;
     const char *priority = getenv("CLSERVE_PRIORITY");
-    if (options->name && *options->name && !(session->name = strdup(options->name)))
+    /* A recording only reads from the session that it names, and must never end it. */
+    bool is_named = options->name && *options->name && !(options->flags & CLS_CONNECT_JOB);
+    if (is_named && !(session->name = strdup(options->name)))
         return fail_no_memory();
     struct msg_hello hello = {.check = options->flags & CLS_CONNECT_CHECK,
                               .job = options->flags & CLS_CONNECT_JOB,
                               .low_priority = options->flags & CLS_CONNECT_LOW_PRIORITY ||
                                               (priority && !strcmp(priority, "low")),
                               .take_over = options->flags & CLS_CONNECT_TAKE_OVER,
-                              .name = session->name};
+                              .name = options->name};
     cls_status status = channel_open(&session->channel, &session->settings, hello,
                                      settings_deadline(&session->settings));
     if (status)

@@ -105,10 +105,9 @@ static void check_session_use(const struct run_request *request) {
         recalls |= strchr(request->settings[i], '=')[1] == '@';
     if (!named && (recalls || request->kept_count))
         cli_usage_error("%s needs --session NAME", recalls ? "a value of @NAME" : "--keep");
-    if (request->detach &&
-        (named || request->profile || request->trace || request->check || request->debug))
-        cli_usage_error(
-            "--detach does not go with --session, --profile, --trace, --check or --debug");
+    if (request->detach && (request->kept_count || request->profile || request->trace ||
+                            request->check || request->debug))
+        cli_usage_error("--detach does not go with --keep, --profile, --trace, --check or --debug");
     if (named && (request->check || request->debug))
         cli_usage_error("--check and --debug run on a simulator, so they cannot join a --session");
 }

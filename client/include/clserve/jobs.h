@@ -27,7 +27,10 @@
  * arguments are checked at once; arrays, writes, launches and operations are stored, and succeed as
  * soon as they are. The job does them one after another, in the order of the calls. Reads and
  * user events fail with CLS_E_UNSUPPORTED. A session that ends before cls_job_submit leaves
- * nothing. A full spool or disk ends the session with CLS_E_LIMIT. */
+ * nothing. A full spool or disk ends the session with CLS_E_LIMIT.
+ *
+ * With options->name, the recording is that named session's client until it ends, and
+ * cls_array_recall gives the job its own copy of a kept array. The session is never changed. */
 CLS_API cls_status cls_job_begin(const cls_connect_options *options, cls_session **session);
 
 typedef struct cls_keep_options {

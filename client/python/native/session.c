@@ -96,7 +96,7 @@ PyObject *session_open(PyObject *given,
     if (!session)
         return NULL;
     options.on_delay = show_delay;
-    session->named = options.name;
+    session->named = options.name && open != cls_job_begin;
     session->timeout = options.timeout;
     session->printer = Py_NewRef(printer);
     if (!CALL_ALONE(open(&options, &session->pointer)))
