@@ -54,12 +54,13 @@ struct swap_report {
 struct report {
     _Atomic uint64_t unfinished_launches;
     _Atomic uint64_t builds_running;
-    _Atomic uint64_t computed;    /* launches and other work that has been through the device */
-    _Atomic uint64_t stuck_since; /* when its slowest queue last saw work complete, or 0 */
-    _Atomic uint64_t activity;    /* it grows with each request and reply */
-    atomic_bool crowded_out;      /* it was refused memory that it would get if it were alone */
-    atomic_bool client_left;      /* a named session's client has sent `leave` */
-    char kernel[64];              /* the latest one launched */
+    _Atomic uint64_t computed;     /* launches and other work that has been through the device */
+    _Atomic uint64_t stuck_since;  /* when its slowest queue last saw work complete, or 0 */
+    _Atomic uint64_t activity;     /* it grows with each request and reply */
+    atomic_bool crowded_out;       /* it was refused memory that it would get if it were alone */
+    atomic_bool found_device_full; /* it could not open its context for lack of memory */
+    atomic_bool client_left;       /* a named session's client has sent `leave` */
+    char kernel[64];               /* the latest one launched */
     struct swap_report swap;
     struct device_report devices[MAX_PLATFORM_DEVICES];
 };

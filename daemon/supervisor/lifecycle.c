@@ -5,6 +5,7 @@
 #include "daemon/supervisor/config/certificate.h"
 #include "daemon/supervisor/config/confinement.h"
 #include "daemon/supervisor/jobs/jobs.h"
+#include "daemon/supervisor/room/foreign.h"
 #include "daemon/supervisor/room/holdings.h"
 #include "daemon/supervisor/room/idle.h"
 #include "daemon/supervisor/room/room.h"
@@ -36,6 +37,8 @@ static const struct supervisor_hooks hooks = {
     .peer_lost = jobs_lose_peer,
     .plan_room = room_plan,
     .has_room_for_context = holdings_have_room_for_context,
+    .note_full = holdings_note_full,
+    .hear_gauge = foreign_hear,
     .sleep_by_force = idle_sleep_by_force,
     .go_on_stopping = stopping_proceed_soon,
 };

@@ -5,6 +5,7 @@
 #include "common/os/clock.h"
 #include "daemon/worker/link/attachment.h"
 #include "daemon/worker/link/connection.h"
+#include "daemon/worker/memory/gauge.h"
 #include "daemon/worker/memory/quota.h"
 #include "daemon/worker/memory/residence.h"
 #include "daemon/worker/snapshot/commit.h"
@@ -51,6 +52,30 @@ static void attach(struct session *session, const struct msg_attach *order) {
     message_destroy(deferred);
 }
 
+struct gauging {
+    struct command command;
+    struct msg_gauge answer;
+};
+
+static enum step read_gauge(struct command *command) {
+    struct session *session = command->session;
+    struct msg_gauge *answer = &((struct gauging *)command)->answer;
+    uint64_t bytes;
+    loop_leave(session);
+    if (gauge_free_memory(&session->platform.devices[answer->place], &bytes))
+        answer->free = (struct number){.kind = NUMBER_NATURAL, .natural = bytes};
+    loop_return(session);
+    session_tell_supervisor(session, OP_gauge, answer);
+    return STEP_DONE;
+}
+
+static void gauge(struct session *session, uint64_t place) {
+    static const struct command_type type = {.size = sizeof(struct gauging), .step = read_gauge};
+    struct gauging *gauging = command_create(session, NULL, &type, 0, 0);
+    gauging->answer.place = place % session->platform.count;
+    command_enqueue_on(&gauging->command, session->queues.builder);
+}
+
 static void serve(struct session *session, const struct message *message) {
     switch (message->op) {
     case OP_limits:
@@ -73,6 +98,9 @@ static void serve(struct session *session, const struct message *message) {
         break;
     case OP_shed:
         residence_order_shed(session, &message->as.shed);
+        break;
+    case OP_gauge:
+        gauge(session, message->as.gauge.place);
         break;
     case OP_suspend:
         suspend_order(session, &message->as.suspend);

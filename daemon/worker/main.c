@@ -12,6 +12,7 @@
 #include "daemon/worker/link/attachment.h"
 #include "daemon/worker/link/connection.h"
 #include "daemon/worker/link/staging.h"
+#include "daemon/worker/memory/gauge.h"
 #include "daemon/worker/memory/pin.h"
 #include "daemon/worker/memory/pool.h"
 #include "daemon/worker/memory/quota.h"
@@ -164,6 +165,13 @@ static cls_status report_trial(const struct msg_setup *setup, struct error *erro
                 error);
 }
 
+/* A broken driver can give the same codes, so the vendor's own count must agree. */
+static bool is_for_lack_of_memory(const struct error *error) {
+    uint64_t free_bytes;
+    return error->opencl && gauge_free_memory(session.device, &free_bytes) &&
+           free_bytes < 2 * device_context_bytes(&session.device->about);
+}
+
 /* Does all that can be done before a client is known. */
 static cls_status warm_up(const struct msg_setup *setup, struct error *error) {
     session.device = platform_find(&session.platform, setup->device, error);
@@ -173,10 +181,13 @@ static cls_status warm_up(const struct msg_setup *setup, struct error *error) {
     uint64_t spin = is_cpu ? CPU_SPIN : GPU_SPIN;
     if (setup->spin_us >= 0)
         spin = (uint64_t)setup->spin_us * MICROSECOND;
-    if (loop_init(&session.loop, spin, is_cpu, error) || print_init(&session, error) ||
-        context_init_default(&session, error) || queues_init(&session, error) ||
-        staging_init(&session, error))
+    if (loop_init(&session.loop, spin, is_cpu, error) || print_init(&session, error))
         return error->code;
+    if (context_init_default(&session, error) || queues_init(&session, error) ||
+        staging_init(&session, error)) {
+        session.report->found_device_full = !is_cpu && is_for_lack_of_memory(error);
+        return error->code;
+    }
     if (is_cpu && session.platform.id && !session.backend->watches_memory)
         session.platform.devices[session.device->place].maps_in_place =
             pin_try_mapping(session.context);

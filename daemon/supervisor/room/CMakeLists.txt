@@ -1,3 +1,3 @@
 clserve_layer(
-  SOURCES holdings.c host.c idle.c room.c
+  SOURCES foreign.c holdings.c host.c idle.c room.c
   USES daemon/supervisor/sessions)

@@ -7,6 +7,7 @@
 #include "daemon/supervisor/sessions/spares.h"
 #include "daemon/supervisor/sessions/waiting.h"
 #include "daemon/supervisor/sessions/worker.h"
+#include "foreign.h"
 #include "host.h"
 #include "idle.h"
 
@@ -58,6 +59,14 @@ bool holdings_have_room_for_context(struct supervisor *supervisor, const struct 
         return true;
     struct device_totals totals = holdings_total(supervisor, device);
     return totals.arrays + totals.contexts + totals.foreign + 2 * context <= device->about.memory;
+}
+
+void holdings_note_full(struct supervisor *supervisor, const struct device *device) {
+    struct budget *budget = &budgets[device->about.index];
+    struct device_totals totals = holdings_total(supervisor, device);
+    uint64_t own = totals.arrays + totals.contexts;
+    budget->foreign = device->about.memory - LESSER(own, device->about.memory);
+    budget->refused_at = clock_now();
 }
 
 static bool is_kept_by_kernel(const struct session *session, const struct share *share,
@@ -126,8 +135,11 @@ static void gather(struct supervisor *supervisor, const struct device *device,
         }
     }
     struct holding *newcomer = &newcomers[device->about.index];
-    *newcomer = (struct holding){.holder = HOLDER_NEWCOMER, .wanted = context};
-    if (has_newcomer(supervisor, device))
+    bool is_waiting = has_newcomer(supervisor, device);
+    *newcomer = (struct holding){.holder = HOLDER_NEWCOMER,
+                                 .wanted = context,
+                                 .shortage = is_waiting ? newcomer->shortage : SHORTAGE_NONE};
+    if (is_waiting)
         list_append(holdings, &newcomer->node);
 }
 
@@ -202,6 +214,7 @@ static bool plan_device(struct supervisor *supervisor, const struct device *devi
     budget->per_user = device_memory_limit(&device->about, (uint64_t)config->device_memory_percent,
                                            config->device_memory_per_user);
     budget->yield = milliseconds(config->yield_seconds) * MILLISECOND;
+    budget->measured_foreign = foreign_bytes(device, now);
     gather(supervisor, device, &holdings, now);
     budget_plan(budget, &holdings, now);
     LIST_EACH (struct session, session, &supervisor->sessions.admitted, node)

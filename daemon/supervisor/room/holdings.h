@@ -10,6 +10,8 @@ bool holdings_plan(struct supervisor *supervisor, uint64_t now);
 /* Whether a plan could change anything. */
 bool holdings_have_waiters(struct supervisor *supervisor);
 bool holdings_have_room_for_context(struct supervisor *supervisor, const struct device *device);
+/* For a device whose driver had no room for a worker's context. */
+void holdings_note_full(struct supervisor *supervisor, const struct device *device);
 
 struct device_totals {
     uint64_t arrays, contexts, foreign;

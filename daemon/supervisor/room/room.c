@@ -2,6 +2,7 @@
 #include "room.h"
 
 #include "common/os/clock.h"
+#include "foreign.h"
 #include "holdings.h"
 #include "host.h"
 #include "idle.h"
@@ -29,15 +30,17 @@ static void on_tick(uv_timer_t *timer) {
     bool is_new_second = now / SECOND != room.ticked_at / SECOND;
     room.ticked_at = now;
     idle_sample(supervisor, now, LESSER(elapsed, SECOND));
-    if (is_new_second)
+    if (is_new_second) {
         host_check_files(supervisor);
+        foreign_ask(supervisor, now);
+    }
     if (!supervisor->devices.probing)
         idle_proceed(supervisor, now, is_new_second);
     bool has_waiters = holdings_have_waiters(supervisor) && holdings_plan(supervisor, now);
     uint64_t for_sleep = milliseconds(supervisor->config.sleep_seconds / 2);
     if (has_waiters)
         tick_within(URGENT_TICK_MS);
-    else if (!list_empty(&supervisor->sessions.all))
+    else if (!list_empty(&supervisor->sessions.all) || holdings_have_waiters(supervisor))
         tick_within(for_sleep ? LESSER(for_sleep, TICK_MS) : TICK_MS);
 }
 

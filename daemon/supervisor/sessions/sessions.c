@@ -273,6 +273,8 @@ static void on_message(struct worker *worker, const struct message *message) {
         return;
     } else if (message->op == OP_room) {
         usage_hear_room(session, &message->as.room);
+    } else if (message->op == OP_gauge) {
+        session->supervisor->hooks->hear_gauge(session, &message->as.gauge);
     } else if (message->op == OP_leave) {
         if (session->may_resume && !session->peer)
             session_finish(session, NULL);
@@ -290,13 +292,28 @@ static void on_message(struct worker *worker, const struct message *message) {
     }
 }
 
+/* For a new session whose worker found no room for its context. */
+static void queue_again(struct session *session) {
+    struct sessions *sessions = &session->supervisor->sessions;
+    session_leave_device(session);
+    list_remove(&session->node);
+    list_append(&sessions->waiting, &session->node);
+    list_append(&sessions->admission.tickets, &session->ticket.node);
+}
+
 static void on_gone(struct worker *worker) {
     struct session *session = worker->owner;
     const struct error *cause = worker->cause.code ? &worker->cause : NULL;
     if (session->is_resetting)
         spares_want(session->supervisor, session->user, session->device, 0);
-    if (!sleep_outlive_worker(session, cause))
+    struct supervisor *supervisor = session->supervisor;
+    bool lacked_room = !worker->ready && worker->report->found_device_full;
+    if (lacked_room && session->peer && session->rest.phase == PHASE_AWAKE && !supervisor->stopping)
+        queue_again(session);
+    else if (!sleep_outlive_worker(session, cause))
         conclude(session, cause);
+    if (lacked_room)
+        supervisor->hooks->note_full(supervisor, worker->device);
 }
 
 static cls_status find_worker(struct session *session, bool without_driver, struct error *error) {

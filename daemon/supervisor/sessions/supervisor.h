@@ -19,9 +19,11 @@ struct supervisor_hooks {
     query_handler *queries[OP_COUNT];
     void (*record_job)(struct peer *peer); /* its hello has `job` */
     void (*peer_lost)(struct peer *peer);
-    /* See room.h. */
+    /* See the folder `room`. */
     void (*plan_room)(struct supervisor *supervisor, bool at_once);
     bool (*has_room_for_context)(struct supervisor *supervisor, const struct device *device);
+    void (*note_full)(struct supervisor *supervisor, const struct device *device);
+    void (*hear_gauge)(struct session *session, const struct msg_gauge *answer);
     void (*sleep_by_force)(struct session *session);
     /* A worker has gone, and the daemon is stopping. */
     void (*go_on_stopping)(struct supervisor *supervisor);

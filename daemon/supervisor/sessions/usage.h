@@ -38,6 +38,7 @@ struct usage {
     bool is_held_back;  /* work of its waited for its turn in the last tick */
     uint64_t held_time; /* in all such ticks */
     bool awaits_grant;  /* its worker has asked for room, and must be told when there is some */
+    bool is_gauging;    /* its worker owes the answer to a `gauge` */
     uint64_t told_of_shortage_at;
     uint64_t stuck_seen, stopped_while_stuck;
 };

@@ -43,8 +43,10 @@ static void tell_positions(struct sessions *sessions) {
     LIST_EACH (struct session, session, &sessions->waiting, node) {
         if (!session->peer || !waits_for_room(session))
             continue;
+        bool awaits_memory = admission_has_place(session) && !session->user->admission.freeing;
         if (session->ticket.position != session->told_position)
-            peer_tell_waiting(session->peer, session->ticket.position, NULL);
+            peer_tell_waiting(session->peer, session->ticket.position,
+                              awaits_memory ? "the device's memory is full" : NULL);
         session->told_position = session->ticket.position;
     }
 }

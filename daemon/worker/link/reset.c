@@ -15,9 +15,11 @@
 static bool has_unfinished_work(struct session *session) {
     const struct queues *queues = &session->queues;
     bool any = !list_empty(&session->commands.user_events);
-    LIST_EACH (struct queue, queue, &queues->active, in_active)
-        if (queue != queues->allocator && queue != queues->disposer)
-            any |= !list_empty(&queue->pending) || queue->pacing.under_way;
+    LIST_EACH (struct queue, queue, &queues->active, in_active) {
+        any |= queue->pacing.under_way > 0;
+        LIST_EACH (struct command, command, &queue->pending, node)
+            any |= command->op && queue != queues->allocator;
+    }
     return any;
 }
 
