@@ -20,10 +20,11 @@ struct device_report {
     atomic_bool wanting;          /* work waits for that */
     /* A worker writes what it is about to hold to the ledger, and then reads `allowed`. The
      * supervisor lowers `allowed`, and then reads the ledger. So one sees the other's change. */
-    _Atomic uint64_t allowed; /* the supervisor's: the bytes that it may hold */
-    _Atomic uint64_t wanted;  /* what it must hold for its waiting work to start, or 0 */
-    _Atomic uint64_t least;   /* the part of that which this work itself uses */
-    atomic_bool refused;      /* the driver had less than was allowed; the supervisor clears it */
+    _Atomic uint64_t allowed;  /* the supervisor's: the bytes that it may hold */
+    _Atomic uint64_t wanted;   /* what it must hold for its waiting work to start, or 0 */
+    _Atomic uint64_t least;    /* the part of that which this work itself uses */
+    _Atomic uint64_t contexts; /* that its client has made, beside the default one */
+    atomic_bool refused;       /* the driver had less than was allowed; the supervisor clears it */
 };
 
 /* Where an array is when it is not on its device. */

@@ -75,6 +75,6 @@ bool root_write(int fd, const struct msg_saved_root *root) {
     buffer_release(&frame);
     half.crc = crc_of(&half);
     errno = ENOMEM;
-    return fits && !fdatasync(fd) && spool_write_at(fd, &half, sizeof half, 0) && !fdatasync(fd) &&
+    return fits && spool_write_at(fd, &half, sizeof half, 0) && !fdatasync(fd) &&
            spool_write_at(fd, &half, sizeof half, HALF_BYTES) && !fdatasync(fd);
 }

@@ -13,6 +13,6 @@ enum mark { MARK_SAVED, MARK_WRITTEN, MARK_REPLACED, MARK_FORGOTTEN };
 
 /* CLS_E_NOT_FOUND: nothing was ever saved there. CLS_E_UNSUPPORTED: a later release wrote it. */
 cls_status root_read(int fd, struct kept_message **root, struct error *error);
-/* Returns once it is on disk, and after all that was written to the file before. False sets errno.
+/* All that it refers to must be on disk already. It returns once it is there too. False sets errno.
  */
 bool root_write(int fd, const struct msg_saved_root *root);

@@ -8,10 +8,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdatomic.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #define GRAIN 64
 #define PAGE (4 * KIB)
+#define POPULATE_WRITE 23 /* for madvise, from Linux 5.14; without it, each page faults */
 
 struct extent {
     uint64_t start, end;
@@ -170,6 +172,30 @@ bool space_read_block(const struct space *space, const struct msg_copy_place *pl
         return false;
     add_to_sum(place, at, bytes, sum);
     return true;
+}
+
+char *space_map(const struct space *space, const struct msg_copy_place *place) {
+    off_t end = (off_t)(place->offset + place->size);
+    uint64_t skipped = place->offset % (uint64_t)getpagesize();
+    if (place->on_disk || (lseek(space->fd, 0, SEEK_END) < end && ftruncate(space->fd, end)))
+        return NULL;
+    char *mapped = mmap(NULL, skipped + place->size, PROT_READ | PROT_WRITE, MAP_SHARED, space->fd,
+                        (off_t)(place->offset - skipped));
+    return mapped == MAP_FAILED ? NULL : mapped + skipped;
+}
+
+void space_write_mapped(char *mapped, const struct msg_copy_place *place, uint64_t at,
+                        const void *bytes) {
+    size_t size = space_block_size(place, at), skipped = place->offset % (uint64_t)getpagesize();
+    madvise(mapped + at - skipped, skipped + size, POPULATE_WRITE);
+    memcpy(mapped + at, bytes, size);
+    madvise(mapped + at - skipped, skipped + size, MADV_DONTNEED);
+}
+
+void space_unmap(char *mapped, const struct msg_copy_place *place) {
+    uint64_t skipped = place->offset % (uint64_t)getpagesize();
+    if (mapped)
+        munmap(mapped - skipped, skipped + place->size);
 }
 
 bool space_write(const struct space *space, struct msg_copy_place *place, const void *bytes) {

@@ -32,8 +32,15 @@ bool space_write_block(const struct space *space, const struct msg_copy_place *p
                        const void *bytes, _Atomic uint64_t *sum);
 bool space_read_block(const struct space *space, const struct msg_copy_place *place, uint64_t at,
                       void *bytes, _Atomic uint64_t *sum);
-/* The same for a whole place. The first sets its checksum, and the second fails with EBADMSG if
- * that does not match. */
+/* Writes to a file take turns, so threads fill host memory several times faster through a mapping.
+ * NULL if the place is on disk, or cannot be mapped. */
+char *space_map(const struct space *space, const struct msg_copy_place *place);
+/* In place of space_write_block. The pages do not stay in this process. */
+void space_write_mapped(char *mapped, const struct msg_copy_place *place, uint64_t at,
+                        const void *bytes);
+void space_unmap(char *mapped, const struct msg_copy_place *place);
+/* space_write_block and space_read_block for a whole place. The first sets its checksum, and the
+ * second fails with EBADMSG if that does not match. */
 bool space_write(const struct space *space, struct msg_copy_place *place, const void *bytes);
 bool space_read(const struct space *space, const struct msg_copy_place *place, void *bytes);
 

@@ -12,7 +12,6 @@
 #include "daemon/worker/link/attachment.h"
 #include "daemon/worker/link/connection.h"
 #include "daemon/worker/link/staging.h"
-#include "daemon/worker/memory/gauge.h"
 #include "daemon/worker/memory/pin.h"
 #include "daemon/worker/memory/pool.h"
 #include "daemon/worker/memory/quota.h"
@@ -46,6 +45,7 @@ static bool shed_memory(struct session *session, uint64_t now, uint64_t *next) {
 
 static const struct session_hooks hooks = {
     .move_storage = quota_move,
+    .outwait_refusal = quota_outwait_refusal,
     .shed_memory = shed_memory,
     .admit = residence_admit,
     .mark_written = kept_mark_written,
@@ -165,13 +165,6 @@ static cls_status report_trial(const struct msg_setup *setup, struct error *erro
                 error);
 }
 
-/* A broken driver can give the same codes, so the vendor's own count must agree. */
-static bool is_for_lack_of_memory(const struct error *error) {
-    uint64_t free_bytes;
-    return error->opencl && gauge_free_memory(session.device, &free_bytes) &&
-           free_bytes < 2 * device_context_bytes(&session.device->about);
-}
-
 /* Does all that can be done before a client is known. */
 static cls_status warm_up(const struct msg_setup *setup, struct error *error) {
     session.device = platform_find(&session.platform, setup->device, error);
@@ -185,7 +178,7 @@ static cls_status warm_up(const struct msg_setup *setup, struct error *error) {
         return error->code;
     if (context_init_default(&session, error) || queues_init(&session, error) ||
         staging_init(&session, error)) {
-        session.report->found_device_full = !is_cpu && is_for_lack_of_memory(error);
+        session.report->found_device_full = !is_cpu && error->code == CLS_E_MEMORY;
         return error->code;
     }
     if (is_cpu && session.platform.id && !session.backend->watches_memory)

@@ -6,3 +6,4 @@ add_library(spoiling-gpu MODULE spoiling_gpu.c)
 add_library(small-gpu MODULE small_gpu.c)
 set_target_properties(spoiling-gpu small-gpu PROPERTIES
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+target_link_options(small-gpu PRIVATE LINKER:-soname,libnvidia-ml.so.1)

@@ -1,13 +1,16 @@
 """Arrays leave a full device for whoever needs it, and come back when they are named."""
 
+import os
 import tempfile
 import threading
 from pathlib import Path
 
 import pytest
-from harness import wait_until
+from harness import CLSERVE, ROOT, wait_until
 from sharing.user import status_of
 from system.wire import MIB, Wire
+
+SCALE = (ROOT / "client/examples/kernels/scale.cl", "scale", "a=[1,2]", "k=2", "--out", "a")
 
 
 def placed(user):
@@ -107,22 +110,51 @@ def test_two_busy_users_who_do_not_fit_take_turns(start_small_gpu, users):
     assert len(checked) == 2 and fullest <= 256 * MIB
 
 
-def test_work_waits_for_what_other_programs_hold_and_says_so(start_small_gpu, users):
-    with tempfile.TemporaryDirectory(dir="/tmp") as folder:  # where a worker can look
-        sign = Path(folder) / "full"
+@pytest.fixture
+def sign():
+    """A file to be, where a worker can look."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
         Path(folder).chmod(0o755)
-        daemon = start_small_gpu(f"driver_env=FULL_IF={sign}")
-        idle, user = users(daemon, "one"), users(daemon, "many")
-        idle.make(1, 30, 1)
-        sign.touch()
-        user.send("array", tag=1, id=1, dtype="uint8", shape=[50 * MIB])
-        wait_until(lambda: "other programs" in user.status()["note"], "the reason")
-        assert status_of(daemon)["devices"][0]["foreign_memory"] > 100 * MIB
-        assert not idle.status()["memory_used"]
-        assert "waiting for 52428800 bytes" in Wire.receive(user)["reason"]
+        yield Path(folder) / "sign"
+
+
+def test_work_waits_for_what_other_programs_hold_and_says_so(start_small_gpu, users, sign):
+    daemon = start_small_gpu(f"driver_env=FULL_IF={sign}")
+    idle, user = users(daemon, "one"), users(daemon, "many")
+    idle.make(1, 30, 1)
+    sign.touch()
+    user.send("array", tag=1, id=1, dtype="uint8", shape=[50 * MIB])
+    assert "waiting for 52428800 bytes" in Wire.receive(user)["reason"]
+    wait_until(lambda: "other programs" in user.status()["note"], "the reason")
+    assert not idle.status()["memory_used"]
+    sign.unlink()
+    assert user.receive() == {"op": "done", "tag": 1}
+    idle.check(1, 1)
+
+
+def test_a_new_session_waits_for_room_for_its_context(start_small_gpu, sign):
+    daemon = start_small_gpu(f"driver_env=FULL_IF={sign}")
+    sign.touch()
+    with daemon.client().start(CLSERVE, "run", *SCALE) as patient:
+        assert "the device's memory is full" in patient.stderr.readline()
         sign.unlink()
-        assert user.receive() == {"op": "done", "tag": 1}
-        idle.check(1, 1)
+        assert patient.communicate(timeout=120)[0] == "[2, 4]\n"
+
+
+def test_what_the_vendor_counts_for_other_programs_is_left_to_them(start_small_gpu, users, sign):
+    sign.touch()
+    os.truncate(sign, 40 * MIB)
+    daemon = start_small_gpu(f"driver_env=FREE_IS={sign}")
+    idle, user = users(daemon, "one"), users(daemon, "many")
+    idle.make(1, 60, 1)
+
+    def foreign_mebibytes():
+        return status_of(daemon)["devices"][0]["foreign_memory"] // MIB
+
+    # Of the 216 MiB that are taken, the daemon has the array and two and a half contexts.
+    wait_until(lambda: foreign_mebibytes() == 124, "the reading")
+    user.make(1, 60, 2)
+    assert placed(idle) == [0, 60, 0]
 
 
 def test_only_what_could_never_fit_fails(start_small_gpu, users):
@@ -135,6 +167,17 @@ def test_only_what_could_never_fit_fails(start_small_gpu, users):
     assert neighbour.status()["state"] == "asleep"
     neighbour.check(1, 5)
     user.check(1, 0)
+
+
+def test_a_busy_session_gives_up_its_context_if_nothing_else_helps(start_small_gpu, users):
+    daemon = start_small_gpu("device_memory_percent=100")
+    busy, user = users(daemon, "one"), users(daemon, "many")
+    busy.make(1, 16)
+    for _ in range(300):
+        busy.send("launch", **busy.launching("add", 1, 1))
+    user.make(1, 230)
+    busy.check(1, 300)
+    assert busy.status()["sleeps"] == 1
 
 
 def test_arrays_with_nowhere_to_go_stay_and_status_says_why(start_small_gpu, users):

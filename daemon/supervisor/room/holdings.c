@@ -36,13 +36,20 @@ static struct share *share_on(struct session *session, const struct device *devi
     return NULL;
 }
 
+static uint64_t contexts_of(const struct session *session, const struct share *share,
+                            const struct device *device) {
+    uint64_t count =
+        LESSER(report_of(session, share)->contexts, UINT32_MAX) + (device == session->device);
+    return count * device_context_bytes(&device->about);
+}
+
 struct device_totals holdings_total(struct supervisor *supervisor, const struct device *device) {
     struct device_totals totals = {.foreign = budgets[device->about.index].foreign};
     uint64_t context = device_context_bytes(&device->about);
     LIST_EACH (struct session, session, &supervisor->sessions.admitted, node) {
         const struct share *share = share_on(session, device);
         totals.arrays += share ? usage_share_bytes(session, share) : 0;
-        totals.contexts += share ? context : 0;
+        totals.contexts += share ? contexts_of(session, share, device) : 0;
     }
     LIST_EACH (struct worker, worker, &supervisor->workers, node) {
         if (spares_include(worker) && worker->device == device) {
@@ -58,7 +65,8 @@ bool holdings_have_room_for_context(struct supervisor *supervisor, const struct 
     if (!context)
         return true;
     struct device_totals totals = holdings_total(supervisor, device);
-    return totals.arrays + totals.contexts + totals.foreign + 2 * context <= device->about.memory;
+    uint64_t taken = totals.arrays + totals.contexts + totals.foreign;
+    return taken + budgets[device->about.index].promised + 2 * context <= device->about.memory;
 }
 
 void holdings_note_full(struct supervisor *supervisor, const struct device *device) {
@@ -101,7 +109,7 @@ static void sample(struct session *session, struct share *share, const struct de
     holding->used = usage_share_bytes(session, share);
     holding->holder = is_leaving(session, now) ? HOLDER_LEAVING : HOLDER_SESSION;
     holding->user = session->user;
-    holding->context = device_context_bytes(&device->about);
+    holding->context = contexts_of(session, share, device);
     holding->active_at = GREATER(holding->active_at, idle_note_activity(session, now));
     holding->swap_time = swap->time;
     holding->is_moving = swap->is_moving;
@@ -247,6 +255,6 @@ bool holdings_plan(struct supervisor *supervisor, uint64_t now) {
 bool holdings_have_waiters(struct supervisor *supervisor) {
     bool any = !list_empty(&supervisor->sessions.waiting);
     for (size_t i = 0; i < supervisor->devices.count; i++)
-        any |= budgets[i].has_waiters || budgets[i].foreign;
+        any |= budgets[i].has_waiters || budgets[i].foreign || budgets[i].promised;
     return any;
 }

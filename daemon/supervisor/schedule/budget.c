@@ -309,5 +309,10 @@ void budget_plan(struct budget *budget, struct list *holdings, uint64_t now) {
             serve(&plan, waiter);
         budget->has_waiters |= waiter->waiting_since != 0;
     }
+    budget->promised = 0;
+    LIST_EACH (struct holding, holding, holdings, node)
+        if (holding->holder == HOLDER_SESSION &&
+            (holding->clearing_since || !holding->waiting_since))
+            budget->promised += holding->wanted - LESSER(holding->wanted, holding->used);
     hand_out_slack(&plan);
 }

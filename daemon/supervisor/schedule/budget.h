@@ -55,7 +55,8 @@ struct budget {
     uint64_t measured_foreign;
 
     uint64_t foreign, refused_at;
-    bool has_waiters; /* so the next plan must come soon */
+    uint64_t promised; /* to waiters, who have yet to take it */
+    bool has_waiters;  /* so the next plan must come soon */
 };
 
 /* What a holding has, or has been promised, in arrays. */

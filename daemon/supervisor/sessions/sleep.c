@@ -201,7 +201,9 @@ void sleep_restore(struct session *session) {
     bool resumes = peer && !is_served(session) && peer->hello->message.as.hello.session;
     int client = is_served(session) ? peer->socket.stream.fd : rest->client;
     const struct msg_ending *ending = endings_find(session->user, session->name);
-    if (!rest->is_whole && !peer) {
+    bool has_purpose =
+        peer || (rest->is_whole && (rest->has_work || session->worker->without_driver));
+    if (!has_purpose) { /* its client has gone meanwhile, and must find it as it was */
         worker_kill(session->worker, NULL);
         return;
     }

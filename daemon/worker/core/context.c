@@ -15,6 +15,12 @@ static cls_status context_open(struct context *context, struct error *error) {
     return result ? error_from_opencl(error, "clCreateCommandQueue", result) : CLS_OK;
 }
 
+/* `change` is 1 or -1. */
+static void count_context(struct session *session, const struct context *context, uint64_t change) {
+    for (cl_uint i = 0; context->service && i < context->device_count; i++)
+        session->report->devices[context->devices[i]->place].contexts += change;
+}
+
 static void context_release(struct session *session, struct object *object) {
     struct context *context = (struct context *)object;
     loop_leave(session);
@@ -23,6 +29,7 @@ static void context_release(struct session *session, struct object *object) {
     if (context->handle)
         clReleaseContext(context->handle);
     loop_return(session);
+    count_context(session, context, (uint64_t)-1);
 }
 
 const struct object_type context_type = {"context", sizeof(struct context), CL_INVALID_CONTEXT,
@@ -80,11 +87,21 @@ bool context_matches(struct command *command, const struct object *object) {
 }
 
 static enum step create_context(struct command *command) {
+    struct session *session = command->session;
+    struct context *context = command_created(command);
     struct error error;
-    loop_leave(command->session);
-    cls_status status = context_open(command_created(command), &error);
-    loop_return(command->session);
-    return status ? command_fail(command, &error) : STEP_DONE;
+    loop_leave(session);
+    cls_status status = context_open(context, &error);
+    loop_return(session);
+    count_context(session, context, 1);
+    if (!status)
+        return STEP_DONE;
+    const struct device *device = context->devices[0];
+    if (!context->handle &&
+        session->hooks.outwait_refusal(command, device, device_context_bytes(&device->about),
+                                       &error) == STEP_PARKED)
+        return STEP_PARKED;
+    return command_fail(command, &error);
 }
 
 void handle_context(struct session *session, const struct message *message) {

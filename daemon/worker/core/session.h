@@ -17,6 +17,8 @@ struct session_hooks {
     /* Memory; see quota.h and pool.h. */
     void (*move_storage)(struct session *session, struct storage *storage,
                          const struct device *device);
+    enum step (*outwait_refusal)(struct command *command, const struct device *device,
+                                 uint64_t bytes, const struct error *error);
     bool (*shed_memory)(struct session *session, uint64_t now, uint64_t *next);
     /* Before each step of a command, once the session `is_guarded`; see residence.h. False: it must
      * wait until its queue is scheduled again. */

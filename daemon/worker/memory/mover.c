@@ -33,6 +33,7 @@ struct mover {
     struct move move;
     struct swap_report *report;
     const char *mapped; /* the storage's own memory, or NULL */
+    char *target;       /* the place that it goes to, if that is mapped */
     _Atomic uint64_t next, done, read_sum, written_sum;
     atomic_int problem, result; /* an errno value, and the driver's code */
     atomic_bool differs, must_stop;
@@ -127,6 +128,11 @@ static bool deliver_block(struct lane *lane, uint64_t at, size_t size) {
         mover->report->read += size;
         return exchange_with_device(lane, true, at, size);
     }
+    if (mover->target) {
+        mover->report->written += size;
+        space_write_mapped(mover->target, &to->place, at, lane->block);
+        return true;
+    }
     if (!mover->move.only_compares) {
         mover->report->written += size;
         return note_problem(
@@ -213,6 +219,9 @@ static struct mover *prepare(struct mover *mover, const struct move *move,
     mover->move = *move;
     mover->report = report;
     mover->mapped = map_past_kernel(move);
+    bool writes_blocks =
+        move->to.space && !move->only_compares && move->storage->bytes > SWAP_BLOCK_BYTES;
+    mover->target = writes_blocks ? space_map(move->to.space, &move->to.place) : NULL;
     mover->next = mover->done = mover->read_sum = mover->written_sum = 0;
     mover->problem = mover->result = 0;
     mover->differs = mover->must_stop = false;
@@ -228,6 +237,7 @@ cls_status mover_run(struct mover **kept, struct move *move, struct swap_report 
         return error_set(error, CLS_E_TIMEOUT,
                          "the driver does not give it up while a kernel runs");
     }
+    space_unmap(mover->target, &move->to.place);
     move->differs = mover->differs;
     move->to.place.checksum = mover->written_sum;
     if (mover->result)

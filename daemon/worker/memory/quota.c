@@ -199,7 +199,10 @@ enum step quota_outwait_refusal(struct command *command, const struct device *de
     pool_empty(session);
     if (!list_empty(&session->queues.disposer->pending))
         return park(command);
-    if (error->opencl != CL_MEM_OBJECT_ALLOCATION_FAILURE || session->loop.shares_cores)
+    /* NVIDIA's driver blames the host when a device has no room for a context. */
+    bool is_device_full =
+        error->opencl == CL_MEM_OBJECT_ALLOCATION_FAILURE || command->op == OP_context;
+    if (!is_device_full || session->loop.shares_cores)
         return STEP_DONE;
     session->report->devices[device->place].refused = true;
     return ask_for_room(command, device, bytes);

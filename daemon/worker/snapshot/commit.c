@@ -88,19 +88,21 @@ static cls_status save_kept(struct session *session, struct error *error) {
     return commit(session, MANIFEST_KEPT, (struct msg_saved_root){.about = &about}, error);
 }
 
-/* Building a restored program again changes nothing that is saved. */
+/* The worker's own commands, such as rebuilding a program, change nothing that is saved. */
 static bool has_work(struct session *session) {
     LIST_EACH (struct queue, queue, &session->queues.active, in_active) {
-        const struct command *last = LIST_LAST_OF(&queue->pending, struct command, node);
-        if (queue != session->queues.disposer && !(last && last->rebuilds))
+        if (queue->submitted_count)
             return true;
+        LIST_EACH (struct command, command, &queue->pending, node)
+            if (command->op && !command->rebuilds)
+                return true;
     }
     return session->swap->is_moving;
 }
 
 static bool is_due(struct session *session) {
     bool has_anything = session->swap->root || !list_empty(&session->attachment->kept);
-    return has_anything && !session->report->swap.is_saved &&
+    return has_anything && !session->backend->watches_memory && !session->report->swap.is_saved &&
            !session->suspension->has_tried_to_save && !has_work(session);
 }
 
