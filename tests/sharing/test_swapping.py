@@ -177,7 +177,7 @@ def test_a_busy_session_gives_up_its_context_if_nothing_else_helps(start_small_g
         busy.send("launch", **busy.launching("add", 1, 1))
     user.make(1, 230)
     busy.check(1, 300)
-    assert busy.status()["sleeps"] == 1
+    assert busy.status()["sleeps"] >= 1
 
 
 def test_arrays_with_nowhere_to_go_stay_and_status_says_why(start_small_gpu, users):

@@ -47,12 +47,19 @@ static bool is_small(const struct plan *plan, const struct holding *holding) {
            (holding->wanted <= plan->budget->memory / SMALL_PARTS && !was_displaced);
 }
 
+/* A newcomer may be a session that has just slept to make room, so it must not take that back. */
+static int rank_of(const struct plan *plan, const struct holding *holding) {
+    if (holding->holder == HOLDER_NEWCOMER)
+        return 2;
+    if (is_small(plan, holding))
+        return 0;
+    return holding->clearing_since || has_turn(plan, holding) ? 1 : 3;
+}
+
 static bool goes_before(const struct plan *plan, const struct holding *one,
                         const struct holding *other) {
-    if (is_small(plan, one) != is_small(plan, other))
-        return is_small(plan, one);
-    if (has_turn(plan, one) != has_turn(plan, other))
-        return has_turn(plan, one);
+    if (rank_of(plan, one) != rank_of(plan, other))
+        return rank_of(plan, one) < rank_of(plan, other);
     return one->waiting_since < other->waiting_since;
 }
 
