@@ -7,6 +7,7 @@ input. Whatever is done to its daemon then, or at any other time, must not chang
 kernel changes its result if it is lost or runs twice.
 """
 
+import faulthandler
 import mmap
 import os
 import random
@@ -51,6 +52,7 @@ kernel void scan(global uint4 *to, read_only image1d_buffer_t from) {
 SIDE, SHIFT, GROUP = 16, 5, 64
 # Sizes are in words. The least is an image's. The others travel in one chunk, and in several.
 SMALL, MEDIUM, LARGE = 4 * SIDE * SIDE, 1 << 15, 5 << 18
+PATIENCE = int(os.environ.get("MODEL_PATIENCE", 120))  # seconds from one pause to the next
 SLOW_SPINS = 20_000_000
 FLAGS, QUEUE, ADDRESSING = cl.mem_flags, cl.command_queue_properties, cl.addressing_mode
 FORMAT = cl.ImageFormat(cl.channel_order.RGBA, cl.channel_type.UNSIGNED_INT32)
@@ -91,7 +93,7 @@ class World:
         self.gated = set()  # the queues and storages whose work waits for a user event
         self.pending, self.expected, self.host_memories = [], [], []
         self.program = self.build(3)
-        self.stirs = [(cl.Kernel(self.program, "stir"), 3), self.link(5), self.load(7)]
+        self.stirs = [(cl.Kernel(self.program, "stir"), 3), self.load(7)]
         self.pixels = cl.Program(self.context, PIXELS).build(f"-DSIDE={SIDE} -DSHIFT={SHIFT}")
         self.samplers = [self.make_sampler(kind) for kind in range(3)]
         for size in (SMALL, SMALL, MEDIUM, LARGE):
@@ -425,8 +427,11 @@ class World:
 
 
 def main(seed, laps):
+    faulthandler.dump_traceback_later(PATIENCE, exit=True)
     chance = random.Random(seed)
     worlds = [World(chance), World(chance)]
+    # PoCL caches no linked program, so each one makes every waking slower.
+    worlds[0].stirs.append(worlds[0].link(5))
     for lap in range(laps):
         for situation in chance.sample(SITUATIONS, len(SITUATIONS)):
             for _ in range(chance.randrange(5, 30)):
@@ -440,6 +445,7 @@ def main(seed, laps):
             chosen.get_into(situation)
             print(situation, flush=True)
             sys.stdin.readline()
+            faulthandler.dump_traceback_later(PATIENCE, exit=True)
         for world in worlds:
             world.check_everything()
         if lap == 0:

@@ -85,7 +85,7 @@ def disturb(program, disturber, chance):
         if line == "agreed\n":
             return
         action, is_meanwhile = plans[line].pop(), chance.random() < 0.3
-        print(line.strip(), action.__name__, "meanwhile" * is_meanwhile)
+        print(time.strftime("%X"), line.strip(), action.__name__, "meanwhile" * is_meanwhile)
         disturber.look()
         if not is_meanwhile:
             action()
@@ -94,7 +94,7 @@ def disturb(program, disturber, chance):
         if is_meanwhile:
             time.sleep(chance.uniform(0, 0.02))
             action()
-    pytest.fail(f"the model has ended early: {program.stderr.read()}")
+    pytest.fail(f"the model has ended early: {program.stderr.read()}\n{disturber.daemon.log()}")
 
 
 def test_the_model_holds_through_every_disturbance(start_daemon, cast, transport, tmp_path):
@@ -113,7 +113,7 @@ def test_the_model_holds_through_every_disturbance(start_daemon, cast, transport
         cast.started.append(program)
         disturb(program, disturber, random.Random(seed))
         cast.finish(program)
-    log = daemon.log()
+    log = daemon.earlier_logs + daemon.log()
     counts = {word: log.count(f": {word}") for word in ("asleep", "awake", "saved", "resumed")}
     print(counts, disturber.seen)
     assert len(+disturber.seen) == 4
