@@ -331,7 +331,7 @@ def main():
     add("--nearly-all", type=float, default=0.98, help="idle, return: the other user's part")
     add("--idle-gib", type=float, default=16, help="return: the idle session's arrays")
     add("--part", type=float, default=0.6, help="overlap: each user's part of the device")
-    add("--rounds", type=int, default=100, help="overlap: each user's passes")
+    add("--rounds", type=int, default=250, help="overlap: each user's passes")
     options = parser.parse_args()
     if unknown := set(options.rows) - set(rows):
         parser.error(f"no row is called {unknown.pop()}")
