@@ -62,20 +62,30 @@ def gib(size):
 
 
 class User:
-    """A session with marked arrays of `size` bytes in all."""
+    """A session with marked arrays of `size` bytes in all, or as much of that as it may have."""
 
-    def __init__(self, address, size=MIB):
+    def __init__(self, address, size=MIB, or_less=False):
         self.gpu = clserve.connect(**address)
         self.program = self.gpu.build(SOURCE)
         self.wrong = self.gpu.zeros(1, "u4")
         self.arrays, self.increments = [], 0
+        self.size = 0
         device = self.gpu.device
-        largest = min(device.max_allocation, device.memory // 16, 4 * GIB) // MIB * MIB
-        size = int(size) // MIB * MIB
-        for start in range(0, size, largest):
-            self.arrays.append(self.gpu.zeros(min(largest, size - start) // 4, "u4"))
-            self.program.mark(self.arrays[-1], len(self.arrays))
+        step = min(device.max_allocation, device.memory // 16, 4 * GIB)
+        while step := int(min(step, size - self.size)) // MIB * MIB:
+            try:
+                self.add_array(step)
+            except clserve.OutOfMemoryError:
+                if not or_less:
+                    raise
+                step //= 2
         self.check()
+
+    def add_array(self, size):
+        array = self.gpu.zeros(size // 4, "u4")
+        self.program.mark(array, len(self.arrays) + 1)
+        self.arrays.append(array)
+        self.size += size
 
     def increment(self):
         for array in self.arrays:
@@ -110,10 +120,13 @@ class Host(contextlib.ExitStack):
         token = self.daemon.token(name) if name else None
         return {"url": url, "token": token, "device": self.device["index"], "timeout": PATIENCE}
 
-    def user(self, name=None, size=MIB):
-        user = User(self.address(name), size)
+    def user(self, name=None, size=MIB, or_less=False):
+        user = User(self.address(name), size, or_less)
         self.callback(user.gpu.close)
         return user
+
+    def greedy_user(self):
+        return self.user("other", self.options.nearly_all * self.device["memory"], or_less=True)
 
     def start(self, function, *arguments):
         process = PROCESSES.Process(target=function, args=arguments)
@@ -242,11 +255,10 @@ def row_idle(options):
         idlers = [host.user("idler") for _ in range(options.idle_sessions)]
         time.sleep(2 * YIELD_SECONDS)
         report("before")
-        wanted = options.nearly_all * host.device["memory"]
         start = time.perf_counter()
-        other = host.user("other", wanted)
+        other = host.greedy_user()
         taken = time.perf_counter() - start
-        report(f"after another user got {gib(wanted)} in {taken:.2f} s", wanted)
+        report(f"after another user got {gib(other.size)} in {taken:.2f} s", other.size)
         other.gpu.close()
         times = [seconds(idler.check) for idler in idlers]
         host.say(f"an idle session's next kernel: median {statistics.median(times):.3f} s")
@@ -265,7 +277,7 @@ def row_return(options):
         for other_stays in (False, True):
             owner.increment()
             time.sleep(2 * YIELD_SECONDS)
-            other = host.user("other", options.nearly_all * host.device["memory"])
+            other = host.greedy_user()
             (session,) = host.sessions("owner")
             if not other_stays:
                 other.gpu.close()

@@ -132,7 +132,8 @@ def check_restarts_under_a_program(machine):
                 print(file=program.stdin, flush=True)
         assert program.communicate(timeout=120)[0] == undisturbed[-1] == "agreed\n"
     assert program.returncode == 0 and len(daemons) == len(undisturbed)
-    wait_until(lambda: machine.journal().count(": saved") >= len(daemons) - 2, "the journal")
+    # The program may have ended before the last restart could save it.
+    wait_until(lambda: machine.journal().count("found saved") >= len(daemons) - 2, "the journal")
     machine.run("systemctl", "reset-failed")
 
 
