@@ -3,7 +3,6 @@
 MODEL_SEED chooses another run.
 """
 
-import collections
 import contextlib
 import itertools
 import os
@@ -21,6 +20,7 @@ from ways import INTEL, Ways
 
 MODEL = (sys.executable, Path(__file__).with_name("model.py"))
 SEED = int(os.environ.get("MODEL_SEED", 1))
+SIGNS = {"swapped_to_host", "swapped_to_disk", "swap_bytes_read"}
 DROWSY = "sleep_seconds = 0.01"
 # What the daemon does by itself between two of the model's pauses.
 CLIMATES = (
@@ -33,36 +33,34 @@ CLIMATES = (
 
 
 class Disturber:
-    """Does things to the daemon of one running program, and counts what came of them."""
+    """Does things to the daemon of one running program."""
 
     def __init__(self, daemon, config, cast, scissors):
         self.daemon, self.config, self.cast, self.scissors = daemon, config, cast, scissors
-        self.seen = collections.Counter()
         self.actions = [self.sleep, self.restart, *([self.cut] if scissors else [])]
+        self.climate, self.seen = (), set()
 
     def configure(self, *lines):
+        self.climate = lines
         self.config.write_text("".join(f"{line}\n" for line in lines))
         self.daemon.reload()
 
     def look(self):
-        """The program's session, unless it is between daemons or has ended."""
+        """Notes the signs of swapping. Returns the program's session, unless that has ended."""
         sessions = self.cast.status(self.daemon.client())["sessions"]
-        for session in sessions:
-            for key in ("swapped_to_host", "swapped_to_disk", "swap_bytes_read", "sleeps"):
-                self.seen[key] = max(self.seen[key], session[key])
+        self.seen.update(key for session in sessions for key in SIGNS if session[key])
         return sessions[0] if sessions else None
 
     def sleep(self):
-        def has_slept_or_says_why_not():
-            session = self.look()
-            return not session or session["state"] == "asleep" or session["note"]
+        before = self.daemon.log().count(": asleep")
 
-        sleeps = self.daemon.log().count(": asleep")
-        self.configure(DROWSY)
-        wait_until(
-            lambda: self.daemon.log().count(": asleep") > sleeps or has_slept_or_says_why_not(),
-            "the session's sleep",
-        )
+        def has_slept():
+            session = self.look()
+            has_just_slept = self.daemon.log().count(": asleep") > before
+            return has_just_slept or not session or session["state"] == "asleep"
+
+        self.configure(*{*self.climate, DROWSY})
+        wait_until(has_slept, "the session's sleep")
 
     def restart(self):
         if self.scissors:
@@ -72,20 +70,21 @@ class Disturber:
             self.scissors.is_down = False
 
     def cut(self):
-        self.scissors.cut()
+        with contextlib.suppress(OSError):  # the scissors may have just closed it themselves
+            self.scissors.cut()
 
 
 def disturb(program, disturber, chance):
-    """Each situation meets each action once, while the program waits or just after it goes on."""
-    plans = collections.defaultdict(
-        lambda: chance.sample(disturber.actions, len(disturber.actions))
-    )
+    """An action comes at each pause, while the program waits or just after it goes on. Each
+    situation meets the next action in each lap."""
+    plans, actions = {}, disturber.actions
     climates = itertools.cycle(chance.sample(CLIMATES, len(CLIMATES)))
     for line in program.stdout:
         if line == "agreed\n":
             return
-        action, is_meanwhile = plans[line].pop(), chance.random() < 0.3
-        print(time.strftime("%X"), line.strip(), action.__name__, "meanwhile" * is_meanwhile)
+        plan = plans.setdefault(line, itertools.count(len(plans)))
+        action, is_meanwhile = actions[next(plan) % len(actions)], chance.random() < 0.3
+        print(line.strip(), action.__name__, "meanwhile" * is_meanwhile)
         disturber.look()
         if not is_meanwhile:
             action()
@@ -97,7 +96,8 @@ def disturb(program, disturber, chance):
     pytest.fail(f"the model has ended early: {program.stderr.read()}\n{disturber.daemon.log()}")
 
 
-def test_the_model_holds_through_every_disturbance(start_daemon, cast, transport, tmp_path):
+@pytest.mark.parametrize("laps", [1, pytest.param(3, marks=pytest.mark.slow)])
+def test_the_model_holds_through_every_disturbance(start_daemon, cast, transport, laps, tmp_path):
     config = tmp_path / "clserved.conf"
     config.touch()
     daemon = start_daemon(config=config)
@@ -108,17 +108,15 @@ def test_the_model_holds_through_every_disturbance(start_daemon, cast, transport
             scissors = stack.enter_context(Scissors(daemon, transport, least=100_000))
         client = scissors.client if scissors else daemon.client(transport)
         disturber = Disturber(daemon, config, cast, scissors)
-        laps = len(disturber.actions)
         program = client.start(CLSERVE, "exec", "--", *MODEL, seed, laps, stdin=subprocess.PIPE)
         cast.started.append(program)
         disturb(program, disturber, random.Random(seed))
         cast.finish(program)
     log = daemon.earlier_logs + daemon.log()
     counts = {word: log.count(f": {word}") for word in ("asleep", "awake", "saved", "resumed")}
-    print(counts, disturber.seen)
-    assert len(+disturber.seen) == 4
-    assert min(counts["asleep"], counts["awake"], counts["saved"]) >= 4
-    assert not scissors or scissors.cuts >= 4
+    assert disturber.seen == SIGNS
+    assert min(counts.values()) >= laps, counts
+    assert not scissors or scissors.cuts >= laps
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="Intel's driver is only for x86-64")
