@@ -27,13 +27,15 @@ def stamped(value, k):
 
 class Day:
     """`kept` has the values that each user's session on each device may hold; none if it is lost.
-    `jobs` has the k of each job that was acknowledged."""
+    `unsaved` has those whose owner was told that they are not on disk, and `at_risk` those that a
+    restart then met. `jobs` has the k of each job that was acknowledged."""
 
     def __init__(self, daemon, owner_of, config, disk, seed):
         self.daemon, self.config, self.filler = daemon, config, disk / "filler"
         self.random = random.Random(seed)
         self.owners = {user: owner_of(daemon, "tcp", user) for user in USERS}
         self.kept, self.jobs = {}, {}
+        self.unsaved, self.at_risk = set(), set()
         self.counts = dict.fromkeys(("steps", "jobs", "losses"), 0)
 
     def choose(self):
@@ -49,17 +51,22 @@ class Day:
         place, k = place or self.choose(), self.random.randrange(1, 1000)
         done = self.in_session(place, "stamp", "a=@a", f"k={k}", "--out=a", *options, expect=None)
         if done.returncode:
-            assert not self.kept.get(place), done.stderr
+            assert not self.kept.get(place) or place in self.at_risk, done.stderr
             if place in self.kept:
                 assert re.search("ended|lost|restart|stopped", done.stderr), done.stderr
                 self.counts["losses"] += 1
-            self.in_session(place, "stamp", "a=[0]", "k=7", "--keep=a")
-            self.kept[place] = {7}
-            return
-        (value,) = json.loads(done.stdout.splitlines()[-1])
-        assert value in {stamped(old, k) for old in self.kept[place]}
+            done = self.in_session(place, "stamp", "a=[0]", "k=7", "--keep=a")
+            value = 7
+        else:
+            (value,) = json.loads(done.stdout.splitlines()[-1])
+            assert value in {stamped(old, k) for old in self.kept[place]}
+            self.counts["steps"] += 1
         self.kept[place] = {value}
-        self.counts["steps"] += 1
+        self.at_risk.discard(place)
+        self.unsaved.discard(place)
+        if "not saved" in done.stderr:
+            assert self.filler.exists(), done.stderr
+            self.unsaved.add(place)
 
     def submit(self):
         (user, device), k = self.choose(), self.random.randrange(1, 1000)
@@ -79,9 +86,9 @@ class Day:
         )
         self.daemon.reload()
 
-    def lose_sessions(self, users):
+    def lose_sessions(self, user):
         self.kept = {
-            place: set() if place[0] in users else values for place, values in self.kept.items()
+            place: set() if place[0] == user else values for place, values in self.kept.items()
         }
 
     def restart(self):
@@ -92,7 +99,7 @@ class Day:
             assert self.daemon.process.wait(60) == 0, self.daemon.log()
         self.daemon.check_log()
         self.owners[USERS[0]].restart()
-        self.lose_sessions(USERS)
+        self.at_risk |= self.unsaved
         if crashes:
             self.collect()
 
@@ -124,7 +131,7 @@ class Day:
             return user not in [session["user"] for session in sessions]
 
         wait_until(has_no_session, "the end of the revoked user's sessions")
-        self.lose_sessions([user])
+        self.lose_sessions(user)
         del self.daemon.tokens[user]
         self.daemon.token(user)
 

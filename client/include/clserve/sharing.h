@@ -3,12 +3,13 @@
  * cls_connect with options->name opens this user's session of that name, or attaches to it over any
  * transport. Attaching waits until the session's client has gone, unless CLS_CONNECT_TAKE_OVER
  * displaces that client. It then waits for the work that client left, and frees all but what was
- * kept. The daemon ends a named session that has had no client and no work for its idle limit;
- * cls_session_abort and a timeout end it at once, unless another client has taken it over.
+ * kept. The daemon deletes a named session that has had no client and no work for its idle limit.
  *
- * If the link drops, the library connects again and carries on, and no request is lost or runs
- * twice. If that cannot be done, the next call fails and says what is gone. For this the session
- * uses the plain stream, never shared memory. */
+ * What is kept goes to disk once the client has left and its work is done. A crash, a timeout or
+ * cls_session_abort then costs only the rest, and poisons kept arrays that may have changed since.
+ *
+ * If the link drops or the daemon restarts, the library connects again and carries on, and no
+ * request is lost or runs twice. If that cannot be done, the next call fails and says what is gone. */
 #ifndef CLSERVE_SHARING_H
 #define CLSERVE_SHARING_H
 
@@ -25,7 +26,7 @@ CLS_API cls_status cls_program_recall(cls_session *session, const char *name,
 /* Stops keeping it. It is freed once no handle is left. */
 CLS_API cls_status cls_forget(cls_session *session, const char *name);
 
-/* If this session is new because the last one of its name was lost, says when and why; else NULL.
+/* If the session is new, or has only what it had saved, after a loss: when and why. Else NULL.
  * Lives as long as the session. */
 CLS_API const char *cls_session_loss(const cls_session *session);
 /* Waits until the daemon has every request and the bytes of every write, so that they run with no
