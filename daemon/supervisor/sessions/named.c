@@ -164,8 +164,9 @@ void named_detach(struct session *session, const struct peer *gone) {
              session->name);
     session->idle_since = uv_now(supervisor->loop);
     session->link_was_lost = gone->link_was_lost;
+    bool may_come_back = !gone->acts_for; /* a job's helper never resumes */
     LIST_EACH (struct peer, peer, &supervisor->sessions.contenders, in_contenders)
-        if (peer->told_reason && asks_for(peer, session))
+        if (may_come_back && peer->told_reason && asks_for(peer, session))
             session->resumable_until = session->idle_since + RESUME_GRACE_MS;
 }
 

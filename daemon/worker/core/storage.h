@@ -37,6 +37,7 @@ struct storage {
     bool is_committed; /* the manifest on disk refers to its copy */
     bool is_unmarked;  /* it is saved under a kept name, and the disk knows of no write since */
     bool is_image;
+    bool is_released;
     bool is_result;    /* of an operation, or its scratch */
     bool reused;       /* its buffer came from the pool, to be zeroed */
     bool zeroed_early; /* the pool had already enqueued its fill */
@@ -46,4 +47,13 @@ struct storage {
 static inline void storage_note_released(struct objects *objects, struct storage *storage) {
     objects->released_bytes += storage->bytes - storage->released_bytes;
     storage->released_bytes = storage->bytes;
+    storage->is_released = true;
+}
+
+/* A client that waits for nothing may release it before it has any bytes. */
+static inline void storage_set_bytes(struct objects *objects, struct storage *storage,
+                                     uint64_t bytes) {
+    storage->bytes = bytes;
+    if (storage->is_released)
+        storage_note_released(objects, storage);
 }

@@ -54,7 +54,7 @@ static void take_at(struct session *session, struct storage *storage, size_t ind
     storage->memory = old->memory;
     storage->zeroed_early = old->zeroed_early;
     storage->in_flight = old->in_flight;
-    storage->bytes = old->bytes;
+    storage_set_bytes(&session->objects, storage, old->bytes);
     storage->device = old->device;
     session->objects.released_bytes -= old->released_bytes;
     list_remove(&old->node);

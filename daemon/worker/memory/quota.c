@@ -147,7 +147,7 @@ enum step quota_reserve(struct command *command, struct storage *storage, uint64
             if (!has_room(command, context->devices[i], bytes))
                 return STEP_PARKED;
             storage->device = bytes ? context->devices[i] : NULL;
-            storage->bytes = bytes;
+            storage_set_bytes(&session->objects, storage, bytes);
             return STEP_DONE;
         }
         if (available > most) {
@@ -223,7 +223,7 @@ void quota_unreserve(struct session *session, struct storage *storage) {
     else if (storage->device)
         give_back(session, storage->device, storage->bytes);
     storage->device = NULL;
-    storage->bytes = 0;
+    storage_set_bytes(&session->objects, storage, 0);
 }
 
 cls_status quota_reserve_shared(struct session *session, uint64_t bytes, struct error *error) {
