@@ -25,8 +25,7 @@ add_compile_definitions(_GNU_SOURCE CLSERVE_VERSION="${PROJECT_VERSION}" CL_TARG
 add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wvla -Wstrict-prototypes -Wmissing-prototypes
                     -Wno-unused-parameter -Wno-missing-field-initializers -fstack-protector-strong
                     -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
-# A program loads only the libraries that its own part of a layer calls.
-add_link_options(LINKER:--as-needed)
+include(${CMAKE_CURRENT_LIST_DIR}/Systems.cmake)
 if(CLSERVE_WERROR)
   add_compile_options(-Werror)
 endif()

@@ -4,6 +4,7 @@ import signal
 
 import pytest
 from harness import TRANSPORTS, Daemon
+from wine import Wine
 
 # A script's background job starts with SIGINT ignored, which the tests' programs would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -39,3 +40,10 @@ def transport(request):
 def client(daemon, transport):
     """The shared daemon, once over each transport."""
     return daemon.client(transport)
+
+
+@pytest.fixture(scope="session")
+def wine():
+    with Wine() as running:
+        running.start()
+        yield running

@@ -1,5 +1,6 @@
 /* clserve: finds the command and runs it. */
 #include "client/cli/support/cli.h"
+#include "common/os/console.h"
 #include "protocol/wire/bounds.h"
 
 #include <errno.h>
@@ -22,6 +23,7 @@ static void print_help(FILE *out) {
 int main(int argc, char **argv) {
     static const struct option options[] = {
         {"version", no_argument, NULL, 'v'}, {"help", no_argument, NULL, 'h'}, {0}};
+    console_begin(&argc, &argv);
     int option = cli_next_option(argc, argv, "+h", options);
     if (option == 'v') {
         printf("clserve %s\n", cls_version());

@@ -33,9 +33,9 @@ static void translate(const struct sources *sources, const char *at, struct buff
         bool located = at[size] == ':' && isdigit((unsigned char)at[size + 1]);
         const char *path = sources && located ? origin_of(sources, at, size, &added) : NULL;
         char *end = NULL;
-        unsigned long line = path ? strtoul(at + size + 1, &end, 10) : 0;
+        size_t line = path ? strtoul(at + size + 1, &end, 10) : 0;
         if (line > added) {
-            buffer_printf(log, "%s:%lu", path, line - added);
+            buffer_printf(log, "%s:%zu", path, line - added);
             at = end;
         } else {
             buffer_append(log, at, size + !size);

@@ -20,12 +20,6 @@
 #define SSH_FAILED 255
 #define NO_SUCH_COMMAND 127
 
-/* The watcher reads the lifeline on 3. If the program goes before it has written a line there, the
- * login is stopped. If it goes later, the watcher empties ssh's output on 4, so that the relay sees
- * only the end of its input, and can tell that from a lost link. */
-#define WATCHER                                                                                    \
-    "{ read -r _ || { kill 0; exit; }; read -r _; exec cat <&4; } <&3 >/dev/null 2>&1 &\n"
-
 /* A login that is under way. */
 struct attempt {
     struct login *login;
@@ -58,18 +52,24 @@ char *login_describe(const struct url *url) {
 }
 
 /* The URL's parts are separate arguments, which neither the shell nor ssh reads as options. */
-static int spawn(const struct attempt *attempt, const char *command, const int descriptors[5]) {
+static cls_status start(const struct attempt *attempt, const char *command) {
     const struct url *url = attempt->url;
-    struct buffer script = {0};
-    buffer_printf(&script,
-                  WATCHER "exec 3<&- 4<&-\nexec %s -T -a -x -oClearAllForwardings=yes "
-                          "-oRemoteCommand=none -oServerAliveInterval=10 \"$@\"",
-                  ssh_command());
-    const char *words[16] = {"sh", "-c", buffer_text(&script), "sh"};
-    size_t count = 4;
+    const struct settings *settings = attempt->settings;
+    const char *words[20] = {"-T",
+                             "-a",
+                             "-x",
+                             "-oClearAllForwardings=yes",
+                             "-oRemoteCommand=none",
+                             "-oServerAliveInterval=10"};
+    size_t count = 0;
+    while (words[count])
+        count++;
     /* This counts the time at a jump host's prompt too, so it is only for a caller in a hurry. */
-    if (attempt->settings->attendance || attempt->settings->options.timeout)
+    if (settings->attendance || settings->options.timeout)
         words[count++] = "-oConnectTimeout=30";
+    /* The program may be reading the console itself. A refusal makes the next try wait for it. */
+    if (!terminal_is_lent_on_request && !settings_are_attended(settings))
+        words[count++] = "-oBatchMode=yes";
     const char *given[][2] = {{"-l", url->user}, {"-p", url->port}, {"--", url->host}};
     for (size_t i = 0; i < COUNT_OF(given); i++) {
         if (*given[i][1]) {
@@ -79,31 +79,12 @@ static int spawn(const struct attempt *attempt, const char *command, const int d
     }
     words[count] = command;
 
-    int problem =
-        script.failed ? ENOMEM : process_start_shell(&attempt->login->ssh, words, descriptors, 5);
-    buffer_release(&script);
-    return problem;
-}
-
-static cls_status start(const struct attempt *attempt, const char *command) {
     struct login *login = attempt->login;
-    int *own[] = {&login->input, &login->output, &login->messages, &login->lifeline};
-    int given[] = {-1, -1, -1, -1, -1}, problem = 0;
-    for (size_t i = 0; i < COUNT_OF(own); i++) {
-        int ends[2] = {-1, -1};
-        if (!problem)
-            problem = socket_pair(ends);
-        *own[i] = ends[0];
-        given[i] = ends[1];
-    }
-    given[4] = login->output;
+    int problem = process_start_command(&login->ssh, ssh_command(), words, &login->streams);
     if (!problem)
-        problem = spawn(attempt, command, given);
-    for (size_t i = 0; i < COUNT_OF(own); i++)
-        descriptor_close(given[i]);
-    if (problem)
-        login->ssh = 0;
-    return problem ? fail(CLS_E_SYSTEM, "cannot start ssh: %s", strerror(problem)) : CLS_OK;
+        return CLS_OK;
+    login->ssh = 0;
+    return fail(CLS_E_SYSTEM, "cannot start %s: %s", ssh_command(), strerror(problem));
 }
 
 /* Adds what can be read now, and returns its size; -1 at the end. */
@@ -139,11 +120,11 @@ static void show(struct buffer *text) {
 
 static void read_messages(struct login *login, struct buffer *text) {
     ssize_t got = 1;
-    for (int i = 0; i < 64 && login->messages >= 0 && got > 0; i++)
-        got = collect(login->messages, text);
+    for (int i = 0; i < 64 && login->streams.messages >= 0 && got > 0; i++)
+        got = collect(login->streams.messages, text);
     if (got < 0) {
-        descriptor_close(login->messages);
-        login->messages = -1;
+        descriptor_close(login->streams.messages);
+        login->streams.messages = -1;
     }
 }
 
@@ -229,14 +210,14 @@ static enum outcome await_relay(struct attempt *attempt, uint64_t deadline) {
     while (clock_now() < LESSER(deadline, stalled_at) &&
            !settings_are_cancelled(attempt->settings)) {
         bool is_sending = bootstrap->sent < bootstrap->archive.size;
-        struct socket_watch watched[] = {{login->output, SOCKET_READ},
-                                         {login->messages, SOCKET_READ},
-                                         {is_sending ? login->input : -1, SOCKET_WRITE}};
+        struct socket_watch watched[] = {{login->streams.output, SOCKET_READ},
+                                         {login->streams.messages, SOCKET_READ},
+                                         {is_sending ? login->streams.input : -1, SOCKET_WRITE}};
         socket_wait_for_any(watched, COUNT_OF(watched), clock_now() + WATCH_TICK);
-        if (watched[2].is_ready && bootstrap_send(bootstrap, login->input))
+        if (watched[2].is_ready && bootstrap_send(bootstrap, login->streams.input))
             stalled_at = clock_after(LOGIN_SECONDS);
         keep_end(&attempt->printed);
-        if (collect(login->output, &attempt->printed) < 0)
+        if (collect(login->streams.output, &attempt->printed) < 0)
             return ENDED;
         if (has_printed(attempt, RELAY_MARK))
             return STARTED;
@@ -283,7 +264,7 @@ static cls_status conclude(struct attempt *attempt, enum outcome outcome,
 cls_status login_open(struct login *login, const struct url *url, const struct settings *settings,
                       struct transport *transport, uint64_t deadline) {
     struct attempt attempt = {login, url, settings};
-    *login = (struct login){0, -1, -1, -1, -1};
+    *login = (struct login){0, {-1, -1, -1, -1}};
     cls_status status = bootstrap_init(&attempt.bootstrap, login_describe(url));
     if (!status)
         status = start(&attempt, buffer_text(&attempt.bootstrap.command));
@@ -292,7 +273,7 @@ cls_status login_open(struct login *login, const struct url *url, const struct s
     if (status)
         login_close(login);
     else
-        socket_send(login->lifeline, "\n", 1);
+        socket_send(login->streams.lifeline, "\n", 1);
     bootstrap_release(&attempt.bootstrap);
     buffer_release(&attempt.printed);
     buffer_release(&attempt.said);
@@ -310,7 +291,8 @@ void login_close(struct login *login) {
 }
 
 void login_forget(struct login *login) {
-    int *own[] = {&login->input, &login->output, &login->messages, &login->lifeline};
+    int *own[] = {&login->streams.input, &login->streams.output, &login->streams.messages,
+                  &login->streams.lifeline};
     for (size_t i = 0; i < COUNT_OF(own); i++) {
         descriptor_close(*own[i]);
         *own[i] = -1;

@@ -6,8 +6,7 @@
 
 struct login {
     process_id ssh;
-    int input, output, messages; /* sockets that lead to ssh's standard streams */
-    int lifeline;                /* its end tells a watcher beside ssh that the program has gone */
+    struct process_streams streams;
 };
 
 /* What makes two logins alike: the command, as text. The caller frees it. NULL: out of memory. */

@@ -16,6 +16,9 @@ static cls_status open_unix(struct transport *transport, const struct url *url, 
     *fd = connect_locally(&url->path, deadline);
     if (*fd >= 0)
         return CLS_OK;
+    if (errno == EAFNOSUPPORT)
+        return fail(CLS_E_ADDRESS, "the daemon runs only on Linux, so unix:// leads nowhere here; "
+                                   "set CLSERVE_URL to an ssh://, tls:// or tcp:// address");
     if (errno == EACCES)
         return fail(
             CLS_E_DENIED,

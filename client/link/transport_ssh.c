@@ -31,11 +31,11 @@ static struct login *login_of(struct stream *trunk) {
 }
 
 static ssize_t read_trunk(struct stream *trunk, void *bytes, size_t size) {
-    return socket_receive(login_of(trunk)->output, bytes, size);
+    return socket_receive(login_of(trunk)->streams.output, bytes, size);
 }
 
 static ssize_t write_trunk(struct stream *trunk, const struct iovec *parts, int count) {
-    return socket_send(login_of(trunk)->input, parts->iov_base, parts->iov_len);
+    return socket_send(login_of(trunk)->streams.input, parts->iov_base, parts->iov_len);
 }
 
 /* With the lock held. */
@@ -59,7 +59,7 @@ static void destroy(struct carrier *carrier) {
  * only been stopped finds them waiting. */
 static bool is_silent(const struct carrier *carrier) {
     return clock_now() > carrier->mux.heard_at + SILENCE_SECONDS * SECOND &&
-           !socket_wait(carrier->login.output, SOCKET_READ, 0);
+           !socket_wait(carrier->login.streams.output, SOCKET_READ, 0);
 }
 
 static void *carry(void *argument) {
@@ -67,7 +67,7 @@ static void *carry(void *argument) {
     struct mux *mux = &carrier->mux;
     while (mux->state == MUX_OPEN && !is_silent(carrier)) {
         struct socket_watch others[] = {{carrier->doorbell[0], SOCKET_READ},
-                                        {carrier->login.messages, SOCKET_READ}};
+                                        {carrier->login.streams.messages, SOCKET_READ}};
         mux_step(mux, others, COUNT_OF(others), mux->heard_at + SILENCE_SECONDS * SECOND);
         if (others[0].is_ready) {
             char rings[64];
@@ -120,9 +120,10 @@ static void set_up(void) {
 
 static cls_status begin_carrying(struct carrier *carrier) {
     pthread_t thread;
-    carrier->trunk = (struct stream){read_trunk, write_trunk, carrier->login.output};
-    carrier->mux = (struct mux){
-        .trunk = &carrier->trunk, .output_fd = carrier->login.input, .heard_at = clock_now()};
+    carrier->trunk = (struct stream){read_trunk, write_trunk, carrier->login.streams.output};
+    carrier->mux = (struct mux){.trunk = &carrier->trunk,
+                                .output_fd = carrier->login.streams.input,
+                                .heard_at = clock_now()};
     buffer_append(&carrier->mux.out, MUX_PREAMBLE, strlen(MUX_PREAMBLE));
     int problem = socket_pair(carrier->doorbell);
     if (problem)

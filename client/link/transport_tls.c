@@ -1,6 +1,7 @@
 /* tls://: makes sure of the daemon before a byte of the token is sent. */
 #include "common/os/clock.h"
 #include "common/os/path.h"
+#include "common/os/system.h"
 #include "protocol/transport/fingerprint.h"
 #include "protocol/transport/tunnel.h"
 #include "transport.h"
@@ -41,16 +42,22 @@ static int verify(X509_STORE_CTX *store, void *argument) {
     return !trust->refused;
 }
 
-/* The wheel's OpenSSL does not know where this distribution keeps its CAs. */
+static void add_ca(const unsigned char *der, size_t size, void *store) {
+    X509 *certificate = d2i_X509(NULL, &der, (long)size);
+    if (certificate)
+        X509_STORE_add_cert(store, certificate);
+    X509_free(certificate);
+}
+
+/* The wheel's OpenSSL does not know where this system keeps its CAs. */
 static void load_system_cas(SSL_CTX *context) {
-    static const char *const bundles[] = {"/etc/ssl/certs/ca-certificates.crt",
-                                          "/etc/pki/tls/certs/ca-bundle.crt",
-                                          "/etc/ssl/ca-bundle.pem"};
     SSL_CTX_set_default_verify_paths(context);
-    bool is_known = getenv("SSL_CERT_FILE") || getenv("SSL_CERT_DIR") ||
-                    path_is_plain_file(X509_get_default_cert_file());
-    for (size_t i = 0; i < COUNT_OF(bundles) && !is_known; i++)
-        is_known = path_is_plain_file(bundles[i]) && SSL_CTX_load_verify_file(context, bundles[i]);
+    if (getenv("SSL_CERT_FILE") || getenv("SSL_CERT_DIR"))
+        return;
+    system_visit_cas(add_ca, SSL_CTX_get_cert_store(context));
+    bool is_known = path_is_plain_file(X509_get_default_cert_file());
+    for (const char *const *file = system_ca_files; *file && !is_known; file++)
+        is_known = path_is_plain_file(*file) && SSL_CTX_load_verify_file(context, *file);
 }
 
 static cls_status load_trust(SSL_CTX *context, struct trust *trust) {

@@ -66,16 +66,16 @@ cls_status search_init(struct sources *sources) {
 
 /* Looks for `name` in the first `dir_size` bytes of `dir`, and leaves the path in `path`. */
 static bool is_in(const char *dir, size_t dir_size, const char *name, char *path) {
-    if (*name == '/')
+    if (path_is_absolute(name))
         dir_size = 0;
-    int size = snprintf(path, PATH_MAX, "%.*s%s%s", (int)dir_size, dir,
-                        dir_size && dir[dir_size - 1] != '/' ? "/" : "", name);
+    snprintf(path, PATH_MAX, "%.*s", (int)dir_size, dir);
+    const char *separator = *path_name(path) ? "/" : "";
+    int size = snprintf(path, PATH_MAX, "%.*s%s%s", (int)dir_size, dir, separator, name);
     return size < PATH_MAX && path_is_plain_file(path);
 }
 
 static size_t folder_size(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? (size_t)(slash - path) + 1 : 0;
+    return (size_t)(path_name(path) - path);
 }
 
 /* A header in memory is found by its name, or beside another. */
@@ -107,7 +107,7 @@ static bool locate(const struct sources *sources, const struct source_file *incl
     location->given = next ? NULL : find_given(sources->given, includer->path, include->name);
     if (location->given)
         return true;
-    bool looks_beside = *include->name == '/' || (include->quoted && !goes_on);
+    bool looks_beside = path_is_absolute(include->name) || (include->quoted && !goes_on);
     if (looks_beside &&
         is_in(includer->path, folder_size(includer->path), include->name, location->path))
         return true;
@@ -197,7 +197,7 @@ cls_status search_file(struct sources *sources, const struct source_file *includ
 cls_status search_add_alias(struct sources *sources, const char *name,
                             const struct source_file *file, bool *possible) {
     char identity[PATH_MAX + 8], text[64] = "";
-    if (*name == '/' || strstr(name, "../")) {
+    if (path_is_absolute(name) || strstr(name, "../") || strstr(name, "..\\")) {
         *possible = false;
         return CLS_OK;
     }

@@ -36,6 +36,8 @@ static inline struct timespec clock_timespec(uint64_t time) {
 
 /* A signal may end it sooner. */
 static inline void clock_sleep_until(uint64_t deadline) {
-    struct timespec until = clock_timespec(deadline);
-    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
+    uint64_t now = clock_now();
+    struct timespec left = clock_timespec(deadline - now);
+    if (deadline > now)
+        nanosleep(&left, NULL);
 }

@@ -15,6 +15,7 @@ void local_address_of_own_daemon(char *path, size_t size);
 /* Whether the socket belongs to this user, and something listens on it. */
 bool local_address_is_own_listener(const local_address *address);
 
+/* Fails with EAFNOSUPPORT on a system that the daemon does not run on. */
 int connect_locally(const local_address *address, uint64_t deadline);
 /* Tries each of the host's addresses. If it has none, `why_unknown` says why; else that is NULL. */
 int connect_to_host(const char *host, const char *port, uint64_t deadline,

@@ -1,9 +1,9 @@
 /* The ports of a connection on loopback. */
 #include "loopback.h"
 
-#include <netinet/in.h>
+#include "network.h"
+
 #include <stdbool.h>
-#include <sys/socket.h>
 
 union address {
     struct sockaddr any;
@@ -25,12 +25,12 @@ static unsigned port_on_loopback(const union address *address) {
 
 unsigned loopback_own_port(int fd) {
     union address address = {.six = {0}};
-    getsockname(fd, &address.any, &(socklen_t){sizeof address});
+    getsockname(network_socket_of(fd), &address.any, &(socklen_t){sizeof address});
     return port_on_loopback(&address);
 }
 
 unsigned loopback_peer_port(int fd) {
     union address address = {.six = {0}};
-    getpeername(fd, &address.any, &(socklen_t){sizeof address});
+    getpeername(network_socket_of(fd), &address.any, &(socklen_t){sizeof address});
     return port_on_loopback(&address);
 }

@@ -1,34 +1,34 @@
-/* Questions about files, on POSIX. */
+/* What can be said of paths in the same way on every system. */
 #include "path.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
+#include "files.h"
 
-bool path_exists(const char *path) {
-    return !access(path, F_OK);
+#include <errno.h>
+#include <string.h>
+
+void path_folder(const char *path, char *folder, size_t size) {
+    snprintf(folder, size, "%.*s.", (int)(path_name(path) - path), path);
 }
 
-bool path_is_plain_file(const char *path) {
-    struct stat file;
-    return !stat(path, &file) && S_ISREG(file.st_mode);
-}
-
-size_t path_size(const char *path) {
-    struct stat file;
-    return stat(path, &file) ? 0 : (size_t)file.st_size;
-}
-
-bool path_is_same_as(const char *path, const char *other) {
-    struct stat first, second;
-    return !stat(path, &first) && !stat(other, &second) && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
-}
-
-bool path_append(const char *path, const void *bytes, size_t size) {
-    int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
-    if (fd < 0)
+bool files_make_folders(const char *path, bool (*make)(const char *folder)) {
+    char walk[PATH_MAX];
+    if (snprintf(walk, sizeof walk, "%s", path) >= (int)sizeof walk) {
+        errno = ENAMETOOLONG;
         return false;
-    bool is_written = write(fd, bytes, size) == (ssize_t)size;
-    return !close(fd) && is_written;
+    }
+    size_t size = strlen(walk);
+    while (*walk && !path_exists(walk)) {
+        size_t folder_size = (size_t)(path_name(walk) - walk);
+        walk[folder_size ? folder_size - 1 : 0] = '\0';
+    }
+    for (size_t made = strlen(walk); made < size; made = strlen(walk)) {
+        walk[made] = path[made];
+        if (!path_exists(walk) && !make(walk) && errno != EEXIST)
+            return false;
+    }
+    return true;
+}
+
+bool path_make_folders(const char *path) {
+    return files_make_folders(path, files_make_folder);
 }

@@ -1,4 +1,5 @@
-/* Memory that two processes share and neither can shrink under the other. Linux only. */
+/* Memory that two processes share and neither can shrink under the other. Only Linux has it, and
+ * elsewhere asking for it fails with CLS_E_UNSUPPORTED. */
 #pragma once
 
 #include "common/base/error.h"

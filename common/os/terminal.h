@@ -1,9 +1,16 @@
-/* Lends the terminal to a child that has its own process group, as a shell does for a job. */
+/* The terminal. It is lent to a child that has its own process group, as a shell does for a job. */
 #pragma once
 
 #include "process.h"
 
 #include <stdbool.h>
+
+/* Leaves them as they are if the standard output is no terminal, or does not say. */
+void terminal_measure(unsigned *rows, unsigned *columns);
+
+/* False on Windows, where a child takes the console without asking, and the calls below do nothing.
+ */
+extern const bool terminal_is_lent_on_request;
 
 /* Start it zeroed. */
 struct terminal_loan {

@@ -24,6 +24,9 @@ void thread_bind(int core);
 void thread_unbind(void);
 /* How many cores this process may use. */
 size_t thread_cores(void);
+size_t thread_host_cores(void);
+/* How many of the host's threads could run now; 0 if the system does not say. */
+size_t thread_runnable_count(void);
 
 /* For deadlines from clock_now(). */
 void condition_init(pthread_cond_t *condition);

@@ -1,5 +1,5 @@
 /* The folder where the client keeps what it can do without: CLSERVE_CACHE_DIR, or else `clserve` in
- * XDG_CACHE_HOME or ~/.cache. */
+ * XDG_CACHE_HOME or ~/.cache, and on Windows in LOCALAPPDATA. */
 #pragma once
 
 #include "common/base/buffer.h"

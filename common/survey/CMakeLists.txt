@@ -1,4 +1,7 @@
+if(CLSERVE_HOST)
+  set(host drivers.c library.c machine.c survey.c)
+endif()
 clserve_layer(
-  SOURCES drivers.c library.c machine.c survey.c verdicts.c
+  SOURCES verdicts.c ${host}
   USES protocol/wire
   LINKS ${CMAKE_DL_LIBS})

@@ -99,5 +99,3 @@ cls_status expression_cast(struct expression *expression, cls_dtype dtype, struc
 /* `names` is a list with commas, or NULL for the order of first use. */
 cls_status expression_parse(struct expression *expression, const char *text, const char *names,
                             const struct operand *inputs, size_t count, struct error *error);
-/* strtod, whatever the program's locale. */
-double real_parse(const char *text, char **end);

@@ -1,9 +1,9 @@
 /* Reads an elementwise expression in Python's syntax. */
+#include "common/os/system.h"
 #include "expression.h"
 #include "protocol/wire/bounds.h"
 
 #include <errno.h>
-#include <locale.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -46,15 +46,6 @@ struct parser {
     struct error *error;
 };
 
-double real_parse(const char *text, char **end) {
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0), before = uselocale(plain);
-    double value = strtod(text, end);
-    uselocale(before);
-    if (plain)
-        freelocale(plain);
-    return value;
-}
-
 static struct name name_of(const char *text, size_t size) {
     return (struct name){text, (int)LESSER(size, 4096)};
 }
@@ -80,7 +71,7 @@ static cls_status parse_level(struct parser *parser, enum level level);
 static cls_status parse_number(struct parser *parser) {
     const char *start = parser->at;
     char *end, *whole_end;
-    struct number number = number_from_real(real_parse(start, &end));
+    struct number number = number_from_real(system_parse_real(start, &end));
     errno = 0;
     uint64_t whole = strtoull(start, &whole_end, start[1] == 'x' ? 16 : 10);
     if (end == start)

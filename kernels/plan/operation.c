@@ -1,6 +1,8 @@
 /* The table of built-in operations, and the reading of a request's inputs and settings. */
 #include "operation.h"
 
+#include "common/os/system.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -36,7 +38,7 @@ static bool read_numbers(const struct setting *setting, struct setting_value *va
     size_t most = setting->form == FORM_INTEGER || setting->form == FORM_REAL ? 1 : CLS_MAX_DIMS;
     for (const char *at = value->text; *at;) {
         char *end;
-        double number = real_parse(at, &end);
+        double number = system_parse_real(at, &end);
         if (end == at || value->count == most ||
             (whole && !(number == trunc(number) && fabs(number) < 0x1p53)))
             return false;

@@ -1,5 +1,5 @@
 # Each library/test_NAME.c becomes bin/test-library-NAME, a client of the daemon at CLSERVE_URL.
-add_library(test-library-support STATIC library/support.c)
+add_library(test-library-support STATIC library/support.c library/on_linux.c)
 target_link_libraries(test-library-support PUBLIC clserve::clserve PkgConfig::CMOCKA Threads::Threads m)
 foreach(name arrays kernels large loss model queues sessions views)
   add_executable(test-library-${name} library/test_${name}.c)

@@ -73,7 +73,10 @@ static void print_daemon(struct listing *listing, const struct daemon *daemon) {
 static void print_local(struct listing *listing) {
     static const char url[] = LOCAL_DRIVERS;
     static struct direct direct;
-    local_find_drivers(&direct.survey);
+    if (!local_find_drivers(&direct.survey)) {
+        cli_note("leaving out %s: a machine's own drivers can be listed only on Linux", url);
+        return;
+    }
     direct_try_drivers(&direct);
     if (!direct.survey.count)
         cli_note("leaving out %s: this machine has no OpenCL driver", url);

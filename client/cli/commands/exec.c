@@ -1,44 +1,34 @@
 /* clserve exec */
 #include "checking.h"
 #include "client/cli/support/cli.h"
+#include "common/os/process.h"
+#include "common/os/system.h"
 #include "local.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 /* As a shell's. */
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 
-/* The library's folder is `lib` in a build tree, and whatever was configured in an installed one.
- */
-static cls_status find_icd(char *found) {
-    static const char *const folders[] = {CLSERVE_LIBDIR, "lib"};
-    char own[PATH_MAX], path[2 * PATH_MAX];
-    if (!realpath("/proc/self/exe", own))
-        return fail(CLS_E_SYSTEM, "cannot tell where clserve is installed: %s", strerror(errno));
-    *strrchr(own, '/') = '\0';
-    for (size_t i = 0; i < sizeof folders / sizeof *folders; i++) {
-        bool absolute = *folders[i] == '/';
-        snprintf(path, sizeof path, "%s%s%s/" ICD_FILE, absolute ? "" : own, absolute ? "" : "/../",
-                 folders[i]);
-        if (realpath(path, found))
-            return CLS_OK;
-    }
-    return fail(CLS_E_NOT_FOUND,
-                "%s is missing; it is built only where the OpenCL headers are installed", path);
+static cls_status find_icd(char **icd) {
+    if (!system_icd_file)
+        return fail(CLS_E_UNSUPPORTED, "this system's OpenCL takes no other drivers, so there is "
+                                       "no ICD for it; use the C library or Python");
+    if (!(*icd = system_find_icd()))
+        return fail(CLS_E_NOT_FOUND,
+                    "%s is missing from clserve's library folder; it is built only where the "
+                    "OpenCL headers are installed",
+                    system_icd_file);
+    return CLS_OK;
 }
 
-/* ocl-icd follows the first variable and the Khronos loader the second. Together they also hide the
- * machine's own drivers. To show those too, it takes a folder, which every loader follows. */
 static cls_status direct_loader(const char *icd, bool with_local) {
     struct buffer folder = {0};
     cls_status status = with_local ? local_write_vendors(icd, &folder) : CLS_OK;
-    if (!status && (setenv("OCL_ICD_VENDORS", with_local ? folder.data : icd, 1) ||
-                    setenv("OCL_ICD_FILENAMES", icd, 1)))
-        status = fail_no_memory();
+    if (!status && !system_direct_loader(icd, with_local ? buffer_text(&folder) : NULL))
+        status = fail(CLS_E_SYSTEM, "cannot show the ICD to the program: %s", strerror(errno));
     buffer_release(&folder);
     return status;
 }
@@ -92,17 +82,18 @@ static cls_status set_environment(const char *icd, bool checks) {
 static int exec_main(int argc, char **argv) {
     static const struct option options[] = {{"check", optional_argument, NULL, 'c'}, {0}};
     const char *mode = NULL;
-    char icd[PATH_MAX];
+    char *icd = NULL;
     while (cli_next_option(argc, argv, "+", options) == 'c')
         mode = check_parse_mode(optarg);
     if (optind == argc)
         cli_usage_error("exec needs a program to run");
-    if (find_icd(icd) || set_environment(icd, mode))
+    bool is_ready = !find_icd(&icd) && !set_environment(icd, mode);
+    free(icd);
+    if (!is_ready)
         return cli_report(thread_error()->code);
     if (mode)
         return check_exec(argv + optind, mode);
-    execvp(argv[optind], argv + optind);
-    int problem = errno;
+    int problem = process_replace(argv + optind);
     cli_report(fail(CLS_E_SYSTEM, "cannot run %s: %s", argv[optind], strerror(problem)));
     return problem == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 }

@@ -2,13 +2,13 @@
 #include "client/cli/formats/data.h"
 #include "client/cli/formats/files.h"
 #include "client/cli/formats/literal.h"
+#include "common/os/path.h"
 #include "job.h"
 
 #include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 struct fetch {
     cls_job *job;
@@ -20,21 +20,19 @@ struct fetch {
 static cls_status place(const struct fetch *fetch, const cls_job_output *output,
                         char path[PATH_MAX]) {
     const char *folder = fetch->folder;
+    /* The daemon has refused a slash, but knows no other system's folders and drives. */
+    if (path_name(output->file) != output->file)
+        return fail(CLS_E_INVALID, "the job's file %s would lie in another folder here",
+                    output->file);
     if (snprintf(path, PATH_MAX, "%s%s%s", folder ? folder : "", folder ? "/" : "", output->file) >=
         PATH_MAX)
         return fail(CLS_E_INVALID, "the path of the folder is too long");
     return CLS_OK;
 }
 
-/* Like mkdir -p. */
 static cls_status make_folder(const char *folder) {
-    char walk[PATH_MAX];
-    snprintf(walk, sizeof walk, "%s/", folder);
-    for (char *slash = walk + 1; (slash = strchr(slash, '/')); *slash++ = '/') {
-        *slash = '\0';
-        if (mkdir(walk, 0777) && errno != EEXIST)
-            return fail(CLS_E_SYSTEM, "cannot create the folder %s: %s", walk, strerror(errno));
-    }
+    if (!path_make_folders(folder))
+        return fail(CLS_E_SYSTEM, "cannot create the folder %s: %s", folder, strerror(errno));
     return CLS_OK;
 }
 

@@ -2,6 +2,7 @@
 #include "local.h"
 
 #include "client/cli/formats/files.h"
+#include "common/os/system.h"
 #include "common/os/user_cache.h"
 
 #include <dlfcn.h>
@@ -21,10 +22,10 @@ static bool repeats_earlier(const struct surveyed_driver *driver) {
     return false;
 }
 
-void local_find_drivers(struct survey *survey) {
+bool local_find_drivers(struct survey *survey) {
     /* An outer `clserve exec` has hidden the registered drivers. */
     const char *vendors = getenv("OCL_ICD_VENDORS");
-    if (vendors && strstr(vendors, ICD_FILE))
+    if (vendors && strstr(vendors, system_icd_file))
         unsetenv("OCL_ICD_VENDORS");
     survey_find_drivers(survey, (struct strs){0});
     size_t kept = 0;
@@ -40,6 +41,7 @@ void local_find_drivers(struct survey *survey) {
         free(driver->origin);
     }
     survey->count = kept;
+    return true;
 }
 
 /* A folder is named by what it holds, so that programs with other drivers, or on other machines

@@ -4,10 +4,9 @@
 #include "client/cli/support/cli.h"
 #include "common/survey/survey.h"
 
-#define ICD_FILE "libclserve-icd.so"
-
-/* Those that a loader would find outside `clserve exec`, each once. */
-void local_find_drivers(struct survey *survey);
+/* Those that a loader would find outside `clserve exec`, each once. False on a system
+ * where they cannot be listed. */
+bool local_find_drivers(struct survey *survey);
 /* Appends the path of a folder of vendor files, for those drivers and the ICD, in the user's cache.
- */
+ * Only Linux's loaders need one. */
 cls_status local_write_vendors(const char *icd, struct buffer *folder);

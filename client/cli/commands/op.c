@@ -3,6 +3,7 @@
 #include "client/cli/formats/files.h"
 #include "client/cli/formats/literal.h"
 #include "client/cli/formats/table_options.h"
+#include "common/os/path.h"
 #include "kernels/plan/operation.h"
 #include "progress.h"
 #include "protocol/wire/bounds.h"
@@ -10,7 +11,6 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 enum { OPTION_LIST = 256, OPTION_AS, OPTION_KEEP, OPTION_SETTING };
 
@@ -143,7 +143,7 @@ static cls_status read_input(struct op_request *request, size_t index) {
     if (file_is_named(word))
         return file_read(word, dtype, data);
     cls_status status = literal_parse(word, dtype, data);
-    bool is_other_file = status == CLS_E_INVALID && !access(word, F_OK);
+    bool is_other_file = status == CLS_E_INVALID && path_exists(word);
     return is_other_file ? file_read(word, dtype, data) : status;
 }
 

@@ -213,6 +213,10 @@ void direct_try_drivers(struct direct *direct) {
     }
 }
 
+void direct_judge(const struct direct *direct, struct verdicts *verdicts) {
+    survey_judge(&direct->survey, verdicts);
+}
+
 static bool works_with(const char *library, size_t variables) {
     struct error ignored;
     struct kept_message *devices = try_driver(library, variables, &ignored);

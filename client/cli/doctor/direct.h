@@ -20,6 +20,8 @@ int direct_main(void);
 void direct_survey(struct direct *direct);
 /* Tries those that are in the survey already. */
 void direct_try_drivers(struct direct *direct);
+/* Adds nothing on a system whose drivers are not tried. */
+void direct_judge(const struct direct *direct, struct verdicts *verdicts);
 /* For a driver that works here: the NAME=VALUE of this environment that it needs, or NULL. */
 const char *direct_needed_variable(const char *library);
 void direct_release(struct direct *direct);

@@ -6,12 +6,11 @@
 #include "protocol/wire/bounds.h"
 
 #include <string.h>
-#include <unistd.h>
 
 #define STEP_SECONDS 60
 #define TURN_SECONDS 10
 #define TRIAL_SECONDS 300
-#define TRIAL_POLL_MICROSECONDS 100000
+#define TRIAL_POLL (100 * MILLISECOND)
 
 struct doctor {
     struct settings settings;
@@ -94,7 +93,7 @@ static struct kept_message *diagnose(struct doctor *doctor, struct msg_diagnose 
                 clock_after(STEP_SECONDS), &answer);
     while (answer && answer->message.as.diagnosis.pending && clock_now() < deadline) {
         message_destroy(answer);
-        usleep(TRIAL_POLL_MICROSECONDS);
+        clock_sleep_until(clock_now() + TRIAL_POLL);
         answer = ask_again(&channel, &query);
     }
     channel_close(&channel);
@@ -199,8 +198,9 @@ static void print_verdict(const struct msg_verdict *verdict) {
 
 static void print_direct(const struct direct *direct) {
     struct verdicts verdicts = {0};
-    survey_judge(&direct->survey, &verdicts);
-    puts("\nOpenCL on this machine without the daemon, which clserve itself does not need:");
+    direct_judge(direct, &verdicts);
+    if (verdicts.count)
+        puts("\nOpenCL on this machine without the daemon, which clserve itself does not need:");
     for (size_t i = 0; i < verdicts.count; i++)
         print_verdict(&verdicts.items[i]);
     verdicts_release(&verdicts);

@@ -3,6 +3,7 @@
 #include "files.h"
 
 #include "common/base/macros.h"
+#include "common/os/path.h"
 #include "data.h"
 #include "jpeg.h"
 #include "literal.h"
@@ -12,13 +13,9 @@
 #include "table.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <libgen.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 static const struct format {
@@ -75,7 +72,8 @@ static const struct format *format_by_name(const char *path) {
 
 static const struct format *format_by_signature(FILE *in) {
     char start[8] = {0};
-    (void)!pread(fileno(in), start, sizeof start - 1, 0);
+    (void)!fread(start, 1, sizeof start - 1, in);
+    fseek(in, 0, SEEK_SET);
     const struct format *format = formats;
     while (format->signature && strncmp(start, format->signature, strlen(format->signature)) != 0)
         format++;
@@ -97,8 +95,7 @@ static bool is_stdin(const char *path) {
 }
 
 static bool is_stream(const char *path) {
-    struct stat file;
-    return is_stdin(path) || (!stat(path, &file) && S_ISFIFO(file.st_mode));
+    return is_stdin(path) || path_is_pipe(path);
 }
 
 bool file_is_named(const char *text) {
@@ -108,7 +105,7 @@ bool file_is_named(const char *text) {
 /* The readers look at the first bytes and at the size, which a pipe does not allow. */
 static FILE *copy_stream(const char *path) {
     FILE *in = is_stdin(path) ? stdin : fopen(path, "rbe");
-    FILE *copy = in ? fdopen(memfd_create("input", MFD_CLOEXEC), "w+") : NULL;
+    FILE *copy = in ? path_open_scratch() : NULL;
     char block[BUFSIZ];
     while (copy && !feof(in) && !ferror(in))
         fwrite(block, 1, fread(block, 1, sizeof block, in), copy);
@@ -169,39 +166,36 @@ cls_status file_check_writable(const char *path) {
 }
 
 cls_status file_check_replaceable(const char *name) {
-    char path[PATH_MAX], copy[PATH_MAX];
-    struct stat old;
+    char path[PATH_MAX];
     npz_archive_path(name, path);
-    npz_archive_path(name, copy);
-    if (!stat(path, &old) && !S_ISREG(old.st_mode))
+    if (path_exists(path) && !path_is_plain_file(path))
         return fail(CLS_E_INVALID, "cannot write %s: it is not a plain file", path);
-    bool blocked = access(dirname(copy), W_OK | X_OK) || (access(path, W_OK) && errno != ENOENT);
-    return blocked ? refuse_write(path) : CLS_OK;
+    return path_is_replaceable(path) ? CLS_OK : refuse_write(path);
 }
 
 /* The path that writing would replace, whether or not it exists yet. */
-static void resolve(const char *name, struct buffer *place) {
+static void resolve(const char *name, char place[2 * PATH_MAX]) {
     char path[PATH_MAX], folder[PATH_MAX], real[PATH_MAX];
     npz_archive_path(name, path);
-    npz_archive_path(name, folder);
-    const char *slash = strrchr(path, '/');
-    if (realpath(path, real))
-        buffer_printf(place, "%s", real);
-    else if (realpath(dirname(folder), real))
-        buffer_printf(place, "%s/%s", real, slash ? slash + 1 : path);
+    path_folder(path, folder, sizeof folder);
+    if (realpath(path, place))
+        return;
+    if (realpath(folder, real))
+        snprintf(place, 2 * PATH_MAX, "%s/%s", real, path_name(path));
     else
-        buffer_printf(place, "%s", path);
-    buffer_printf(place, ":%s", npz_member(name) ? npz_member(name) : "");
+        snprintf(place, 2 * PATH_MAX, "%s", path);
+}
+
+static const char *member_or_nothing(const char *path) {
+    return npz_member(path) ? npz_member(path) : "";
 }
 
 bool file_is_same_place(const char *path, const char *other) {
-    struct buffer first = {0}, second = {0};
-    resolve(path, &first);
-    resolve(other, &second);
-    bool is_same = !strcmp(buffer_text(&first), buffer_text(&second));
-    buffer_release(&first);
-    buffer_release(&second);
-    return is_same;
+    char first[2 * PATH_MAX], second[2 * PATH_MAX];
+    resolve(path, first);
+    resolve(other, second);
+    return path_names_match(first, second) &&
+           !strcmp(member_or_nothing(path), member_or_nothing(other));
 }
 
 static cls_status write_data(FILE *out, const char *path, const void *data) {
@@ -232,21 +226,30 @@ static bool archive_holds_other(const char *path, const struct data *data) {
     return !is_same && status != CLS_E_NOT_FOUND;
 }
 
+static bool have_same_bytes(FILE *one, FILE *other) {
+    char first[BUFSIZ], second[BUFSIZ];
+    for (size_t size = 1; size;) {
+        size = fread(first, 1, sizeof first, one);
+        if (fread(second, 1, sizeof second, other) != size || memcmp(first, second, size) != 0)
+            return false;
+    }
+    return !ferror(one) && !ferror(other);
+}
+
 bool file_holds_other(const char *path, const struct data *data) {
-    char file[PATH_MAX], *bytes = NULL;
+    char file[PATH_MAX];
     npz_archive_path(path, file);
-    if (access(file, F_OK) || file_check_format(path))
+    if (!path_exists(file) || file_check_format(path))
         return false;
     if (file_is_archive(path))
         return archive_holds_other(path, data);
-    size_t size = 0;
-    struct buffer old = {0};
-    FILE *out = open_memstream(&bytes, &size);
+    FILE *out = path_open_scratch(), *old = fopen(file, "rbe");
     bool fits_format = !out || !write_data(out, path, data);
-    bool is_same = out && !fclose(out) && bytes && !buffer_read_file(&old, file, size) &&
-                   old.size == size && !memcmp(buffer_text(&old), bytes, size);
-    buffer_release(&old);
-    free(bytes);
+    bool is_same = out && old && !fseek(out, 0, SEEK_SET) && have_same_bytes(out, old);
+    if (out)
+        fclose(out);
+    if (old)
+        fclose(old);
     return fits_format && !is_same;
 }
 
@@ -256,22 +259,18 @@ cls_status file_replace(const char *path,
     if (file_check_replaceable(path))
         return thread_error()->code;
     /* An existing file keeps its permissions, and a link to it stays a link. */
-    char target[PATH_MAX], temporary[PATH_MAX + 16];
-    struct stat old;
-    bool exists = realpath(path, target) && !stat(target, &old);
-    snprintf(temporary, sizeof temporary, "%s.XXXXXX", exists ? target : path);
-    mode_t mask = umask(0);
-    umask(mask);
-    int fd = mkostemp(temporary, O_CLOEXEC);
-    FILE *out = fd < 0 ? NULL : fdopen(fd, "wb");
-    cls_status status = out ? write(out, path, argument) : refuse_write(path);
-    if (!status &&
-        (fflush(out) || ferror(out) || fchmod(fd, exists ? old.st_mode & 0777 : 0666 & ~mask) ||
-         fsync(fd) || rename(temporary, exists ? target : path)))
-        status = refuse_write(path);
-    if (status && fd >= 0)
-        unlink(temporary);
-    if (out)
+    char real[PATH_MAX], temporary[PATH_MAX + 16];
+    const char *target = realpath(path, real) ? real : path;
+    snprintf(temporary, sizeof temporary, "%s.XXXXXX", target);
+    FILE *out = path_create_unique(temporary);
+    if (!out)
+        return refuse_write(path);
+    cls_status status = write(out, path, argument);
+    if (status)
         fclose(out);
+    else if (!path_replace(target, out, temporary))
+        status = refuse_write(path);
+    if (status)
+        path_remove(temporary);
     return status;
 }

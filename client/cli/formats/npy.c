@@ -5,8 +5,8 @@
 #include "npy_descr.h"
 
 #include <errno.h>
-#include <iconv.h>
 #include <inttypes.h>
+#include <openssl/asn1.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -47,31 +47,33 @@ static cls_status parse_header(const char *text, struct data *data, struct descr
     return array_type_init(&data->type, descr->dtype, ndim, shape, thread_error());
 }
 
-/* Headers are Latin-1 before version 3, and UTF-8 from then on. */
+/* Headers are Latin-1 before version 3, and UTF-8 from then on. Windows has no iconv, so this uses
+ * OpenSSL's conversion, whose name for Latin-1 is ASC. */
 static cls_status parse_latin1_header(char *text, struct data *data, struct descr *descr) {
-    size_t size = strlen(text), room = 2 * size;
-    char *converted = calloc(room + 1, 1), *end = converted;
-    iconv_t converter = iconv_open("UTF-8", "ISO-8859-1");
-    if (!converted || (intptr_t)converter == -1) {
-        free(converted);
-        return fail(CLS_E_SYSTEM, "cannot decode its header: %s", strerror(errno));
-    }
-    iconv(converter, &text, &size, &end, &room);
-    iconv_close(converter);
-    cls_status status = parse_header(converted, data, descr);
-    free(converted);
+    ASN1_STRING *converted = NULL;
+    if (ASN1_mbstring_copy(&converted, (unsigned char *)text, -1, MBSTRING_ASC, B_ASN1_UTF8STRING) <
+        0)
+        return fail_no_memory();
+    cls_status status = parse_header((const char *)ASN1_STRING_get0_data(converted), data, descr);
+    ASN1_STRING_free(converted);
     return status;
 }
 
-static cls_status read_header(FILE *in, struct data *data, struct descr *descr) {
+static bool take(struct npy_input *in, void *bytes, size_t size) {
+    if (in->left != NPY_UNKNOWN_SIZE)
+        in->left -= size;
+    return in->read(in->source, bytes, size) == size;
+}
+
+static cls_status read_header(struct npy_input *in, struct data *data, struct descr *descr) {
     unsigned char start[MAGIC_BYTES + 2];
     uint32_t size = 0;
-    if (fread(start, sizeof start, 1, in) != 1 || memcmp(start, MAGIC, MAGIC_BYTES) != 0)
+    if (!take(in, start, sizeof start) || memcmp(start, MAGIC, MAGIC_BYTES) != 0)
         return fail(CLS_E_INVALID, "it is not a .npy file, as numpy.save writes them");
     if (start[MAGIC_BYTES] < 1 || start[MAGIC_BYTES] > 3)
         return fail(CLS_E_UNSUPPORTED, "it has format version %d, and 1 to 3 are known",
                     start[MAGIC_BYTES]);
-    bool whole = fread(&size, start[MAGIC_BYTES] == 1 ? 2 : 4, 1, in) == 1;
+    bool whole = take(in, &size, start[MAGIC_BYTES] == 1 ? 2 : 4);
     if (size > MAX_HEADER_BYTES)
         return fail(CLS_E_LIMIT, "its header claims %" PRIu32 " bytes, and the limit is 1 MiB",
                     size);
@@ -79,7 +81,7 @@ static cls_status read_header(FILE *in, struct data *data, struct descr *descr) 
     cls_status status;
     if (!text)
         status = fail_no_memory();
-    else if (!whole || fread(text, 1, size, in) != size)
+    else if (!whole || !take(in, text, size))
         status = fail(CLS_E_INVALID, "it is truncated inside its header");
     else if (start[MAGIC_BYTES] < 3)
         status = parse_latin1_header(text, data, descr);
@@ -96,28 +98,35 @@ static cls_status refuse_length(const struct data *data, uint64_t present) {
                 array_type_name(&data->type).text, data->type.bytes, present);
 }
 
-static cls_status read_elements(FILE *in, struct data *data) {
-    struct stat file;
-    off_t start = ftello(in);
-    if (!fstat(fileno(in), &file) && S_ISREG(file.st_mode) &&
-        (uint64_t)(file.st_size - start) != data->type.bytes)
-        return refuse_length(data, (uint64_t)(file.st_size - start));
+static cls_status read_elements(struct npy_input *in, struct data *data) {
+    if (in->left != NPY_UNKNOWN_SIZE && in->left != data->type.bytes)
+        return refuse_length(data, in->left);
     if (!(data->bytes = malloc(data->type.bytes + 1)))
         return fail(CLS_E_MEMORY, "not enough memory here for %s",
                     array_type_name(&data->type).text);
-    size_t got = fread(data->bytes, 1, data->type.bytes, in);
-    if (got != data->type.bytes)
-        return ferror(in) ? fail(CLS_E_SYSTEM, "%s", strerror(errno)) : refuse_length(data, got);
-    return getc(in) == EOF ? CLS_OK : refuse_length(data, got + 1);
+    size_t got = in->read(in->source, data->bytes, data->type.bytes + 1);
+    return got == data->type.bytes ? CLS_OK : refuse_length(data, got);
 }
 
-cls_status npy_read(FILE *in, const char *path, cls_dtype unused, struct data *data) {
+cls_status npy_read_from(struct npy_input in, struct data *data) {
     struct descr descr = {0};
-    cls_status status = read_header(in, data, &descr);
-    if (!status && !(status = read_elements(in, data)))
+    cls_status status = read_header(&in, data, &descr);
+    if (!status && !(status = read_elements(&in, data)))
         descr_swap(&descr, data);
     descr_release(&descr);
     return status;
+}
+
+static size_t read_file(void *file, void *bytes, size_t size) {
+    return fread(bytes, 1, size, file);
+}
+
+cls_status npy_read(FILE *in, const char *path, cls_dtype unused, struct data *data) {
+    struct stat file;
+    bool has_size = !fstat(fileno(in), &file) && S_ISREG(file.st_mode);
+    return npy_read_from(
+        (struct npy_input){read_file, in, has_size ? (uint64_t)file.st_size : NPY_UNKNOWN_SIZE},
+        data);
 }
 
 /* Swaps the fields that a record's descr calls big-endian. */

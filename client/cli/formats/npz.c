@@ -1,11 +1,11 @@
 /* NumPy's .npz archives, through libzip. FILE.npz:NAME is one array of an archive. */
 #include "npz.h"
 
+#include "common/os/path.h"
 #include "data.h"
 #include "npy.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -15,7 +15,7 @@
 
 const char *npz_member(const char *path) {
     const char *mark = strcasestr(path, ".npz:");
-    return mark && !strchr(mark, '/') ? mark + strlen(".npz:") : NULL;
+    return mark && path_name(mark) == mark ? mark + strlen(".npz:") : NULL;
 }
 
 void npz_archive_path(const char *path, char file[PATH_MAX]) {
@@ -52,26 +52,27 @@ static cls_status find_member(zip_t *archive, const char *member, zip_int64_t *i
     return *index < 0 ? CLS_E_NOT_FOUND : CLS_OK;
 }
 
-static ssize_t read_member(void *member, char *bytes, size_t size) {
-    return zip_fread(member, bytes, size);
+static size_t read_member(void *member, void *bytes, size_t size) {
+    size_t done = 0;
+    for (zip_int64_t got = 1; done < size && got > 0; done += (size_t)GREATER(got, 0))
+        got = zip_fread(member, (char *)bytes + done, LESSER(size - done, MIB));
+    return done;
 }
 
 static cls_status read_array(zip_t *archive, zip_int64_t index, struct data *data) {
     zip_file_t *member = zip_fopen_index(archive, (zip_uint64_t)index, 0);
     if (!member)
         return fail(CLS_E_INVALID, "%s", zip_strerror(archive));
-    FILE *in = fopencookie(member, "r", (cookie_io_functions_t){.read = read_member});
-    cls_status status = in ? npy_read(in, "", 0, data) : fail_no_memory();
-    if (in && ferror(in))
+    cls_status status =
+        npy_read_from((struct npy_input){read_member, member, NPY_UNKNOWN_SIZE}, data);
+    if (zip_error_code_zip(zip_file_get_error(member)))
         status = fail(CLS_E_INVALID, "it is damaged: %s", zip_file_strerror(member));
-    if (in)
-        fclose(in);
     zip_fclose(member);
     return status;
 }
 
 cls_status npz_read(FILE *in, const char *path, cls_dtype unused, struct data *data) {
-    int code = 0, fd = fcntl(fileno(in), F_DUPFD_CLOEXEC, 0);
+    int code = 0, fd = dup(fileno(in));
     zip_t *archive = zip_fdopen(fd, 0, &code);
     if (!archive) {
         close(fd);
@@ -85,8 +86,11 @@ cls_status npz_read(FILE *in, const char *path, cls_dtype unused, struct data *d
     return status;
 }
 
-static bool add_member(zip_t *archive, const char *name, const char *npy, size_t size) {
-    zip_source_t *source = zip_source_buffer(archive, npy, size, 0);
+/* Takes over the file. */
+static bool add_member(zip_t *archive, const char *name, FILE *npy) {
+    zip_source_t *source = zip_source_filep(archive, npy, 0, -1);
+    if (!source)
+        fclose(npy);
     zip_int64_t index =
         source ? zip_file_add(archive, name, source, ZIP_FL_OVERWRITE | ZIP_FL_ENC_UTF_8) : -1;
     if (index < 0)
@@ -106,17 +110,16 @@ cls_status npz_write(const char *path, const struct data *data) {
     }
     struct buffer name = {0};
     buffer_printf(&name, "%s.npy", npz_member(path) ? npz_member(path) : "arr_0");
-    char *npy = NULL;
-    size_t size = 0;
-    FILE *out = open_memstream(&npy, &size);
-    cls_status status = out ? npy_write(out, path, data) : fail_no_memory();
-    if (out && (ferror(out) | fclose(out)))
-        status = fail_no_memory();
-    if (!status && (!add_member(archive, buffer_text(&name), npy, size) || zip_close(archive)))
+    FILE *npy = path_open_scratch();
+    cls_status status = npy ? npy_write(npy, path, data) : CLS_OK;
+    if (!status && (!npy || ferror(npy) || fseek(npy, 0, SEEK_SET)))
+        status = fail(CLS_E_SYSTEM, "cannot write %s: %s", file, strerror(errno));
+    if (status && npy)
+        fclose(npy);
+    if (!status && (!add_member(archive, buffer_text(&name), npy) || zip_close(archive)))
         status = fail(CLS_E_SYSTEM, "cannot write %s: %s", file, zip_strerror(archive));
     if (status)
         zip_discard(archive);
     buffer_release(&name);
-    free(npy);
     return status;
 }

@@ -4,11 +4,11 @@
 #include "client/cli/formats/npy_descr.h"
 #include "client/cli/formats/picture.h"
 #include "client/core/core.h"
+#include "common/os/path.h"
 #include "run.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 struct binding *bindings_find(struct binding *bindings, size_t count, const char *name,
                               size_t size) {
@@ -150,7 +150,7 @@ cls_status binding_load(struct binding *binding, const struct run_request *reque
     if (!strncmp(text, "zeros:", 6))
         return load_zeros(binding, text + 6);
     bool is_list = text[strspn(text, " ")] == '[';
-    if (file_is_named(text) || (!is_list && binding_is_array(binding) && !access(text, F_OK)))
+    if (file_is_named(text) || (!is_list && binding_is_array(binding) && path_exists(text)))
         return load_file(binding, request->cast);
     if (!is_list && binding_is_array(binding))
         return fail(CLS_E_TYPE,

@@ -6,10 +6,16 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#ifdef __cplusplus
-#define CLS_API extern "C" __attribute__((visibility("default")))
+#ifdef __GNUC__
+#define CLS_VISIBLE __attribute__((visibility("default")))
 #else
-#define CLS_API __attribute__((visibility("default")))
+#define CLS_VISIBLE
+#endif
+
+#ifdef __cplusplus
+#define CLS_API extern "C" CLS_VISIBLE
+#else
+#define CLS_API CLS_VISIBLE
 #endif
 
 /* The function only stores its first argument, so that memory may be uninitialised. */

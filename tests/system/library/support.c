@@ -1,8 +1,6 @@
 /* What the library's tests share. */
 #include "support.h"
 
-#include <dirent.h>
-#include <sched.h>
 #include <unistd.h>
 
 #define EIGHT(name)                                                                                \
@@ -59,16 +57,6 @@ static const char source[] =
 cls_session *session;
 cls_program *program;
 
-/* The library starts copying threads only where it sees cores for them. This stands in for libc's
- * function, so that both of its paths run on every machine. */
-__attribute__((visibility("default"))) int sched_getaffinity(pid_t pid, size_t size,
-                                                             cpu_set_t *cpus) {
-    CPU_ZERO_S(size, cpus);
-    for (int cpu = 0; cpu < (getenv("PRETEND_ONE_CORE") ? 1 : 6); cpu++)
-        CPU_SET_S(cpu, size, cpus);
-    return 0;
-}
-
 static _Noreturn void stop_test(const char *file, int line) {
     _fail(file, line);
     abort();
@@ -85,20 +73,9 @@ void check_status(const char *file, int line, cls_status got, cls_status wanted,
     stop_test(file, line);
 }
 
-static size_t count_descriptors(void) {
-    DIR *folder = opendir("/proc/self/fd");
-    if (!folder)
-        abort();
-    size_t count = 0;
-    while (readdir(folder))
-        count++;
-    closedir(folder);
-    return count;
-}
-
 size_t descriptors_at_rest(void) {
     const char *url = getenv("CLSERVE_URL");
-    if (url && !strncmp(url, "ssh:", 4)) {
+    if (url && strncmp(url, "unix:", 5) != 0) {
         cls_devices *devices;
         cls_devices_list(NULL, &devices);
         cls_devices_destroy(devices);

@@ -42,7 +42,9 @@ void check_status(const char *file, int line, cls_status got, cls_status wanted,
 int open_session(void **state);
 int close_session(void **state);
 int forget_failures(void **state);
-/* An ssh login stays open, so it is made before the count. */
+size_t count_descriptors(void);
+/* An ssh login stays open, as does some of what a system opens for a first connection, so one is
+ * made before the count. */
 size_t descriptors_at_rest(void);
 bool has_leaked(size_t descriptors);
 

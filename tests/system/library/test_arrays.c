@@ -261,7 +261,8 @@ static void views_and_shapes_that_do_not_fit_are_refused(void **state) {
     FAILS(cls_ragged_read(array, CLS_FLOAT32, (float *[]){host}, (size_t[]){5}, 1), CLS_E_TYPE,
           "add up to 5", "12 values");
     FAILS(cls_array_write(NULL, &whole), CLS_E_INVALID, "NULL");
-    FAILS(cls_array_create(session, CLS_INT8, CLS_SHAPE(1UL << 32, 1UL << 32), NULL, &none),
+    FAILS(cls_array_create(session, CLS_INT8, CLS_SHAPE((size_t)1 << 32, (size_t)1 << 32), NULL,
+                           &none),
           CLS_E_INVALID, "overflows");
     FAILS(cls_array_create(session, CLS_INT8, CLS_SHAPE(1, 1, 1, 1, 1, 1, 1, 1, 1), NULL, &none),
           CLS_E_LIMIT, "8 dimensions");
@@ -272,8 +273,8 @@ static void views_and_shapes_that_do_not_fit_are_refused(void **state) {
 static void an_allocation_past_the_device_is_refused_and_harms_nothing(void **state) {
     uint32_t *words = make_words(SMALL, 13);
     cls_array *kept = make_array(SMALL, 13), *none;
-    FAILS(cls_array_create(session, CLS_UINT8, CLS_SHAPE(1UL << 46), NULL, &none), CLS_E_MEMORY,
-          "70368744177664 bytes");
+    FAILS(cls_array_create(session, CLS_UINT8, CLS_SHAPE((size_t)1 << 46), NULL, &none),
+          CLS_E_MEMORY, "70368744177664 bytes");
     HOLDS(kept, words);
     free(words);
 }

@@ -295,7 +295,7 @@ static void an_allocation_that_fails_late_fails_its_uses(void **state) {
     cls_view view = words_view(words, MEDIUM);
     cls_array *array;
     cls_event *written;
-    OK(cls_array_create(session, CLS_UINT32, CLS_SHAPE(1UL << 44),
+    OK(cls_array_create(session, CLS_UINT32, CLS_SHAPE((size_t)1 << 44),
                         CLS_OPTIONS(cls_array_options, .flags = CLS_ARRAY_NO_WAIT), &array));
     OK(cls_enqueue_write(array, 0, &view, NULL, &written));
     FAILS(cls_event_wait(written, CLS_FOREVER), CLS_E_MEMORY, "(array) failed");

@@ -25,7 +25,7 @@ from ._futures import After, Future, Queue, Timer, order
 from ._images import Addressing, Image, Sampler
 from ._ordering import Ordering
 from ._programs import BuildOptions, Program
-from ._threads import interruptible
+from ._threads import after_fork, interruptible
 
 if TYPE_CHECKING:
     from ._random import Generator
@@ -36,7 +36,7 @@ Printer = Callable[[str], object]
 _sessions: list[weakref.ref[Session]] = []
 _implicit: list[Session] = []
 _connecting = threading.Lock()
-os.register_at_fork(after_in_child=_sessions.clear)
+after_fork(_sessions.clear)
 
 
 def decoding(on_print: Printer | None) -> Callable[[bytes], object]:

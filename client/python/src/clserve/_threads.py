@@ -1,11 +1,12 @@
-"""The package's two uses of threads: to keep Ctrl-C working, and to run futures' callbacks."""
+"""The package's threads, which keep Ctrl-C working and run futures' callbacks, and its forks."""
 
+import contextlib
 import itertools
 import logging
 import os
 import threading
 from collections.abc import Callable
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Any, TypeVar, TypeVarTuple
 
 from . import _native
@@ -14,6 +15,12 @@ T = TypeVar("T")
 Ts = TypeVarTuple("Ts")
 
 _idle: list[SimpleQueue[Any]] = []
+
+
+def after_fork(forget: Callable[[], object]) -> None:
+    """Has each child of a fork call it, where there are forks."""
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=forget)
 
 
 def _serve(tasks: SimpleQueue[Any]) -> None:
@@ -28,6 +35,13 @@ def _serve(tasks: SimpleQueue[Any]) -> None:
         _idle.append(tasks)
         outcome.put(result)
         del result, outcome
+
+
+def _take(queue: SimpleQueue[T]) -> T:
+    """On Windows, Ctrl-C takes effect only between waits."""
+    while True:
+        with contextlib.suppress(Empty):
+            return queue.get(timeout=0.1)
 
 
 def interruptible(function: Callable[[*Ts], T], *args: *Ts) -> T:
@@ -45,7 +59,7 @@ def interruptible(function: Callable[[*Ts], T], *args: *Ts) -> T:
         threading.Thread(target=_serve, args=[tasks], name="clserve-call", daemon=True).start()
     outcome: SimpleQueue[tuple[T, Exception | None]] = SimpleQueue()
     tasks.put((function, args, outcome))
-    value, error = outcome.get()
+    value, error = _take(outcome)
     if error is None:
         return value
     try:
@@ -90,4 +104,4 @@ def _forget_threads() -> None:
     _callbacks = _Callbacks()
 
 
-os.register_at_fork(after_in_child=_forget_threads)
+after_fork(_forget_threads)

@@ -30,6 +30,7 @@ from ._dtypes import Host
 from ._errors import ArgumentError, DisconnectedError, Error, InvalidError, UnreachableError
 from ._programs import BuildOptions, Program
 from ._session import Session, connect
+from ._threads import after_fork
 
 __all__ = ["Daemon", "Daemons", "Extent", "Kernel", "Zeros", "map_blocks", "session"]
 
@@ -109,7 +110,7 @@ class _Link:
 
 # By worker, since several may share a process. None stands for Dask's local schedulers.
 _links: dict[object, _Link] = {}
-os.register_at_fork(after_in_child=_links.clear)
+after_fork(_links.clear)
 
 
 def _worker() -> Any:

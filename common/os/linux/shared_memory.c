@@ -1,5 +1,5 @@
 /* Memory that two processes share and neither can shrink under the other. */
-#include "shared_memory.h"
+#include "common/os/shared_memory.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -39,15 +39,4 @@ cls_status memfd_map(int fd, size_t size, void **memory, struct error *error) {
                          strerror(errno));
     *memory = mapped;
     return CLS_OK;
-}
-
-void *pages_map(size_t size, bool lazily) {
-    int flags = MAP_PRIVATE | MAP_ANONYMOUS | (lazily ? MAP_NORESERVE : 0);
-    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, flags, -1, 0);
-    return memory == MAP_FAILED ? NULL : memory;
-}
-
-void pages_unmap(void *memory, size_t size) {
-    if (memory)
-        munmap(memory, size);
 }

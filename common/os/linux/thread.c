@@ -1,29 +1,17 @@
-/* Threads on POSIX. */
-#include "thread.h"
+/* Where and when threads run, on Linux. */
+#include "common/os/thread.h"
 
-#include "clock.h"
+#include "common/os/clock.h"
 
+#include <fcntl.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #define SHORTEST_SLICE (100 * MICROSECOND)
-
-int thread_start_masked(pthread_t *thread, void *(*main)(void *), void *argument) {
-    sigset_t all, before;
-    thread_unbind();
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int problem = pthread_create(thread, NULL, main, argument);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return problem;
-}
-
-void thread_yield(void) {
-    sched_yield();
-}
 
 /* The C library has no wrapper for these calls before 2.41. */
 void thread_set_manner(enum thread_manner manner) {
@@ -80,6 +68,18 @@ size_t thread_cores(void) {
     if (binding.is_bound)
         return (size_t)CPU_COUNT(&binding.usual);
     return sched_getaffinity(0, sizeof cpus, &cpus) ? 1 : (size_t)CPU_COUNT(&cpus);
+}
+
+/* The number before the slash in "0.20 0.18 0.12 1/80 11206", or 0. */
+size_t thread_runnable_count(void) {
+    char text[128] = "";
+    int fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return 0;
+    char *slash = read(fd, text, sizeof text - 1) > 0 ? strchr(text, '/') : NULL;
+    close(fd);
+    const char *blank = slash ? memrchr(text, ' ', (size_t)(slash - text)) : NULL;
+    return blank ? strtoul(blank, NULL, 10) : 0;
 }
 
 void condition_init(pthread_cond_t *condition) {

@@ -1,11 +1,22 @@
-/* Lends the terminal, by POSIX job control. */
-#include "terminal.h"
+/* The terminal, and POSIX job control. */
+#include "common/os/terminal.h"
 
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/ioctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+const bool terminal_is_lent_on_request = true;
+
+void terminal_measure(unsigned *rows, unsigned *columns) {
+    struct winsize window = {0};
+    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) || !window.ws_row || !window.ws_col)
+        return;
+    *rows = window.ws_row;
+    *columns = window.ws_col;
+}
 
 /* Several children may want it at once. */
 static pthread_mutex_t lending = PTHREAD_MUTEX_INITIALIZER;

@@ -1,6 +1,6 @@
 /* A stream on a socket, with descriptor passing. */
-#include "socket.h"
-#include "clock.h"
+#include "common/os/socket.h"
+#include "common/os/clock.h"
 
 #include <errno.h>
 #include <fcntl.h>

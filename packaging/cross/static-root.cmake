@@ -1,0 +1,11 @@
+# For a toolchain file that has set `system`: finds only the static libraries in build-SYSTEM/root.
+cmake_path(SET root NORMALIZE ${CMAKE_CURRENT_LIST_DIR}/../../build-${system}/root)
+set(CMAKE_FIND_ROOT_PATH ${root})
+set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
+set(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)
+set(CMAKE_FIND_ROOT_PATH_MODE_INCLUDE ONLY)
+set(CMAKE_FIND_ROOT_PATH_MODE_PACKAGE ONLY)
+set(CMAKE_PREFIX_PATH ${root})
+set(CMAKE_C_STANDARD_INCLUDE_DIRECTORIES ${root}/include)
+set(ENV{PKG_CONFIG_LIBDIR} ${root}/lib/pkgconfig)
+set(PKG_CONFIG_ARGN --static)

@@ -1,0 +1,48 @@
+"""What tests/python needs of the harness and of its fixtures, inside Wine.
+
+The daemons run outside. CLSERVE_URL leads to the shared one, and DAEMONS has the others' URLs, each
+under its settings.
+"""
+
+import json
+import os
+from pathlib import Path
+from types import SimpleNamespace
+
+import clserve
+import pytest
+
+BUILD = Path(clserve.__file__).parent
+KERNELS = Path(__file__).parents[2] / "python/kernels.cl"
+
+
+@pytest.fixture(scope="session")
+def daemon():
+    return SimpleNamespace(url=os.environ["CLSERVE_URL"])
+
+
+@pytest.fixture
+def start_daemon():
+    urls = json.loads(os.environ["DAEMONS"])
+    return lambda *settings: SimpleNamespace(url=urls[" ".join(settings)])
+
+
+@pytest.fixture
+def transport(daemon):
+    return daemon.url.partition(":")[0]
+
+
+@pytest.fixture
+def connect():
+    return clserve.connect
+
+
+@pytest.fixture(scope="session")
+def gpu():
+    with clserve.connect() as session:
+        yield session
+
+
+@pytest.fixture(scope="session")
+def program(gpu):
+    return gpu.build(KERNELS)
