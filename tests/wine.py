@@ -36,7 +36,7 @@ class Wine(contextlib.ExitStack):
             "DISPLAY": "",
             "WINEDEBUG": "-all",
             # Python brings Microsoft's own C library, which NumPy needs.
-            "WINEDLLOVERRIDES": "mscoree,mshtml,winemenubuilder.exe=;ucrtbase,opencl=n,b",
+            "WINEDLLOVERRIDES": "mscoree,mshtml,winemenubuilder.exe=;ucrtbase=n,b;opencl=n",
             "PYTHONUTF8": "1",
             "CLSERVE_CACHE_DIR": "",
         }
@@ -48,6 +48,8 @@ class Wine(contextlib.ExitStack):
         self.callback(server.wait)
         self.callback(subprocess.run, ["wineserver", "-k"], **quiet)
         subprocess.run(["wine", "wineboot", "--init"], check=True, timeout=300, **quiet)
+        # Wine's own would lead to Linux's drivers, past the ICD.
+        (self.drive / "windows/system32/opencl.dll").unlink()
         self.install()
 
     def install(self):
@@ -76,7 +78,7 @@ class Wine(contextlib.ExitStack):
         """Gives a Linux client's settings to Windows programs."""
         env = {**self.env, **client.env}
         if "CLSERVE_SSH" in env:
-            bridge = self.enter_context(SshBridge(env["CLSERVE_SSH"]))
+            self.bridge = bridge = self.enter_context(SshBridge(env["CLSERVE_SSH"]))
             env["CLSERVE_SSH"] = f'python -S "{on_drive(GUEST / "ssh.py")}" {bridge.port}'
             env["WINEPATH"] = on_drive(BUILD / "target-python")
         return Client(env)
@@ -95,6 +97,7 @@ class SshBridge(socket.socket):
         super().__init__()
         self.bind(("127.0.0.1", 0))
         self.listen()
+        self.logins = []
         self.ssh, self.port = ssh.split(), self.getsockname()[1]
         threading.Thread(target=self.serve, daemon=True).start()
 
@@ -110,6 +113,7 @@ class SshBridge(socket.socket):
     def log_in(self, guest):
         guest.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         words = json.loads(guest.makefile("rb", buffering=0).readline())
+        self.logins.append(words)
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         sending = threading.Lock()
 

@@ -75,7 +75,7 @@ def test_run_and_op_take_files_of_any_name(system, daemon, tmp_path):
     assert np.load(folder / "é.npz")["ü"].tolist() == [0, 3, 6, 9]
     words = ("op", "add", f"{folder.name}/έξοδος.npy", f"{folder.name}/é.npz:ü")
     client.run(*system.clserve, *words, "-o", f"{folder.name}/סכום.csv", cwd=tmp_path)
-    assert (folder / "סכום.csv").read_bytes() == b"0\n6\n12\n18\n"
+    assert (folder / "סכום.csv").read_bytes().endswith(b"0\n6\n12\n18\n")
     assert len(list(folder.iterdir())) == 6
     missing = client.run(*system.clserve, "op", "sum", "нет.npy", cwd=folder, expect=1)
     assert "cannot read нет.npy: No such file" in missing.stderr

@@ -15,6 +15,10 @@ PORTABLE += ("client/core", "client/arrays", "client/lib", "client/icd")
 SYSTEM_HEADER = (
     r"#include <((?:sys|linux|netinet)/.*|unistd|poll|fcntl|spawn|netdb|dlfcn|sched)\.h>"
 )
+SYSTEM_TEST = (
+    r"^ *# *(?:if|elif).*(?:WIN32|WIN64|MINGW|CYGWIN|_MSC_VER|__APPLE__|__MACH__|TARGET_OS_|linux|"
+    r"__unix|__GLIBC__)|\bsys\.platform\b|\bos\.name\b|\bplatform\.system\b"
+)
 
 
 class Layer(NamedTuple):
@@ -105,5 +109,29 @@ def test_every_source_is_listed_in_a_small_folder(layers):
     unlayered = (ROOT / "client/examples", ROOT / "client/python/native")
     tops = ("common", "protocol", "kernels", "client", "daemon")
     found = {p for top in tops for p in (ROOT / top).rglob("*.c") if p.parent not in unlayered}
-    assert found == {ROOT / name / file for name, layer in layers.items() for file in layer.sources}
-    assert max(len(layer.sources) for layer in layers.values()) <= MAX_C_FILES
+    built = {ROOT / name / file for name, layer in layers.items() for file in layer.sources}
+    assert built <= found
+    for path in found - built:  # those for other systems
+        listing = (ROOT / layer_of(layers, path) / "CMakeLists.txt").read_text()
+        assert re.search(rf"\b{re.escape(path.name)}", listing), path
+    assert max(Counter(path.parent for path in found).values()) <= MAX_C_FILES
+
+
+def test_only_common_os_asks_which_system_it_is_on():
+    tops = ("common", "protocol", "kernels", "client", "daemon")
+    files = [p for top in tops for p in (ROOT / top).rglob("*") if p.suffix in (".c", ".h", ".py")]
+    asking = [p for p in files if re.search(SYSTEM_TEST, p.read_text(), re.MULTILINE)]
+    assert files and not [p for p in asking if not p.is_relative_to(ROOT / "common/os")]
+
+
+@pytest.mark.parametrize(
+    "line", ["#ifdef _WIN32", "#elif defined(__APPLE__)", "# ifndef __linux__", "if os.name == 1:"]
+)
+def test_such_a_question_would_be_found(line):
+    assert re.search(SYSTEM_TEST, line)
+
+
+def test_each_systems_files_include_nothing_above_them():
+    files = list(ROOT.glob("common/os/*/**/*.[ch]"))
+    names = {name for path in files for name in re.findall(r'#include "(.*/.*)"', path.read_text())}
+    assert names and all(name.startswith(("common/base/", "common/os/")) for name in names)

@@ -1,4 +1,4 @@
-"""What only the client for Windows does: its paths, its command lines, its certificates, its DLL."""
+"""What only the client for Windows has: its paths, command lines, certificates and DLL."""
 
 import json
 import re
@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from bare_host import BareHost
 from harness import ROOT, Client, run, wait_until
+from remote.links import Scissors
 from security.test_tls import issue, issue_for_host
 from security.tools import SCALE, doubles, needs_root, refusal
 from wine import BUILD, on_drive
@@ -51,8 +52,8 @@ def test_paths_have_drives_and_backslashes(wine, windows, tmp_path):
     windows.run(*wine.clserve, *words, "--out", f"a={here}\\out.npz:a", cwd=tmp_path)
     assert windows.run(*wine.clserve, "op", "sum", f"{here}\\out.npz:a").stdout == "4321\n"
 
-    clash = ("--out", f"a={here}\\x.npy", "--out", f"a={here}/X.NPY")
-    assert windows.run(*wine.clserve, *words, *clash, expect=None).returncode
+    clash = ("--out", f"a={here}\\x.npy", "--out", f"b={here}/X.NPY")
+    assert "sends both" in windows.run(*wine.clserve, *words, *clash, expect=2).stderr
     assert not (top / "x.npy").exists()
 
     job = windows.run(
@@ -143,6 +144,19 @@ def test_another_language_loads_the_dll_and_just_exits(wine, start_daemon, cast,
     assert wine.enter(daemon.client(way)).run(*wine.python, *words).stdout == f"{way}\n"
     wait_until(lambda: not cast.status(daemon.client())["sessions"], "the session to end")
     assert "its link was" not in daemon.log()
+
+
+def test_ssh_asks_nothing_while_the_program_may_be_reading_the_console(wine, start_daemon):
+    daemon = start_daemon()
+    holds = "import clserve; a = clserve.connect().asarray([7]); input('ready\\n'); print(a.get())"
+    with Scissors(daemon, "ssh", least=1 << 30) as scissors:
+        client = wine.enter(scissors.client)
+        with client.start(*wine.python, "-uc", holds, stdin=subprocess.PIPE) as program:
+            assert program.stdout.readline() == "ready\n"
+            scissors.cut()
+            wait_until(lambda: ": resumed" in daemon.log(), "the idle client")
+            assert program.communicate("\n", timeout=60)[0] == "[7]\n"
+    assert ["-oBatchMode=yes" in words for words in wine.bridge.logins] == [False, True]
 
 
 def test_a_killed_program_frees_the_device(wine, start_daemon, cast):

@@ -20,9 +20,9 @@ def program(name):
 
 
 @pytest.mark.parametrize("topic", ["events", "memory", "images", "programs", "errors"])
-def test_a_plain_program_needs_no_loader(wine, windows, topic, tmp_path):
+def test_a_plain_program_needs_no_loader(wine, windows, daemon, topic, tmp_path):
     report = windows.run(*served(wine, program(f"test-opencl-{topic}")), cwd=tmp_path)
-    assert "[       OK ]" in report.stdout
+    assert "[       OK ]" in report.stdout and f"(test-opencl-{topic}.exe)" in daemon.log()
 
 
 def test_a_plain_program_is_right_through_random_cuts(wine, start_daemon, tmp_path):

@@ -1,8 +1,10 @@
 """The Python package, from its wheel for Windows."""
 
+import contextlib
 import json
 import re
 import signal
+import subprocess
 
 import pytest
 from harness import ROOT, wait_until
@@ -26,25 +28,31 @@ except KeyboardInterrupt:
 
 
 @pytest.mark.parametrize("topic", ["arrays", "kernels"])
-def test_linuxs_tests_pass_through_random_cuts(wine, start_daemon, topic, tmp_path):
+def test_linuxs_tests_pass_through_cuts(wine, start_daemon, topic, tmp_path):
+    """The link is cut between some tests, and in the middle of large transfers."""
     daemon, small = start_daemon(), start_daemon(*SMALL).client("tls").env
     path = ROOT / f"tests/python/test_python_{topic}.py"
-    words = ("-m", "pytest", "-q", "--noconftest", "-c", "NUL", "-p", "harness", "-B")
-    words = ("-B", *words[:-1], "-p", "no:cacheprovider", "--rootdir", on_drive(path.parent))
-    env = {
-        "PYTHONPATH": on_drive(GUEST),
-        "DAEMONS": json.dumps({" ".join(SMALL): small["CLSERVE_URL"]}),
-        "CLSERVE_TOKENS": f"{small['CLSERVE_URL']}={small['CLSERVE_TOKEN']}",
-    }
-    largest = 1 << (24 if topic == "arrays" else 14)
-    with Scissors(daemon, "tls", largest=largest, least=1 << 13) as scissors:
+    words = ["-B", "-m", "pytest", "-qs", "--noconftest", "-p", "harness", "-p", "no:cacheprovider"]
+    words += ["-c", on_drive(GUEST / "pytest.ini"), on_drive(path)]
+    report = ""
+    with Scissors(daemon, "tls", largest=1 << 24, least=1 << 22) as scissors:
         client = wine.enter(scissors.client)
-        report = client.run(
-            *wine.python, *words, on_drive(path), env=env, cwd=tmp_path, timeout=500
-        )
-    passed = int(re.search(r"^(\d+) passed", report.stdout, re.MULTILINE)[1])
-    assert passed >= path.read_text().count("\ndef test_") and "skipped" not in report.stdout
-    assert ": resumed" in daemon.log()
+        client.env |= {
+            "PYTHONPATH": on_drive(GUEST),
+            "DAEMONS": json.dumps({" ".join(SMALL): small["CLSERVE_URL"]}),
+            "CLSERVE_TOKENS": f"{small['CLSERVE_URL']}={small['CLSERVE_TOKEN']}",
+        }
+        pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        with client.start(*wine.python, *words, cwd=tmp_path, **pipes) as tests:
+            for line in tests.stdout:
+                report += line
+                if line.endswith("cut the link\n"):
+                    with contextlib.suppress(OSError):  # a connection has just closed
+                        scissors.cut()
+                    print(file=tests.stdin, flush=True)
+    assert tests.returncode == 0 and "skipped" not in report, report
+    assert int(re.search(r"(\d+) passed", report)[1]) >= path.read_text().count("\ndef test_")
+    assert daemon.log().count(": resumed") >= 2
 
 
 @pytest.mark.parametrize("wait", ["connect", "kernel"])
@@ -55,13 +63,14 @@ def test_ctrl_c_ends_a_wait(wine, start_daemon, cast, wait):
 
     def is_waiting():
         status = cast.status(daemon.client())
-        return "waits" in daemon.log() or any(s["kernel"] for s in status["sessions"])
+        return status["devices"][0]["waiting"] or any(s["kernel"] for s in status["sessions"])
 
     # The environment's own python.exe is only a launcher, whose child would not get the signal.
     python = ("wine", BUILD / "target-python/python.exe", "-c", INTERRUPTED, wait)
     client = wine.enter(daemon.client("tls"))
     client.env["PYTHONPATH"] = "C:\\env 環境\\Lib\\site-packages"
-    with client.start(*python) as program:
-        wait_until(is_waiting, "its wait")
-        program.send_signal(signal.SIGINT)
-        assert program.communicate(timeout=60)[0] == "interrupted\n"
+    program = client.start(*python)
+    cast.started.append(program)
+    wait_until(is_waiting, "its wait")
+    program.send_signal(signal.SIGINT)
+    assert program.communicate(timeout=60)[0] == "interrupted\n"

@@ -18,20 +18,30 @@ char *system_find_icd(void) {
     return is_found ? strdup(real) : NULL;
 }
 
-/* Windows's loader cannot be told to hide a driver, an elevated one ignores the variable, and a
- * machine may have none. So a copy of the ICD beside it is named OpenCL.dll, and children look in
- * that folder before the system's. The variable is for a program that has a loader of its own. */
-bool system_direct_loader(const char *icd, const char *vendors) {
-    if (setenv("OCL_ICD_FILENAMES", icd, 1))
-        return false;
-    if (vendors)
-        return true;
-    char folder[PATH_MAX];
-    snprintf(folder, sizeof folder, "%.*s", (int)(path_name(icd) - icd - 1), icd);
+static bool put_first_in_search(const char *folder) {
     wchar_t *wide = win32_widen(folder);
     bool is_set = wide && win32_check(SetDllDirectoryW(wide));
     free(wide);
     return is_set;
+}
+
+static bool add_to_path(const char *folder) {
+    const char *before = getenv("PATH");
+    struct buffer path = {0};
+    buffer_printf(&path, "%s;%s", folder, before ? before : "");
+    bool is_set = *buffer_text(&path) && !setenv("PATH", path.data, 1);
+    buffer_release(&path);
+    return is_set;
+}
+
+/* Windows's loader cannot be told to hide a driver, an elevated one ignores the variable, and a
+ * machine may have none. So a copy of the ICD beside it is named OpenCL.dll. A child looks in this
+ * process's DLL folder before the system's, and on PATH after. */
+bool system_direct_loader(const char *icd, const char *vendors) {
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%.*s", (int)(path_name(icd) - icd - 1), icd);
+    return !setenv("OCL_ICD_FILENAMES", icd, 1) && add_to_path(folder) &&
+           (vendors || put_first_in_search(folder));
 }
 
 /* regsvr32 calls these two in the ICD. The value's name is the library, and 0 turns it on. */

@@ -7,22 +7,21 @@
 #include <locale.h>
 #include <wincrypt.h>
 
+#define MAX_USES_BYTES 8192
+#define EVERY_USE (-1)
+
 const char *const system_ca_files[] = {NULL};
 
-/* The store says what each root is trusted for, and lists no use for one that is trusted for all.
- */
+/* The store says what each root is trusted for. */
 static bool is_for_servers(const CERT_CONTEXT *root) {
-    DWORD size = 0;
-    CertGetEnhancedKeyUsage(root, 0, NULL, &size);
-    CERT_ENHKEY_USAGE *uses = size ? malloc(size) : NULL;
-    bool is_listed = false;
-    if (uses && CertGetEnhancedKeyUsage(root, 0, uses, &size)) {
-        is_listed = !uses->cUsageIdentifier && GetLastError() == (DWORD)CRYPT_E_NOT_FOUND;
-        for (DWORD i = 0; i < uses->cUsageIdentifier; i++)
-            is_listed |= !strcmp(uses->rgpszUsageIdentifier[i], szOID_PKIX_KP_SERVER_AUTH);
-    }
-    free(uses);
-    return is_listed;
+    char *uses[MAX_USES_BYTES / sizeof(char *)];
+    int count;
+    if (!CertGetValidUsages(1, &root, &count, uses, &(DWORD){sizeof uses}))
+        return false;
+    for (int i = 0; i < count; i++)
+        if (!strcmp(uses[i], szOID_PKIX_KP_SERVER_AUTH))
+            return true;
+    return count == EVERY_USE;
 }
 
 static bool is_in(HCERTSTORE store, const CERT_CONTEXT *certificate) {

@@ -5,29 +5,37 @@
 #include "win32.h"
 
 #include <process.h>
+#include <stdatomic.h>
 
-struct start {
+/* The thread holds it, and so does whoever may yet join it. */
+struct windows_thread {
+    HANDLE handle;
     void *(*run)(void *);
-    void *argument;
+    void *value; /* its argument, and then its result */
+    atomic_int holders;
 };
 
-static unsigned WINAPI begin(void *allocated) {
-    struct start start = *(struct start *)allocated;
-    free(allocated);
-    start.run(start.argument);
+static void drop(struct windows_thread *thread) {
+    if (!--thread->holders)
+        free(thread);
+}
+
+static unsigned WINAPI begin(void *argument) {
+    struct windows_thread *thread = argument;
+    thread->value = thread->run(thread->value);
+    drop(thread);
     return 0;
 }
 
-int pthread_create(pthread_t *thread, const void *attributes, void *(*run)(void *),
-                   void *argument) {
-    struct start *start = malloc(sizeof *start);
-    if (!start)
+int pthread_create(pthread_t *out, const void *attributes, void *(*run)(void *), void *argument) {
+    struct windows_thread *thread = *out = malloc(sizeof *thread);
+    if (!thread)
         return ENOMEM;
-    *start = (struct start){run, argument};
+    *thread = (struct windows_thread){.run = run, .value = argument, .holders = 2};
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): that is how the handle comes. */
-    if ((*thread = (HANDLE)_beginthreadex(NULL, 0, begin, start, 0, NULL)))
+    if ((thread->handle = (HANDLE)_beginthreadex(NULL, 0, begin, thread, 0, NULL)))
         return 0;
-    free(start);
+    free(thread);
     return EAGAIN;
 }
 
@@ -36,12 +44,16 @@ int thread_start_masked(pthread_t *thread, void *(*run)(void *), void *argument)
 }
 
 int pthread_join(pthread_t thread, void **result) {
-    WaitForSingleObject(thread, INFINITE);
+    WaitForSingleObject(thread->handle, INFINITE);
+    if (result)
+        *result = thread->value;
     return pthread_detach(thread);
 }
 
 int pthread_detach(pthread_t thread) {
-    return CloseHandle(thread) ? 0 : ESRCH;
+    CloseHandle(thread->handle);
+    drop(thread);
+    return 0;
 }
 
 static BOOL WINAPI run_once(INIT_ONCE *once, void *run, void **unused) {

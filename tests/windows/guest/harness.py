@@ -4,6 +4,7 @@ The daemons run outside. CLSERVE_URL leads to the shared one, and DAEMONS has th
 under its settings.
 """
 
+import itertools
 import json
 import os
 from pathlib import Path
@@ -14,6 +15,13 @@ import pytest
 
 BUILD = Path(clserve.__file__).parent
 KERNELS = Path(__file__).parents[2] / "python/kernels.cl"
+finished = itertools.count(1)
+
+
+def pytest_runtest_logfinish():
+    """Asks the test outside, and waits until that has done so."""
+    if next(finished) % 5 == 0:
+        input("cut the link\n")
 
 
 @pytest.fixture(scope="session")

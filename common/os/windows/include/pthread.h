@@ -1,9 +1,9 @@
 /* The part of POSIX threads that the client uses. As on Linux, a lock or a condition holds no
  * resource, so it need not be destroyed; those of mingw-w64's own library would leak. Attributes
- * and threads' results must be NULL. */
+ * must be NULL. */
 #pragma once
 
-typedef void *pthread_t;
+typedef struct windows_thread *pthread_t;
 typedef unsigned long pthread_key_t;
 typedef struct {
     void *state;
