@@ -7,6 +7,8 @@ if(WIN32)
   add_link_options(-static -fstack-protector-strong)
   set(CMAKE_C_VISIBILITY_PRESET default)
 elseif(APPLE)
+  # In a cross-build, CMake takes macOS for too old to have @rpath.
+  set(CMAKE_SHARED_LIBRARY_RUNTIME_C_FLAG -Wl,-rpath,)
   add_compile_options(-I${PROJECT_SOURCE_DIR} -I${os}/macos/include "SHELL:-include libc.h")
 else()
   # A program loads only the libraries that its own part of a layer calls.

@@ -16,6 +16,12 @@ from sshd import DIES_WITH_US
 
 BUILD = ROOT / "build-windows"
 GUEST = ROOT / "tests/windows/guest"
+OVERRIDES = [
+    "mscoree,mshtml,winemenubuilder.exe=",
+    "winedbg.exe=",  # a program that crashes would wait for it
+    "ucrtbase=n,b",  # Python brings Microsoft's own C library, which NumPy needs
+    "opencl=n",
+]
 
 
 def on_drive(path):
@@ -35,8 +41,7 @@ class Wine(contextlib.ExitStack):
             "LC_ALL": "C.UTF-8",
             "DISPLAY": "",
             "WINEDEBUG": "-all",
-            # Python brings Microsoft's own C library, which NumPy needs.
-            "WINEDLLOVERRIDES": "mscoree,mshtml,winemenubuilder.exe=;ucrtbase=n,b;opencl=n",
+            "WINEDLLOVERRIDES": ";".join(OVERRIDES),
             "PYTHONUTF8": "1",
             "CLSERVE_CACHE_DIR": "",
         }

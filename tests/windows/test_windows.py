@@ -106,13 +106,14 @@ def test_a_sites_ca_counts_once_it_is_in_the_systems_store(wine, start_daemon, t
     issue(tmp_path, "ca")
     (tmp_path / "conf").write_text(issue_for_host(tmp_path, "host", "IP:127.0.0.1"))
     client = wine.enter(start_daemon(config=tmp_path / "conf").client("tls"))
-    assert "not trusted" in refusal(client, wine.clserve)
+    clserve = ("env", "-uSSL_CERT_FILE", "-uSSL_CERT_DIR", *wine.clserve)
+    assert "not trusted" in refusal(client, clserve)
     named = shutil.copy(tmp_path / "ca.pem", tmp_path / "证书.pem")
-    assert doubles(client, program=wine.clserve, env={"CLSERVE_CA_FILE": on_drive(named)})
+    assert doubles(client, program=clserve, env={"CLSERVE_CA_FILE": on_drive(named)})
     client.run(*wine.python, "-c", ADDS_A_ROOT, on_drive(named), "Root")
-    assert doubles(client, program=wine.clserve)
+    assert doubles(client, program=clserve)
     client.run(*wine.python, "-c", ADDS_A_ROOT, on_drive(named), "Disallowed")
-    assert "not trusted" in refusal(client, wine.clserve)
+    assert "not trusted" in refusal(client, clserve)
 
 
 def test_the_dll_exports_the_api_and_needs_only_the_system():

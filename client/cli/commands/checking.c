@@ -45,7 +45,7 @@ static void show_line(struct tally *tally, const char *line) {
 static void show_log(void *argument) {
     struct tally *tally = argument;
     struct buffer text = {0};
-    clearerr(tally->log);
+    fseek(tally->log, 0, SEEK_CUR); /* forgets the end that it has seen */
     buffer_read_stream(&text, tally->log, SIZE_MAX / 8);
     char *rest = *buffer_text(&text) ? text.data : NULL;
     while (rest && *rest)

@@ -7,7 +7,7 @@ BOOL WINAPI dll_enter(HINSTANCE library, DWORD reason, void *reserved);
 
 /* From mingw-w64's start-up code. */
 BOOL WINAPI DllMainCRTStartup(HINSTANCE library, DWORD reason, void *reserved);
-void __do_global_dtors(void);
+void __do_global_dtors(void); /* NOLINT(bugprone-reserved-identifier) */
 
 /* A DLL's destructors would run after the process's other threads have been killed, perhaps with
  * locks held. Ours need those threads, so they run from exit() or not at all. The DLL is never
