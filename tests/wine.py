@@ -42,6 +42,7 @@ class Wine(contextlib.ExitStack):
             "DISPLAY": "",
             "WINEDEBUG": "-all",
             "WINEDLLOVERRIDES": ";".join(OVERRIDES),
+            "PYTHONPATH": on_drive(GUEST),
             "PYTHONUTF8": "1",
             "CLSERVE_CACHE_DIR": "",
         }

@@ -38,7 +38,6 @@ def test_linuxs_tests_pass_through_cuts(wine, start_daemon, topic, tmp_path):
     with Scissors(daemon, "tls", largest=1 << 24, least=1 << 22) as scissors:
         client = wine.enter(scissors.client)
         client.env |= {
-            "PYTHONPATH": on_drive(GUEST),
             "DAEMONS": json.dumps({" ".join(SMALL): small["CLSERVE_URL"]}),
             "CLSERVE_TOKENS": f"{small['CLSERVE_URL']}={small['CLSERVE_TOKEN']}",
         }
@@ -68,7 +67,7 @@ def test_ctrl_c_ends_a_wait(wine, start_daemon, cast, wait):
     # The environment's own python.exe is only a launcher, whose child would not get the signal.
     python = ("wine", BUILD / "target-python/python.exe", "-c", INTERRUPTED, wait)
     client = wine.enter(daemon.client("tls"))
-    client.env["PYTHONPATH"] = "C:\\env 環境\\Lib\\site-packages"
+    client.env["PYTHONPATH"] += ";C:\\env 環境\\Lib\\site-packages"
     program = client.start(*python)
     cast.started.append(program)
     wait_until(is_waiting, "its wait")
