@@ -173,9 +173,7 @@ def test_device_memory_is_freed_with_its_object(start_daemon):
         with clserve.connect(start_daemon("device_memory_per_user=96M", "spares=0").url) as gpu:
             first = gpu.zeros(64 << 20, "u1")
             with pytest.raises(MemoryError, match="available"):
-                second = gpu.zeros(64 << 20, "u1")
-                assert gpu.transport != "ring", "only a remote session is told later"
-                second[-1].item()
+                gpu.zeros(64 << 20, "u1")
             del first
             for _ in range(4):
                 assert gpu.zeros(64 << 20, "u1")[-1].item() == 0

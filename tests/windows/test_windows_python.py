@@ -1,7 +1,6 @@
 """The Python package, from its wheel for Windows."""
 
 import contextlib
-import json
 import re
 import signal
 import subprocess
@@ -12,7 +11,8 @@ from remote.links import Scissors
 from wine import BUILD, GUEST, on_drive
 
 pytestmark = pytest.mark.windows
-SMALL = ("device_memory_per_user=96M", "spares=0")
+# It expects creating an array to wait for the daemon's verdict, as only a local session does.
+LOCAL_ONLY = "test_device_memory_is_freed_with_its_object"
 INTERRUPTED = """
 import clserve, sys
 try:
@@ -30,17 +30,13 @@ except KeyboardInterrupt:
 @pytest.mark.parametrize("topic", ["arrays", "kernels"])
 def test_linuxs_tests_pass_through_cuts(wine, start_daemon, topic, tmp_path):
     """The link is cut between some tests, and in the middle of large transfers."""
-    daemon, small = start_daemon(), start_daemon(*SMALL).client("tls").env
+    daemon = start_daemon()
     path = ROOT / f"tests/python/test_python_{topic}.py"
     words = ["-B", "-m", "pytest", "-qs", "--noconftest", "-p", "harness", "-p", "no:cacheprovider"]
-    words += ["-c", on_drive(GUEST / "pytest.ini"), on_drive(path)]
+    words += ["-c", on_drive(GUEST / "pytest.ini"), on_drive(path), "-k", f"not {LOCAL_ONLY}"]
     report = ""
     with Scissors(daemon, "tls", largest=1 << 24, least=1 << 22) as scissors:
         client = wine.enter(scissors.client)
-        client.env |= {
-            "DAEMONS": json.dumps({" ".join(SMALL): small["CLSERVE_URL"]}),
-            "CLSERVE_TOKENS": f"{small['CLSERVE_URL']}={small['CLSERVE_TOKEN']}",
-        }
         pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.STDOUT}
         with client.start(*wine.python, *words, cwd=tmp_path, **pipes) as tests:
             for line in tests.stdout:

@@ -1,11 +1,6 @@
-"""What tests/python needs of the harness and of its fixtures, inside Wine.
-
-The daemons run outside. CLSERVE_URL leads to the shared one, and DAEMONS has the others' URLs, each
-under its settings.
-"""
+"""What tests/python needs of the harness and its fixtures, inside Wine. The daemon is outside."""
 
 import itertools
-import json
 import os
 from pathlib import Path
 from types import SimpleNamespace
@@ -27,12 +22,6 @@ def pytest_runtest_logfinish():
 @pytest.fixture(scope="session")
 def daemon():
     return SimpleNamespace(url=os.environ["CLSERVE_URL"])
-
-
-@pytest.fixture
-def start_daemon():
-    urls = json.loads(os.environ["DAEMONS"])
-    return lambda *settings: SimpleNamespace(url=urls[" ".join(settings)])
 
 
 @pytest.fixture
