@@ -3,6 +3,7 @@
 #include "common/os/clock.h"
 #include "common/os/shared_memory.h"
 #include "common/os/spin.h"
+#include "common/os/system.h"
 #include "findings.h"
 #include "handle.h"
 #include "leave.h"
@@ -343,7 +344,7 @@ void cls_disconnect(cls_session *session) {
     check_release(session);
     if (session->memory)
         pages_unmap(session->memory, sizeof *session->memory);
-    free(session);
+    system_free_aligned(session);
 }
 
 const cls_device *cls_session_device(const cls_session *session) {

@@ -2,6 +2,7 @@
 #include "job.h"
 
 #include "common/os/clock.h"
+#include "common/os/system.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -84,7 +85,7 @@ void cls_job_close(cls_job *job) {
     message_destroy(job->latest);
     free(job->outputs);
     free(job->printed);
-    free(job);
+    system_free_aligned(job);
 }
 
 const cls_job_info *cls_job_describe(const cls_job *job) {

@@ -3,7 +3,7 @@
 set(shared connect.c crowding.c installation.c loopback.c path.c spin.c user_cache.c)
 set(posix console.c files.c pages.c process.c system.c terminal.c thread.c user_cache.c)
 set(portable absent.c descriptor.c socket.c tcp.c wait.c)
-set(linux code.c connect.c shared_memory.c socket.c system.c thread.c)
+set(linux code.c connect.c descriptor.c shared_memory.c socket.c system.c thread.c)
 set(windows command_line.c console.c dll.c files.c libc.c loader.c pipes.c process.c sockets.c system.c
             terminal.c thread.c user_cache.c win32.c)
 foreach(folder posix portable linux windows)

@@ -6,6 +6,7 @@ import random
 import re
 import socket
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -61,13 +62,22 @@ def babbles(daemon, cast, client, chance):
 ACTS = (works, crashes, is_greedy, is_killed, comes_back, detaches, babbles)
 
 
-def holdings(pid):
-    status = Path(f"/proc/{pid}/status").read_text()
-    descriptors = []
+def descriptors(pid):
+    found = Counter()
     for link in Path(f"/proc/{pid}/fd").iterdir():
         with contextlib.suppress(FileNotFoundError):
-            descriptors.append(re.sub(r"\d+", "", os.readlink(link)))
-    return sorted(descriptors), int(re.search(r"RssAnon:\s*(\d+)", status)[1])
+            found[re.sub(r"\d+", "", os.readlink(link))] += 1
+    return found
+
+
+def holdings(pid):
+    """Leaves out what is open only for a moment, as while the caches are measured."""
+    lasting = descriptors(pid)
+    for _ in range(3):
+        time.sleep(0.3)
+        lasting &= descriptors(pid)
+    status = Path(f"/proc/{pid}/status").read_text()
+    return lasting, int(re.search(r"RssAnon:\s*(\d+)", status)[1])
 
 
 @pytest.mark.timeout(SECONDS + 600)
@@ -83,7 +93,6 @@ def test_soak(start_daemon, cast):
         wait_until(lambda: len(cast.status(daemon.client())["sessions"]) == 1, "sessions to end")
         time.sleep(3)
         used = sum(device["memory_used"] for device in cast.status(daemon.client())["devices"])
-        time.sleep(0.5)
         return used, len(daemon.children()), {name: holdings(pid) for name, pid in watched.items()}
 
     def perform(seed):

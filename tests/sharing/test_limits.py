@@ -5,6 +5,8 @@ import signal
 
 import pytest
 from harness import wait_until
+from sharing.user import User
+from system.wire import MIB, frame
 
 
 def session_count(cast, client):
@@ -22,6 +24,15 @@ def test_device_memory_counts_across_a_users_sessions(start_daemon, cast):
     cast.play(daemon.client("tcp", "one"), "hold", 60)
     assert cast.finish(holder) == "right\n"
     cast.play(many, "hold", 90)
+
+
+def test_an_array_released_before_it_was_made_leaves_room_for_the_next(start_daemon):
+    user = User(start_daemon("device_memory_per_user=96M"))
+    create = frame("array", id=1, dtype="uint8", shape=[64 * MIB])
+    for _ in range(10):
+        user.write(create + frame("release", id=1) + create)
+        assert user.do("read", array=1, size=1)["data"] == b"\0"
+        user.do("release", id=1)
 
 
 def test_shared_memory_counts_as_host_memory(start_daemon, cast):

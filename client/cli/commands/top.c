@@ -1,21 +1,20 @@
 /* clserve top */
 #include "common/os/clock.h"
+#include "common/os/path.h"
+#include "common/os/terminal.h"
 #include "status.h"
 
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 /* Draws over the last frame, cut to the window so that nothing scrolls. */
 static void draw(const char *text) {
-    struct winsize window = {0};
-    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) || !window.ws_row || !window.ws_col)
-        window = (struct winsize){.ws_row = 24, .ws_col = 80};
+    unsigned rows = 24, columns = 80;
+    terminal_measure(&rows, &columns);
     fputs("\033[H", stdout);
-    for (int row = 1; *text && row < window.ws_row; row++) {
-        size_t size = strcspn(text, "\n"), shown = size < window.ws_col ? size : window.ws_col - 1U;
+    for (unsigned row = 1; *text && row < rows; row++) {
+        size_t size = strcspn(text, "\n"), shown = size < columns ? size : columns - 1;
         while (shown && (text[shown] & 0xc0) == 0x80) /* inside a character */
             shown--;
         printf("%.*s\033[K\n", (int)shown, text);
@@ -25,20 +24,21 @@ static void draw(const char *text) {
 }
 
 static cls_status show(const struct kept_message *now, const struct kept_message *before) {
-    char *text = NULL;
-    size_t size;
-    FILE *frame = open_memstream(&text, &size);
+    struct buffer text = {0};
+    FILE *frame = path_open_scratch();
     if (!frame)
         return fail_no_memory();
     status_print(frame, &now->message.as.daemon_status,
                  before ? &before->message.as.daemon_status : NULL);
+    fseek(frame, 0, SEEK_SET);
+    buffer_read_stream(&text, frame, 64 * MIB);
     fclose(frame);
     if (isatty(STDOUT_FILENO))
-        draw(text);
+        draw(buffer_text(&text));
     else
-        puts(text);
+        puts(buffer_text(&text));
     fflush(stdout);
-    free(text);
+    buffer_release(&text);
     return CLS_OK;
 }
 
@@ -60,7 +60,7 @@ static int top_main(int argc, char **argv) {
     cls_status status = CLS_OK;
     for (long shown = 0; shown != count && !status && !ferror(stdout); shown++) {
         if (shown)
-            poll(NULL, 0, clock_poll_timeout(clock_after(interval)));
+            clock_sleep_until(clock_after(interval));
         if ((status = status_fetch(false, &now)))
             break;
         status = show(now, before);

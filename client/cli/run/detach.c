@@ -1,14 +1,10 @@
 /* clserve run --detach: the steps that differ from a run that waits. */
 #include "detach.h"
+#include "common/os/path.h"
 #include "protocol/wire/job.h"
 #include "run.h"
 
 #include <string.h>
-
-static const char *without_folder(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
 
 /* Found here, a clash costs no upload. */
 static cls_status check_outputs(const struct run_request *request) {
@@ -16,7 +12,7 @@ static cls_status check_outputs(const struct run_request *request) {
         const struct output *output = &request->outputs[i];
         for (size_t j = 0; j < i && output->file; j++) {
             const char *other = request->outputs[j].file;
-            if (other && !strcmp(without_folder(other), without_folder(output->file)))
+            if (other && !strcmp(path_name(other), path_name(output->file)))
                 return fail(CLS_E_INVALID,
                             "`clserve fetch` puts all files in one folder, where %s and %s clash",
                             other, output->file);
@@ -48,7 +44,7 @@ static cls_status keep_output(const struct run_request *request, size_t index,
         snprintf(numbered, sizeof numbered, "%.200s.%zu", output->name, earlier + 1);
         name = numbered;
     }
-    const char *file = output->file ? without_folder(output->file) : NULL;
+    const char *file = output->file ? path_name(output->file) : NULL;
     if (file != output->file)
         cli_note("a job keeps no folder: `clserve fetch` will write %s where its -C says", file);
     const cls_keep_options *options =
@@ -66,7 +62,7 @@ cls_status detach_submit(const struct run_request *request, cls_session *session
             return thread_error()->code;
     }
     char label[MAX_JOB_NAME_BYTES + 1], id[CLS_JOB_ID_SIZE];
-    snprintf(label, sizeof label, "%s %s", without_folder(request->file), request->kernel);
+    snprintf(label, sizeof label, "%s %s", path_name(request->file), request->kernel);
     cls_status status = cls_job_submit(
         session, CLS_OPTIONS(cls_job_options, .name = label, .timeout = request->timeout), id);
     if (!status)

@@ -1,6 +1,7 @@
 /* What only a machine with a daemon of its own needs: UNIX sockets, shared memory, and the hints
  * that keep the two ends of a ring close. */
 #include "common/os/connect.h"
+#include "common/os/descriptor.h"
 #include "common/os/shared_memory.h"
 #include "common/os/thread.h"
 
@@ -26,6 +27,15 @@ cls_status memfd_map(int fd, size_t size, void **memory, struct error *error) {
 
 cls_status memfd_make(const char *name, size_t size, int *fd, void **memory, struct error *error) {
     return memfd_map(*fd = -1, size, memory, error);
+}
+
+uint64_t descriptor_inode(int fd) {
+    return 0;
+}
+
+bool descriptor_replace(int fd, int other) {
+    errno = ENOTSUP;
+    return false;
 }
 
 void thread_set_manner(enum thread_manner manner) {}

@@ -1,5 +1,5 @@
 /* Names and replaces descriptors. */
-#include "descriptor.h"
+#include "common/os/descriptor.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
