@@ -76,6 +76,15 @@ def test_a_chain_between_two_queues_loses_no_step(wire):
     assert number(wire.call("read", array=VALUE)["data"]) == sum(tags)
 
 
+def test_a_repeated_launch_keeps_the_group_size_that_its_kernel_requires(wire):
+    source = b"""__attribute__((reqd_work_group_size(4, 1, 1)))
+    kernel void k(global int *a) { if (!get_global_id(0)) *a += get_local_size(0); }"""
+    wire.send("program", id=20, source=source)
+    wire.send("kernel", id=21, program=20, name="k")
+    wire.write(10 * frame("launch", kernel=21, args=[{"array": VALUE}], **{"global": [64]}))
+    assert number(wire.call("read", array=VALUE)["data"]) == 40
+
+
 def test_a_repeated_launch_follows_what_its_ids_now_name(wire):
     wire.write(add(1) * 5 + add(10) + add(1) * 5)
     assert number(wire.call("read", array=VALUE)["data"]) == 20

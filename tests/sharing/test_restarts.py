@@ -71,7 +71,9 @@ def test_a_kernel_that_outlasts_the_drain_costs_only_what_it_could_write(
     resumed = users(daemon, name="s", received=received, **user.credentials())
     resumed.counts = user.counts
     cut = resumed.receive()
-    assert cut["tag"] == 20 and "kernel spin" in cut["message"] and "drain_seconds" in cut["message"]
+    assert (
+        cut["tag"] == 20 and "kernel spin" in cut["message"] and "drain_seconds" in cut["message"]
+    )
     resumed.send("signal", event=21)
     assert resumed.receive()["tag"] == 21
     resumed.do("finish", queue=9)

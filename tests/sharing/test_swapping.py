@@ -40,7 +40,9 @@ def test_what_host_memory_cannot_take_goes_to_disk(start_small_gpu, users):
     newcomer.make(1, 200)
     assert placed(idle) == [0, 50, 100]
     shown = daemon.client().clserve("metrics").stdout
-    assert f'swapped_disk_bytes{{session="{idle.welcome["session"]}",user="one"}} 104857600' in shown
+    assert (
+        f'swapped_disk_bytes{{session="{idle.welcome["session"]}",user="one"}} 104857600' in shown
+    )
     assert "      0        50       100 " in daemon.client().clserve("status").stdout
     for array in (1, 2, 3):
         idle.check(array, array)

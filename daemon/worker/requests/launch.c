@@ -112,14 +112,22 @@ static bool has_args_set(const struct launch *launch) {
     return true;
 }
 
-static bool set_args(struct launch *launch, struct launch_check *check) {
-    if (has_args_set(launch))
-        return true;
-    launch->kernel->set_by = 0;
-    for (size_t i = 0; i < check->signature->count; i++)
-        if (!set_arg(launch, check, i))
+static bool set_args(struct launch *launch) {
+    struct command *command = &launch->command;
+    struct kernel *kernel = launch->kernel;
+    struct launch_check check;
+    struct error error;
+    if (launch_check_begin(&check, &kernel->signature, command->queue->device->about.index,
+                           &launch->request, &error)) {
+        command_fail(command, &error);
+        return false;
+    }
+    kernel->set_by = 0;
+    for (size_t i = 0; i < kernel->signature.count; i++)
+        if (!set_arg(launch, &check, i))
             return false;
-    launch->kernel->set_by = launch->identity;
+    kernel->set_by = launch->identity;
+    kernel->default_local = launch->request.local.count ? (struct uints){0} : check.local;
     return true;
 }
 
@@ -139,13 +147,10 @@ static enum step step(struct command *command) {
     struct launch *launch = (struct launch *)command;
     const struct msg_launch *request = &launch->request;
     const struct signature *signature = &launch->kernel->signature;
-    struct launch_check check;
     struct error error;
     if (!context_matches(command, &launch->kernel->object))
         return STEP_DONE;
-    if (launch_check_begin(&check, signature, command->queue->device->about.index, request, &error))
-        return command_fail(command, &error);
-    if (!set_args(launch, &check))
+    if (!has_args_set(launch) && !set_args(launch))
         return STEP_DONE;
     for (size_t i = 0; i < request->global.count; i++)
         if (!request->global.items[i])
@@ -159,7 +164,8 @@ static enum step step(struct command *command) {
     size_t offset[3], global[3], local[3];
     const size_t *offsets = as_sizes(request->offset, offset),
                  *globals = as_sizes(request->global, global),
-                 *locals = as_sizes(check.local, local);
+                 *locals = as_sizes(
+                     request->local.count ? request->local : launch->kernel->default_local, local);
     cl_uint dims = (cl_uint)request->global.count;
     const struct backend *backend = command->session->backend;
     bool is_watched = command->queue->device->fails_quietly && !backend->launch;

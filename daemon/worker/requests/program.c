@@ -6,6 +6,7 @@
 #include "daemon/worker/core/session.h"
 #include "describe.h"
 #include "headers.h"
+#include "variables.h"
 
 #include <ctype.h>
 
@@ -158,8 +159,11 @@ static cls_status load(struct program *program, const struct msg_program *reques
 static cl_int link_inputs(struct build *build, struct program *program) {
     const struct msg_program *request = &build->request->message.as.program;
     cl_program *inputs = allocate(request->inputs.count * sizeof(cl_program));
-    for (size_t i = 0; i < request->inputs.count; i++)
-        inputs[i] = ((struct program *)build->command.uses[2 + i].object)->handle;
+    for (size_t i = 0; i < request->inputs.count; i++) {
+        const struct program *input = (struct program *)build->command.uses[2 + i].object;
+        inputs[i] = input->handle;
+        program->languages |= input->languages;
+    }
     cl_int result;
     /* PoCL withholds argument information if a link has options, even empty ones. */
     program->handle = clLinkProgram(program->object.context->handle, program->device != NULL,
@@ -218,6 +222,7 @@ static cls_status build_program(struct build *build, struct error *error) {
         return conclude(context, device, program->handle, "clLinkProgram", result, &build->log,
                         error);
     }
+    program->languages = language_of(request);
     struct buffer options = {0};
     buffer_printf(&options, ARG_INFO);
     cls_status status = headers_write(request->headers, &options, error);
@@ -292,10 +297,13 @@ static enum step build_step(struct command *command) {
     session->report->builds_running++;
     loop_leave(session);
     cls_status status = build_and_describe(build, &error);
+    bool has_variables =
+        build->reply &&
+        program_has_variables(program, build->reply->message.as.built.variable_bytes);
     loop_return(session);
     session->report->builds_running--;
-    program->has_variables = build->reply && build->reply->message.as.built.variable_bytes;
-    with_variables += program->has_variables;
+    program->has_variables = has_variables;
+    with_variables += has_variables;
     return status ? command_fail(command, &error) : STEP_DONE;
 }
 

@@ -20,6 +20,7 @@ struct program {
     struct kept_message *request; /* the `program` that made it from a source, or NULL */
     struct known_type *types;
     size_t type_count;
+    unsigned languages; /* see variables.h */
     bool has_variables; /* at its own scope, whose values no call can read */
 };
 
@@ -37,8 +38,9 @@ struct kernel {
     struct program *program;        /* held, unless the kernel is raw */
     struct kept_message *described; /* the `signature` reply, which `signature` points into */
     struct signature signature;
-    struct set_arg *set; /* one for each parameter */
-    uint64_t set_by;     /* the identity of the launch that set all of those, or 0 */
+    struct set_arg *set;        /* one for each parameter */
+    uint64_t set_by;            /* the identity of the launch that set all of those, or 0 */
+    struct uints default_local; /* what the kernel requires, if that launch gave no local size */
 };
 
 extern const struct object_type program_type, kernel_type;

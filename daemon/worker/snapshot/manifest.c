@@ -34,10 +34,9 @@ static void put_ruin(struct manifest *manifest, const struct object *object,
 }
 
 static void put_lost_program(struct manifest *manifest, const struct object *program) {
-    struct msg_saved_cause cause = {status_name(CLS_E_UNSUPPORTED), CL_INVALID_PROGRAM_EXECUTABLE,
-                                    "saving the session",
-                                    "the program has global variables, whose values cannot be "
-                                    "saved; build it again"};
+    struct msg_saved_cause cause = {
+        status_name(CLS_E_UNSUPPORTED), CL_INVALID_PROGRAM_EXECUTABLE, "saving the session",
+        "the program may have global variables, whose values cannot be saved; build it again"};
     put_ruin(manifest, program, &(struct msg_saved_failure){&cause});
 }
 

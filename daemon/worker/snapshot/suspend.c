@@ -62,7 +62,8 @@ static bool can_run(const struct command *command) {
     bool is_transfer = command->op == OP_read || command->op == OP_write;
     bool needs_client = command->awaits_client ||
                         (is_transfer && transfer_awaits_client((const struct transfer *)command));
-    return !command->rebuilds && (command->failure || !needs_client) && !waits_for_other_work(command);
+    return !command->rebuilds && (command->failure || !needs_client) &&
+           !waits_for_other_work(command);
 }
 
 static bool has_work(struct session *session) {
@@ -145,8 +146,9 @@ static cls_status check_sleep(struct session *session, struct error *error) {
     if (session->backend->watches_memory)
         return error_set(error, CLS_E_UNSUPPORTED, "it is on the checker");
     if (programs_with_variables())
-        return error_set(error, CLS_E_UNSUPPORTED,
-                         "a program of its has global variables, whose values cannot be saved");
+        return error_set(
+            error, CLS_E_UNSUPPORTED,
+            "a program of its may have global variables, whose values cannot be saved");
     bool is_busy = is_disturbed(session, session->suspension->step) || has_work(session);
     return session->suspension->step == SUSPEND_SLEEP_IF_IDLE && is_busy ? CLS_E_BUSY : CLS_OK;
 }
