@@ -12,3 +12,6 @@ endforeach()
 
 add_executable(test-unit-swap test_swap.c)
 target_link_libraries(test-unit-swap PRIVATE daemon-swap PkgConfig::CMOCKA)
+
+add_executable(test-unit-variables test_variables.c)
+target_link_libraries(test-unit-variables PRIVATE daemon-worker-requests PkgConfig::CMOCKA)

@@ -8,17 +8,23 @@
 
 #include <string.h>
 
-/* As in `.visible .global .align 4 .u32 counter;`. The compiler's own strings and tables have names
- * that start with `$` or `__`. */
+/* As in `.visible .global .align 4 .u32 counter;`, and not a parameter that points there. */
 static bool declares_variable(char *line) {
-    bool is_global = false;
+    bool is_global = false, is_parameter = false;
     char *rest, *word = strtok_r(line, " \t", &rest);
-    for (; word && strchr(".0123456789", *word); word = strtok_r(NULL, " \t", &rest))
+    for (; word && strchr(".0123456789", *word); word = strtok_r(NULL, " \t", &rest)) {
         is_global |= !strcmp(word, ".global");
-    return is_global && word && *word != '$' && !text_starts_with(word, "__");
+        is_parameter |= !strcmp(word, ".ptr");
+    }
+    if (!is_global || is_parameter || !word)
+        return false;
+    bool is_compilers_own = text_starts_with(word, "_$_str") || text_starts_with(word, "$str") ||
+                            text_starts_with(word, "__cudart_") ||
+                            text_starts_with(word, "__internal_");
+    return !is_compilers_own;
 }
 
-static bool ptx_has_variables(char *ptx) {
+bool ptx_has_variables(char *ptx) {
     for (char *rest, *line = strtok_r(ptx, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
         if (declares_variable(line))
             return true;
