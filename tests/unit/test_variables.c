@@ -1,11 +1,8 @@
 /* Which lines of PTX declare a program's own variables. */
 #include "daemon/worker/requests/variables.h"
+#include "unit.h"
 
-#include <setjmp.h>
-#include <stdarg.h>
 #include <stdio.h>
-
-#include <cmocka.h>
 
 /* What driver 580 writes for tables, printf and sin. */
 #define WITHOUT                                                                                    \
@@ -32,8 +29,4 @@ static void globals_and_statics_are(void **state) {
     assert_true(has_variables_with(".visible .global .align 4 .b8 __g[8] = {1};"));
 }
 
-int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(constants_strings_and_parameters_are_none),
-                                       cmocka_unit_test(globals_and_statics_are)};
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}
+RUN_TESTS(TEST(constants_strings_and_parameters_are_none), TEST(globals_and_statics_are))

@@ -83,6 +83,14 @@ static void print_sample(const struct metric *metric, const void *record, const 
     printf(" %.15g\n", (double)value * metric->scale);
 }
 
+/* With two labels: `kind`, whose value is `number`, and `label`. */
+static void print_numbered(const struct metric *metric, const void *record, const char *kind,
+                           uint64_t number, const char *label, const char *text) {
+    char labels[64];
+    snprintf(labels, sizeof labels, "%s=\"%" PRIu64 "\",%s", kind, number, label);
+    print_sample(metric, record, labels, text);
+}
+
 static void print_metrics(const struct msg_daemon_status *status) {
     for (size_t i = 0; i < COUNT_OF(daemon_metrics); i++) {
         print_heading(&daemon_metrics[i]);
@@ -91,10 +99,9 @@ static void print_metrics(const struct msg_daemon_status *status) {
     for (size_t i = 0; i < COUNT_OF(device_metrics); i++) {
         print_heading(&device_metrics[i]);
         for (size_t j = 0; j < status->devices.count; j++) {
-            char labels[64];
             const struct msg_device_status *device = &status->devices.items[j];
-            snprintf(labels, sizeof labels, "device=\"%" PRIu64 "\",name", device->index);
-            print_sample(&device_metrics[i], device, labels, device->name);
+            print_numbered(&device_metrics[i], device, "device", device->index, "name",
+                           device->name);
         }
     }
     for (size_t i = 0; i < COUNT_OF(user_metrics); i++) {
@@ -106,10 +113,9 @@ static void print_metrics(const struct msg_daemon_status *status) {
     for (size_t i = 0; i < COUNT_OF(session_metrics); i++) {
         print_heading(&session_metrics[i]);
         for (size_t j = 0; j < status->sessions.count; j++) {
-            char labels[64];
             const struct msg_session_status *session = &status->sessions.items[j];
-            snprintf(labels, sizeof labels, "session=\"%" PRIu64 "\",user", session->id);
-            print_sample(&session_metrics[i], session, labels, session->user);
+            print_numbered(&session_metrics[i], session, "session", session->id, "user",
+                           session->user);
         }
     }
 }

@@ -9,7 +9,7 @@
  * cls_session_abort then costs only the rest, and poisons kept arrays that may have changed since.
  *
  * If the link drops or the daemon restarts, the library connects again and carries on, and no
- * request is lost or runs twice. If that cannot be done, the next call fails and says what is gone. */
+ * request is lost or runs twice. Failing that, the next call says what is gone. */
 #ifndef CLSERVE_SHARING_H
 #define CLSERVE_SHARING_H
 

@@ -34,7 +34,7 @@ static uint64_t spare_memory(void) {
 
 static bool is_writing(const struct session *session) {
     bool is_shedding = false;
-    for (size_t i = 0; session->worker && i < session->usage.share_count; i++)
+    for (size_t i = 0; i < session->usage.share_count; i++)
         is_shedding |= session->usage.shares[i].holding.is_shedding;
     return is_shedding || session->rest.phase == PHASE_SUSPENDING;
 }
@@ -65,7 +65,7 @@ void host_allow(struct session *session) {
         if (other->worker)
             swap_files_measure(other);
         used += other->files.bytes[TIER_HOST];
-        promised += other == session ? 0 : promised_to(other);
+        promised += other != session && other->worker ? promised_to(other) : 0;
     }
     uint64_t room = LESSER(limit - LESSER(limit, used), spare_memory());
     uint64_t asked = usage_device_bytes(session) + MANIFEST_BYTES;

@@ -264,13 +264,24 @@ static void begin(struct session *session) {
         session_hand_over(session);
 }
 
+/* It has cleared away what its last client left. */
+static void on_cleared(struct session *session) {
+    if (session->is_resetting) {
+        if (spares_keep(session->worker))
+            conclude(session, NULL);
+        else
+            worker_kill(session->worker, NULL);
+    } else if (session->client_state == CLIENT_CLEARING) {
+        session->client_state = CLIENT_NONE;
+        named_advance(session->supervisor);
+    }
+}
+
 static void on_message(struct worker *worker, const struct message *message) {
     struct session *session = worker->owner;
     if (!worker->ready) {
         worker->ready = true;
         begin(session);
-    } else if (sleep_hear(session, message)) {
-        return;
     } else if (message->op == OP_room) {
         usage_hear_room(session, &message->as.room);
     } else if (message->op == OP_gauge) {
@@ -279,16 +290,10 @@ static void on_message(struct worker *worker, const struct message *message) {
         if (session->may_resume && !session->peer)
             session_finish(session, NULL);
         session->may_resume = false;
-    } else if (message->op != OP_done) {
-        return;
-    } else if (session->is_resetting) {
-        if (spares_keep(worker))
-            conclude(session, NULL);
-        else
-            worker_kill(worker, NULL);
-    } else if (session->client_state == CLIENT_CLEARING) {
-        session->client_state = CLIENT_NONE;
-        named_advance(session->supervisor);
+    } else if (message->op == OP_done) {
+        on_cleared(session);
+    } else {
+        sleep_hear(session, message);
     }
 }
 

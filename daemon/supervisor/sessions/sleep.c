@@ -267,7 +267,7 @@ static void on_checkpoint(struct session *session, const char *problem) {
         log_line(LEVEL_INFO, "session %" PRIu64 ": what it keeps is on disk", session->id);
 }
 
-bool sleep_hear(struct session *session, const struct message *message) {
+void sleep_hear(struct session *session, const struct message *message) {
     struct rest *rest = &session->rest;
     if (message->op == OP_suspended && rest->phase == PHASE_SUSPENDING) {
         const struct msg_suspended *report = &message->as.suspended;
@@ -281,10 +281,7 @@ bool sleep_hear(struct session *session, const struct message *message) {
         on_restored(session);
     } else if (message->op == OP_checkpoint) {
         on_checkpoint(session, message->as.checkpoint.problem);
-    } else {
-        return false;
     }
-    return true;
 }
 
 /* Leaves it in the list of sleepers. */

@@ -76,8 +76,8 @@ void sleep_again(struct session *session);
 void sleep_put_off(struct session *session, const struct error *cause);
 /* Gives it to its new worker, which is ready. */
 void sleep_restore(struct session *session);
-/* For a worker's message. False if it is about something else. */
-bool sleep_hear(struct session *session, const struct message *message);
+/* For a worker's message. It ignores one about something else. */
+void sleep_hear(struct session *session, const struct message *message);
 /* For a worker that has gone, with its cause or NULL. False if the session goes with it. */
 bool sleep_outlive_worker(struct session *session, const struct error *cause);
 /* Ends all of a named session but what it has saved. */

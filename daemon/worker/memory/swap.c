@@ -80,11 +80,13 @@ cls_status swap_find_place(struct session *session, uint64_t size, bool needs_di
 }
 
 void swap_begin_moving(struct session *session) {
-    session->swap->is_moving = session->report->swap.is_moving = session->is_held_up = true;
+    session->swap->is_moving = session->is_held_up = true;
+    session->report->swap.is_moving = true;
 }
 
 void swap_end_moving(struct session *session) {
-    session->swap->is_moving = session->report->swap.is_moving = false;
+    session->swap->is_moving = false;
+    session->report->swap.is_moving = false;
     session->swap->moved_at = clock_now();
     queues_schedule_all(session);
 }
