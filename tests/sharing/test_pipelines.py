@@ -85,6 +85,14 @@ def test_a_repeated_launch_keeps_the_group_size_that_its_kernel_requires(wire):
     assert number(wire.call("read", array=VALUE)["data"]) == 40
 
 
+def test_a_repeated_launch_is_answered_under_its_own_tag(wire):
+    tags = [2, 3, 4, 200, 70_000, 2**40, 5]
+    fields = {"kernel": ADD, "args": [{"array": VALUE}, {"number": 1}], **ONE}
+    wire.write(b"".join(frame("launch", tag=tag, **fields) + add(1) for tag in tags))
+    assert replies(wire, len(tags)) == [("done", tag) for tag in tags]
+    assert number(wire.call("read", array=VALUE)["data"]) == 2 * len(tags)
+
+
 def test_a_repeated_launch_follows_what_its_ids_now_name(wire):
     wire.write(add(1) * 5 + add(10) + add(1) * 5)
     assert number(wire.call("read", array=VALUE)["data"]) == 20

@@ -15,8 +15,10 @@ kernel void k(global uint *a) {
     uint other[] = {5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21};
     a[0] += table[a[0] % 4] + other[a[0] % 17] + (sin((float)a[0]) > 2);
     if (a[0] == 1234567)
-        printf("%s %d\\n", "never", a[0]);
+        PRINT("%s %d\\n", "never", a[0]);
 }
+constant sampler_t nearest = CLK_FILTER_NEAREST;
+kernel void look(global uint4 *a, read_only image2d_t b) { *a = read_imageui(b, nearest, (int2)0); }
 """
 LAUNCH = {"kernel": 2, "global": [1], "args": [{"array": 3}]}
 
@@ -53,8 +55,10 @@ def test_a_counter_keeps_its_session_awake_and_fails_after_a_restart(daemon, use
 
 @pytest.mark.parametrize("linked", [False, True])
 def test_tables_and_strings_are_no_variables(daemon, users, linked):
+    """With printf in a linked program, NVIDIA's driver crashes."""
     user = users(daemon)
-    build(user, WITHOUT, linked=linked)
+    printing = b"#define PRINT(...)" if linked else b"#define PRINT printf"
+    build(user, printing + WITHOUT, linked=linked)
     user.do("launch", **LAUNCH)
     wait_until(lambda: [s["state"] for s in status_of(daemon)["sessions"]] == ["asleep"], "sleep")
     user.do("launch", **LAUNCH)

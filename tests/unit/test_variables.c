@@ -4,11 +4,12 @@
 
 #include <stdio.h>
 
-/* What driver 580 writes for tables, printf and sin. */
+/* What driver 580 writes for tables, printf, sin and samplers. */
 #define WITHOUT                                                                                    \
     ".const .align 4 .b8 table[8] = {1, 0, 0, 0, 2, 0, 0, 0};\n"                                   \
     ".global .align 1 .b8 _$_str$1[3] = {110, 111};\n"                                             \
     ".global .align 4 .b8 __cudart_i2opi_f[24] = {65, 144};\n"                                     \
+    ".global .samplerref nearest = { filter_mode = nearest };\n"                                   \
     ".entry k(\n\t.param .u64 .ptr .global .align 4 k_param_0\n)\n"                                \
     "{\n\tld.global.u32 \t%r1, [%rd1];\n}\n"
 

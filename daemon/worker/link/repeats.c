@@ -1,6 +1,8 @@
 /* A small cache of decoded launches. */
 #include "repeats.h"
 
+#include "protocol/wire/cursor.h"
+
 #include <string.h>
 
 #define MAX_REPEAT_BYTES (2 * KIB)
@@ -15,9 +17,27 @@ static uint64_t hash_of(struct bytes frame) {
     return (hash ^ hash >> 32) * odd;
 }
 
-static bool holds(const struct repeat *place, struct bytes frame) {
-    const struct bytes *held = place->launch ? &place->launch->message.frame : NULL;
-    return held && held->size == frame.size && !memcmp(held->data, frame.data, frame.size);
+/* The tag is set apart only if it comes where the library puts it. The frame is not empty. */
+static struct frame_parts take_apart(struct bytes frame) {
+    static const char before_tag[] = "\xa2op\xa6launch\xa3tag";
+    const unsigned char *bytes = frame.data, *end = bytes + frame.size;
+    struct frame_parts whole = {bytes[0], 0, frame};
+    if (frame.size < sizeof before_tag || memcmp(bytes + 1, before_tag, sizeof before_tag - 1) != 0)
+        return whole;
+    struct cursor cursor = {bytes + sizeof before_tag, end};
+    struct token tag = cursor_next(&cursor);
+    struct bytes rest = {cursor.at, (size_t)(end - cursor.at)};
+    bool is_valid = tag.kind == TOKEN_NATURAL && tag.value;
+    return is_valid && rest.size >= sizeof(uint64_t)
+               ? (struct frame_parts){bytes[0], tag.value, rest}
+               : whole;
+}
+
+static bool holds(const struct repeat *place, const struct frame_parts *parts) {
+    const struct frame_parts *held = &place->parts;
+    return place->launch && held->map == parts->map && !held->tag == !parts->tag &&
+           held->rest.size == parts->rest.size &&
+           !memcmp(held->rest.data, parts->rest.data, parts->rest.size);
 }
 
 cls_status repeats_decode(struct repeats *repeats, struct bytes frame, msgpack_zone *zone,
@@ -25,21 +45,25 @@ cls_status repeats_decode(struct repeats *repeats, struct bytes frame, msgpack_z
     *identity = 0;
     if (frame.size < sizeof(uint64_t) || frame.size > MAX_REPEAT_BYTES)
         return message_decode(frame, zone, message, error);
-    uint64_t hash = hash_of(frame);
+    struct frame_parts parts = take_apart(frame);
+    uint64_t hash = hash_of(parts.rest);
     struct repeat *place = &repeats->places[(hash >> 32) % REPEAT_PLACES];
-    if (holds(place, frame)) {
+    if (holds(place, &parts)) {
         *message = place->launch->message;
+        message->frame = frame;
+        message->tag = parts.tag;
         *identity = place->identity;
         place->candidate = 0;
         return CLS_OK;
     }
     cls_status status = message_decode(frame, zone, message, error);
-    if (status || message->op != OP_launch || message->tag)
+    if (status || message->op != OP_launch || message->tag != parts.tag)
         return status;
     /* To keep one costs a second decoding, so it must have come twice. */
     if (place->candidate == hash) {
         message_destroy(place->launch);
-        place->launch = message_keep(message);
+        if ((place->launch = message_keep(message)))
+            place->parts = take_apart(place->launch->message.frame);
         place->identity = ++repeats->last_identity;
     }
     place->candidate = hash;

@@ -8,15 +8,16 @@
 
 #include <string.h>
 
-/* As in `.visible .global .align 4 .u32 counter;`, and not a parameter that points there. */
+/* As in `.visible .global .align 4 .u32 counter;`, and not a parameter that points there or
+ * a sampler. */
 static bool declares_variable(char *line) {
-    bool is_global = false, is_parameter = false;
+    bool is_global = false, is_reference = false;
     char *rest, *word = strtok_r(line, " \t", &rest);
     for (; word && strchr(".0123456789", *word); word = strtok_r(NULL, " \t", &rest)) {
         is_global |= !strcmp(word, ".global");
-        is_parameter |= !strcmp(word, ".ptr");
+        is_reference |= !strcmp(word, ".ptr") || strstr(word, "ref");
     }
-    if (!is_global || is_parameter || !word)
+    if (!is_global || is_reference || !word)
         return false;
     bool is_compilers_own = text_starts_with(word, "_$_str") || text_starts_with(word, "$str") ||
                             text_starts_with(word, "__cudart_") ||
