@@ -84,7 +84,8 @@ def test_a_kernel_that_outlasts_the_drain_costs_only_what_it_could_write(
 
 @pytest.mark.sanitize
 def test_queued_work_goes_on_without_its_client(start_daemon, users):
-    daemon = start_daemon()
+    """A GPU would have done it all before the restart."""
+    daemon = start_daemon("driver=libpocl.so.2")
     user = users(daemon, name="s")
     user.make(1, 16)
     user.do("keep", id=1, name="a")

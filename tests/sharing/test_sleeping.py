@@ -114,7 +114,7 @@ def test_idle_sessions_give_their_places_to_those_with_work(start_daemon, users)
     for k in range(6):
         crowd.append(users(daemon, ("one", "many", "tester")[k % 3]))
         crowd[-1].make(1, 1, k)
-    (device,) = status_of(daemon)["devices"]
+    device = status_of(daemon)["devices"][crowd[0].welcome["device"].get("index", 0)]
     assert device["sessions"] == 2 and device["sleeping"] == 4 and device["spares"] <= 2
     for k, user in enumerate(crowd):
         user.check(1, k)
