@@ -247,8 +247,10 @@ static uint64_t watch_channels(struct mux *mux, uint64_t deadline) {
 
 void mux_step(struct mux *mux, struct socket_watch *others, size_t count, uint64_t deadline) {
     enum { INPUT, OUTPUT, OTHERS };
-    write_trunk(mux);
     bool is_open = mux->state == MUX_OPEN;
+    write_trunk(mux);
+    if (is_open && mux->state != MUX_OPEN)
+        return;
     mux->watches.size = 0;
     watch(mux, is_open ? mux->trunk->fd : -1, SOCKET_READ);
     watch(mux, is_open && mux->out.size ? mux->output_fd : -1, SOCKET_WRITE);

@@ -37,8 +37,8 @@ struct mux {
 /* The client's: opens a channel, and takes over its socket. */
 void mux_open(struct mux *mux, int fd);
 /* Waits until bytes can move, one of a few `others` is ready or the deadline has come, and moves
- * them. Once the trunk is not open, this only hands on what has already come, and ends the
- * channels. */
+ * them. The step that finds the trunk ended or broken leaves the channels open. Later steps only
+ * hand on what has already come, and end them in good order. */
 void mux_step(struct mux *mux, struct socket_watch *others, size_t count, uint64_t deadline);
 /* Shows the other side that the trunk is alive. */
 void mux_beat(struct mux *mux);

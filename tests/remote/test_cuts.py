@@ -39,6 +39,8 @@ def test_the_model_holds_through_random_cuts(start_daemon, remote, tmp_path):
     with Scissors(daemon, remote, largest=1 << 25) as scissors:
         scissors.client.run(MODEL, env={"MODEL_ROUNDS": "1"})
     assert daemon.log().count(": resumed") >= 5
+    before_its_exit = daemon.log().rpartition(": resumed")[0]
+    assert remote != "ssh" or "its link was closed" not in before_its_exit
 
 
 def test_an_unmodified_program_is_right_through_random_cuts(start_daemon, cast, remote):

@@ -1,5 +1,5 @@
 # Each test_NAME.c becomes bin/test-unit-NAME.
-foreach(name codec crowding cursor link numbers packer ring sockets url)
+foreach(name codec crowding cursor link mux numbers packer ring sockets url)
   add_executable(test-unit-${name} test_${name}.c)
   target_link_libraries(test-unit-${name} PRIVATE protocol-wire PkgConfig::CMOCKA)
 endforeach()

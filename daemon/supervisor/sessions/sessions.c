@@ -186,7 +186,7 @@ void session_hand_over(struct session *session) {
     const struct msg_hello *hello = &peer->hello->message.as.hello;
     /* The worker's welcome must not land inside a frame of the supervisor's. */
     if (link_unsent(&peer->link)) {
-        peer_close(peer);
+        peer_cut_off(peer);
         return;
     }
     bool first = !session->attachment, resumes = hello->session;
