@@ -12,6 +12,7 @@ import shlex
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -22,6 +23,7 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("CLSERVE_BUILD", ROOT / "build")).resolve()
 CLSERVED = BUILD / "bin/clserved"
 CLSERVE = BUILD / "bin/clserve"
+WITH_PACKAGE = ("env", f"PYTHONPATH={BUILD}/python", sys.executable, "-c")
 # Compiling for PoCL takes about a second a kernel, so all the tests' daemons share their caches.
 CACHE = ROOT / "build/test-cache"
 TRANSPORTS = os.environ.get("CLSERVE_TEST_TRANSPORTS", "ring unix tcp tls ssh").split()

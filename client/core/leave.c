@@ -1,18 +1,41 @@
 /* Leaves a session: a named one once the daemon has all its work, and any other at once. */
 #include "leave.h"
 
+#include "common/os/clock.h"
+#include "reader.h"
 #include "request.h"
+
+#define WAIT_TICK (100 * MILLISECOND)
 
 static pthread_mutex_t remote_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct list remote; /* sessions to leave at exit */
 
-static cls_status await_arrival(cls_event *event, atomic_bool *flag) {
+static bool is_saved(cls_session *session) {
+    return (session->resume && resume_is_saved(session->resume)) ||
+           (session->rejoin && rejoin_is_saved(session->rejoin));
+}
+
+/* Requests arrive in order, so an answer to one vouches for all before it. */
+static bool has_all_before_arrived(const cls_event *event) {
+    const cls_session *session = event->session;
+    return session->counts.unfinished == 1 && event->tag > session->sender.tag_after_untagged;
+}
+
+/* A daemon that has saved all the work and stopped need not come back just to hear a goodbye. */
+static cls_status await_arrival(cls_event *event, bool is_goodbye) {
     cls_session *session = event->session;
-    if (!session_await_in_time(session, flag))
-        return fail(CLS_E_TIMEOUT,
-                    "after %g s the daemon had not taken all the work for the session \"%s\", so "
-                    "the last of it will not run",
-                    session->settings.options.timeout, session->name);
+    atomic_bool *flag = is_goodbye ? &event->done : &event->delivered;
+    struct time_limit limit = {settings_deadline(&session->settings)};
+    while (!session_await(session, flag, LESSER(limit.deadline, clock_now() + WAIT_TICK))) {
+        if (is_goodbye && is_saved(session) && has_all_before_arrived(event))
+            return CLS_OK;
+        if (!session_has_time(session, &limit))
+            return fail(
+                CLS_E_TIMEOUT,
+                "after %g s the daemon had not taken all the work for the session \"%s\", so "
+                "the last of it will not run",
+                session->settings.options.timeout, session->name);
+    }
     return session->ended && event->status ? session_failure(session) : CLS_OK;
 }
 
@@ -21,7 +44,7 @@ static cls_status finish_uploads(cls_session *session) {
     cls_status status = CLS_OK;
     for (cls_event *upload; !status && !session->counts.open_user_events &&
                             (upload = events_hold_open_pull(session));) {
-        status = await_arrival(upload, &upload->delivered);
+        status = await_arrival(upload, false);
         cls_event_destroy(upload);
     }
     return status;
@@ -33,7 +56,7 @@ static cls_status send_leave(cls_session *session) {
         return CLS_E_MEMORY;
     cls_status status = request_send(session, OP_leave, &(struct msg_leave){}, event, -1);
     if (!status)
-        status = await_arrival(event, &event->done);
+        status = await_arrival(event, true);
     cls_event_destroy(event);
     return status;
 }

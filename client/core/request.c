@@ -77,6 +77,9 @@ cls_status request_send(cls_session *session, enum op op, const void *body, cls_
         atomic_store_explicit(&session->memory->hints.core, (uint32_t)(thread_current_core() + 1),
                               memory_order_relaxed);
     uint64_t tag = event ? ++session->sender.last_tag : 0;
+    if (!event)
+        atomic_store_explicit(&session->sender.tag_after_untagged, session->sender.last_tag + 1,
+                              memory_order_relaxed);
     link_send(link, op, tag, body);
     size_t size = link_unsent(link);
     if (size > FRAME_HEADER_BYTES + MAX_FRAME_BYTES) {

@@ -25,7 +25,8 @@ struct helper {
 struct sender {
     _Alignas(64) pthread_mutex_t lock;
     uint64_t last_tag;
-    size_t sent_behind; /* backlog sent since a streamed transfer began */
+    _Atomic uint64_t tag_after_untagged; /* the first after the latest request that has none */
+    size_t sent_behind;                  /* backlog sent since a streamed transfer began */
     /* A program may fill an upload's memory until it signals the event that the upload waits for.
      * Raised before each signal and read before each pull, without the lock, this orders the two
      * within the process, where ThreadSanitizer can see it. */

@@ -17,7 +17,6 @@
 struct outage {
     uint64_t began_at, pause;
     uint64_t refusals_end_at; /* until then, a refused connection is no proof of a dead daemon */
-    bool is_restart;          /* the daemon has said that it has saved the session */
     bool is_told, is_need_told;
 };
 
@@ -66,7 +65,7 @@ static void tell_waiting(struct redial *redial, struct outage *outage, const cha
     bool is_long = seconds >= 120;
     double amount = is_long ? seconds / 60 : seconds;
     const char *url = redial->settings.options.url, *unit = is_long ? "minutes" : "seconds";
-    if (!outage->is_told && outage->is_restart)
+    if (!outage->is_told && redial->is_saved)
         TELL(redial,
              "the daemon at %s has saved this session and stopped; waiting for up to %.0f %s for "
              "it to start again",
@@ -141,6 +140,7 @@ cls_status redial_run(struct redial *redial, struct transport *old, uint64_t rec
         redial->hello.attempt++;
         cls_status status = channel_open(channel, &redial->settings, redial->hello, NEVER);
         if (!status) {
+            redial->is_saved = false;
             if (outage.is_told)
                 TELL(redial, "the link to %s is back", redial->settings.options.url);
             return CLS_OK;
@@ -150,16 +150,17 @@ cls_status redial_run(struct redial *redial, struct transport *old, uint64_t rec
         *thread_error() = error;
         const struct transport *failed = &channel->transport;
         bool is_refused_for_want_of_daemon = channel->was_refused && status == CLS_E_UNREACHABLE;
-        outage.is_restart |= is_refused_for_want_of_daemon && channel->may_retry;
+        if (is_refused_for_want_of_daemon && channel->may_retry)
+            redial->is_saved = true;
         bool has_no_daemon =
-            !outage.is_restart && (is_refused_for_want_of_daemon ||
-                                   (failed->no_daemon && clock_now() >= outage.refusals_end_at));
+            !redial->is_saved && (is_refused_for_want_of_daemon ||
+                                  (failed->no_daemon && clock_now() >= outage.refusals_end_at));
         if (has_no_daemon)
             return give_up(redial, "it no longer answers; see `clserve doctor`");
         if (channel->was_refused && !channel->may_retry && !is_refused_for_want_of_daemon)
             return status; /* the daemon's own verdict */
         if (clock_now() - outage.began_at >= redial->patience)
-            return give_up(redial, outage.is_restart
+            return give_up(redial, redial->is_saved
                                        ? "it did not start again within its resume_seconds"
                                        : "the link was down for longer than its resume_seconds");
         if (clock_now() >= outage.began_at + QUIET_OUTAGE || failed->needs_user)

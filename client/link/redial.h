@@ -11,6 +11,7 @@ struct redial {
     uint64_t patience;      /* how long the daemon keeps the session */
     bool is_forwarded;
     bool restart_only;    /* its link is never lost, and ends in order for a restart */
+    atomic_bool is_saved; /* the daemon has said so and stopped, and is not back yet */
     pthread_mutex_t lock; /* held while the user is told something */
 };
 

@@ -168,6 +168,10 @@ bool rejoin_is_down(struct rejoin *rejoin) {
     return is_down;
 }
 
+bool rejoin_is_saved(struct rejoin *rejoin) {
+    return rejoin->redial.is_saved;
+}
+
 void rejoin_explain(struct rejoin *rejoin, struct error *error) {
     pthread_mutex_lock(&rejoin->lock);
     if (rejoin->verdict.code)

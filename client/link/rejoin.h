@@ -23,6 +23,8 @@ bool rejoin_has_room(void);
  * True if there will be none. */
 bool rejoin_outwait(struct rejoin *rejoin, uint64_t deadline);
 bool rejoin_is_down(struct rejoin *rejoin);
+/* Whether it is down because the daemon has saved the session and stopped. */
+bool rejoin_is_saved(struct rejoin *rejoin);
 /* Why there will be none. */
 void rejoin_explain(struct rejoin *rejoin, struct error *error);
 /* Ends the connection for good. Safe from any thread. */

@@ -294,6 +294,10 @@ bool resume_is_down(struct resume *resume) {
     return is_down;
 }
 
+bool resume_is_saved(struct resume *resume) {
+    return resume->redial.is_saved;
+}
+
 void resume_explain(struct resume *resume, struct error *error) {
     pthread_mutex_lock(&resume->lock);
     if (resume->verdict.code)

@@ -20,6 +20,8 @@ void resume_gather(struct resume *resume, bool on);
 /* Gives what has been written a moment to leave a process that is about to exit. */
 void resume_flush(struct resume *resume);
 bool resume_is_down(struct resume *resume);
+/* Whether it is down because the daemon has saved the session and stopped. */
+bool resume_is_saved(struct resume *resume);
 /* Why the stream has ended. */
 void resume_explain(struct resume *resume, struct error *error);
 /* Ends the stream. Safe from any thread. */

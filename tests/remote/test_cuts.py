@@ -11,14 +11,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import BUILD, CLSERVE, shared_sshd, wait_until
+from harness import BUILD, CLSERVE, WITH_PACKAGE, shared_sshd, wait_until
 from remote.links import REMOTE, Network, Scissors, needs_namespaces, ssh_client
 from security.tools import SCALE
 from system.wire import Wire, frame
 
 MODEL = BUILD / "bin/test-library-model"
 UNMODIFIED = (CLSERVE, "exec", "--", sys.executable, Path(__file__).with_name("unmodified.py"))
-WITH_PACKAGE = ("env", f"PYTHONPATH={BUILD}/python", sys.executable, "-c")
 
 
 def start(cast, client, *command, ready=True, **options):

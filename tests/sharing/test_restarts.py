@@ -2,9 +2,10 @@
 
 import re
 import signal
+import subprocess
 
 import pytest
-from harness import CLSERVE, ROOT, wait_until
+from harness import CLSERVE, ROOT, WITH_PACKAGE, wait_until
 from sharing.user import status_of
 
 SCALE = (ROOT / "client/examples/kernels/scale.cl", "scale", "a=[1,2]", "k=2", "--out", "a")
@@ -119,6 +120,45 @@ def test_a_client_waits_only_so_long_and_says_what_for(start_daemon, cast, trans
     assert pumper.wait(60) == 1
     message = cast.finish(pumper, expect=1)
     assert "has saved this session" in message and "did not start again" in message
+
+
+ENDING = """
+import clserve, sys
+gpu = clserve.connect(name=sys.argv[1] or None)
+add = gpu.build("kernel void add(global int *a) { a[0]++; }").add
+a = gpu.zeros(1, "i4")
+add(a)
+if sys.argv[1]:
+    gpu.keep("a", a)
+assert a.get() == 1
+print("ready", flush=True)
+exec(input())
+"""
+RECALLING = "import clserve; print(clserve.connect(name='s').recall('a').get())"
+
+
+@pytest.mark.parametrize(
+    ("session", "last_work"),
+    [("", "add.submit(a)"), ("s", ""), ("s", "add.submit(a)"), ("s", "a[:] = 2")],
+)
+def test_an_exit_waits_for_the_next_daemon_only_to_hand_over_work(
+    start_daemon, cast, transport, session, last_work
+):
+    daemon = start_daemon()
+    client = daemon.client(transport)
+    program = client.start(*WITH_PACKAGE, ENDING, session, stdin=subprocess.PIPE)
+    cast.started.append(program)
+    cast.await_ready(program)
+    daemon.stop()
+    print(last_work, file=program.stdin, flush=True)
+    if session and last_work:
+        assert "has saved this session" in program.stderr.readline()
+    else:
+        assert program.wait(60) == 0
+    daemon.start()
+    assert program.wait(60) == 0
+    if session:
+        assert client.run(*WITH_PACKAGE, RECALLING).stdout == ("[2]\n" if last_work else "[1]\n")
 
 
 @pytest.mark.sanitize
