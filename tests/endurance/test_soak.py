@@ -12,7 +12,7 @@ from pathlib import Path
 
 import msgpack
 import pytest
-from harness import ROOT, TRANSPORTS, wait_until
+from harness import CACHE, ROOT, TRANSPORTS, wait_until
 
 SECONDS = float(os.environ.get("SOAK_SECONDS", "8"))
 SCALE = (ROOT / "client/examples/kernels/scale.cl", "scale", "a=[1,2]", "k=2", "--out", "a")
@@ -71,8 +71,13 @@ def descriptors(pid):
 
 
 def holdings(pid):
-    """Leaves out what is open only for a moment, as while the caches are measured."""
-    lasting = descriptors(pid)
+    """Leaves out what is open only for a moment, or while the caches are measured."""
+
+    def between_walks():
+        held = descriptors(pid)
+        return not any(name.endswith(CACHE.name) for name in held) and held
+
+    lasting = wait_until(between_walks, "the caches to be measured")
     for _ in range(3):
         time.sleep(0.3)
         lasting &= descriptors(pid)
