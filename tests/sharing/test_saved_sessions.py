@@ -121,7 +121,8 @@ def test_an_unchanged_array_is_not_written_again(start_daemon, users):
         user.do("keep", id=2, name="small")
         user.leave()
     assert session_called(daemon, "s")["swap_bytes_written"] == before + 3 * MIB
-    assert saved_file(daemon).stat().st_blocks * 512 < 10 * MIB
+    file = saved_file(daemon)
+    wait_until(lambda: file.stat().st_blocks * 512 < 10 * MIB, "the old copies to be freed")
 
 
 def test_a_kill_at_any_moment_of_a_save_leaves_the_old_or_the_new(start_daemon, users):
