@@ -15,6 +15,8 @@ class Relay:
         self.port, self.allowance, self.pause = daemon.port, allowance, pause
         self.resumed = threading.Event()
         self.listener = socket.create_server(("127.0.0.1", 0))
+        if pause:  # the system would grow this buffer until it took a whole upload at once
+            self.listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 17)
         self.sockets = []
         url = f"tcp://127.0.0.1:{self.listener.getsockname()[1]}"
         self.client = Client({"CLSERVE_URL": url, "CLSERVE_TOKEN": daemon.token()})
