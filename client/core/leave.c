@@ -1,11 +1,10 @@
 /* Leaves a session: a named one once the daemon has all its work, and any other at once. */
 #include "leave.h"
 
+#include "client/link/redial.h"
 #include "common/os/clock.h"
 #include "reader.h"
 #include "request.h"
-
-#define WAIT_TICK (100 * MILLISECOND)
 
 static pthread_mutex_t remote_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct list remote; /* sessions to leave at exit */
@@ -26,7 +25,7 @@ static cls_status await_arrival(cls_event *event, bool is_goodbye) {
     cls_session *session = event->session;
     atomic_bool *flag = is_goodbye ? &event->done : &event->delivered;
     struct time_limit limit = {settings_deadline(&session->settings)};
-    while (!session_await(session, flag, LESSER(limit.deadline, clock_now() + WAIT_TICK))) {
+    while (!session_await(session, flag, LESSER(limit.deadline, clock_now() + OUTAGE_TICK))) {
         if (is_goodbye && is_saved(session) && has_all_before_arrived(event))
             return CLS_OK;
         if (!session_has_time(session, &limit))

@@ -3,6 +3,10 @@
 #pragma once
 
 #include "channel.h"
+#include "common/os/clock.h"
+
+/* How often a thread that waits through an outage looks at its state. */
+#define OUTAGE_TICK (100 * MILLISECOND)
 
 struct redial {
     struct settings settings;

@@ -11,7 +11,6 @@
 /* A quarter of the descriptors that a process usually may have. */
 #define MAX_HELD 256
 #define PASSING_SECONDS 10
-#define WAIT_TICK (100 * MILLISECOND)
 
 static atomic_size_t held_by_process;
 
@@ -155,7 +154,8 @@ cls_status rejoin_create(struct channel *channel, int ring, const struct setting
 bool rejoin_outwait(struct rejoin *rejoin, uint64_t deadline) {
     pthread_mutex_lock(&rejoin->lock);
     if (!rejoin->has_ended && socket_wait(rejoin->transport->socket.stream.fd, SOCKET_END, 0) > 0)
-        condition_wait(&rejoin->changed, &rejoin->lock, LESSER(deadline, clock_now() + WAIT_TICK));
+        condition_wait(&rejoin->changed, &rejoin->lock,
+                       LESSER(deadline, clock_now() + OUTAGE_TICK));
     bool has_ended = rejoin->has_ended;
     pthread_mutex_unlock(&rejoin->lock);
     return has_ended;

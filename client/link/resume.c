@@ -13,7 +13,6 @@
 /* Shorter than the daemon's, since to connect again costs little and may find a better route. */
 #define OWN_SILENCE_SECONDS 8
 #define WATCH_TICK SECOND
-#define WAIT_TICK (100 * MILLISECOND)
 /* What is taken while the link is down, so that calls which do not wait still return. */
 #define MAX_HELD_BYTES (REPLAY_BYTES / 4)
 
@@ -142,9 +141,9 @@ int resume_wait(struct resume *resume, unsigned events, uint64_t deadline, bool 
     }
     uint64_t now = clock_now();
     if (is_attended)
-        resume->redial.attendance.until = now + 5 * WAIT_TICK;
+        resume->redial.attendance.until = now + 5 * OUTAGE_TICK;
     if (!is_ready)
-        condition_wait(&resume->changed, &resume->lock, LESSER(deadline, now + WAIT_TICK));
+        condition_wait(&resume->changed, &resume->lock, LESSER(deadline, now + OUTAGE_TICK));
     pthread_mutex_unlock(&resume->lock);
     return is_ready;
 }
@@ -161,7 +160,7 @@ void resume_flush(struct resume *resume) {
     if (!lock_and_enter(resume))
         return;
     if (resume->transport.tunnel)
-        socket_await_taken(resume->transport.stream->fd, clock_now() + WAIT_TICK);
+        socket_await_taken(resume->transport.stream->fd, clock_now() + OUTAGE_TICK);
     leave(resume, false);
 }
 

@@ -4,6 +4,7 @@
 #include "common/os/clock.h"
 #include "daemon/supervisor/room/idle.h"
 #include "daemon/supervisor/sessions/peer.h"
+#include "daemon/supervisor/sessions/resumption.h"
 #include "daemon/supervisor/sessions/worker.h"
 #include "listener.h"
 #include "service.h"
@@ -111,6 +112,7 @@ static void on_tick(uv_timer_t *timer) {
         else
             must_stay |= stop_sleeper(session, now);
     }
+    resumption_tell_outcomes(supervisor);
     LIST_EACH (struct worker, worker, &supervisor->workers, node)
         if (!worker->user && now >= stopping.drained_at)
             worker_kill(worker, NULL);

@@ -1,5 +1,7 @@
 """An orderly restart saves each session, and its client carries on with the next daemon."""
 
+import contextlib
+import os
 import re
 import signal
 import subprocess
@@ -7,6 +9,7 @@ import subprocess
 import pytest
 from harness import CLSERVE, ROOT, WITH_PACKAGE, wait_until
 from sharing.user import status_of
+from system.wire import Wire
 
 SCALE = (ROOT / "client/examples/kernels/scale.cl", "scale", "a=[1,2]", "k=2", "--out", "a")
 
@@ -120,6 +123,33 @@ def test_a_client_waits_only_so_long_and_says_what_for(start_daemon, cast, trans
     assert pumper.wait(60) == 1
     message = cast.finish(pumper, expect=1)
     assert "has saved this session" in message and "did not start again" in message
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("is_saved", [True, False])
+def test_a_client_hears_of_the_save_only_when_it_is_over(start_daemon, users, is_saved):
+    daemon = start_daemon("drain_seconds=100")
+    user = users(daemon, name="s")
+    user.make(1, 1)
+    user.make(2, 1)
+    user.send("launch", tag=20, **user.launching("spin", 1, {"array": 2}, items=1))
+    user.await_kernel("spin")
+    daemon.process.send_signal(signal.SIGTERM)
+    wait_until(lambda: "stopping" in daemon.log(), "the drain")
+
+    with contextlib.closing(Wire(daemon, "tcp")) as again:
+        hello = {"version": 1, "token": user.token, "name": "s", "features": ["waiting"]}
+        again.send("hello", **hello, **user.credentials())
+        assert again.receive()["op"] == "waiting"
+        if is_saved:
+            daemon.process.send_signal(signal.SIGTERM)
+        else:
+            os.kill(daemon.workers()[0], signal.SIGKILL)
+        while (outcome := again.receive())["op"] == "waiting":
+            pass
+    assert ("has saved" in outcome["message"]) == is_saved == (": saved" in daemon.log())
+    assert outcome.get("transient", False) == is_saved
+    assert daemon.process.wait(60) == 0
 
 
 ENDING = """

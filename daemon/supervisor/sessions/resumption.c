@@ -94,6 +94,17 @@ static cls_status check_request(const struct peer *peer, const struct session *s
     return CLS_OK;
 }
 
+/* Its client may then exit, so it is not told before the disk has the session. */
+static void tell_once_saved(struct peer *peer, struct session *session) {
+    struct error error;
+    if (session->rest.phase != PHASE_ASLEEP || session->rest.has_manifest)
+        return;
+    error_format(&error, CLS_E_UNREACHABLE, 0, "the daemon has saved the session, and stopped");
+    session->rest.must_be_told_by = 0;
+    session->rest.was_told = true;
+    peer_dismiss_for_now(peer, &error);
+}
+
 void resumption_request(struct peer *peer) {
     const struct msg_hello *hello = &peer->hello->message.as.hello;
     struct session *session = session_find(peer->supervisor, hello->session);
@@ -103,10 +114,7 @@ void resumption_request(struct peer *peer) {
         return;
     }
     if (peer->supervisor->stopping && sleep_can_be_saved(session)) {
-        error_format(&error, CLS_E_UNREACHABLE, 0, "the daemon has saved the session, and stopped");
-        session->rest.must_be_told_by = 0;
-        session->rest.was_told = true;
-        peer_dismiss_for_now(peer, &error);
+        tell_once_saved(peer, session);
         return;
     }
     if (session->peer)
@@ -116,6 +124,17 @@ void resumption_request(struct peer *peer) {
     session_set_freeing(session, false);
     session_attach(session, peer);
     admission_run(peer->supervisor);
+}
+
+void resumption_tell_outcomes(struct supervisor *supervisor) {
+    LIST_EACH (struct peer, peer, &supervisor->peers, node) {
+        uint64_t id = peer->hello->message.as.hello.session;
+        if (peer->state != PEER_WAITING || peer->session || !id)
+            continue;
+        const struct session *session = session_find(supervisor, id);
+        if (!session || !session->worker)
+            resumption_request(peer);
+    }
 }
 
 void resumption_await(struct session *session, const struct peer *peer) {

@@ -18,6 +18,8 @@ uint64_t resumption_patience_ms(const struct session *session);
 uint64_t resumption_wait_ms(const struct peer *peer);
 /* Gives the peer the session that its greeting names, or tells it why not. */
 void resumption_request(struct peer *peer);
+/* While the daemon stops: tells the clients that wait for it whether their sessions were saved. */
+void resumption_tell_outcomes(struct supervisor *supervisor);
 /* Keeps an unnamed session for this peer to come back to. */
 void resumption_await(struct session *session, const struct peer *peer);
 /* Ends such a session if its time is up, its client has gone, or its user is barred. */

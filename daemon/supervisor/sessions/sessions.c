@@ -460,9 +460,14 @@ void session_lose_peer(struct peer *peer, const struct error *cause) {
 }
 
 void sessions_stop(struct supervisor *supervisor) {
-    LIST_EACH (struct peer, peer, &supervisor->peers, node)
-        if (peer->state == PEER_WAITING)
+    LIST_EACH (struct peer, peer, &supervisor->peers, node) {
+        if (peer->state != PEER_WAITING)
+            continue;
+        if (peer->hello->message.as.hello.session)
+            session_lose_peer(peer, &daemon_stopping); /* it waits to hear of the save */
+        else
             peer_dismiss_for_now(peer, &daemon_stopping);
+    }
     SESSIONS_EACH (session, supervisor)
         if (!session->peer && !sleep_can_be_saved(session))
             session_discard(session, *session->name ? &daemon_stopped : NULL);
