@@ -25,12 +25,15 @@ class Cast:
     def start(self, client, *words, session=None, ready=True, prefix=(), **options):
         named = Client({**client.env, **({"SESSION": session} if session else {})})
         actor = named.start(*prefix, ACTOR, *words, stdin=subprocess.PIPE, **options)
-        with self.lock:
-            self.started = [a for a in self.started if not a.stdout.closed or a.poll() is None]
-            self.started.append(actor)
+        self.adopt(actor)
         if ready:
             self.await_ready(actor)
         return actor
+
+    def adopt(self, program):
+        with self.lock:
+            self.started = [a for a in self.started if not a.stdout.closed or a.poll() is None]
+            self.started.append(program)
 
     @staticmethod
     def await_ready(actor):

@@ -70,6 +70,12 @@ def run(*command, env=None, expect=0, timeout=240, **options):
     return done
 
 
+def posing_as(name):
+    """A daemon's settings that put the library of this name between its workers and the driver."""
+    library = BUILD / f"bin/lib{name}.so"
+    return f"driver_env=LD_PRELOAD={library}", f"sandbox_read={library}"
+
+
 @functools.cache
 def shared_sshd():
     server = Sshd()

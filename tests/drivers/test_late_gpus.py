@@ -29,9 +29,8 @@ def test_a_driver_gets_its_first_device(start_daemon, folder):
 
 def test_a_driver_gets_another_while_sessions_and_numbers_stay(start_daemon, folder):
     """PoCL has a second device once there is a second node. Another driver comes after it."""
-    library = BUILD / "bin/libposing-as-gpu.so"
     settings = [f"driver={NEEDY}", f"driver={BUILD}/bin/libfake-driver-refuses.so", "checker="]
-    settings += [f"driver_env=LD_PRELOAD={library}", f"sandbox_read={library}"]
+    settings += posing_as("posing-as-gpu")
     env = {"POCL_LIKES": "second:/dev/nvidia1", "POCL_DEVICES": "pthread"}
     daemon = start_daemon(*settings, env=env, command=with_dev(folder))
     client, before = daemon.client(), names(daemon)

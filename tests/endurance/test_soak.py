@@ -1,65 +1,22 @@
-"""Mixed and misbehaving clients for SOAK_SECONDS (default: 8); afterwards nothing is left over."""
+"""Mixed and misbehaving clients for SOAK_SECONDS (default: 9), through reloads and restarts.
+Afterwards nothing is left over."""
 
 import contextlib
 import os
 import random
 import re
-import socket
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import msgpack
 import pytest
-from harness import CACHE, ROOT, TRANSPORTS, wait_until
+from endurance.acts import LARGE_USERS, Acts
+from harness import CACHE, TRANSPORTS, posing_as, wait_until
+from sharing.user import status_of
 
-SECONDS = float(os.environ.get("SOAK_SECONDS", "8"))
-SCALE = (ROOT / "client/examples/kernels/scale.cl", "scale", "a=[1,2]", "k=2", "--out", "a")
-
-
-def works(daemon, cast, client, chance):
-    assert cast.play(client, "pump", chance.choice([1, 4, 24])).stdout.endswith("right\n")
-
-
-def crashes(daemon, cast, client, chance):
-    assert "crashed" in cast.play(client, "crash", expect=1).stderr
-
-
-def is_greedy(daemon, cast, client, chance):
-    assert "available" in cast.play(client, "hold", 4096, expect=1).stderr
-
-
-def is_killed(daemon, cast, client, chance):
-    actor = cast.start(client, *chance.choice([("spin",), ("pump", 32)]))
-    time.sleep(chance.random() / 10)
-    actor.kill()
-    actor.communicate()
-
-
-def comes_back(daemon, cast, client, chance):
-    name = f"s{chance.getrandbits(64)}"
-    cast.play(client, "leave", 3, session=name)
-    cast.play(client, "come-back", 3, session=name)
-    client.clserve("end", name)
-
-
-def detaches(daemon, cast, client, chance):
-    job = client.clserve("run", *SCALE, "--detach").stdout.strip()
-    client.clserve("wait", job)
-
-
-def babbles(daemon, cast, client, chance):
-    hello = msgpack.packb({"op": "hello", "version": 1, "token": daemon.token()})
-    greeting = chance.choice([b"", len(hello).to_bytes(4, "little") + hello])
-    address = ("127.0.0.1", chance.choice([daemon.port, daemon.tls_port]))
-    with socket.create_connection(address, 60) as link, contextlib.suppress(ConnectionError):
-        link.sendall(greeting + chance.randbytes(chance.randrange(1 << 16)))
-        time.sleep(chance.random() / 10)
-    cast.status(client)
-
-
-ACTS = (works, crashes, is_greedy, is_killed, comes_back, detaches, babbles)
+SECONDS = float(os.environ.get("SOAK_SECONDS", "9"))
+STREAMS = 3
 
 
 def descriptors(pid):
@@ -70,7 +27,7 @@ def descriptors(pid):
     return found
 
 
-def holdings(pid):
+def lasting_descriptors(pid):
     """Leaves out what is open only for a moment, or while the caches are measured."""
 
     def between_walks():
@@ -79,48 +36,101 @@ def holdings(pid):
 
     lasting = wait_until(between_walks, "the caches to be measured")
     for _ in range(3):
-        time.sleep(0.3)
+        time.sleep(0.2)
         lasting &= descriptors(pid)
-    status = Path(f"/proc/{pid}/status").read_text()
-    return lasting, int(re.search(r"RssAnon:\s*(\d+)", status)[1])
+    return lasting
 
 
-@pytest.mark.timeout(SECONDS + 600)
+def memory_kib(pid):
+    return int(re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
+
+
+def watched_processes(daemon):
+    (bystander,) = status_of(daemon)["sessions"]
+    patterns = {
+        "gateway": r"the gateway is process (\d+)",
+        "bystander's worker": rf"session {bystander['id']}: .*worker (\d+)",
+    }
+    found = {name: int(re.findall(pattern, daemon.log())[-1]) for name, pattern in patterns.items()}
+    return {"supervisor": daemon.process.pid, **found}
+
+
+def at_rest(daemon, cast):
+    """What must come back exactly, and sizes in KiB, once only the bystander is left."""
+    # A user who has just had a session has one spare worker.
+    for client in (daemon.client(), *(daemon.client("tcp", user) for user in daemon.tokens)):
+        wait_until(lambda: len(status_of(daemon)["sessions"]) == 1, "sessions to end")
+        cast.play(client, "once", 1)
+    time.sleep(3)  # for lingering connections to close
+    watched = watched_processes(daemon)
+    files = [path for path in daemon.state.rglob("*") if path.is_file()]
+    counts = {
+        "device memory": sum(device["memory_used"] for device in status_of(daemon)["devices"]),
+        "processes": len(daemon.children()),
+        "files": sorted(files),
+        **{name: lasting_descriptors(pid) for name, pid in watched.items()},
+    }
+    sizes = {name: memory_kib(pid) for name, pid in watched.items()}
+    return counts, sizes | {"disk": sum(path.stat().st_blocks for path in files) // 2}
+
+
+class Soak:
+    def __init__(self, daemon, cast):
+        self.daemon, self.acts, self.done = daemon, Acts(daemon, cast), Counter()
+        self.clients = [daemon.client(transport) for transport in TRANSPORTS]
+        self.end = 0
+
+    def reloads(self):
+        self.daemon.reload()
+
+    def restarts(self):
+        with self.acts.gate.shut():
+            self.daemon.restart()
+
+    def perform(self, chance):
+        while time.monotonic() < self.end:
+            act = chance.choice(self.acts.all)
+            act(chance.choice(self.clients), chance)
+            self.done[act.__name__] += 1
+
+    def administer(self, disturbances):
+        while disturbances and time.monotonic() < self.end:
+            for disturb in disturbances:
+                time.sleep(min(SECONDS / 9, 4))
+                disturb()
+                self.done[disturb.__name__] += 1
+
+    def run(self, seconds, disturbances):
+        self.end = time.monotonic() + seconds
+        chances = [random.Random(f"{len(disturbances)} {stream}") for stream in range(STREAMS)]
+        with ThreadPoolExecutor(STREAMS + 1) as pool:
+            tasks = [pool.submit(self.perform, chance) for chance in chances]
+            for task in [*tasks, pool.submit(self.administer, disturbances)]:
+                task.result()
+
+
+@pytest.mark.timeout(SECONDS + 900)
 def test_soak(start_daemon, cast):
     # A spare that expired would change the count of processes.
-    lasting = f"spare_seconds={int(SECONDS) + 600}"
-    daemon = start_daemon("device_memory_per_user=1G", "job_expiry_seconds=20", lasting)
-    clients = [daemon.client(transport) for transport in TRANSPORTS]
+    lasting = f"spare_seconds={int(SECONDS) + 900}"
+    daemon = start_daemon(*posing_as("small-gpu"), "sleep_seconds=1", "drain_seconds=20", lasting)
+    for user in ("tester", *LARGE_USERS):
+        daemon.token(user)
     bystander = cast.start(daemon.client("tcp", "one"), "bystander")
+    soak = Soak(daemon, cast)
+    soak.restarts()
+    for turn, act in enumerate(soak.acts.all):
+        act(soak.clients[turn % len(soak.clients)], random.Random(turn))
+    counts, sizes = at_rest(daemon, cast)
+    print("KiB at the start:", sizes)
 
-    def at_rest():
-        """Waits until only the bystander is left, and every lingering connection has closed."""
-        wait_until(lambda: len(cast.status(daemon.client())["sessions"]) == 1, "sessions to end")
-        time.sleep(3)
-        used = sum(device["memory_used"] for device in cast.status(daemon.client())["devices"])
-        return used, len(daemon.children()), {name: holdings(pid) for name, pid in watched.items()}
-
-    def perform(seed):
-        chance, count, end = random.Random(seed), 0, time.monotonic() + SECONDS
-        while time.monotonic() < end:
-            chance.choice(ACTS)(daemon, cast, chance.choice(clients), chance)
-            count += 1
-        return count
-
-    for turn, act in enumerate(ACTS * 2):
-        act(daemon, cast, clients[turn % len(clients)], random.Random(turn))
-    watched = {
-        "supervisor": daemon.process.pid,
-        "gateway": int(re.search(r"the gateway is process (\d+)", daemon.log())[1]),
-        "bystander's worker": daemon.workers()[0],
-    }
-    memory, processes, before = at_rest()
-    with ThreadPoolExecutor(3) as pool:
-        acts = sum(pool.map(perform, range(3)))
-    memory_after, processes_after, after = at_rest()
-    print(f"{acts} clients; (descriptors, KiB) before: {before}; after: {after}")
+    # A restart would hide the supervisor's leaks, and a reload the gateway's.
+    for disturbances in ([soak.reloads, soak.restarts], [soak.reloads], []):
+        soak.run(SECONDS / 3, disturbances)
+        counts_now, sizes_now = at_rest(daemon, cast)
+        print("KiB after a third:", sizes_now)
+        assert counts_now == counts
+        for name, size in sizes_now.items():
+            assert size < sizes[name] + (256 if name == "disk" else 8192), name
+    print("On", status_of(daemon)["devices"][0]["name"], dict(soak.done))
     print("the bystander's checks, and its slowest in ms:", cast.finish(bystander))
-    assert (memory_after, processes_after) == (memory, processes)
-    for name in watched:
-        assert after[name][0] == before[name][0], name
-        assert after[name][1] < before[name][1] + 8 * 1024, name

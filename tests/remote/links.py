@@ -58,7 +58,9 @@ class Scissors:
                 least = self.least
 
     def relay(self, near, budget):
-        with near, socket.create_connection(("127.0.0.1", self.port)) as far:
+        with near, socket.socket() as far:
+            if far.connect_ex(("127.0.0.1", self.port)):
+                return
             self.live.add(near)
             pending = {near: b"", far: b""}
             for end in pending:

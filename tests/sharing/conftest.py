@@ -4,23 +4,21 @@ import contextlib
 
 import pytest
 from cast import cast  # noqa: F401
-from harness import BUILD
+from harness import posing_as
 from sharing.user import User
 
 
 @pytest.fixture
 def start_gpu(start_daemon):
     """Only a GPU's workers are kept, or poll their driver. So PoCL is made to pass for one."""
-    library = BUILD / "bin/libposing-as-gpu.so"
-    posing = (f"driver_env=LD_PRELOAD={library}", f"sandbox_read={library}")
+    posing = posing_as("posing-as-gpu")
     return lambda *settings: start_daemon(*posing, *settings)
 
 
 @pytest.fixture
 def start_small_gpu(start_daemon):
     """A GPU of 256 MiB. A context is reckoned at 12.8 MiB of it, and one user may have 230."""
-    library = BUILD / "bin/libsmall-gpu.so"
-    posing = (f"driver_env=LD_PRELOAD={library}", f"sandbox_read={library}")
+    posing = posing_as("small-gpu")
     return lambda *settings: start_daemon("driver=libpocl.so.2", "spares=0", *posing, *settings)
 
 
