@@ -3,7 +3,7 @@
 import json
 
 from drivers.support import NEEDY, place, with_dev
-from harness import BUILD, ROOT, run
+from harness import BUILD, ROOT, posing_as, run
 from security.tools import doubles, needs_root
 
 pytestmark = needs_root
