@@ -19,7 +19,7 @@ from system.wire import frame
 
 FUZZ_BUILD = BUILD / "fuzz"
 RUNS = {"frames": 10000, "npy": 5000, "replies": 1500, "ring": 2000, "table": 3000, "worker": 2000}
-RUNS |= {"offers": 400, "packing": 2000}
+RUNS |= {"npz": 2000, "offers": 400, "packing": 2000, "saved": 3000, "source": 2000}
 APART = b"\xff" * 4
 # A zstd frame of 1024 sevens.
 SEVENS = bytes.fromhex("28b52ffd005803200007")
@@ -138,6 +138,38 @@ def npy_seeds():
         yield file.getvalue()
 
 
+def npz_seeds():
+    for save, names in itertools.product((np.savez, np.savez_compressed), ("a", "ab")):
+        file = io.BytesIO()
+        save(file, **dict.fromkeys(names, np.eye(2)))
+        yield file.getvalue()
+
+
+def saved_seeds():
+    about = {"name": b"s", "client": "c", "device_name": "d", "attachment": 7}
+    root = {"op": "saved_root", "format": 1, "about": about, "marks": b"\0\1"}
+    root["manifest"] = {"on_disk": True, "offset": 16384, "size": 9, "checksum": 1}
+    yield APART.join(msgpack.packb(root | {"generation": generation}) for generation in (1, 2))
+
+
+def source_seeds():
+    header = b"#ifndef H\n#define H(x, ...) x##1 #x __VA_ARGS__\n#endif\n"
+    header += b"typedef struct s { int n[2][3]; struct { float2 x, *y; } in; } t;\n"
+    head = b'#include "h.h"\n#if defined(cl_khr_fp64) && (A + 1) * 2 > 3\nH(b, c)\n#else\n#endif\n'
+    kernels = [
+        b"kernel void k(global const t *a) { int i = get_global_id(0); ((global t *)a)[i] = a[i]; }",
+        b"float4 f(image2d_t m) { return read_imagef(m, get_global_id(1)); }\n"
+        b"kernel __attribute__((x(1))) void k(image2d_t a) { f(a); /* c */ }",
+    ]
+    return (APART.join([b"-DA=1 -D B", header, head + kernel]) for kernel in kernels)
+
+
+def spirv_seeds():
+    words = [0x07230203, 0x10000, 0, 9, 0, 4 << 16 | 71, 2, 1, 7]
+    words += [4 << 16 | 21, 1, 32, 0, 4 << 16 | 50, 1, 2, 5]
+    return (b"\7" + struct.pack(f"{order}{len(words)}I", *words) for order in "<>")
+
+
 def operation_seeds():
     matrix = bytes([11, 2, 3, 3])
     settings = ["", "axis=-1", "axes=1,0", "shape=9,-1", "sigma=1,2\ntruncate=3", "n=5\nnorm=ortho"]
@@ -181,13 +213,18 @@ def seeds(target):
         "answer": answer_seeds(),
         "frames": frames_seeds(),
         "fused": fused_seeds(),
+        "lists": [b"tls://a, tcp://b:1,local,ssh://u@c" + APART + b"tls://a=cls1.n.s tcp://b:1=t"],
         "mux": mux_seeds(),
         "npy": npy_seeds(),
+        "npz": npz_seeds(),
         "offers": offers_seeds(),
         "operation": operation_seeds(),
         "packing": packing_seeds(),
         "replies": replies_seeds(),
         "ring": [b"".join(struct.pack("<BI", *step) for step in steps)],
+        "saved": saved_seeds(),
+        "source": source_seeds(),
+        "spirv": spirv_seeds(),
         "spool": [msgpack.packb(stored), (ROOT / "tests/jobs/format-1/done/state").read_bytes()],
         "table": table_seeds(),
         "token": [b"cls1.name.secret", b"cls1.name.secret.00ff", b"cls1.other.secret"],
@@ -214,7 +251,7 @@ def fuzz(target, folder):
         if seconds
         else ["-seed=1", f"-runs={RUNS.get(target, 20000)}"]
     )
-    if target in ("answer", "frames", "offers", "replies", "spool", "worker"):
+    if target in ("answer", "frames", "offers", "replies", "saved", "spool", "worker"):
         words.append(f"-dict={folder}/names")
     words += ["-timeout=60", "-close_fd_mask=2", f"-artifact_prefix={FUZZ_BUILD}/{target}-"]
     log = run(FUZZ_BUILD / f"bin/fuzz-{target}", *words, corpus, timeout=None).stderr
