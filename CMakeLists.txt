@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(clserve VERSION 0.1.0 LANGUAGES C
+project(clserve VERSION 0.2.0 LANGUAGES C
         DESCRIPTION "Typed arrays and OpenCL kernels on a GPU that a daemon owns")
 
 option(CLSERVE_PORTABLE "Build the client from the files that macOS uses, to test them on Linux" OFF)
