@@ -32,6 +32,13 @@ def test_the_layout_of_the_public_structs_and_constants_holds(release):
     run("cc", "-fsyntax-only", *includes, "-x", "c", release / "layout.txt")
 
 
+def test_a_program_built_with_its_headers_runs(release, daemon, tmp_path):
+    source = ("-x", "c", HERE / f"programs/{release.name}.txt")
+    library = (f"-L{BUILD}/lib", f"-Wl,-rpath,{BUILD}/lib", "-lclserve")
+    run("cc", *source, *library, "-o", tmp_path / "program")
+    assert daemon.client().run(tmp_path / "program").stdout.startswith("4194304 of 4194304 ")
+
+
 @pytest.mark.sanitize
 def test_recorded_requests_get_the_recorded_replies(release, daemon):
     """A later release may add keys to a reply, and reword its messages."""
