@@ -31,7 +31,7 @@ static struct fft_plan *find_plan(struct run *run, const struct fft_shape *shape
     struct fft_plan *plan = plans[at];
     if (!plan || !fft_plan_fits(plan, shape)) {
         run->host->set_building(run, true);
-        int status = fft_plan_create(engine->context, engine->device, shape, &plan);
+        int status = fft_plan_create(run, engine->context, engine->device, shape, &plan);
         run->host->set_building(run, false);
         if (status) {
             run_fail(run, CLS_E_DRIVER, "VkFFT cannot plan this transform (its status is %d)",
@@ -57,7 +57,7 @@ static void transform(struct run *run, struct tensor out, struct tensor in,
     run_mark_start(run);
     if (run->stopped)
         return;
-    int status = fft_plan_enqueue(plan, run->queue, out.memory, in.memory, scratch.memory);
+    int status = fft_plan_enqueue(plan, run, out.memory, in.memory, scratch.memory);
     if (status)
         run_fail(run, CLS_E_DRIVER, "VkFFT cannot launch this transform (its status is %d)",
                  status);

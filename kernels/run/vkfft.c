@@ -3,6 +3,12 @@
 
 #include "common/base/allocate.h"
 
+/* VkFFT asks for no events, and some drivers report a failed launch nowhere else. */
+static _Thread_local struct run *current_run; /* the one that makes or uses a plan */
+#define clEnqueueNDRangeKernel(queue, kernel, dimensions, offset, global, local, ...)              \
+    clEnqueueNDRangeKernel(queue, kernel, dimensions, offset, global, local, 0, NULL,              \
+                           run_next_event(current_run))
+
 #define VKFFT_BACKEND 3 /* OpenCL */
 #include <vkFFT.h>
 
@@ -17,8 +23,9 @@ struct fft_plan {
     uint64_t bytes;
 };
 
-int fft_plan_create(cl_context context, cl_device_id device, const struct fft_shape *shape,
-                    struct fft_plan **out) {
+int fft_plan_create(struct run *run, cl_context context, cl_device_id device,
+                    const struct fft_shape *shape, struct fft_plan **out) {
+    current_run = run;
     struct fft_plan *plan = allocate(sizeof *plan);
     plan->shape = *shape;
     plan->context = context;
@@ -69,10 +76,11 @@ uint64_t fft_plan_scratch_bytes(const struct fft_plan *plan) {
     return configuration->allocateTempBuffer ? *configuration->tempBufferSize : 0;
 }
 
-int fft_plan_enqueue(struct fft_plan *plan, cl_command_queue queue, cl_mem out, cl_mem in,
+int fft_plan_enqueue(struct fft_plan *plan, struct run *run, cl_mem out, cl_mem in,
                      cl_mem scratch) {
     cl_mem *slot = scratch ? plan->application.configuration.tempBuffer : &scratch;
-    plan->queue = queue;
+    current_run = run;
+    plan->queue = run->queue;
     plan->in = in;
     plan->out = out;
     *slot = scratch;

@@ -1,6 +1,8 @@
 /* Plans for Fourier transforms, through VkFFT. */
 #pragma once
 
+#include "run.h"
+
 #include <CL/cl.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -21,12 +23,11 @@ struct fft_shape {
 struct fft_plan;
 
 /* The two that return an int give VkFFT's status, which is 0 for success. */
-int fft_plan_create(cl_context context, cl_device_id device, const struct fft_shape *shape,
-                    struct fft_plan **plan);
+int fft_plan_create(struct run *run, cl_context context, cl_device_id device,
+                    const struct fft_shape *shape, struct fft_plan **plan);
 bool fft_plan_fits(const struct fft_plan *plan, const struct fft_shape *shape);
 uint64_t fft_plan_scratch_bytes(const struct fft_plan *plan);
 /* The buffers are distinct, and `in` is only read. */
-int fft_plan_enqueue(struct fft_plan *plan, cl_command_queue queue, cl_mem out, cl_mem in,
-                     cl_mem scratch);
+int fft_plan_enqueue(struct fft_plan *plan, struct run *run, cl_mem out, cl_mem in, cl_mem scratch);
 /* Accepts NULL. */
 void fft_plan_destroy(struct fft_plan *plan);

@@ -53,7 +53,8 @@ def test_a_launch_that_fails_only_in_its_event_gives_no_result(start_cold):
     script = 'mount --bind /bin/false "$0"; exec "$@"'
     command = ["unshare", "--mount", "sh", "-ec", script, linker, CLSERVED]
     client = start_cold(f"driver={CONDA}/lib/libpocl.so.2", command=command).client()
-    for words in (["run", SCALE, "scale", "a=[1]", "k=2", "--out=a"], ["op", "sum", "[1,2]"]):
+    scaling = ["run", SCALE, "scale", "a=[1]", "k=2", "--out=a"]
+    for words in (scaling, ["op", "sum", "[1,2]"], ["op", "fft", "[1,2]"]):
         done = client.clserve(*words, expect=1)
         assert "the driver failed to run kernel" in done.stderr and not done.stdout
 
