@@ -236,5 +236,6 @@ SWAP_LOOP = """kernel void k(volatile global uint *sum) {
 def test_a_compare_and_swap_loop_is_no_race_but_a_plain_sum_is(daemon):
     words = ("run", "-", "k", "sum=[0]", "--global=8", "--local=4", "--check", "--out=sum")
     assert daemon.client().clserve(*words, input=SWAP_LOOP).stdout == "[8]\n"
-    plain = "kernel void k(volatile global uint *sum) { *sum += 1; }"
-    assert "race" in daemon.client().clserve(*words, input=plain, expect=1).stderr
+    for body in ("*sum += 1;", "uint old = *sum;\natomic_cmpxchg(sum, old, old + 1);"):
+        plain = f"kernel void k(volatile global uint *sum) {{ {body} }}"
+        assert "race" in daemon.client().clserve(*words, input=plain, expect=1).stderr

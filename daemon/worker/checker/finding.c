@@ -303,13 +303,23 @@ static void send_finding(struct session *session, const struct checked_launch *l
 /* Oclgrind takes for uninitialised what was read out of bounds, and at random what was read from an
  * image. In a struct it takes padding, a union's spare bytes and a float3's fourth lane for members
  * that were never set; if a real one is used later, that is reported. */
+/* A compare-and-swap loop starts with a plain read, whose value the swap then checks. */
+static bool is_swap_loop(const struct checked_launch *launch, const struct fault *fault) {
+    bool load_is_first = fault->sites[0].does == DOES_LOAD;
+    const struct site *load = &fault->sites[!load_is_first], *swap = &fault->sites[load_is_first];
+    return says(fault, "data race") && load->does == DOES_LOAD &&
+           swap->does == DOES_COMPARE_AND_SWAP && !strcmp(load->file, swap->file) &&
+           checker_source_retries(launch->kernel->handle, load, swap);
+}
+
 static bool is_false_alarm(const struct checked_launch *launch, const struct fault *fault) {
     const struct signature *signature = &launch->kernel->signature;
     bool has_image = false;
     for (size_t i = 0; i < signature->count; i++)
         has_image |= signature->params[i].kind == PARAM_IMAGE;
-    return says(fault, "ninitialized") &&
-           (launch->has_read_outside || has_image || fault->copies_struct);
+    if (!says(fault, "ninitialized"))
+        return is_swap_loop(launch, fault);
+    return launch->has_read_outside || has_image || fault->copies_struct;
 }
 
 /* An overrun of one dimension may leave the whole array too. */

@@ -12,7 +12,6 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#define MAX_SWAP_LOOP_LINES 16
 #define NUMBER_BYTES "-0123456789"
 
 static struct {
@@ -47,15 +46,6 @@ static void read_address(struct fault *fault) {
     fault->offset = (int64_t)(address - (fault->buffer << OFFSET_BITS));
 }
 
-/* A compare-and-swap loop starts with a plain read, whose value the swap then checks. */
-static bool is_swap_loop(const struct fault *fault) {
-    bool load_is_first = fault->sites[0].does == DOES_LOAD;
-    const struct site *load = &fault->sites[!load_is_first], *swap = &fault->sites[load_is_first];
-    return strstr(fault->headline, "data race") && load->does == DOES_LOAD &&
-           swap->does == DOES_COMPARE_AND_SWAP && !strcmp(load->file, swap->file) &&
-           load->line <= swap->line && swap->line - load->line <= MAX_SWAP_LOOP_LINES;
-}
-
 static void count_fault(struct fault *fault) {
     read_address(fault);
     /* The two sides of a race come in either order. */
@@ -80,8 +70,7 @@ static void end_report(void) {
     struct fault *fault = &reader.current;
     if (!*fault->headline)
         return;
-    if (!is_swap_loop(fault))
-        count_fault(fault);
+    count_fault(fault);
     memset(fault, 0, sizeof *fault);
     reader.has_body = false;
     reader.site = 0;

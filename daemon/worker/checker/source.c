@@ -9,6 +9,8 @@
 #include <glob.h>
 
 #define UNNAMED_FILE "input.cl"
+#define MAX_SWAP_LOOP_LINES 16
+#define LOOP_MARGIN_LINES 4
 
 /* Whether the quoted name of a #line directive is `file`. The compiler drops a leading "./". */
 static bool names(const char *quoted, const char *file) {
@@ -77,6 +79,21 @@ char *checker_source_line(cl_kernel kernel, const struct site *site) {
     if (!line)
         line = find_in_headers(program, site);
     return line ? line : allocate(1);
+}
+
+bool checker_source_retries(cl_kernel kernel, const struct site *load, const struct site *swap) {
+    if (load->line > swap->line || swap->line - load->line > MAX_SWAP_LOOP_LINES)
+        return false;
+    struct site site = *swap;
+    bool retries = false;
+    site.line = load->line - LESSER(load->line, LOOP_MARGIN_LINES);
+    for (; !retries && site.line <= swap->line + LOOP_MARGIN_LINES; site.line++) {
+        char *line = checker_source_line(kernel, &site);
+        bool is_in_macro = site.line == swap->line && !strstr(line, "cmpxchg");
+        retries = is_in_macro || strstr(line, "while") || strstr(line, "(;");
+        free(line);
+    }
+    return retries;
 }
 
 static bool is_name_byte(char byte) {
