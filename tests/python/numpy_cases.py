@@ -50,7 +50,10 @@ SUBJECTS = {
     """,
     "views": """
         + np.reshape(t, (-1, 5)), a.reshape(2, -1), a.T.reshape(20), a.reshape(5, 4, order="F")
-        + a.ravel()[3] = 9; a.flatten()[4] = 9; a.T.ravel()[5] = 9; a.T.ravel("K"), a.ravel("F")
+        + a.ravel()[3] = 9; a.flatten()[4] = 9; a.T.ravel()[5] = 9; a[1].ravel("K"), a.ravel("F")
+        + b = np.array(a, order="F"); b.ravel("F")[1] = 9; b.ravel()[2] = 9; b, b.strides
+        + a.copy("F").strides, a.astype("f4", "F").strides, np.zeros_like(a, order="F").strides
+        + np.full((2, 3), 1.0, order="F").strides, np.eye(2, 3, order="F").strides
         + np.moveaxis(t, 0, -1), np.swapaxes(t, 0, 2), t.transpose(1, 0, 2), np.rollaxis(t, 2)
         + np.expand_dims(a, (0, 3)), np.squeeze(a[:1, None]), np.atleast_2d(v), np.atleast_3d(v)
         + np.flip(t), np.flip(t, 1), np.fliplr(a), [np.rot90(a, turns) for turns in range(4)]

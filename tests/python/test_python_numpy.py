@@ -127,3 +127,12 @@ def test_another_librarys_array_gets_its_turn(gpu):
 
     a = gpu.asarray(X)
     assert (np.add(a, Other()), np.concatenate([a, Other()])) == ("ufunc", "function")
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["(a.T * 1).ravel('K')", "a.tobytes('A')", "xp.errstate(over='raise')", "xp.seterr('call')"],
+)
+def test_what_would_differ_from_numpy_in_silence_is_refused(gpu, line):
+    with pytest.raises(clserve.UnsupportedError):
+        eval(line, {"xp": array_api, "a": gpu.zeros((2, 3))})

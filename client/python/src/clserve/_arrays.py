@@ -117,7 +117,9 @@ class Array(Methods, _ordering.Tracked):
         _primitives.assign(self, element)
 
     def copy(self, order: str = "C") -> Array:
-        """A row-major copy, whatever `order` says."""
+        """A copy, which is row-major unless `order` is "F"."""
+        if order == "F" and self.ndim > 1:
+            return _primitives.cast(self.T, self.dtype).T
         return _primitives.cast(self, self.dtype)
 
     def __copy__(self) -> Array:

@@ -17,11 +17,11 @@ from typing import Any as _Any
 import numpy as _numpy
 from numpy import (
     False_, True_, bool_, byte, cdouble, complex128, complex64, complexfloating, csingle,
-    datetime64, double, dtype, e, errstate, euler_gamma, float16, float32, float64, floating,
+    datetime64, double, dtype, e, euler_gamma, float16, float32, float64, floating,
     format_float_positional, format_float_scientific, generic, get_printoptions, geterr, half,
     index_exp, inexact, inf, int16, int32, int64, int8, int_, intc, integer, intp, issubdtype,
     iterable, longlong, nan, ndenumerate, ndindex, newaxis, number, pi, printoptions, promote_types,
-    s_, set_printoptions, seterr, short, signedinteger, single, timedelta64, ubyte, uint, uint16,
+    s_, set_printoptions, short, signedinteger, single, timedelta64, ubyte, uint, uint16,
     uint32, uint64, uint8, uintc, uintp, ulonglong, unsignedinteger, ushort,
 )  # fmt: skip
 
@@ -30,6 +30,7 @@ from ._calculus import *
 from ._contractions import *
 from ._creation import *
 from ._elementwise import *
+from ._errstate import *
 from ._files import *
 from ._joining import *
 from ._nans import *

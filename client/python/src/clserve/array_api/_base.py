@@ -227,3 +227,8 @@ def deliver(result: Array, out: Any, casting: str = "same_kind") -> Any:
     else:
         out[...] = result.get()
     return out
+
+
+def in_order(a: Array, order: str | None) -> Array:
+    """The array, or a column-major copy of it if `order` asks for that."""
+    return copied(a.T).T if order == "F" and not a.flags.f_contiguous else a

@@ -1,6 +1,6 @@
 """New arrays. Most are deferred, and cost no memory where they fuse with what uses them.
 
-Arrays are made row-major, whatever `order` says.
+Arrays are made row-major, unless `order` is "F".
 """
 
 import math
@@ -25,6 +25,7 @@ from ._base import (
     copied,
     flat,
     has_float64,
+    in_order,
     is_scalar,
     on_host,
     operand,
@@ -59,14 +60,14 @@ def asarray(
     if not isinstance(a, Array) or (device is not None and device is not a.session):
         if copy is False:
             raise InvalidError("the data is not on this device, so it must be copied")
-        return upload(None if device is None else session_of(device), a, dtype)
+        return in_order(upload(None if device is None else session_of(device), a, dtype), order)
     if dtype is not None and a.dtype != dtype:
         if copy is False:
             raise InvalidError(f"{a.dtype} cannot become {np.dtype(dtype)} without a copy")
         a = cast(a, native(dtype))
     elif copy or (order == "C" and not a.flags.c_contiguous):
         a = cast(a, a.dtype)
-    return a if type(a) is Array else a[...]
+    return in_order(a, order) if type(a) is Array else a[...]
 
 
 def array(
@@ -88,14 +89,14 @@ def ascontiguousarray(a: Any, dtype: Any = None, *, device: Session | None = Non
 
 
 def asfortranarray(a: Any, dtype: Any = None) -> Array:
-    return ascontiguousarray(asarray(a, dtype).T).T
+    return array(a, dtype, copy=None, order="F", ndmin=1)
 
 
 asanyarray = asarray
 
 
 def copy(a: Any, order: str = "K", subok: bool = False) -> Array:
-    return copied(operand(a))
+    return in_order(copied(operand(a)), order)
 
 
 def from_dlpack(x: Any, /, *, device: Session | None = None, copy: bool | None = None) -> Array:
@@ -121,20 +122,20 @@ def _filled(session: Session, shape: Any, value: Any, dtype: Any) -> Array:
 def zeros(
     shape: Any, dtype: Any = None, order: str = "C", *, device: Session | None = None
 ) -> Array:
-    return _filled(session_of(device), shape, 0, dtype)
+    return in_order(_filled(session_of(device), shape, 0, dtype), order)
 
 
 def ones(
     shape: Any, dtype: Any = None, order: str = "C", *, device: Session | None = None
 ) -> Array:
-    return _filled(session_of(device), shape, 1, dtype)
+    return in_order(_filled(session_of(device), shape, 1, dtype), order)
 
 
 def empty(
     shape: Any, dtype: Any = None, order: str = "C", *, device: Session | None = None
 ) -> Array:
     lengths, element = layout(shape_of(shape), FLOAT64 if dtype is None else dtype)
-    return primitives.empty(session_of(device), lengths, element)
+    return in_order(primitives.empty(session_of(device), lengths, element), order)
 
 
 def full(
@@ -146,9 +147,9 @@ def full(
     device: Session | None = None,
 ) -> Array:
     if isinstance(fill_value, Array) or np.ndim(fill_value):
-        return copied(broadcast_to(asarray(fill_value, dtype, device=device), shape))
+        return copy(broadcast_to(asarray(fill_value, dtype, device=device), shape), order)
     value = to_host(fill_value, dtype)
-    return _filled(session_of(device), shape, value[()], value.dtype)
+    return in_order(_filled(session_of(device), shape, value[()], value.dtype), order)
 
 
 def _like(a: Any, dtype: Any, shape: Any, device: Session | None) -> tuple[Any, Any, Session]:
@@ -171,7 +172,7 @@ def _maker_like(make: Callable[..., Array]) -> Callable[..., Array]:
         device: Session | None = None,
     ) -> Array:
         shape, dtype, device = _like(a, dtype, shape, device)
-        return make(shape, dtype, device=device)
+        return make(shape, dtype, order, device=device)
 
     like.__name__ = like.__qualname__ = f"{make.__name__}_like"
     return like
@@ -193,7 +194,7 @@ def full_like(
     device: Session | None = None,
 ) -> Array:
     shape, dtype, device = _like(a, dtype, shape, device)
-    return full(shape, fill_value, dtype, device=device)
+    return full(shape, fill_value, dtype, order, device=device)
 
 
 def arange(
@@ -317,7 +318,8 @@ def eye(
     *,
     device: Session | None = None,
 ) -> Array:
-    return cast(_diagonals(session_of(device), N, M) == operator.index(k), native(dtype))
+    is_one = _diagonals(session_of(device), N, M) == operator.index(k)
+    return in_order(cast(is_one, native(dtype)), order)
 
 
 def identity(n: Any, dtype: Any = None, *, device: Session | None = None) -> Array:

@@ -11,7 +11,7 @@ import numpy as np
 
 from .. import _primitives as primitives
 from .._arrays import Array
-from .._errors import InvalidError
+from .._errors import InvalidError, UnsupportedError
 from .._indexing import reshaped
 from ._base import (
     WHOLE,
@@ -83,9 +83,14 @@ def _completed(lengths: tuple[int, ...], count: int) -> tuple[int, ...]:
 
 
 def _is_column_major(a: Array, order: str | None) -> bool:
-    if order not in ("C", "F", "A", None):
-        raise InvalidError(f"order must be 'C', 'F' or 'A', not {order!r}")
-    return order == "F" or (order == "A" and a.flags.f_contiguous and not a.flags.c_contiguous)
+    if order not in ("C", "F", "A", "K", None):
+        raise InvalidError(f"order must be 'C' or 'F', not {order!r}")
+    if order in ("A", "K") and sum(length > 1 for length in a.shape) > 1:
+        raise UnsupportedError(
+            f"the order {order!r} follows an array's layout in memory, which on the device may "
+            "not be NumPy's; pass 'C' or 'F'"
+        )
+    return order == "F"
 
 
 def reshape(
@@ -105,9 +110,7 @@ def reshape(
 
 def ravel(a: Any, order: str = "C") -> Array:
     x = operand(a)
-    if order == "K":
-        x = transpose(x, sorted(range(x.ndim), key=lambda axis: -abs(x.strides[axis])))
-    elif order != "C" and _is_column_major(x, order):
+    if order != "C" and _is_column_major(x, order):
         x = x.T
     vector = reshaped(x, (x.size,))
     return vector if vector.size < 2 or vector.strides[0] == x.itemsize else copied(vector)

@@ -11,7 +11,7 @@ from .._dtypes import DType
 from .._errors import InvalidError
 from .._primitives import cast
 from .._session import Session, default_session, open_sessions
-from ._base import check_cast, dtype_of, has_float64, operand, promoted, session_of
+from ._base import check_cast, dtype_of, has_float64, in_order, operand, promoted, session_of
 
 __all__ = [
     "astype", "bool", "can_cast", "finfo", "iinfo", "iscomplexobj", "isdtype", "isrealobj",
@@ -49,8 +49,8 @@ def astype(
     if casting != "unsafe":
         check_cast(a.dtype, target, casting)
     if not copy and target == a.dtype:
-        return a
-    return cast(a, target)
+        return in_order(a, order)
+    return in_order(cast(a, target), order)
 
 
 def can_cast(from_: Any, to: Any, casting: Any = "safe") -> builtins.bool:
