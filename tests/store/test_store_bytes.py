@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import BUILD, CLSERVE, ROOT, Client
+from harness import BUILD, CLSERVE, ROOT, Client, wait_until
 from remote.links import Scissors
 
 MIB = 1 << 20
@@ -76,6 +76,16 @@ def test_a_second_upload_sends_only_what_has_changed(scene, size):
     assert again < 0.001 * size * MIB
     # Each of the ten changes spoils up to two pieces beyond its own length.
     assert size * MIB / 103 < changed < max(0.02 * size * MIB, size * MIB / 100 + 5 * MIB)
+
+
+def test_what_is_unused_for_a_month_is_deleted(scene):
+    scene.sent("noise:3")
+    pieces = scene.pieces()
+    for piece, days in zip(pieces, (31, 29), strict=False):
+        os.utime(piece, (time.time() - days * 86400,) * 2)
+    scene.daemon.reload()
+    wait_until(lambda: not pieces[0].exists(), "the deletion")
+    assert scene.pieces() == pieces[1:]
 
 
 def test_the_store_outlasts_the_daemon_and_the_clients_memory(scene):

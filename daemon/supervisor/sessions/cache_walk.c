@@ -24,6 +24,8 @@
 #define TOO_LARGE (UINT64_MAX >> 12)
 /* An entry that has changed this lately may belong to a build that is under way. */
 #define YOUNG_SECONDS 10
+/* Otherwise the uploads of a user who has gone would stay for ever. */
+#define STORED_SECONDS ((time_t)30 * 24 * 3600)
 
 struct extent {
     uint64_t bytes;
@@ -146,17 +148,18 @@ static bool delete_entry(int root, int cache, const struct entry *entry) {
     return moved;
 }
 
-/* Deletes entries that last changed before `before`, oldest first, until `*total` is `wanted`.
- * Releases the list, and returns how many entries are left. */
+/* Deletes entries that last changed before `before`, oldest first, until `*total` is `wanted`,
+ * and all from before `expiry`. Releases the list, and returns how many entries are left. */
 static size_t delete_oldest(int root, int cache, struct buffer *list, uint64_t *total,
-                            uint64_t wanted, time_t before) {
+                            uint64_t wanted, time_t before, time_t expiry) {
     struct entry *entries = (void *)list->data;
     size_t count = list->size / sizeof *entries, left = count;
     if (count)
         qsort(entries, count, sizeof *entries, compare_ages);
     for (size_t i = 0; i < count; i++) {
-        bool is_old = entries[i].extent.changed < before;
-        if (*total > wanted && is_old && delete_entry(root, cache, &entries[i])) {
+        time_t changed = entries[i].extent.changed;
+        bool must_go = changed < expiry || (*total > wanted && changed < before);
+        if (must_go && delete_entry(root, cache, &entries[i])) {
             *total -= LESSER(*total, entries[i].extent.bytes);
             left--;
         }
@@ -178,7 +181,7 @@ uint64_t cache_shed(int root, const char *name, uint64_t limit) {
     struct buffer list = {0};
     uint64_t total = list_entries(cache, STORE_FOLDER, &list);
     delete_oldest(root, cache, &list, &total, size_to_keep(total, limit),
-                  time(NULL) - YOUNG_SECONDS);
+                  time(NULL) - YOUNG_SECONDS, 0);
     close(cache);
     return total;
 }
@@ -191,7 +194,8 @@ bool cache_shed_store(int root, const char *name, uint64_t limit, bool halves) {
     struct buffer list = {0};
     uint64_t total = list_entries(store, "", &list);
     uint64_t wanted = LESSER(size_to_keep(total, limit), halves ? total / 2 : total);
-    size_t left = delete_oldest(root, store, &list, &total, wanted, LONG_MAX);
+    size_t left =
+        delete_oldest(root, store, &list, &total, wanted, LONG_MAX, time(NULL) - STORED_SECONDS);
     close(store);
     return left > 0;
 }

@@ -19,6 +19,6 @@ void cache_delete(int root, const char *name);
 /* If the cache `name` is over `limit`, deletes its oldest entries, except those that a build may
  * still be writing. Returns the size of what is left. Its store is neither counted nor touched. */
 uint64_t cache_shed(int root, const char *name, uint64_t limit);
-/* The same for its store, which with `halves` loses at least half. Returns whether any entry is
- * left. */
+/* The same for its store, which with `halves` loses at least half, and always what has long been
+ * unused. Returns whether any entry is left. */
 bool cache_shed_store(int root, const char *name, uint64_t limit, bool halves);
