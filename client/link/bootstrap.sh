@@ -17,11 +17,21 @@ give_up() { echo "cannot put clserve on $host: $*" >&2; exit 3; };
 is_intact() { (cd "$1" && sha256sum -c SHA256SUMS) >/dev/null 2>&1; };
 # The relay of release 0.1 does not serve.
 has_clserve() { case $(clserve relay --help 2>/dev/null) in *--start*) ;; *) false;; esac; };
+use_service() {
+    case $XDG_STATE_HOME in /*) state=$XDG_STATE_HOME;; *) state=$HOME/.local/state;; esac;
+    state=$state/clserve/hosts/$host;
+    for stored in "$state"/jobs/* "$state"/sessions/[0-9]*; do
+        [ -e "$stored" ] || continue;
+        echo "clserve: $host now has a service, which lacks your earlier jobs and named sessions. They are in $state; to reach them, run clserved --state-dir with that folder there, or else delete it" >&2;
+        break;
+    done;
+    exec clserve relay;
+};
 
 # A daemon that an earlier login started comes first, since it has this account's work.
 case $1 in
     "") has_clserve && exec clserve relay;;
-    --start) [ -S "$socket" ] || { has_clserve && clserve devices </dev/null >/dev/null 2>&1 && exec clserve relay; };;
+    --start) [ -S "$socket" ] || { has_clserve && clserve devices </dev/null >/dev/null 2>&1 && use_service; };;
 esac;
 
 found=$(uname -s)-$(uname -m);

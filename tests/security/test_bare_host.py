@@ -8,7 +8,7 @@ import sys
 
 import pytest
 from bare_host import BareHost, make_release
-from harness import BUILD, run, wait_until
+from harness import BUILD, ROOT, run, wait_until
 from security.tools import SCALE, doubles, needs, needs_root, refusal
 
 pytestmark = [needs_root, needs("sshd")]
@@ -306,3 +306,17 @@ def test_a_read_only_home_serves_with_a_cache_elsewhere(start_host, release):
     key.write_text(f'command="{command}" {key.read_text()}')
     assert doubles(host.client(release), program=CLSERVE)
     assert "Read-only" in host.client(release).run(*SCALING, "--detach", expect=1).stderr
+
+
+def test_a_later_service_says_where_the_earlier_work_is(daemon, tmp_path):
+    def said():
+        env = {"PATH": f"{BUILD}/bin:{os.environ['PATH']}", "XDG_STATE_HOME": str(tmp_path)}
+        command = ("sh", ROOT / "client/link/bootstrap.sh", "m", "r", "sum", 0, "--start")
+        return daemon.client().run(*command, env=env, input="", expect=None).stderr
+
+    state = tmp_path / "clserve/hosts" / os.uname().nodename
+    (state / "sessions").mkdir(parents=True)
+    (state / "sessions/lock").touch()
+    assert "service" not in said()
+    (state / "jobs/1").mkdir(parents=True)
+    assert f"They are in {state};" in said()
