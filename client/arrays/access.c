@@ -43,6 +43,22 @@ static cls_status create_alias(struct work *work, struct access *access) {
     return request_send(work->session, OP_view, &request, NULL, -1);
 }
 
+bool access_repeats(const cls_array *array) {
+    struct layout layout = array_layout(array);
+    return array->variable && layout_may_repeat(&layout);
+}
+
+static bool are_same_elements(const struct layout *a, const struct layout *b) {
+    return a->type.dtype == b->type.dtype && layout_equal(a, b);
+}
+
+bool access_overlap_in_part(const cls_array *first, const cls_array *second) {
+    if (first == second || !first->variable || first->variable != second->variable)
+        return false;
+    struct layout a = array_layout(first), b = array_layout(second);
+    return layout_may_overlap(&a, &b) && !are_same_elements(&a, &b);
+}
+
 cls_status access_open(struct work *work, struct access *access, cls_array *array, unsigned how) {
     struct source *source = &access->source;
     *access = (struct access){.how = how, .array = array};
@@ -60,7 +76,8 @@ cls_status access_open(struct work *work, struct access *access, cls_array *arra
     value_hold(source->value);
     bool is_direct = how & ACCESS_ALONE ? layout_is_whole(&source->layout, &source->value->type)
                                         : is_run(*source);
-    bool has_alias = !is_direct && how & ACCESS_ALONE && suits_alias(work, &source->layout);
+    bool may_alias = how & ACCESS_ALONE && !(how & ACCESS_NO_ALIAS);
+    bool has_alias = !is_direct && may_alias && suits_alias(work, &source->layout);
     if (!is_direct && !has_alias) {
         cls_status status = store_stand_in(work, *source, !(how & ACCESS_ALL), &access->copy);
         access->id = status ? 0 : access->copy->id;
@@ -84,7 +101,7 @@ cls_status access_share(struct work *work, struct access *first, struct access *
     if (!first->source.value || first->source.value != second->source.value ||
         !layout_may_overlap(a, b))
         return CLS_OK;
-    if (first->copy && second->copy && a->type.dtype == b->type.dtype && layout_equal(a, b)) {
+    if (first->copy && second->copy && are_same_elements(a, b)) {
         first->how |= second->how;
         second->id = first->id;
         value_drop(work->session, second->copy);

@@ -7,9 +7,10 @@
 enum {
     ACCESS_READS = 1,
     ACCESS_WRITES = 2,
-    ACCESS_ALL = 4,    /* with ACCESS_WRITES alone: every element is written */
-    ACCESS_ALONE = 8,  /* the worker's array must have no other elements */
-    ACCESS_BLOCKS = 16 /* with ACCESS_WRITES: the caller goes on as if the write were done */
+    ACCESS_ALL = 4,      /* with ACCESS_WRITES alone: every element is written */
+    ACCESS_ALONE = 8,    /* the worker's array must have no other elements */
+    ACCESS_BLOCKS = 16,  /* with ACCESS_WRITES: the caller goes on as if the write were done */
+    ACCESS_NO_ALIAS = 32 /* with ACCESS_ALONE: a part of an array is always copied */
 };
 
 struct access {
@@ -21,6 +22,10 @@ struct access {
     uint32_t alias;
 };
 
+/* Whether the array's elements may repeat, so that it cannot be written to. */
+bool access_repeats(const cls_array *array);
+/* Whether two views may share some elements without being the same. */
+bool access_overlap_in_part(const cls_array *first, const cls_array *second);
 /* Call access_close afterwards, also if this fails. */
 cls_status access_open(struct work *work, struct access *access, cls_array *array, unsigned how);
 /* For accesses that one request has together: the second joins the first if they are the same

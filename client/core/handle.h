@@ -60,6 +60,7 @@ struct cls_kernel {
     struct kept_message *described;
     struct signature signature;
     cls_param *params;
+    bool drops_const; /* one of them does */
     cls_limits limits;
     struct program_text *text;
     struct kernel_facts *facts;

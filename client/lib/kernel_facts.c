@@ -59,6 +59,16 @@ bool kernel_indexes_by_id(cls_kernel *kernel, size_t index) {
     return *fact & ~KNOWN;
 }
 
+bool kernel_may_drop_const(const cls_kernel *kernel, size_t index, struct bytes log) {
+    static const char warning[] = "discards qualifiers";
+    const cls_param *param = &kernel->params[index];
+    if (param->kind != CLS_PARAM_GLOBAL || !param->read_only)
+        return false;
+    const char *text = program_text_expanded(kernel->text, NULL);
+    bool warned = log.size && memmem(log.data, log.size, warning, strlen(warning));
+    return !text || usage_may_drop_const(text, kernel->signature.name, param->name, warned);
+}
+
 static unsigned pixels_of(cls_kernel *kernel, size_t index) {
     atomic_uint *fact = &kernel->facts->params[index].pixels;
     if (!*fact) {

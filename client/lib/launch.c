@@ -133,12 +133,29 @@ static cls_status check(const struct order *order, cls_kernel *kernel,
     return CLS_OK;
 }
 
+static bool may_write(const cls_param *param, const cls_array *array) {
+    bool is_declared = param->kind == CLS_PARAM_GLOBAL && !param->read_only;
+    return is_declared || (param->drops_const && !access_repeats(array));
+}
+
+static unsigned access_for(const cls_kernel *kernel, const cls_arg *args, size_t count,
+                           size_t index) {
+    const cls_array *array = array_of(&args[index]);
+    bool writes = may_write(&kernel->params[index], array), needs_copy = false;
+    for (size_t i = 0; i < count && !needs_copy; i++) {
+        const cls_array *other = array_of(&args[i]);
+        needs_copy = other && access_overlap_in_part(array, other) &&
+                     (writes || may_write(&kernel->params[i], other));
+    }
+    return ACCESS_ALONE | ACCESS_READS | (writes ? ACCESS_WRITES : 0) |
+           (needs_copy ? ACCESS_NO_ALIAS : 0);
+}
+
 static cls_status open_views(struct work *work, const cls_kernel *kernel, const cls_arg *args,
                              size_t count, struct access *accesses) {
     for (size_t i = 0; i < count; i++) {
-        bool writes = kernel->params[i].kind == CLS_PARAM_GLOBAL && !kernel->params[i].read_only;
-        unsigned how = ACCESS_ALONE | ACCESS_READS | (writes ? ACCESS_WRITES : 0);
-        if (array_of(&args[i]) && access_open(work, &accesses[i], array_of(&args[i]), how))
+        cls_array *array = array_of(&args[i]);
+        if (array && access_open(work, &accesses[i], array, access_for(kernel, args, count, i)))
             return error_prefix(thread_error(), "kernel %s, argument %zu \"%s\"",
                                 kernel->signature.name, i + 1, kernel->params[i].name);
         for (size_t earlier = 0; earlier < i; earlier++)
@@ -198,7 +215,8 @@ static cls_status launch(cls_kernel *kernel, const cls_range *range, const cls_a
                                  .global = widen(range->global, range->dims, false, sizes[0]),
                                  .local = widen(range->local, range->dims, true, sizes[1]),
                                  .offset = widen(range->offset, range->dims, true, sizes[2]),
-                                 .args = {items, count}};
+                                 .args = {items, count},
+                                 .drops_const = kernel->drops_const};
     status = items && names ? check(&order, kernel, &request, args) : fail_no_memory();
     if (status || has_views)
         order_release(&order);

@@ -1,4 +1,5 @@
-/* Reads from a kernel's text which dimensions it uses, and what its images hold. */
+/* Reads from a kernel's text which dimensions it uses, what it may write, and what its images
+ * hold. */
 #include "usage.h"
 
 #include "scan.h"
@@ -149,6 +150,54 @@ bool usage_is_indexed_by_id(const char *program, const char *kernel, const char 
     for (struct token at = token_first(program); next_function(at, &function); at = function.end)
         if (token_is(function.name, kernel) && indexes_by_global_id(&function, parameter))
             return true;
+    return false;
+}
+
+static bool holds_word(struct token open, struct token close, const char *word) {
+    for (struct token token = open; token.text < close.text; token = token_next(token))
+        if (token_is(token, word))
+            return true;
+    return false;
+}
+
+/* What stands in brackets before the parameter may be a typedef's name. */
+static bool is_cast_without_const(struct token open, const char *parameter) {
+    struct token last = open, close = token_next(open);
+    for (; token_is_name(close) || token_is(close, "*"); close = token_next(close))
+        last = close;
+    if (!token_is(close, ")") || last.text == open.text || holds_word(open, close, "const"))
+        return false;
+    struct token operand = token_next(close);
+    while (token_is(operand, "(") || token_is(operand, "&"))
+        operand = token_next(operand);
+    bool is_global = holds_word(open, close, "global") || holds_word(open, close, "__global");
+    return (is_global && token_is(last, "*")) || token_is(operand, parameter);
+}
+
+static bool has_cast_without_const(const char *program, const char *parameter) {
+    for (struct token token = token_first(program); token.size; token = token_next(token))
+        if (token_is(token, "(") && is_cast_without_const(token, parameter))
+            return true;
+    return false;
+}
+
+static bool hands_pointer_on(const struct function *function, const char *parameter) {
+    bool follows_ampersand = false;
+    for (struct token token = function->body; token.text < function->end.text;
+         token = token_next(token)) {
+        if (token_is(token, parameter) && (follows_ampersand || !token_is(token_next(token), "[")))
+            return true;
+        follows_ampersand = token_is(token, "&") || (follows_ampersand && token_is(token, "("));
+    }
+    return false;
+}
+
+bool usage_may_drop_const(const char *program, const char *kernel, const char *parameter,
+                          bool warned) {
+    struct function function;
+    for (struct token at = token_first(program); next_function(at, &function); at = function.end)
+        if (token_is(function.name, kernel) && hands_pointer_on(&function, parameter))
+            return warned || has_cast_without_const(program, parameter);
     return false;
 }
 

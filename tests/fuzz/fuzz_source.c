@@ -10,6 +10,8 @@ static void inspect(const struct program_source *source, const char *extensions)
     if (preprocess(source, extensions, &text) && text.data) {
         usage_has_more_dimensions(text.data, "k");
         usage_is_indexed_by_id(text.data, "k", "a");
+        REQUIRE(!usage_may_drop_const(text.data, "k", "a", false) ||
+                usage_may_drop_const(text.data, "k", "a", true));
         REQUIRE(usage_of_image(text.data, "k", "a") <= (PIXELS_FLOAT | PIXELS_INT | PIXELS_UINT));
         members_list(text.data, "struct s*", &members);
         members_list(text.data, "t", &members);

@@ -157,7 +157,7 @@ def source_seeds():
     header += b"typedef struct s { int n[2][3]; struct { float2 x, *y; } in; } t;\n"
     head = b'#include "h.h"\n#if defined(cl_khr_fp64) && (A + 1) * 2 > 3\nH(b, c)\n#else\n#endif\n'
     kernels = [
-        b"kernel void k(global const t *a) { int i = get_global_id(0); ((global t *)a)[i] = a[i]; }",
+        b"kernel void k(global const t *a) { int i = get_global_id(0); *(global t *)a = a[i]; }",
         b"float4 f(image2d_t m) { return read_imagef(m, get_global_id(1)); }\n"
         b"kernel __attribute__((x(1))) void k(image2d_t a) { f(a); /* c */ }",
     ]

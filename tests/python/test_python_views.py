@@ -140,6 +140,41 @@ def test_a_kernel_loses_no_write_to_views_that_overlap(gpu):
     assert a.tolist() == [0, 0, 7, 8, 0]
 
 
+@pytest.mark.parametrize("start", [1, 1024])
+def test_views_that_overlap_are_read_as_they_were_at_any_offset(gpu, start):
+    loop = "for (int i = 0; i < 2048; i++) a[i] = b[i] + 1;"
+    follow = gpu.build(f"kernel void k(global int *a, global const int *b) {{ {loop} }}").k
+    a = gpu.zeros(2048 + start, "i4")
+    follow(a[start:], a[:2048], global_size=1)
+    assert a.tolist() == [0] * start + [1] * 2048
+
+
+@pytest.mark.parametrize(
+    "body",
+    ["((global int *)a)[i]++", "global int *b = a; b[i]++", "((pointer)&a[i])[0]++", "bump(a + i)"],
+)
+def test_a_write_through_a_const_parameter_is_a_write(gpu, body):
+    before = "typedef global int *pointer; void bump(pointer p) { ++*p; }"
+    source = f"{before} kernel void k(global const int *a) {{ int i = get_global_id(0); {body}; }}"
+    cheat = gpu.build(source).k
+    a, b, host = gpu.zeros(2, "i4"), gpu.zeros(4, "i4"), np.zeros(2, "i4")
+    deferred = a * 2
+    for arg in (a, b[::2], host):
+        cheat(arg)
+    assert [x.tolist() for x in (a, deferred, b, host)] == [[1, 1], [0, 0], [1, 0, 1, 0], [1, 1]]
+
+
+def test_a_cast_that_only_reads_takes_what_cannot_be_written(gpu):
+    source = """kernel void k(global int *out, global const int *a, global const int *b) {
+        out[get_global_id(0)] = (*(global int2 *)a).y + b[0];
+    }"""
+    kernel, out = gpu.build(source).k, gpu.zeros(1, "i4")
+    assert [parameter.drops_const for parameter in kernel.parameters] == [False, True, False]
+    for arg in ([7, 7], _primitives.broadcast(gpu.asarray([7], "i4"), (2,))):
+        kernel(out, arg, [1], global_size=1)
+        assert out.tolist() == [8]
+
+
 def test_a_broadcast_cannot_be_written_to(gpu, program):
     a = gpu.asarray(X)
     spread = _primitives.broadcast(a[0], (2, 4))

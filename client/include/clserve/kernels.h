@@ -44,9 +44,10 @@ typedef enum cls_param_kind {
 typedef struct cls_param {
     const char *name, *type; /* as declared */
     cls_param_kind kind;
-    cls_dtype dtype; /* of the value or the pointed-to element, through typedefs */
-    size_t width;    /* of a vector, else 1 */
-    bool read_only;
+    cls_dtype dtype;  /* of the value or the pointed-to element, through typedefs */
+    size_t width;     /* of a vector, else 1 */
+    bool read_only;   /* as declared */
+    bool drops_const; /* it is `read_only`, but the kernel's text may cast that away and write */
 } cls_param;
 
 CLS_API cls_status cls_kernel_create(cls_program *program, const char *name, cls_kernel **kernel);

@@ -39,9 +39,10 @@ static PyObject *describe_kernel(struct session *session, cls_kernel *kernel) {
     for (size_t i = 0; params && i < cls_kernel_param_count(kernel); i++) {
         const cls_param *param = cls_kernel_param(kernel, i);
         list_push(&params,
-                  Py_BuildValue("NNsNnN", text_from(param->name), text_from(param->type),
+                  Py_BuildValue("NNsNnNN", text_from(param->name), text_from(param->type),
                                 kinds[param->kind], text_from(cls_dtype_name(param->dtype)),
-                                (Py_ssize_t)param->width, PyBool_FromLong(param->read_only)));
+                                (Py_ssize_t)param->width, PyBool_FromLong(param->read_only),
+                                PyBool_FromLong(param->drops_const)));
     }
     const cls_limits *limits = cls_kernel_limits(kernel);
     PyObject *bounds = Py_BuildValue(

@@ -26,7 +26,7 @@ struct launch {
 /* Arrays count as written until the signature says that they are not. */
 static void prepare(struct command *command) {
     struct launch *launch = (struct launch *)command;
-    if (!launch->kernel || launch->kernel->object.pending ||
+    if (!launch->kernel || launch->kernel->object.pending || launch->request.drops_const ||
         launch->kernel->signature.count != launch->request.args.count)
         return;
     for (size_t i = 0; i < launch->request.args.count; i++)
@@ -267,6 +267,7 @@ void handle_launch(struct session *session, const struct message *message) {
     launch->request.offset = keep_sizes(request->offset, launch->sizes[2]);
     launch->request.args.count = count;
     launch->request.trial = request->trial && message->tag;
+    launch->request.drops_const = request->drops_const;
     launch->identity = session->request_identity;
     launch->args = command->extra;
     char *room = (char *)(launch->args + count);

@@ -56,6 +56,8 @@ class Parameter:
     width: int
     """Of a vector, else 1."""
     read_only: bool
+    drops_const: bool = False
+    """It is `read_only`, but the kernel's text may cast that away and write."""
 
     @property
     def is_array(self) -> bool:
@@ -98,8 +100,8 @@ class Kernel:
         self._handle, declared, limits = interruptible(_native.kernel_create, program._handle, name)
         self.limits = Limits(*limits)
         self.parameters = tuple(
-            Parameter(title, written, kind, _parameter_dtype(kind, dtype), width, read_only)
-            for title, written, kind, dtype, width, read_only in declared
+            Parameter(title, written, kind, _parameter_dtype(kind, dtype), *rest)
+            for title, written, kind, dtype, *rest in declared
         )
         self._names = tuple(parameter.name for parameter in self.parameters)
         self._count = len(declared)
@@ -180,7 +182,7 @@ class Kernel:
     ) -> _native.Handle:
         size, local, offset = map(named.get, ("global_size", "local_size", "global_offset"))
         used = [
-            (arg, parameter.read_only)
+            (arg, parameter.read_only and not parameter.drops_const)
             for parameter, arg in zip(self.parameters, args, strict=True)
             if isinstance(arg, _ordering.Tracked)
         ]
@@ -256,7 +258,8 @@ def _upload_for(session: Session, parameter: Parameter, arg: Any, known: list[_U
     if isinstance(arg, np.ndarray):
         session._ordering.await_downloads(arg)
     host = _host_argument(parameter, arg)
-    writes = parameter.kind == "global" and not parameter.read_only
+    may_write = parameter.kind == "global" and (not parameter.read_only or parameter.drops_const)
+    writes = may_write and _takes_result(arg, host)
     same = next((other for other in known if _is_same_memory(host, other.host)), None)
     for other in known:
         may_change = writes or other.is_result
@@ -277,17 +280,21 @@ def _parameter_dtype(kind: str, name: str) -> DType | None:
     return None if kind in ("image", "sampler") or name == "raw" else _dtypes.from_name(name)
 
 
+def _takes_result(arg: Any, host: Host) -> bool:
+    repeats = host.size and any(
+        size > 1 and not step for size, step in zip(host.shape, host.strides, strict=True)
+    )
+    is_writeable = isinstance(arg, np.ndarray) and arg.flags.writeable and arg.dtype == host.dtype
+    return is_writeable and not repeats
+
+
 def _host_argument(parameter: Parameter, arg: Any) -> Host:
     writes = parameter.kind == "global" and not parameter.read_only
     if isinstance(arg, np.ndarray) or parameter.dtype is None:
         host = _dtypes.to_host(arg)
     else:
         host = _dtypes.convert(arg, parameter.dtype)
-    repeats = any(
-        size > 1 and not step for size, step in zip(host.shape, host.strides, strict=True)
-    )
-    takes_result = isinstance(arg, np.ndarray) and arg.flags.writeable and arg.dtype == host.dtype
-    if writes and (not takes_result or (repeats and host.size)):
+    if writes and not _takes_result(arg, host):
         raise ArgumentError(
             f"the kernel may write to it, and this {type(arg).__name__} cannot take the result; "
             "pass asarray(...) or a writable NumPy array, or declare the parameter const"
