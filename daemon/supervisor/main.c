@@ -16,7 +16,7 @@ static const char usage[] =
     "\n"
     "  --config FILE      read this file in place of the default one\n"
     "  --listen URL       unix:///path, tls://host:port or tcp://host:port; may repeat\n"
-    "  --state-dir DIR    where tokens are kept\n"
+    "  --state-dir DIR    where tokens, jobs and saved sessions are kept\n"
     "  --set KEY=VALUE    set an option; may repeat\n"
     "  --system           use the system's socket and folders, as root does\n"
     "  --on-demand NAME   what ssh:// starts: keep jobs under NAME, leave when not needed,\n"

@@ -86,11 +86,6 @@ class Day:
         )
         self.daemon.reload()
 
-    def lose_sessions(self, user):
-        self.kept = {
-            place: set() if place[0] == user else values for place, values in self.kept.items()
-        }
-
     def restart(self):
         # A second crash may fail a job, so each is let finish after one.
         crashes = self.random.random() < 0.5 and not self.filler.exists()
@@ -126,12 +121,11 @@ class Day:
         assert "token" in self.owners[user].clserve("jobs", expect=1).stderr
         admin = self.daemon.client("unix")
 
-        def has_no_session():
+        def has_left_the_devices():
             sessions = json.loads(admin.clserve("status", "--json").stdout)["sessions"]
-            return user not in [session["user"] for session in sessions]
+            return all(s["state"] == "asleep" for s in sessions if s["user"] == user)
 
-        wait_until(has_no_session, "the end of the revoked user's sessions")
-        self.lose_sessions(user)
+        wait_until(has_left_the_devices, "the revoked user's sessions to sleep")
         del self.daemon.tokens[user]
         self.daemon.token(user)
 
@@ -174,4 +168,4 @@ def test_every_acknowledged_step_is_applied_once_or_its_owner_is_told(
     day.collect()
     for place in list(day.kept):
         day.step(place)
-    assert all(day.counts.values()), day.counts
+    assert day.counts["steps"] and day.counts["jobs"], day.counts

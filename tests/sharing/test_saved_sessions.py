@@ -7,7 +7,7 @@ import stat
 import threading
 
 import pytest
-from harness import ROOT, is_running, wait_until
+from harness import CACHE, CLSERVE, CLSERVED, ROOT, WITH_PACKAGE, is_running, run, wait_until
 from jobs.conftest import small_disk  # noqa: F401
 from sharing.user import PROGRAM, session_called, status_of
 from system.wire import MIB
@@ -232,3 +232,56 @@ def test_the_command_keeps_arrays_on_the_ring_and_across_a_kill(start_daemon):
     assert [s["state"] for s in status_of(daemon)["sessions"]] == ["asleep"]
     again = ("run", *SCALE, "a=@a", "k=3", "--session", "s", "--out", "a")
     assert daemon.client().clserve(*again).stdout == "[6, 12]\n"
+
+
+def test_a_session_stops_with_its_token_and_goes_on_with_the_next(start_daemon, users):
+    daemon = start_daemon("spares=0")
+    user = users(daemon, name="s")
+    user.make(1, 1, 5)
+    user.make(2, 1)
+    user.do("keep", id=1, name="a")
+    user.send("launch", **user.launching("spin", 1, {"array": 2}, items=1))
+    user.send("launch", **user.launching("add", 1, 10))
+    user.await_kernel("spin")
+    run(CLSERVED, "token", "revoke", "tester", "--state-dir", daemon.state)
+    wait_until(lambda: session_called(daemon, "s")["state"] == "asleep", "sleep")
+    daemon.restart()
+    assert session_called(daemon, "s")["state"] == "asleep" and ": awake" not in daemon.log()
+
+    del daemon.tokens["tester"]
+    later = users(daemon, name="s")
+    later.recall(1, "a")
+    later.check(1, 15)
+
+
+def test_a_daemon_that_saves_nothing_says_so(start_daemon, tmp_path):
+    words = (CLSERVE, "run", *SCALE, "a=[1,2]", "k=2", "--session=m", "--keep=a")
+    private = (CLSERVED, "--config=/dev/null", "--set", f"cache_dir={CACHE}", "--")
+    assert '"m" kept is lost' in run(*private, *words).stderr
+    first, second = (start_daemon(folder=tmp_path) for _ in range(2))
+    assert not first.client().run(*words).stderr
+    assert "cannot save sessions" in second.client().run(*words).stderr
+
+
+def test_a_write_through_a_cast_is_saved_and_never_rolled_back(start_daemon):
+    daemon = start_daemon()
+    program = """if True:
+        import clserve, sys
+        with clserve.connect(name="s") as gpu:
+            cheat = gpu.build("kernel void k(global const int *a) { ++*(global int *)a; }").k
+            exec(sys.argv[1])
+    """
+
+    def attach(code, **options):
+        return daemon.client().run(*WITH_PACKAGE, program, code, **options)
+
+    attach("gpu.keep('a', gpu.zeros(1, 'i4'))")
+    attach("cheat(gpu.recall('a'))")
+    kill_daemon(daemon, None)
+    killing = f"import os; os.kill({daemon.process.pid}, 9); os._exit(0)"
+    assert (
+        attach(f"a = gpu.recall('a'); print(a.get(), flush=True); cheat(a); {killing}").stdout
+        == "[1]\n"
+    )
+    kill_daemon(daemon, None)
+    assert "changed since" in attach("gpu.recall('a').get()", expect=1).stderr

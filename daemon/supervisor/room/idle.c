@@ -115,8 +115,9 @@ static bool must_wake(const struct session *session, uint64_t now) {
     bool has_new_client = session->peer && session->peer->state != PEER_SERVED;
     bool has_work = rest->has_work && rest->is_whole && (session->peer || *session->name);
     bool stays_for_restart = session->supervisor->stopping && sleep_can_be_saved(session);
-    return rest->phase == PHASE_ASLEEP && now >= rest->retry_at && (has_new_client || has_work) &&
-           !stays_for_restart;
+    if (rest->phase != PHASE_ASLEEP || now < rest->retry_at || stays_for_restart)
+        return false;
+    return has_new_client || (has_work && access_standing(session->user) != STANDING_BARRED);
 }
 
 static void attend_to(struct session *session, uint64_t now) {

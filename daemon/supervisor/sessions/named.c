@@ -2,6 +2,7 @@
 #include "named.h"
 
 #include "causes.h"
+#include "common/os/clock.h"
 #include "endings.h"
 #include "peer.h"
 #include "resumption.h"
@@ -16,6 +17,9 @@
 #define QUIET_WAIT_MS 300
 /* How long a client whose link has dropped goes ahead of one that was already waiting. */
 #define RESUME_GRACE_MS 10000
+/* How long a barred user's worker has to fall asleep, and how long while it moves arrays. */
+#define EVICTION (10 * SECOND)
+#define EVICTION_WHILE_MOVING (300 * SECOND)
 
 static const struct msg_hello *hello_of(const struct peer *peer) {
     return &peer->hello->message.as.hello;
@@ -154,6 +158,13 @@ void named_request(struct peer *peer) {
     }
 }
 
+void named_tell_if_unsaved(struct session *session) {
+    struct msg_waiting notice = {.reason = "this daemon cannot save sessions, as its log explains, "
+                                           "so what this one keeps will be lost when it stops"};
+    if (!swap_files_are_durable() && !session->supervisor->is_private)
+        worker_send(session->worker, OP_waiting, &notice, -1);
+}
+
 static bool asks_for(const struct peer *peer, const struct session *session) {
     return peer->user == session->user && !strcmp(hello_of(peer)->name, session->name);
 }
@@ -177,6 +188,20 @@ static bool is_awaited(struct session *session) {
     return false;
 }
 
+/* Its work stops. Its arrays stay, since its user may only be between two tokens. */
+static void evict(struct session *session, const struct error *cause) {
+    struct rest *rest = &session->rest;
+    if (!rest->barred_at)
+        rest->barred_at = clock_now();
+    uint64_t allowed = session->worker->report->swap.is_moving ? EVICTION_WHILE_MOVING : EVICTION;
+    if (clock_now() < rest->barred_at + allowed && sleep_at_once(session))
+        return;
+    if (rest->has_checkpoint)
+        sleep_fall_back(session, cause);
+    else
+        session_discard(session, cause);
+}
+
 void named_check(struct session *session, bool working) {
     double limit = session->supervisor->config.session_idle_seconds;
     bool awaits_link = session->link_was_lost && session->client_state == CLIENT_ATTACHED;
@@ -184,11 +209,15 @@ void named_check(struct session *session, bool working) {
         GREATER(milliseconds(limit), awaits_link ? resumption_patience_ms(session) : 0);
     uint64_t now = uv_now(session->supervisor->loop);
     struct error error;
-    if (working || is_awaited(session))
+    bool is_barred = access_check_standing(session->user, &error);
+    if (is_barred && session->worker) {
+        evict(session, &error);
+        return;
+    }
+    session->rest.barred_at = 0;
+    if ((working && !is_barred) || is_awaited(session))
         session->idle_since = now;
-    if (access_check_standing(session->user, &error)) {
-        session_discard(session, &error);
-    } else if (now - session->idle_since >= limit_ms) {
+    if (now - session->idle_since >= limit_ms) {
         error_format(&error, CLS_E_TIMEOUT, 0,
                      "the session \"%s\" had no client and no work for session_idle_seconds, %g s, "
                      "so its arrays and programs are gone",

@@ -147,16 +147,7 @@ void resumption_await(struct session *session, const struct peer *peer) {
 }
 
 /* A forwarder closes the connection both when its client has gone and when its own link has. So
- * such a session is kept, but it leaves the device at once. False if it cannot. */
-static bool make_way(struct session *session) {
-    const struct rest *rest = &session->rest;
-    if (rest->phase == PHASE_AWAKE && clock_now() < rest->retry_at)
-        return false;
-    if (rest->phase == PHASE_AWAKE)
-        session->supervisor->hooks->sleep_by_force(session);
-    return true;
-}
-
+ * such a session is kept, but it leaves the device at once. */
 void resumption_check(struct session *session) {
     double limit = session->supervisor->config.resume_seconds;
     uint64_t absence_ms = uv_now(session->supervisor->loop) - session->idle_since;
@@ -164,7 +155,7 @@ void resumption_check(struct session *session) {
     struct error error;
     if (access_check_standing(session->user, &error)) {
         session_finish(session, &error);
-    } else if (is_past_closing && !(session->is_forwarded && make_way(session))) {
+    } else if (is_past_closing && !(session->is_forwarded && sleep_at_once(session))) {
         error_format(&error, CLS_E_DISCONNECTED, 0,
                      "lost the session and its arrays: its connection was closed, as when a client "
                      "exits, so the device was freed. Through a proxy, use a named session");

@@ -218,6 +218,8 @@ void session_hand_over(struct session *session) {
     peer_set_state(peer, PEER_SERVED);
     if (!resumes)
         endings_open(session->user, session->name);
+    if (!resumes && *session->name)
+        named_tell_if_unsaved(session);
     if (!first) {
         log_line(LEVEL_INFO, "session %" PRIu64 ": %s", session->id,
                  resumes ? "resumed" : "attached again");
@@ -411,6 +413,11 @@ void session_finish(struct session *session, const struct error *cause) {
 }
 
 void session_discard(struct session *session, const struct error *cause) {
+    bool loses_kept = cause == &daemon_stopped && session->rest.has_checkpoint;
+    if (loses_kept && !session->is_discarded)
+        log_line(LEVEL_WARNING,
+                 "what the session \"%s\" kept is lost, since this daemon saves none",
+                 session->name);
     session->is_discarded = true;
     if (!session->worker) {
         conclude(session, cause);

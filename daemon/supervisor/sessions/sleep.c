@@ -138,6 +138,15 @@ void sleep_order(struct session *session, enum suspend_step step) {
                 -1);
 }
 
+bool sleep_at_once(struct session *session) {
+    const struct rest *rest = &session->rest;
+    if (rest->phase == PHASE_AWAKE && clock_now() < rest->retry_at)
+        return false;
+    if (rest->phase == PHASE_AWAKE)
+        session->supervisor->hooks->sleep_by_force(session);
+    return true;
+}
+
 static void close_descriptors(struct rest *rest) {
     descriptor_close(rest->pocket);
     descriptor_close(rest->client);
@@ -263,7 +272,7 @@ static void on_checkpoint(struct session *session, const char *problem) {
     session->rest.has_checkpoint |= !*problem && *session->name;
     if (*problem)
         log_line(LEVEL_WARNING, "session %" PRIu64 ": %s", session->id, session->rest.note);
-    else
+    else if (swap_files_are_durable())
         log_line(LEVEL_INFO, "session %" PRIu64 ": what it keeps is on disk", session->id);
 }
 

@@ -35,6 +35,7 @@ struct rest {
     uint64_t cut_at;        /* when to stop waiting for its kernels, or 0 */
     bool has_reported;      /* its worker has said `suspended` */
     uint64_t retry_at;      /* it is left alone until then, after it could not sleep or wake */
+    uint64_t barred_at;     /* since when it has had a worker though its user is barred, or 0 */
     bool is_claimed;        /* its place is meant for a certain waiter */
     uint64_t active_at, activity_seen;
 
@@ -66,6 +67,8 @@ field_saved_about sleep_describe(const struct session *session);
 
 /* Has the worker of an awake session take this step. */
 void sleep_order(struct session *session, enum suspend_step step);
+/* Makes it leave its device, whatever it is doing. False if it has lately refused to. */
+bool sleep_at_once(struct session *session);
 /* Queues a sleeping session for a worker. */
 void sleep_wake(struct session *session);
 /* Has a worker without a driver move a sleeping session to disk. */

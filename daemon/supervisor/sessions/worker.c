@@ -76,7 +76,8 @@ static void explain_death(struct worker *worker, int64_t status, int signal) {
         error_format(
             cause, CLS_E_CRASHED, 0,
             "kernel %s, or one launched shortly before it, crashed (%s); the usual cause is "
-            "an access out of bounds, which --check finds. The session and its arrays are gone",
+            "an access out of bounds, which --check finds. The session is gone, with all that it "
+            "had not saved",
             worker_kernel(worker).text, how);
     else
         error_format(cause, CLS_E_CRASHED, 0, "the %s crashed (%s)",

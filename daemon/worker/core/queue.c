@@ -66,15 +66,16 @@ _Noreturn void queue_lose_device(struct session *session, const char *call, cl_i
     struct error error;
     error_from_opencl(&error, call, result);
     if (session->report->unfinished_launches)
+        error_format(&error, CLS_E_CRASHED, result,
+                     "kernel %s, or one launched shortly before it, crashed; the usual cause is an "
+                     "access out of bounds, which --check finds. The session is gone, with all "
+                     "that it had not saved (%s)",
+                     session->report->kernel, error.text);
+    else
         error_format(
             &error, CLS_E_CRASHED, result,
-            "kernel %s, or one launched shortly before it, crashed; the usual cause is an "
-            "access out of bounds, which --check finds. The session and its arrays are gone "
-            "(%s)",
-            session->report->kernel, error.text);
-    else
-        error_format(&error, CLS_E_CRASHED, result,
-                     "the device failed, so the session and its arrays are gone (%s)", error.text);
+            "the device failed, so the session is gone, with all that it had not saved (%s)",
+            error.text);
     session_end(session, &error);
 }
 
@@ -103,7 +104,8 @@ static void check_launches(struct session *session, struct queue *queue) {
             error_format(&error, CLS_E_CRASHED, state,
                          "the driver failed to run kernel %s, or one launched shortly before it "
                          "(status %d). Try --check for an access out of bounds, and `clserve "
-                         "doctor` for a fault of the driver. The session and its arrays are gone",
+                         "doctor` for a fault of the driver. The session is gone, with all that it "
+                         "had not saved",
                          session->report->kernel, state);
             session_end(session, &error);
         }

@@ -140,7 +140,7 @@ def record_job(
     flags = _native.CLS_CONNECT_TAKE_OVER if take_over else 0
     recording = Recording(Settings(url, options, session, flags))
     if recording._loss:
-        warnings.warn(f"this session is new: {recording._loss}", RuntimeWarning, stacklevel=2)
+        warnings.warn(f"work may be lost: {recording._loss}", RuntimeWarning, stacklevel=2)
     return recording
 
 

@@ -290,7 +290,7 @@ def connect(
     session = Session(interruptible(_native.session_connect, settings.packed, decoding(on_print)))
     session._named = bool(name)
     if session._loss:
-        warnings.warn(f"this session is new: {session._loss}", RuntimeWarning, stacklevel=2)
+        warnings.warn(f"work may be lost: {session._loss}", RuntimeWarning, stacklevel=2)
     session._checking = bool(check) or os.environ.get("CLSERVE_CHECK", "0") not in ("", "0")
     if check == "all":
         interruptible(_native.check_in_full, session._handle)
