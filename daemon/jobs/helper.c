@@ -33,6 +33,15 @@ cls_status supervisor_call(struct helper *helper, enum op op, const void *body,
     return !status && reply->op == OP_error ? error_from_message(error, &reply->as.error) : status;
 }
 
+void client_reply(struct helper *helper, enum op op, uint64_t tag, const void *body) {
+    if (tag)
+        link_send(&helper->client.link, op, tag, body);
+}
+
+void client_confirm(struct helper *helper, uint64_t tag) {
+    client_reply(helper, OP_done, tag, &(struct msg_done){0});
+}
+
 cls_status worker_open(struct helper *helper, struct msg_hello hello, bool tell_client,
                        struct error *error) {
     static const char *const features[] = {"waiting"};

@@ -41,10 +41,9 @@ cls_status connection_send_file(struct connection *connection, uint64_t tag, int
 cls_status supervisor_call(struct helper *helper, enum op op, const void *body,
                            struct error *error);
 
-/* Sends a recording's welcome. From then on, a client that has asked for it can resume. */
-cls_status client_welcome(struct helper *helper, struct msg_welcome welcome, struct error *error);
-/* From here on, the end of the client's connection is final. */
-void client_stop_resuming(struct helper *helper);
+/* These queue a reply to the client, unless its request had no tag. */
+void client_reply(struct helper *helper, enum op op, uint64_t tag, const void *body);
+void client_confirm(struct helper *helper, uint64_t tag);
 
 /* Waits for a turn as any session of the job's owner does, and sets helper->welcome. With
  * `tell_client`, positions in the queue are passed on. */

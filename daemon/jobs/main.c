@@ -2,6 +2,7 @@
 #include "daemon/common/sandbox.h"
 #include "daemon/common/store.h"
 #include "helper.h"
+#include "resuming.h"
 
 #include <errno.h>
 #include <fcntl.h>

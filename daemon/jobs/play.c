@@ -1,20 +1,16 @@
 /* Runs a stored job, as one more client of its owner's, and stores how it ended. */
 #include "common/base/list.h"
-#include "common/base/text.h"
 #include "helper.h"
+#include "output.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 /* Requests in a row on the default queue keep their order, so this many may be unanswered. */
 #define WINDOW 256
-#define FULL_DISK_PAUSE_SECONDS 1
-
-static const char dropped_note[] = "\n[clserve: printf output was dropped here]\n";
 
 struct kernel_name {
     uint64_t id;
@@ -34,10 +30,9 @@ struct player {
         uint64_t start, size, moved;
     } transfer;
     size_t outputs_kept;
-    struct buffer crcs; /* of the results so far; the last is still open */
-    uint64_t held_seen; /* microseconds that the timeout has already allowed for */
-    struct buffer printed, kernels;
-    bool overflowed;
+    struct output output;
+    uint64_t held_seen;    /* microseconds that the timeout has already allowed for */
+    struct buffer kernels; /* of struct kernel_name, for the message of a timeout */
 };
 
 static const struct msg_job_stored *stored_of(const struct player *player) {
@@ -64,35 +59,6 @@ static cls_status next_request(struct player *player, struct message *request,
     return status && status != CLS_E_MEMORY ? damaged(error) : status;
 }
 
-/* The room was set aside, but a file system that copies on write needs it again. */
-static bool waited_for_room(void) {
-    bool full = errno == ENOSPC || errno == EDQUOT;
-    if (full)
-        sleep(FULL_DISK_PAUSE_SECONDS);
-    return full;
-}
-
-/* Results come in the file's order. */
-static void add_to_crcs(struct buffer *crcs, uint64_t offset, struct bytes data) {
-    for (size_t done = 0, piece; done < data.size; done += piece, offset += piece) {
-        piece = LESSER(data.size - done, SPOOL_BLOCK_BYTES - offset % SPOOL_BLOCK_BYTES);
-        if (offset % SPOOL_BLOCK_BYTES == 0)
-            buffer_append(crcs, &(uint32_t){0}, sizeof(uint32_t));
-        if (crcs->failed)
-            return;
-        uint32_t *last = (uint32_t *)(void *)(crcs->data + crcs->size) - 1;
-        *last = spool_crc(*last, (const char *)data.data + done, piece);
-    }
-}
-
-static cls_status write_results(struct player *player, uint64_t offset, struct bytes data,
-                                struct error *error) {
-    while (!spool_write_at(player->helper->results, data.data, data.size, offset))
-        if (!waited_for_room())
-            return spool_fail(error, "store the job's results");
-    return CLS_OK;
-}
-
 static cls_status take_data(struct player *player, const struct message *message,
                             struct error *error) {
     struct bytes data = message->as.data.data;
@@ -101,9 +67,8 @@ static cls_status take_data(struct player *player, const struct message *message
         data.size > player->transfer.size - player->transfer.moved)
         return error_set(error, CLS_E_PROTOCOL, "the worker sent bytes that were not asked for");
     uint64_t offset = player->transfer.start + player->transfer.moved;
-    add_to_crcs(&player->crcs, offset, data);
     player->transfer.moved += data.size;
-    return write_results(player, offset, data, error);
+    return output_add_results(&player->output, offset, data, error);
 }
 
 static cls_status give_data(struct player *player, struct error *error) {
@@ -114,12 +79,6 @@ static cls_status give_data(struct player *player, struct error *error) {
         connection_send_file(&player->helper->worker, player->last_tag, player->file.fd,
                              player->transfer.start, player->transfer.size, error);
     return status == CLS_E_DISCONNECTED ? CLS_OK : status; /* the next receive finds the cause */
-}
-
-static void take_print(struct player *player, struct bytes text) {
-    size_t room = MAX_JOB_PRINTED_BYTES - sizeof dropped_note - player->printed.size;
-    player->overflowed |= text.size > room;
-    buffer_append(&player->printed, text.data, LESSER(text.size, room));
 }
 
 static cls_status take_failure(const struct msg_error *failure, struct error *error) {
@@ -146,7 +105,7 @@ static cls_status await_answers(struct player *player, uint64_t left, uint64_t d
         else if (message.op == OP_pull)
             status = give_data(player, error);
         else if (message.op == OP_print)
-            take_print(player, message.as.print.text);
+            output_add_printed(&player->output, message.as.print.text);
         player->unanswered -= op_is_reply(message.op);
         if (!status && player->unanswered > left && deadline != NEVER && clock_now() >= deadline)
             status = error_set(error, CLS_E_TIMEOUT, "no answer came in time");
@@ -225,10 +184,10 @@ static cls_status await_timed(struct player *player, const struct message *reque
 static cls_status play_request(struct player *player, struct message *request,
                                struct error *error) {
     uint64_t queue = 0, timeout_ms = stored_of(player)->timeout_ms;
-    bool is_queued = request_order(request, &queue),
-         pulled = request->op == OP_write && !request->as.write.data.size,
-         timed = is_queued && timeout_ms && request->op != OP_write,
-         overlaps = is_queued && !queue && !pulled && !timeout_ms;
+    bool is_queued = request_order(request, &queue);
+    bool pulled = request->op == OP_write && !request->as.write.data.size;
+    bool timed = is_queued && timeout_ms && request->op != OP_write;
+    bool overlaps = is_queued && !queue && !pulled && !timeout_ms;
     if (await_answers(player, overlaps && player->overlapping ? WINDOW - 1 : 0, NEVER, error))
         return error->code;
     player->overlapping = overlaps;
@@ -269,12 +228,7 @@ static cls_status play_requests(struct player *player, struct error *error) {
         return error->code;
     if (player->outputs_kept != stored->job->outputs.count)
         return damaged(error);
-    uint64_t size = spool_output_offset(stored->job, stored->job->outputs.count);
-    if (player->crcs.failed)
-        return error_no_memory(error);
-    if (write_results(player, size, (struct bytes){player->crcs.data, player->crcs.size}, error))
-        return error->code;
-    return fsync(player->helper->results) ? spool_fail(error, "store the job's results") : CLS_OK;
+    return output_finish_results(&player->output, error);
 }
 
 static cls_status check_files(const struct helper *helper, struct error *error) {
@@ -287,23 +241,6 @@ static cls_status check_files(const struct helper *helper, struct error *error) 
     return wanted->kind && crc != wanted->natural ? damaged(error) : CLS_OK;
 }
 
-/* Usually the recorder has done this. */
-static cls_status reserve_results(const struct helper *helper, struct error *error) {
-    const struct msg_job_about *job = helper->stored->job;
-    uint64_t outputs = spool_output_offset(job, job->outputs.count);
-    uint64_t size = spool_results_size(outputs);
-    struct stat file;
-    if (fstat(helper->results, &file))
-        return spool_fail(error, "open the job's results");
-    uint64_t has = LESSER((uint64_t)file.st_size, size);
-    if ((has >= outputs || spool_has_room(helper->results, size - has, helper->setup->keep_free)) &&
-        spool_reserve(helper->results, has, size - has))
-        return CLS_OK;
-    return error_set(error, CLS_E_LIMIT,
-                     "the disk has no room for its %s of results, beside what compiler caches need",
-                     text_size(outputs).text);
-}
-
 /* Sets `*early` for a failure that came from waiting for a turn, and says nothing of the job. */
 static cls_status take_turn(struct player *player, bool *early, struct error *error) {
     struct helper *helper = player->helper;
@@ -312,8 +249,9 @@ static cls_status take_turn(struct player *player, bool *early, struct error *er
         return error->code;
     if (hello.op != OP_hello)
         return damaged(error);
-    if ((*early =
-             reserve_results(helper, error) || worker_open(helper, hello.as.hello, false, error)))
+    *early = output_reserve_results(&player->output, error) ||
+             worker_open(helper, hello.as.hello, false, error);
+    if (*early)
         return error->code;
     const struct msg_device *device = helper->welcome->message.as.welcome.device;
     const char *wanted = stored_of(player)->job->device;
@@ -332,35 +270,6 @@ static cls_status update(struct player *player, enum op op, const void *body, st
     return status;
 }
 
-/* Stores as much of the text as `room` allows, and describes it in `end`. */
-static bool write_printed(struct player *player, size_t room, struct msg_job_ended *end) {
-    const struct buffer *text = &player->printed;
-    int fd = player->helper->printed;
-    bool cut = player->overflowed || text->failed || text->size > room;
-    size_t note = cut ? strlen(dropped_note) : 0, kept = LESSER(text->size, room - note);
-    end->printed = kept + note;
-    end->printed_crc = spool_crc(spool_crc(0, text->data, kept), dropped_note, note);
-    return spool_write_at(fd, text->data, kept, 0) &&
-           spool_write_at(fd, dropped_note, note, kept) && !ftruncate(fd, (off_t)end->printed) &&
-           !fsync(fd);
-}
-
-static cls_status store_printed(struct player *player, struct msg_job_ended *end,
-                                struct error *error) {
-    const struct helper *helper = player->helper;
-    size_t room = LESSER(SPOOL_PRINTED_ROOM + helper->setup->room, MAX_JOB_PRINTED_BYTES);
-    bool may_grow = spool_has_room(helper->printed, player->printed.size, helper->setup->keep_free);
-    if (!player->printed.size || (may_grow && write_printed(player, room, end)))
-        return CLS_OK;
-    while (!write_printed(player, SPOOL_PRINTED_ROOM, end)) {
-        if (!waited_for_room()) {
-            end->printed = 0;
-            return spool_fail(error, "store what the job printed");
-        }
-    }
-    return CLS_OK;
-}
-
 /* Fails if the supervisor finds that the trouble will pass. */
 static cls_status confirm_failure(struct helper *helper, const struct error *failure, bool early,
                                   struct error *error) {
@@ -372,6 +281,7 @@ static cls_status confirm_failure(struct helper *helper, const struct error *fai
 cls_status play_job(struct helper *helper, struct error *error) {
     static struct player player;
     player.helper = helper;
+    player.output.helper = helper;
     player.file = (struct stream){.read = read_requests, .fd = helper->requests};
     if (!link_init(&player.reader, &player.file, MAX_FRAME_BYTES))
         return error_no_memory(error);
@@ -391,8 +301,10 @@ cls_status play_job(struct helper *helper, struct error *error) {
     if (status)
         socket_stream_release(&helper->worker.socket);
     struct msg_job_ended end = {0};
-    if (store_printed(&player, &end, error) && !status)
-        status = (failure = *error).code;
+    if (output_store_printed(&player.output, &end, error) && !status) {
+        failure = *error;
+        status = failure.code;
+    }
     if (status) {
         end.code = status_name(status);
         end.message = failure.text;

@@ -1,5 +1,5 @@
 /* A recorder's connection to a remote client, which outlasts a dropped link. */
-#include "helper.h"
+#include "resuming.h"
 
 #include "protocol/transport/replay.h"
 
