@@ -1,5 +1,5 @@
 if(CLSERVE_HOST)
-  set(host drivers.c library.c machine.c survey.c)
+  set(host drivers.c gpus.c library.c machine.c nodes.c survey.c)
 endif()
 clserve_layer(
   SOURCES verdicts.c ${host}

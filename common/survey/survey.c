@@ -3,43 +3,10 @@
 #include "survey.h"
 
 #include "common/base/macros.h"
+#include "nodes.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <glob.h>
-#include <grp.h>
-#include <limits.h>
-#include <pwd.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-#define PCI_DISPLAY_CLASS 0x03
-
-static const struct maker {
-    const char *name;
-    unsigned long pci_vendor;
-    const char *in_device_vendor[2];
-    const char *in_library[3];
-    const char *how_to_register;
-} makers[] = {
-    {"NVIDIA",
-     0x10de,
-     {"NVIDIA"},
-     {"nvidia"},
-     "install nvidia-opencl-icd (Debian) or libnvidia-compute-VERSION (Ubuntu); where the library "
-     "is already there, as in a container, write the line libnvidia-opencl.so.1 to "
-     "/etc/OpenCL/vendors/nvidia.icd"},
-    {"AMD",
-     0x1002,
-     {"AMD", "Advanced Micro"},
-     {"amdocl", "Rusticl", "MesaOpenCL"},
-     "install ROCm's OpenCL runtime, or mesa-opencl-icd"},
-    {"Intel", 0x8086, {"Intel"}, {"igdrcl", "Rusticl"}, "install intel-opencl-icd"},
-};
-#define NVIDIA (&makers[0])
 
 /* What makes a driver that loads offer no device. */
 static const struct {
@@ -51,74 +18,6 @@ static const struct {
     {"nvidia", "CUDA_VISIBLE_DEVICES", NULL},
     {"pocl", "POCL_DEVICES", NULL},
 };
-
-struct gpu {
-    const struct maker *maker;
-    char folder[PATH_MAX / 2]; /* in sysfs; "" if only its nodes show it */
-};
-
-struct judge {
-    const struct survey *survey;
-    struct verdicts *verdicts;
-    const char *who;
-    const char *bad;                     /* a fault is only a note while some GPU works */
-    struct gpu missed[COUNT_OF(makers)]; /* one for each maker whose GPUs OpenCL does not offer */
-    size_t missed_count;
-};
-
-static bool has_any(const char *text, const char *const *words, size_t count) {
-    for (size_t i = 0; i < count && words[i]; i++)
-        if (strcasestr(text, words[i]))
-            return true;
-    return false;
-}
-
-static bool drives(const struct surveyed_driver *driver, const struct maker *maker) {
-    return has_any(driver->library, maker->in_library, COUNT_OF(maker->in_library));
-}
-
-/* `maker` may be NULL for any. */
-static bool offers_gpu(const struct survey *survey, const struct maker *maker) {
-    for (size_t i = 0; i < survey->count; i++) {
-        field_list_device devices = survey->drivers[i].devices;
-        for (size_t j = 0; j < devices.count; j++)
-            if (!strcmp(devices.items[j].type, "gpu") &&
-                (!maker || has_any(devices.items[j].vendor, maker->in_device_vendor,
-                                   COUNT_OF(maker->in_device_vendor))))
-                return true;
-    }
-    return false;
-}
-
-static unsigned long read_number(const char *folder, const char *name) {
-    char path[PATH_MAX];
-    struct buffer text = {0};
-    snprintf(path, sizeof path, "%s/%s", folder, name);
-    buffer_read_file(&text, path, 64 * KIB);
-    unsigned long number = strtoul(buffer_text(&text), NULL, 16);
-    buffer_release(&text);
-    return number;
-}
-
-static void find_missed_gpus(struct judge *judge) {
-    glob_t cards = {0};
-    glob("/sys/bus/pci/devices/*", 0, NULL, &cards);
-    for (const struct maker *maker = makers; maker < makers + COUNT_OF(makers); maker++) {
-        if (offers_gpu(judge->survey, maker))
-            continue;
-        const char *folder = maker == NVIDIA && !access("/dev/nvidiactl", F_OK) ? "" : NULL;
-        for (size_t i = cards.gl_pathc; i--;)
-            if (read_number(cards.gl_pathv[i], "class") >> 16 == PCI_DISPLAY_CLASS &&
-                read_number(cards.gl_pathv[i], "vendor") == maker->pci_vendor)
-                folder = cards.gl_pathv[i];
-        if (!folder)
-            continue;
-        struct gpu *gpu = &judge->missed[judge->missed_count++];
-        gpu->maker = maker;
-        snprintf(gpu->folder, sizeof gpu->folder, "%s", folder);
-    }
-    globfree(&cards);
-}
 
 static void judge_vendor_files(struct judge *judge) {
     static const char stage[] = "vendor files";
@@ -140,7 +39,7 @@ static void judge_vendor_files(struct judge *judge) {
     for (const struct gpu *gpu = judge->missed; gpu < judge->missed + judge->missed_count; gpu++) {
         bool registered = false;
         for (size_t i = 0; i < survey->count; i++)
-            registered |= drives(&survey->drivers[i], gpu->maker);
+            registered |= gpu_suits_driver(gpu, &survey->drivers[i]);
         if (registered)
             continue;
         verdicts_add(verdicts, stage, judge->bad,
@@ -190,113 +89,13 @@ static void judge_library(struct judge *judge, const struct surveyed_driver *dri
     }
 }
 
-static void explain_missing_node(struct judge *judge, const char *node) {
-    struct verdicts *verdicts = judge->verdicts;
-    bool is_service = judge->survey->of_daemon && getenv("INVOCATION_ID"); /* systemd sets this */
-    verdicts_add(verdicts, "device nodes", judge->bad,
-                 "the GPU's kernel driver is loaded, but %s cannot see %s", judge->who, node);
-    const char *hidden = is_service
-                             ? "if the node exists, the unit hides it: set PrivateDevices=no "
-                               "with `systemctl edit clserved`"
-                             : "a container must be given the device (docker: --gpus all, or "
-                               "--device /dev/dri)";
-    const char *missing = "reboot so that the node is made";
-    if (strstr(node, "nvidia"))
-        missing =
-            "it is made on demand, which a worker cannot do: run `nvidia-modprobe -c 255 -c 0` "
-            "and `nvidia-modprobe -u -c 0`";
-    verdicts_advise(verdicts, "%s; otherwise %s", hidden, missing);
-}
-
-static void explain_forbidden_node(struct judge *judge, const char *node) {
-    struct stat file = {0};
-    stat(node, &file);
-    const struct group *group = getgrgid(file.st_gid);
-    const struct passwd *account = getpwuid(geteuid());
-    char group_name[64], user_name[64];
-    snprintf(group_name, sizeof group_name, "%u", (unsigned)file.st_gid);
-    snprintf(user_name, sizeof user_name, "%u", (unsigned)geteuid());
-    const char *owners = group ? group->gr_name : group_name,
-               *user = account ? account->pw_name : user_name;
-    verdicts_add(judge->verdicts, "device nodes", judge->bad,
-                 "%s (user %s) has no permission to open %s, which has mode %04o and group %s",
-                 judge->who, user, node, (unsigned)file.st_mode & 0777, owners);
-    if ((file.st_mode & 060) != 060 || !file.st_gid)
-        verdicts_advise(judge->verdicts,
-                        "give the node mode 0660 and a group such as render with a udev rule, and "
-                        "put the user in that group");
-    else if (judge->survey->of_daemon && getenv("INVOCATION_ID"))
-        verdicts_advise(judge->verdicts,
-                        "set SupplementaryGroups=%s with `systemctl edit clserved`", owners);
-    else
-        verdicts_advise(judge->verdicts, "run `sudo usermod -aG %s %s` and log in again", owners,
-                        user);
-}
-
-/* Whether it opens. */
-static bool judge_node(struct judge *judge, const char *node) {
-    int fd = open(node, O_RDWR | O_CLOEXEC | O_NONBLOCK), problem = errno;
-    if (fd >= 0) {
-        close(fd);
-    } else if (problem == ENOENT) {
-        explain_missing_node(judge, node);
-    } else if (problem == EACCES) {
-        explain_forbidden_node(judge, node);
-    } else {
-        verdicts_add(judge->verdicts, "device nodes", judge->bad, "%s cannot open %s: %s",
-                     judge->who, node, strerror(problem));
-        verdicts_advise(judge->verdicts,
-                        problem == EPERM
-                            ? "a device policy forbids %s: allow it with DeviceAllow= in the unit, "
-                              "or give it to the container"
-                            : "the kernel driver refuses %s; `dmesg` will say why",
-                        node);
-    }
-    return fd >= 0;
-}
-
-/* The node in /dev that goes with the first path to match. */
-static bool judge_first_node(struct judge *judge, const char *pattern, const char *folder,
-                             const char *usual) {
-    char node[PATH_MAX];
-    glob_t found = {0};
-    glob(pattern, 0, NULL, &found);
-    snprintf(node, sizeof node, "%s/%s", folder,
-             found.gl_pathc ? strrchr(found.gl_pathv[0], '/') + 1 : usual);
-    globfree(&found);
-    return judge_node(judge, node);
-}
-
-static bool judge_nodes(struct judge *judge, const struct gpu *gpu) {
-    char path[PATH_MAX], target[PATH_MAX] = "";
-    snprintf(path, sizeof path, "%s/driver", gpu->folder);
-    const char *module =
-        readlink(path, target, sizeof target - 1) > 0 ? basename(target) : "no kernel driver";
-    if (*gpu->folder && (!*target || !strcmp(module, "vfio-pci") || !strcmp(module, "nouveau"))) {
-        verdicts_add(judge->verdicts, "device nodes", judge->bad, "the %s GPU at %s is run by %s",
-                     gpu->maker->name, basename(gpu->folder), module);
-        verdicts_advise(judge->verdicts,
-                        "install %s's kernel driver and reboot; `dmesg` says why one fails to load",
-                        gpu->maker->name);
-        return false;
-    }
-    if (gpu->maker == NVIDIA)
-        return judge_node(judge, "/dev/nvidiactl") &&
-               judge_first_node(judge, "/dev/nvidia[0-9]*", "/dev", "nvidia0") &&
-               judge_node(judge, "/dev/nvidia-uvm");
-    snprintf(path, sizeof path, "%s/drm/renderD*", gpu->folder);
-    return judge_first_node(judge, path, "/dev/dri", "renderD128") &&
-           (strcmp(module, "amdgpu") != 0 || access("/dev/kfd", F_OK) ||
-            judge_node(judge, "/dev/kfd"));
-}
-
 /* For a driver that loads and has its nodes, but offers nothing. */
 static void judge_environment(struct judge *judge, const struct surveyed_driver *driver) {
     bool matters = true;
     for (size_t i = 0; i < judge->survey->count; i++)
         matters &= !judge->survey->drivers[i].devices.count;
     for (size_t i = 0; i < judge->missed_count; i++)
-        matters |= drives(driver, judge->missed[i].maker);
+        matters |= gpu_suits_driver(&judge->missed[i], driver);
     verdicts_add(judge->verdicts, "environment", matters ? judge->bad : STATE_NOTE,
                  "%s loads, but offers no device (%s)", driver->library, driver->fault.text);
     const char *where = judge->survey->of_daemon ? "add the option driver_env = " : "export ";
@@ -320,18 +119,18 @@ static void judge_environment(struct judge *judge, const struct surveyed_driver 
 }
 
 void survey_judge(const struct survey *survey, struct verdicts *verdicts) {
-    bool has_gpu = offers_gpu(survey, NULL);
+    bool has_gpu = gpus_are_offered(survey, NULL);
     struct judge judge = {.survey = survey,
                           .verdicts = verdicts,
                           .who = survey->of_daemon ? "the daemon" : "this process",
                           .bad = has_gpu ? STATE_NOTE : STATE_BROKEN};
-    find_missed_gpus(&judge);
+    judge.missed_count = gpus_find_missed(survey, judge.missed);
     judge_vendor_files(&judge);
     for (size_t i = 0; i < survey->count; i++)
         judge_library(&judge, &survey->drivers[i]);
     bool nodes_open = true;
     for (size_t i = 0; i < judge.missed_count; i++)
-        nodes_open &= judge_nodes(&judge, &judge.missed[i]);
+        nodes_open &= nodes_judge(&judge, &judge.missed[i]);
     if (nodes_open)
         verdicts_add(verdicts, "device nodes", STATE_OK, "%s",
                      has_gpu || judge.missed_count
