@@ -109,11 +109,20 @@ static __int128 as_wide(struct number number) {
     return number.kind == NUMBER_NEGATIVE ? (__int128)number.negative : (__int128)number.natural;
 }
 
+/* The result must be within 2^65. So only 0, 1 and -1 come with a larger exponent than that, and
+ * for them its parity is enough. */
+static __int128 whole_power(__int128 base, __int128 exponent) {
+    __int128 result = 1;
+    for (__int128 left = exponent > 66 ? 66 + exponent % 2 : exponent; left > 0; left--)
+        result *= base;
+    return result;
+}
+
 /* Plain arithmetic on numbers happens here, as in Python, so that the result is still a number. */
 static bool fold(enum function_id function, struct number a, struct number b, struct number *out) {
     double x = number_to_real(a), y = number_to_real(b), real;
     __int128 i = as_wide(a), j = as_wide(b), whole = 0;
-    bool overflows = false;
+    bool is_real = a.kind == NUMBER_REAL || b.kind == NUMBER_REAL;
     switch (function) {
     case FUNCTION_negative:
         real = -x, whole = -i;
@@ -126,25 +135,21 @@ static bool fold(enum function_id function, struct number a, struct number b, st
         break;
     case FUNCTION_multiply:
         real = x * y;
-        overflows = fabs(real) > 0x1p65;
-        whole = overflows || a.kind == NUMBER_REAL || b.kind == NUMBER_REAL ? 0 : i * j;
+        is_real |= fabs(real) > 0x1p65;
+        whole = is_real ? 0 : i * j;
         break;
     case FUNCTION_divide:
-        real = x / y, overflows = true;
+        real = x / y, is_real = true;
         break;
     case FUNCTION_power:
         real = pow(x, y);
-        overflows = j < 0 || !(fabs(real) <= 0x1p65);
-        whole = 1;
-        if (!overflows && a.kind != NUMBER_REAL && b.kind != NUMBER_REAL)
-            for (__int128 left = j > 66 ? 66 + j % 2 : j; left > 0; left--)
-                whole *= i;
+        is_real |= j < 0 || !(fabs(real) <= 0x1p65);
+        whole = is_real ? 0 : whole_power(i, j);
         break;
     default:
         return false;
     }
-    if (overflows || a.kind == NUMBER_REAL || b.kind == NUMBER_REAL || whole < INT64_MIN ||
-        whole > UINT64_MAX)
+    if (is_real || whole < INT64_MIN || whole > UINT64_MAX)
         *out = number_from_real(real);
     else
         *out = (struct number){.kind = whole < 0 ? NUMBER_NEGATIVE : NUMBER_NATURAL,

@@ -1,15 +1,8 @@
 /* The dtype and shape of each factorisation's result, by the rules of numpy.linalg. */
-#include "operation.h"
+#include "planning.h"
 #include "protocol/array/layout.h"
 
 #include <math.h>
-
-static cls_status refuse(const struct plan *plan, const char *why, struct error *error) {
-    bool has_two = plan->count > 1;
-    return error_set(error, CLS_E_TYPE, "%s, got %s%s%s", why,
-                     array_type_name(&plan->inputs[0].type).text, has_two ? " and " : "",
-                     has_two ? array_type_name(&plan->inputs[1].type).text : "");
-}
 
 static uint64_t rows_of(const struct array_type *type) {
     return type->shape[type->ndim - LESSER(type->ndim, 2)];
@@ -22,30 +15,28 @@ static uint64_t columns_of(const struct array_type *type) {
 static cls_status check_matrices(const struct plan *plan, bool square, struct error *error) {
     const struct array_type *a = &plan->inputs[0].type;
     if (a->ndim < 2)
-        return refuse(plan, "expects a matrix or a stack of them", error);
+        return inputs_refuse(plan, "expects a matrix or a stack of them", error);
     if (square && rows_of(a) != columns_of(a))
-        return refuse(plan, "expects square matrices", error);
+        return inputs_refuse(plan, "expects square matrices", error);
     for (size_t i = 0; i < plan->count; i++)
         if (plan->inputs[i].type.dtype == CLS_FLOAT16)
-            return refuse(plan, "float16 is too coarse for it; convert to float32", error);
+            return inputs_refuse(plan, "float16 is too coarse for it; convert to float32", error);
     return CLS_OK;
 }
 
 /* Integers count as float64. */
-static cls_status set_result(struct plan *plan, const struct array_type *shape,
-                             struct error *error) {
+static cls_status set_inexact_result(struct plan *plan, const struct array_type *shape,
+                                     struct error *error) {
     cls_dtype dtype = CLS_FLOAT32;
-    for (size_t i = 0; i < plan->count; i++) {
-        cls_dtype given = plan->inputs[i].type.dtype;
-        dtype = dtype_promote(dtype, dtype_is_inexact(given) ? given : CLS_FLOAT64);
-    }
-    return array_type_init(&plan->result, dtype, shape->ndim, shape->shape, error);
+    for (size_t i = 0; i < plan->count; i++)
+        dtype = dtype_promote(dtype, inexact_or_float64(plan->inputs[i].type.dtype));
+    return result_set(plan, dtype, shape, error);
 }
 
 cls_status plan_square(struct plan *plan, struct error *error) {
     if (check_matrices(plan, true, error))
         return error->code;
-    return set_result(plan, &plan->inputs[0].type, error);
+    return set_inexact_result(plan, &plan->inputs[0].type, error);
 }
 
 cls_status plan_det(struct plan *plan, struct error *error) {
@@ -55,7 +46,7 @@ cls_status plan_det(struct plan *plan, struct error *error) {
     shape.ndim -= 2;
     if (plan->id == OPERATION_slogdet)
         shape.shape[shape.ndim++] = 2;
-    return set_result(plan, &shape, error);
+    return set_inexact_result(plan, &shape, error);
 }
 
 /* As in NumPy 2, b is a vector only if it has one axis. */
@@ -68,14 +59,14 @@ cls_status plan_solve(struct plan *plan, struct error *error) {
     if (rcond->text && isnan(rcond->numbers[0]))
         return error_set(error, CLS_E_INVALID, "rcond must not be NaN");
     if (!b->ndim || rows_of(b) != rows_of(a))
-        return refuse(plan, "the second must have as many rows as the first", error);
+        return inputs_refuse(plan, "the second must have as many rows as the first", error);
     if (!shape_broadcast(&shape, a, a->ndim - 2) ||
         !shape_broadcast(&shape, b, b->ndim - LESSER(b->ndim, 2)))
-        return refuse(plan, "the batches must broadcast to one shape", error);
+        return inputs_refuse(plan, "the batches must broadcast to one shape", error);
     shape.shape[shape.ndim++] = columns_of(a);
     if (b->ndim > 1)
         shape.shape[shape.ndim++] = columns_of(b);
-    return set_result(plan, &shape, error);
+    return set_inexact_result(plan, &shape, error);
 }
 
 cls_status plan_qr(struct plan *plan, struct error *error) {
@@ -88,5 +79,5 @@ cls_status plan_qr(struct plan *plan, struct error *error) {
         shape.shape[shape.ndim - 2] = rank;
     else
         shape.shape[shape.ndim - 1] = factor == FACTOR_Q ? rank : rows;
-    return set_result(plan, &shape, error);
+    return set_inexact_result(plan, &shape, error);
 }

@@ -39,8 +39,8 @@ static bool read_numbers(const struct setting *setting, struct setting_value *va
     for (const char *at = value->text; *at;) {
         char *end;
         double number = system_parse_real(at, &end);
-        if (end == at || value->count == most ||
-            (whole && !(number == trunc(number) && fabs(number) < 0x1p53)))
+        bool is_exact_integer = number == trunc(number) && fabs(number) < 0x1p53;
+        if (end == at || value->count == most || (whole && !is_exact_integer))
             return false;
         value->numbers[value->count++] = number;
         at = end + strspn(end, " ");
