@@ -10,7 +10,6 @@
 
 struct function {
     struct token name, parameters, body, end; /* the last three are brackets */
-    bool is_kernel;
 };
 
 static struct token skip_attributes(struct token token) {
@@ -21,10 +20,7 @@ static struct token skip_attributes(struct token token) {
 
 /* Finds the next definition from `token`, which is outside any function. */
 static bool next_function(struct token token, struct function *function) {
-    function->is_kernel = false;
     for (; (token = skip_attributes(token)).size; token = token_next(token)) {
-        function->is_kernel |= token_is(token, "kernel") || token_is(token, "__kernel");
-        function->is_kernel &= !token_is(token, ";");
         if (!token_is_name(token) || !token_is(token_next(token), "("))
             continue;
         function->name = token;

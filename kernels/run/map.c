@@ -87,18 +87,6 @@ static struct tensor shaped(struct tensor tensor, struct around shape) {
     return tensor;
 }
 
-void multiply_into(struct run *run, struct tensor out, struct tensor a, struct tensor b) {
-    cls_dtype dtype = out.type.dtype;
-    struct around flat = {1, 1, out.type.count};
-    struct strided inputs[] = {strided_of(shaped(a, flat)), strided_of(shaped(b, flat))};
-    struct expression product = {3,
-                                 {{NODE_ARRAY, a.type.dtype, .input = 0},
-                                  {NODE_ARRAY, b.type.dtype, .input = 1},
-                                  {NODE_CALL, dtype, .function = FUNCTION_multiply, .args = {0, 1},
-                                   .arg_dtypes = {dtype, dtype}}}};
-    map(run, shaped(out, flat), &product, inputs, 2);
-}
-
 static void reduce_axes(struct run *run, enum operation_id operation, struct tensor out,
                         struct strided in, unsigned axes) {
     struct expression load = {1, {{NODE_ARRAY, in.type.dtype}}};

@@ -85,16 +85,13 @@ static struct strided permuted(struct strided in, const size_t *order) {
     return out;
 }
 
-void transpose_into(struct run *run, struct tensor out, struct tensor in, const size_t *order) {
-    gather_into(run, out, permuted(strided_of(in), order));
-}
-
-void swap_into(struct run *run, struct tensor out, struct tensor in, struct around shape) {
+/* From [outer, length, inner] to [outer, inner, length]. */
+static void swap_into(struct run *run, struct tensor out, struct tensor in, struct around shape) {
     if (run->stopped)
         return;
     array_type_init(&in.type, in.type.dtype, 3,
                     (uint64_t[]){shape.outer, shape.length, shape.inner}, &run->error);
-    transpose_into(run, out, in, (size_t[CLS_MAX_DIMS]){0, 2, 1});
+    gather_into(run, out, permuted(strided_of(in), (size_t[CLS_MAX_DIMS]){0, 2, 1}));
 }
 
 static bool is_rows(struct around shape) {

@@ -38,14 +38,8 @@ void copy_into(struct run *run, struct tensor out, struct tensor in);
 struct tensor converted(struct run *run, struct tensor in, cls_dtype dtype);
 /* Converts to `out`'s dtype, and lays the elements out row-major in its memory. */
 void gather_into(struct run *run, struct tensor out, struct strided in);
-/* The two have the same shape, and are converted to `out`'s dtype first. */
-void multiply_into(struct run *run, struct tensor out, struct tensor a, struct tensor b);
 
 /* The steps from here to fit_into read `out`'s dtype and memory, not its shape. */
-/* Axis i of `out` is axis order[i] of `in`. */
-void transpose_into(struct run *run, struct tensor out, struct tensor in, const size_t *order);
-/* From [outer, length, inner] to [outer, inner, length]. */
-void swap_into(struct run *run, struct tensor out, struct tensor in, struct around shape);
 /* `in` itself, or a copy in which the middle axis is the last. */
 struct tensor swapped(struct run *run, struct tensor in, struct around shape);
 /* For work on such a copy: where to put rows of `shape.length` that are meant for `out`, and the
