@@ -62,10 +62,10 @@ def cluster(tmp_path_factory):
 
 def test_a_kernel_over_blocks_reuses_connections_and_builds(cluster):
     def state():
-        import clserve.dask as cd
+        from clserve._dask_workers import _link, _worker, session
 
-        gpu = cd.session()
-        return gpu.transport, id(gpu), [id(p) for p in cd._link(cd._worker()).programs.values()]
+        gpu = session()
+        return gpu.transport, id(gpu), [id(p) for p in _link(_worker()).programs.values()]
 
     x = np.arange(60_000, dtype="f4").reshape(200, 300)
     scale = cluster.cd.Kernel(KERNELS, "scale")
@@ -209,7 +209,7 @@ def test_dasks_threads_need_no_cluster(daemon, monkeypatch):
     import dask.array as da
 
     monkeypatch.setenv("CLSERVE_URL", daemon.url)
-    monkeypatch.setattr(cd, "_links", {})
+    monkeypatch.setattr("clserve._dask_workers._links", {})
     x = np.ones(8, "f4")
     lazy = cd.Kernel(KERNELS, "scale")(da.from_array(x, chunks=4), 2)
     assert lazy.compute(scheduler="threads").tolist() == [2] * 8

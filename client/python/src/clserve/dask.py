@@ -9,167 +9,28 @@ from __future__ import annotations
 import functools
 import math
 import os
-import threading
-import time
-from collections import Counter, OrderedDict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar, Unpack
+from typing import Any, Unpack
 
 import dask.array as da
 import numpy as np
 from dask.base import is_dask_collection, tokenize
 from dask.utils import has_keyword
-from distributed import Reschedule, WorkerPlugin, get_worker
 from numpy.typing import DTypeLike
 
 from . import _operations
 from ._arrays import Array
+from ._dask_workers import Daemon, Daemons, Link, on_device, session
 from ._dtypes import Host
-from ._errors import ArgumentError, DisconnectedError, Error, InvalidError, UnreachableError
-from ._programs import BuildOptions, Program
-from ._session import Session, connect
-from ._threads import after_fork
+from ._errors import ArgumentError, InvalidError
+from ._programs import BuildOptions
+from ._session import Session
 
 __all__ = ["Daemon", "Daemons", "Extent", "Kernel", "Zeros", "map_blocks", "session"]
 
-T = TypeVar("T")
-
-_PROGRAMS_KEPT = 64
-_LOSSES_PER_TASK = 3
-_RECONNECT_PAUSE = 0.2
 _DASK_OPTIONS = ("chunks", "drop_axis", "new_axis", "name", "token", "meta", "enforce_ndim")
-
-
-@dataclass(frozen=True)
-class Daemon:
-    """How a worker reaches its daemon. None leaves it to the worker's environment."""
-
-    url: str | None = None
-    device: str | int | None = None
-    token_file: str | None = None
-    """A path on the worker's machine, so that the token itself never travels."""
-    timeout: float | None = None
-    patience: float = 60
-    """Seconds for which a task waits for a daemon that was lost to come back."""
-
-
-class _Link:
-    """One worker's session and builds, which its threads share."""
-
-    def __init__(self, daemon: Daemon) -> None:
-        self.daemon = daemon
-        self.lock = threading.RLock()
-        self.current: Session | None = None
-        self.programs: OrderedDict[str, Program] = OrderedDict()
-        self.losses: Counter[object] = Counter()
-        self.deadline = 0.0
-
-    def session(self) -> Session:
-        with self.lock:
-            if self.current is not None:
-                try:
-                    self.current.ping()
-                    return self.current
-                except Error:
-                    self.drop()
-                    self.deadline = time.monotonic() + self.daemon.patience
-            while self.current is None:
-                try:
-                    self.current = connect(
-                        self.daemon.url,
-                        device=self.daemon.device,
-                        token_file=self.daemon.token_file,
-                        timeout=self.daemon.timeout,
-                    )
-                except (UnreachableError, DisconnectedError):
-                    # Only a daemon that once answered is waited for: a wrong URL fails at once.
-                    if time.monotonic() >= self.deadline:
-                        raise
-                    time.sleep(_RECONNECT_PAUSE)
-            return self.current
-
-    def drop(self) -> None:
-        """Tasks that still use the session keep it, and learn the true cause of its end."""
-        with self.lock:
-            self.current = None
-            self.programs.clear()
-
-    def build(self, gpu: Session, key: str, source: str | Path, options: BuildOptions) -> Program:
-        with self.lock:
-            if gpu is not self.current:
-                return gpu.build(source, **options)
-            if key not in self.programs:
-                self.programs[key] = gpu.build(source, **options)
-            self.programs.move_to_end(key)
-            if len(self.programs) > _PROGRAMS_KEPT:
-                self.programs.popitem(last=False)
-            return self.programs[key]
-
-
-# By worker, since several may share a process. None stands for Dask's local schedulers.
-_links: dict[object, _Link] = {}
-after_fork(_links.clear)
-
-
-def _worker() -> Any:
-    try:
-        return get_worker()
-    except ValueError:
-        return None
-
-
-def _link(worker: Any) -> _Link:
-    return _links.setdefault(None if worker is None else worker.id, _Link(Daemon()))
-
-
-def session() -> Session:
-    """The session of the worker that runs this task, for tasks of your own. Do not close it."""
-    return _link(_worker()).session()
-
-
-class Daemons(WorkerPlugin):
-    """Gives workers their daemons: client.register_plugin(Daemons({"a": Daemon(url), ...})).
-
-    Keys are workers' names or addresses. Other workers get `default`.
-    """
-
-    name = "clserve"
-
-    def __init__(
-        self, by_worker: Mapping[Any, Daemon | str] | None = None, default: Daemon | None = None
-    ) -> None:
-        self.by_worker = {
-            key: Daemon(daemon) if isinstance(daemon, str) else daemon
-            for key, daemon in (by_worker or {}).items()
-        }
-        self.default = default or Daemon()
-
-    def setup(self, worker: Any) -> None:
-        daemon = self.by_worker.get(worker.name) or self.by_worker.get(worker.address)
-        _links[worker.id] = _Link(daemon or self.default)
-
-    def teardown(self, worker: Any) -> None:
-        _links.pop(worker.id, None)
-
-
-def _on_device(work: Callable[[_Link, Session], T]) -> T:
-    """Hands a task whose daemon went away back to the scheduler. Its inputs are still whole."""
-    worker = _worker()
-    link = _link(worker)
-    gpu = link.session()
-    try:
-        return work(link, gpu)
-    except DisconnectedError:
-        if worker is None:
-            raise
-        task = worker.get_current_task()
-        link.losses[task] += 1
-        if link.losses[task] > _LOSSES_PER_TASK:
-            del link.losses[task]
-            raise
-        raise Reschedule from None
 
 
 @dataclass(frozen=True)
@@ -346,7 +207,7 @@ class Kernel:
         names: list[str],
         result: int,
         inputs: _Inputs,
-        link: _Link,
+        link: Link,
         gpu: Session,
     ) -> Host:
         blocks = inputs.blocks
@@ -376,12 +237,12 @@ class Kernel:
 class _Task:
     """What Dask calls with a task's blocks. The name is for its keys and its dashboard."""
 
-    def __init__(self, name: str, work: Callable[[_Inputs, _Link, Session], Host]) -> None:
+    def __init__(self, name: str, work: Callable[[_Inputs, Link, Session], Host]) -> None:
         self.__name__ = name
         self._work = work
 
     def __call__(self, *blocks: Host, lazies: Sequence[Any] = (), block_info: Any = None) -> Host:
-        return _on_device(functools.partial(self._work, _Inputs(blocks, lazies, block_info)))
+        return on_device(functools.partial(self._work, _Inputs(blocks, lazies, block_info)))
 
 
 def _bind(
@@ -406,7 +267,7 @@ def _apply(
     dtype: np.dtype[Any],
     same_shape: bool,
     inputs: _Inputs,
-    link: _Link,
+    link: Link,
     gpu: Session,
 ) -> Host:
     args, named = _bind(function, values, settings, inputs, gpu)

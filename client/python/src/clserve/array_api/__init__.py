@@ -33,9 +33,11 @@ from ._elementwise import *
 from ._errstate import *
 from ._files import *
 from ._joining import *
+from ._matrices import *
 from ._nans import *
 from ._polynomials import *
 from ._products import *
+from ._ranges import *
 from ._reductions import *
 from ._selection import *
 from ._shapes import *

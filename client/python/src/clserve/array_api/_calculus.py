@@ -26,8 +26,9 @@ from ._base import (
     promoted,
     with_length,
 )
-from ._creation import arange, ones
+from ._creation import ones
 from ._joining import concatenate
+from ._ranges import arange
 from ._sorting import argsort, searchsorted
 
 __all__ = [

@@ -32,7 +32,8 @@ from ._base import (
     unsupported,
     with_length,
 )
-from ._creation import _range_of, array, full
+from ._creation import array, full
+from ._ranges import range_of
 from ._shapes import atleast_1d, atleast_2d, atleast_3d, moveaxis
 
 __all__ = [
@@ -145,7 +146,7 @@ class _Joiner:
         given = key if isinstance(key, tuple) else (key,)
         if any(isinstance(x, str) for x in given):
             raise unsupported("r_ or c_ with a string")
-        given = tuple(_range_of(x) if isinstance(x, slice) else x for x in given)
+        given = tuple(range_of(x) if isinstance(x, slice) else x for x in given)
         parts = operands(*given)
         common = promoted(*(x if is_scalar(x) else a for x, a in zip(given, parts, strict=True)))
         return self._join([atleast_1d(as_dtype(part, common)) for part in parts])

@@ -8,7 +8,8 @@ from .._arrays import Array
 from .._errors import ArgumentError, InvalidError
 from .._primitives import apply
 from ._base import FLOAT64, as_dtype, operand, operands, promoted, unsupported
-from ._creation import arange, vander
+from ._matrices import vander
+from ._ranges import arange
 from .linalg import inv, lstsq, vector_norm
 
 __all__ = ["polyder", "polyfit", "polyval"]

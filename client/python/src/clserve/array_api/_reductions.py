@@ -171,7 +171,8 @@ def count_nonzero(a: Any, axis: Axes = None, *, keepdims: bool = False) -> Any:
 
 def _mean_dtypes(a: Array, dtype: Any) -> tuple[DType, DType]:
     """That of the result, and that of the sums."""
-    result = native(dtype) if dtype is not None else a.dtype if a.dtype.kind in "fc" else FLOAT64
+    default = a.dtype if a.dtype.kind in "fc" else FLOAT64
+    result = default if dtype is None else native(dtype)
     return result, FLOAT32 if result == np.float16 else result
 
 

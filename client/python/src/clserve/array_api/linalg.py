@@ -19,7 +19,7 @@ from .._primitives import apply, constant, run
 from . import _products, _shapes
 from ._base import as_dtype, axes_of, copied, deliver, flat, inexact, operand, operands
 from ._contractions import tensordot
-from ._creation import eye
+from ._matrices import eye
 from ._products import dot, matmul, vecdot
 from ._shapes import broadcast_to, matrix_transpose, moveaxis, reshape
 
