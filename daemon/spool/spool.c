@@ -73,9 +73,10 @@ static cls_status find_latest(struct bytes file, struct half *latest, struct err
             return error_set(error, CLS_E_UNSUPPORTED,
                              "it is stored in format %u, and this daemon reads up to format %d",
                              head.version, SPOOL_VERSION);
-        if (length <= size - before_map && head.sequence % 2 == i &&
-            head.checksum == spool_crc(0, half + from, before_map - from + length) &&
-            (!latest->map.data || head.sequence > latest->sequence))
+        bool is_intact = length <= size - before_map && head.sequence % 2 == i &&
+                         head.checksum == spool_crc(0, half + from, before_map - from + length);
+        bool is_newer = !latest->map.data || head.sequence > latest->sequence;
+        if (is_intact && is_newer)
             *latest = (struct half){head.sequence, {half + before_map, length}};
     }
     return latest->map.data ? CLS_OK : error_set(error, CLS_E_PROTOCOL, "its state is damaged");

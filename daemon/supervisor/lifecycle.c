@@ -143,6 +143,24 @@ static cls_status prepare(struct supervisor *supervisor, char **command, struct 
     return command ? private_start(supervisor, command, error) : listeners_open(supervisor, error);
 }
 
+static void start_serving(struct supervisor *supervisor, bool has_command) {
+    raise_descriptor_limit(); /* after the command has inherited the usual one */
+    log_line(LEVEL_INFO, "sandbox: %s", confinement_describe(&supervisor->config));
+    access_configure(&supervisor->users);
+    devices_probe(supervisor);
+    if (!supervisor->is_private) {
+        token_pin_users(&supervisor->config);
+        endings_load(supervisor);
+        sleep_load(supervisor);
+        room_plan(supervisor, false);
+        jobs_start(supervisor);
+    }
+    if (supervisor->is_on_demand)
+        linger_start(supervisor, !has_command);
+    else if (!has_command)
+        service_start(supervisor->loop);
+}
+
 int supervisor_run(struct config *config, const struct config_source *source, char **command) {
     static struct supervisor supervisor;
     static const int signals[] = {SIGTERM, SIGINT, SIGHUP};
@@ -171,24 +189,11 @@ int supervisor_run(struct config *config, const struct config_source *source, ch
     struct error error;
     if (prepare(&supervisor, command, &error)) {
         log_line(LEVEL_ERROR, "%s", error.text);
-        supervisor.exit_status += !supervisor.exit_status;
+        if (!supervisor.exit_status)
+            supervisor.exit_status = 1;
         supervisor_stop(&supervisor, 0);
     } else {
-        raise_descriptor_limit(); /* after the command has inherited the usual one */
-        log_line(LEVEL_INFO, "sandbox: %s", confinement_describe(config));
-        access_configure(&supervisor.users);
-        devices_probe(&supervisor);
-        if (!supervisor.is_private) {
-            token_pin_users(&supervisor.config);
-            endings_load(&supervisor);
-            sleep_load(&supervisor);
-            room_plan(&supervisor, false);
-            jobs_start(&supervisor);
-        }
-        if (supervisor.is_on_demand)
-            linger_start(&supervisor, !command);
-        else if (!command)
-            service_start(supervisor.loop);
+        start_serving(&supervisor, command != NULL);
     }
     uv_run(supervisor.loop, UV_RUN_DEFAULT);
     release(&supervisor);

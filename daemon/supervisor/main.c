@@ -33,6 +33,13 @@ static int out_of_memory(void) {
     return 1;
 }
 
+static bool add_setting(struct config_source *source, const char *prefix, const char *text) {
+    if (asprintf(&source->settings[source->setting_count], "%s%s", prefix, text) < 0)
+        return false;
+    source->setting_count++;
+    return true;
+}
+
 /* Returns an exit status, or -1 to go on. The words that are no options start at `optind`. */
 static int parse(int count, char **words, struct config_source *source) {
     static const struct option options[] = {{"config", required_argument, NULL, 'c'},
@@ -47,21 +54,21 @@ static int parse(int count, char **words, struct config_source *source) {
                                             {"on-demand", required_argument, NULL, 'o'},
                                             {0}};
     for (int option; (option = getopt_long(count, words, "h", options, NULL)) != -1;) {
-        const char *key = "";
-        if (option == 'l')
-            key = "listen=";
-        else if (option == 'd')
-            key = "state_dir=";
         switch (option) {
         case 'c':
             source->file = optarg;
             break;
         case 'l':
-        case 'd':
-        case 's':
-            if (asprintf(&source->settings[source->setting_count], "%s%s", key, optarg) < 0)
+            if (!add_setting(source, "listen=", optarg))
                 return out_of_memory();
-            source->setting_count++;
+            break;
+        case 'd':
+            if (!add_setting(source, "state_dir=", optarg))
+                return out_of_memory();
+            break;
+        case 's':
+            if (!add_setting(source, "", optarg))
+                return out_of_memory();
             break;
         case 'y':
             paths_use_system();

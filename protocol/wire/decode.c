@@ -222,9 +222,11 @@ static cls_status find_op(struct decoder *decoder, uint64_t count) {
             decoder->op_seen = !i;
             message->op = op_parse(cursor_bytes(&decoder->cursor, token), token.value);
             message->name = op_name(message->op);
-            return message->op || !take_text(decoder, &op_field, token, &message->name)
-                       ? CLS_OK
-                       : (decoder->error->code = CLS_E_PROTOCOL);
+            /* An unknown op keeps the name that it came with. */
+            if (message->op || !take_text(decoder, &op_field, token, &message->name))
+                return CLS_OK;
+            decoder->error->code = CLS_E_PROTOCOL;
+            return CLS_E_PROTOCOL;
         }
         cursor_skip_inside(&decoder->cursor, token);
     }

@@ -88,8 +88,11 @@ static void compress_if_it_pays(struct packer *packer, struct packed_bytes *pack
      */
     if (packer->speed < FIRST_SPEED)
         packer->speed += (FIRST_SPEED - packer->speed) / 32;
-    if (size < LEAST_COMPRESSED_BYTES || !would_pay(packer, 1) ||
-        !(packer->context || (packer->context = ZSTD_createCCtx())))
+    if (size < LEAST_COMPRESSED_BYTES || !would_pay(packer, 1))
+        return;
+    if (!packer->context)
+        packer->context = ZSTD_createCCtx();
+    if (!packer->context)
         return;
     if (!continues || !packer->until_try)
         sample(packer, packed->data);

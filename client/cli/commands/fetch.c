@@ -41,10 +41,10 @@ static cls_status prepare(struct fetch *fetch) {
     char path[PATH_MAX];
     const cls_job_output *output;
     for (size_t i = 0; (output = cls_job_get_output(fetch->job, i)); i++) {
-        printed += !*output->file;
-        if (*output->file &&
-            (place(fetch, output, path) || (fetch->folder && make_folder(fetch->folder)) ||
-             file_check_replaceable(path)))
+        if (!*output->file)
+            printed++;
+        else if (place(fetch, output, path) || (fetch->folder && make_folder(fetch->folder)) ||
+                 file_check_replaceable(path))
             return thread_error()->code;
     }
     fetch->labels = printed > 1;

@@ -155,8 +155,10 @@ static cls_status try_to_write(png_structp png, png_infop info, FILE *out,
 
 cls_status picture_write(FILE *out, const char *path, const struct data *data) {
     const struct array_type *type = &data->type;
-    if (!type->count || (type->ndim != 2 && (type->ndim != 3 || type->shape[2] > 4)) ||
-        GREATER(type->shape[0], type->shape[1]) > MAX_SIDE || strchr("cV", dtype_kind(type->dtype)))
+    bool has_picture_axes = type->ndim == 2 || (type->ndim == 3 && type->shape[2] <= 4);
+    bool is_real = !strchr("cV", dtype_kind(type->dtype));
+    if (!type->count || !has_picture_axes || !is_real ||
+        GREATER(type->shape[0], type->shape[1]) > MAX_SIDE)
         return fail(CLS_E_TYPE,
                     "a picture is HEIGHTxWIDTH or HEIGHTxWIDTHxCHANNELS real numbers, with up to 4 "
                     "channels and %d pixels a side, not %s",

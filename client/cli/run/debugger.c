@@ -34,8 +34,8 @@ static bool defines(struct buffer *text, const char *start, size_t size) {
     for (const char *line = buffer_text(text); *line; line += strspn(line, "\r\n")) {
         const char *end = line + strcspn(line, "\r\n"),
                    *found = memmem(line, (size_t)(end - line), start, size);
-        if (found && !strchr(" \t#/", *line) && end[-1] != ';' &&
-            (found == line || strchr(" *", found[-1])))
+        bool starts_a_word = found && (found == line || strchr(" *", found[-1]));
+        if (starts_a_word && !strchr(" \t#/", *line) && end[-1] != ';')
             return true;
         line = end;
     }

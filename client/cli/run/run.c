@@ -71,10 +71,12 @@ static cls_status open_session(struct run *run) {
         cli_connect_options.flags |= CLS_CONNECT_CHECK;
     if (request->debug)
         debugger_listen();
-    if (cli_connect(&run->session) ||
-        (request->check && !strcmp(request->check, "all") &&
-         cls_check_sample_above(run->session, 0)) ||
-        (request->debug && debugger_open(run->session, &run->context)))
+    if (cli_connect(&run->session))
+        return thread_error()->code;
+    bool checks_all = request->check && !strcmp(request->check, "all");
+    if (checks_all && cls_check_sample_above(run->session, 0))
+        return thread_error()->code;
+    if (request->debug && debugger_open(run->session, &run->context))
         return thread_error()->code;
     request->build.context = run->context;
     if (!request->profile && !request->trace && !request->debug)
@@ -149,9 +151,9 @@ static cls_status upload_array(struct run *run, struct binding *binding) {
     if (status == CLS_E_MEMORY && is_checked(run))
         return fail(status, "%s. That device is the checker: check with smaller arrays",
                     cls_error());
-    return status || !view.data
-               ? status
-               : data_upload(&binding->data, binding->array, run->queue, binding->param->name);
+    if (status || !view.data)
+        return status;
+    return data_upload(&binding->data, binding->array, run->queue, binding->param->name);
 }
 
 static cls_status upload(struct run *run) {
@@ -242,7 +244,9 @@ static cls_status launch(struct run *run) {
     free(args);
     if (status == CLS_E_TYPE && strstr(cls_error(), "convert it") && !request->cast)
         return fail(status, "%s, or pass --cast", cls_error());
-    return status || (status = download_ahead(run)) ? status : await_kernel(run, event);
+    if (!status)
+        status = download_ahead(run);
+    return status ? status : await_kernel(run, event);
 }
 
 static cls_status download(struct run *run) {
@@ -272,17 +276,18 @@ static cls_status write_outputs(struct run *run) {
     for (size_t i = 0; i < request->output_count; i++) {
         const struct output *output = &request->outputs[i];
         const struct data *data = &named(run, output->name)->data;
-        if (output->file && !cls_check_count(run->session) && file_write(output->file, data))
-            return thread_error()->code;
-        if (!output->file && printed > 1)
-            printf("%s =%c", output->name, data->type.ndim > 1 ? '\n' : ' ');
-        if (!output->file)
+        if (!output->file) {
+            if (printed > 1)
+                printf("%s =%c", output->name, data->type.ndim > 1 ? '\n' : ' ');
             literal_print(stdout, data);
+        } else if (!cls_check_count(run->session) && file_write(output->file, data)) {
+            return thread_error()->code;
+        }
     }
     return CLS_OK;
 }
 
-/* The checker's last word, after the findings and the results. */
+/* Sums up the checker's run, after the findings and the results. */
 static cls_status conclude_check(const struct run *run) {
     size_t count = cls_check_count(run->session);
     bool withheld = false;

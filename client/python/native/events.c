@@ -74,8 +74,10 @@ static bool wait_in_slices(struct session *session, cls_event *event, wait_funct
         if (!session_print(session))
             return false;
         /* Asks again, since printing may have replaced the thread's error. */
+        if (done && status)
+            status = cls_event_wait(event, 0);
         if (done)
-            return !status || !(status = cls_event_wait(event, 0)) || raise_status(status);
+            return !status || raise_status(status);
         if (PyErr_CheckSignals()) {
             if (drops && !session->named && PyErr_ExceptionMatches(PyExc_KeyboardInterrupt))
                 cls_session_drop_work(session->pointer, GRACE_SECONDS);

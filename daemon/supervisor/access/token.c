@@ -115,10 +115,12 @@ bool token_is_held_by(const struct config *config, const char *name, const char 
  * is theirs, and a link of theirs leads it nowhere else. */
 static cls_status become_owner(const struct config *config, struct error *error) {
     struct stat state;
-    if (!geteuid())
-        paths_use_system(); /* so that the default folder stays root's */
-    if (geteuid() || stat(paths_state_dir(config).text, &state) || !state.st_uid ||
-        (!setgroups(0, NULL) && !setgid(state.st_gid) && !setuid(state.st_uid)))
+    if (geteuid() != 0)
+        return CLS_OK;
+    paths_use_system(); /* so that the default folder stays root's */
+    if (stat(paths_state_dir(config).text, &state) || state.st_uid == 0)
+        return CLS_OK;
+    if (!setgroups(0, NULL) && !setgid(state.st_gid) && !setuid(state.st_uid))
         return CLS_OK;
     return error_set(error, CLS_E_SYSTEM, "cannot act as the owner of %s: %s",
                      paths_state_dir(config).text, strerror(errno));

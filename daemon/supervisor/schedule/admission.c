@@ -17,11 +17,14 @@ static bool goes_before(const struct applicant *one, const struct applicant *oth
 
 struct ticket *admission_take(struct admission *admission, struct admission_limits limits) {
     struct ticket *best = NULL;
-    LIST_EACH (struct ticket, ticket, &admission->tickets, node)
-        if (!ticket->applicant->freeing && admission_has_room(admission, ticket, limits) &&
-            (!best || goes_before(ticket->applicant, best->applicant)) &&
-            (!limits.has_worker || limits.has_worker(ticket)))
+    LIST_EACH (struct ticket, ticket, &admission->tickets, node) {
+        if (ticket->applicant->freeing || !admission_has_room(admission, ticket, limits))
+            continue;
+        if (best && !goes_before(ticket->applicant, best->applicant))
+            continue;
+        if (!limits.has_worker || limits.has_worker(ticket))
             best = ticket;
+    }
     if (best) {
         list_remove(&best->node);
         best->applicant->last_turn = ++admission->turns;

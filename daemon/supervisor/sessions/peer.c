@@ -218,9 +218,13 @@ static void let_in(struct peer *peer, struct user *user) {
 static void on_decided(struct identity *identity, struct user *user, const struct error *refusal) {
     struct peer *peer = CONTAINER_OF(identity, struct peer, identity);
     bool is_new = peer->state == PEER_IDENTIFYING;
-    if (user && is_new)
-        let_in(peer, user);
-    if (user || (!is_new && refusal->code != CLS_E_DENIED))
+    if (user) {
+        if (is_new)
+            let_in(peer, user);
+        return;
+    }
+    /* One that has been let in is sent away only by a denial, not by a look-up that failed. */
+    if (!is_new && refusal->code != CLS_E_DENIED)
         return;
     /* A named session stays if its user has another way in. The client hears why when it resumes.
      */

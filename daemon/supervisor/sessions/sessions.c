@@ -20,7 +20,7 @@
 #define RESET_MS 500
 
 const struct error daemon_stopped = {CLS_E_DISCONNECTED, .text = "the daemon was stopped"};
-const struct error daemon_stopping = {CLS_E_UNREACHABLE, .text = "the daemon is stopping"};
+static const struct error daemon_stopping = {CLS_E_UNREACHABLE, .text = "the daemon is stopping"};
 
 void sessions_init(struct supervisor *supervisor) {
     struct sessions *sessions = &supervisor->sessions;
@@ -95,11 +95,13 @@ void session_create(struct peer *peer) {
     const struct msg_hello *hello = &peer->hello->message.as.hello;
     struct error error;
     const struct device *device = devices_choose(supervisor, hello, &error);
-    struct session *session = NULL;
-    if (device &&
-        !(session = session_allocate(supervisor, peer->user, session_next_id(supervisor))))
-        (void)error_no_memory(&error);
+    if (!device) {
+        peer_dismiss(peer, &error);
+        return;
+    }
+    struct session *session = session_allocate(supervisor, peer->user, session_next_id(supervisor));
     if (!session) {
+        (void)error_no_memory(&error);
         peer_dismiss(peer, &error);
         return;
     }
@@ -181,6 +183,27 @@ static void settle_resuming(struct session *session, const struct peer *peer) {
         session->attachment = resumption_first_attachment();
 }
 
+/* Passes the peer's socket to the worker. */
+static void send_attach(struct session *session, bool first) {
+    const struct peer *peer = session->peer;
+    const struct msg_hello *hello = &peer->hello->message.as.hello;
+    struct msg_attach attach = {
+        .session = session->id,
+        .user = session->user->name,
+        .local = peer->identity.local,
+        .features = hello->features,
+        .attachment = session->attachment,
+        .named = *session->name,
+        .restart_only = session->restart_only,
+        .about = *session->name ? sleep_describe(session) : NULL,
+        .resume_ms = session->attachment ? resumption_patience_ms(session) : 0,
+        .forwarded = session->is_forwarded,
+        .resume = hello->session != 0,
+        .received = hello->received,
+        .former = first ? endings_find(session->user, session->name) : NULL};
+    worker_send(session->worker, OP_attach, &attach, peer->socket.stream.fd);
+}
+
 void session_hand_over(struct session *session) {
     struct peer *peer = session->peer;
     const struct msg_hello *hello = &peer->hello->message.as.hello;
@@ -199,22 +222,7 @@ void session_hand_over(struct session *session) {
     session->rest.active_at = clock_now();
     if (*session->name || session->supervisor->config.swap_always)
         swap_files_send(session);
-    worker_send(
-        session->worker, OP_attach,
-        &(struct msg_attach){.session = session->id,
-                             .user = session->user->name,
-                             .local = peer->identity.local,
-                             .features = hello->features,
-                             .attachment = session->attachment,
-                             .named = *session->name,
-                             .restart_only = session->restart_only,
-                             .about = *session->name ? sleep_describe(session) : NULL,
-                             .resume_ms = session->attachment ? resumption_patience_ms(session) : 0,
-                             .forwarded = session->is_forwarded,
-                             .resume = resumes,
-                             .received = hello->received,
-                             .former = first ? endings_find(session->user, session->name) : NULL},
-        peer->socket.stream.fd);
+    send_attach(session, first);
     peer_set_state(peer, PEER_SERVED);
     if (!resumes)
         endings_open(session->user, session->name);
@@ -402,9 +410,9 @@ void session_finish(struct session *session, const struct error *cause) {
     bool resets = !cause && begin_reset(session);
     /* Otherwise the same user's next session could be refused the memory that this one is leaving,
      * or start a worker just before this one is free. */
-    session_set_freeing(session, session_holds_much(session) ||
-                                     (resets && !spares_has_ready(session->supervisor,
-                                                                  session->user, session->device)));
+    bool will_be_only_spare =
+        resets && !spares_has_ready(session->supervisor, session->user, session->device);
+    session_set_freeing(session, session_holds_much(session) || will_be_only_spare);
     if (resets)
         return;
     /* Only a kill stops a running kernel. */

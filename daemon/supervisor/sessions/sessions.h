@@ -84,7 +84,7 @@ struct sessions {
 
 _Static_assert(MAX_DEVICES <= MAX_SCHEDULED_DEVICES, "the schedule has room for every device");
 
-extern const struct error daemon_stopped, daemon_stopping;
+extern const struct error daemon_stopped;
 
 void sessions_init(struct supervisor *supervisor);
 /* Call once the devices are known. */
