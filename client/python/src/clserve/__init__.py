@@ -7,6 +7,7 @@ with clserve.connect() as gpu:
 """
 
 from . import _native, array_api, ops
+from ._arguments import Local, Parameter
 from ._arrays import Array, Ragged, Scalar
 from ._check import Finding
 from ._connect import Device, devices
@@ -33,7 +34,7 @@ from ._futures import Future, Queue, Timer, Times
 from ._images import Image, Sampler
 from ._jobs import Job, JobInfo, Recording, jobs, open_job, record_job
 from ._operations import Operation
-from ._programs import Kernel, Limits, Local, Parameter, Program
+from ._programs import Kernel, Limits, Program
 from ._random import Generator
 from ._session import Session, connect, end_session
 

@@ -29,6 +29,8 @@ from ._programs import BuildOptions
 from ._session import Session
 
 __all__ = ["Daemon", "Daemons", "Extent", "Kernel", "Zeros", "map_blocks", "session"]
+# Tracebacks and pickles then name the classes as users do.
+Daemon.__module__ = Daemons.__module__ = __name__
 
 _DASK_OPTIONS = ("chunks", "drop_axis", "new_axis", "name", "token", "meta", "enforce_ndim")
 
