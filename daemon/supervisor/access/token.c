@@ -146,7 +146,7 @@ static cls_status fail_to_store(const struct config *config, const char *name, i
                      token_path(config, "").text, strerror(problem));
 }
 
-/* Whoever last had a token of this name, or else the account. */
+/* Finds the user who last had a token of this name, or else the account of this name. */
 static cls_status find_same_user(const struct config *config, const char *name, char *user,
                                  struct error *error) {
     struct buffer holder = {0};

@@ -110,7 +110,7 @@ static bool open_for(struct peer *peer, uint64_t tag) {
     return false;
 }
 
-/* NULL refuses the query. */
+/* If it returns NULL, it has refused the query. */
 static struct job *find(struct peer *peer, uint64_t tag, const char *id, bool all) {
     if (!open_for(peer, tag))
         return NULL;

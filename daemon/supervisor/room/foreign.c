@@ -23,7 +23,7 @@ static uint64_t own_bytes(struct supervisor *supervisor, const struct device *de
     return totals.arrays + totals.contexts;
 }
 
-/* The same one again, if it can be, since that has the library. */
+/* Prefers the session that was asked last, whose worker has already loaded the library. */
 static struct session *choose(struct supervisor *supervisor, const struct device *device,
                               uint64_t last) {
     struct session *chosen = NULL;

@@ -76,7 +76,8 @@ static bool is_leaving(const struct holding *holding) {
     return holding->holder == HOLDER_LEAVING || holding->must_leave;
 }
 
-/* The arrays that it will have once it has done as it was told. */
+/* The bytes of arrays that a holder will still have after it has shed or left, as it was told to.
+ */
 static uint64_t staying(const struct holding *holding) {
     if (is_leaving(holding))
         return 0;
@@ -259,7 +260,8 @@ static void serve(struct plan *plan, struct holding *waiter) {
     plan->free -= need;
 }
 
-/* So that allocations need not ask. Whoever has just asked gets half. */
+/* Shares out the free memory as allowances, so that allocations need not ask for room. If some
+ * sessions have just asked, half of it is for them alone. */
 static void hand_out_slack(const struct plan *plan) {
     int64_t sessions = 0, askers = 0;
     LIST_EACH (struct holding, holding, plan->holdings, node) {

@@ -47,7 +47,7 @@ static bool judge_trial(struct supervisor *supervisor, const struct driver *driv
     return result;
 }
 
-/* It stops at the first that has not ended, so that they run in order. */
+/* Returns false at the first trial that has not ended, so that trials run in order. */
 static bool judge_trials(struct supervisor *supervisor, struct verdicts *verdicts) {
     const struct devices *devices = &supervisor->devices;
     bool matters = verdicts_first_broken(&devices->verdicts);

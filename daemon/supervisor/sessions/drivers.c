@@ -183,7 +183,8 @@ static bool has_only_cpus(const struct surveyed_driver *driver) {
     return driver->devices.count;
 }
 
-/* The caller ends the one probe that this counts for itself. */
+/* The count of probes starts at 1, so that it cannot reach 0 before all have started. The caller
+ * takes that 1 off with end_probe. */
 static void start_probes(struct supervisor *supervisor, bool machine_has_changed) {
     struct devices *devices = &supervisor->devices;
     const option_list *named = &supervisor->config.driver;
@@ -229,7 +230,7 @@ void devices_refresh(struct supervisor *supervisor) {
         return;
     devices->machine = machine;
     start_probes(supervisor, has_changed);
-    /* If none has started, the caller's connection must not be resumed under it. */
+    /* If no probe has started, the caller carries on with its own peer, so end_probe must not. */
     devices->probing &= devices->probes > 1;
     end_probe(supervisor);
 }

@@ -343,7 +343,7 @@ static void on_ready(uv_poll_t *poll, int status, int events) {
 static void create(struct supervisor *supervisor, int fd, bool local, unsigned port,
                    struct user *acts_for) {
     if (supervisor->greeting_count >= (size_t)supervisor->config.max_greeting) {
-        /* Its greeting may be here, unread. */
+        /* The oldest peer makes way, unless its greeting has come and only needs reading. */
         struct peer *oldest = LIST_FIRST_OF(&supervisor->greeting, struct peer, node);
         receive(oldest);
         if (!oldest->user)

@@ -171,7 +171,7 @@ void session_attach(struct session *session, struct peer *peer) {
         session_hand_over(session);
 }
 
-/* Whether, and when, its client can come back to it. */
+/* Decides whether the client can resume the session: after a dropped link, or only a restart. */
 static void settle_resuming(struct session *session, const struct peer *peer) {
     bool outlasts_restart = swap_files_are_durable() &&
                             session->device->about.index != CHECKER_DEVICE &&
@@ -265,7 +265,7 @@ static void conclude(struct session *session, const struct error *cause) {
     named_advance(supervisor);
 }
 
-/* Its worker is ready. */
+/* Call once the session's worker is ready. */
 static void begin(struct session *session) {
     usage_send_limits(session);
     if (session->rest.phase == PHASE_WAKING)
@@ -274,7 +274,7 @@ static void begin(struct session *session) {
         session_hand_over(session);
 }
 
-/* It has cleared away what its last client left. */
+/* The worker has freed what the session's last client left. */
 static void on_cleared(struct session *session) {
     if (session->is_resetting) {
         if (spares_keep(session->worker))
