@@ -34,6 +34,16 @@ def program(gpu):
     return gpu.build(HERE / "kernels.cl")
 
 
+@pytest.fixture(scope="module")
+def tap(daemon):
+    """A session whose requests a test can read."""
+    from wiretap import Wiretap
+
+    tap = Wiretap(daemon)
+    with tap.gpu:
+        yield tap
+
+
 @pytest.fixture
 def connect(client, monkeypatch):
     """clserve.connect, once over each transport."""

@@ -18,13 +18,6 @@ FIRST_SEED = int(os.environ.get("FUSION_SEED", "0"))
 SEEDS = range(FIRST_SEED, FIRST_SEED + int(os.environ.get("FUSION_PROGRAMS", "3")))
 
 
-@pytest.fixture(scope="module")
-def tap(daemon):
-    tap = Wiretap(daemon)
-    with tap.gpu:
-        yield tap
-
-
 @pytest.mark.parametrize("transport", ["ring", "tcp"])
 def test_random_programs_give_what_numpy_does(connect):
     with connect() as gpu:

@@ -4,14 +4,7 @@ import numpy as np
 import numpy_cases
 import pytest
 from clserve import array_api
-from wiretap import Wiretap, created, kinds
-
-
-@pytest.fixture(scope="module")
-def tap(daemon):
-    tap = Wiretap(daemon)
-    with tap.gpu:
-        yield tap
+from wiretap import created, kinds
 
 
 def requests_of(tap, line):

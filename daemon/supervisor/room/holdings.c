@@ -19,16 +19,13 @@
 static struct budget budgets[MAX_DEVICES];
 static struct holding newcomers[MAX_DEVICES];
 
-static struct device_report *report_of(const struct session *session, const struct share *share) {
-    return &session->worker->report->devices[share - session->usage.shares];
-}
-
 /* NULL unless the session has, or wants, something of the device. */
 static struct share *share_on(struct session *session, const struct device *device) {
     struct usage *usage = &session->usage;
     for (struct share *share = usage->shares; share < usage->shares + usage->share_count; share++) {
         bool has_part = device == session->device || share->touched ||
-                        report_of(session, share)->wanted || usage_share_bytes(session, share);
+                        usage_share_report(session, share)->wanted ||
+                        usage_share_bytes(session, share);
         if (share->claim.account->device == device->about.index && has_part &&
             !session->worker->without_driver)
             return share;
@@ -38,8 +35,8 @@ static struct share *share_on(struct session *session, const struct device *devi
 
 static uint64_t contexts_of(const struct session *session, const struct share *share,
                             const struct device *device) {
-    uint64_t count =
-        LESSER(report_of(session, share)->contexts, UINT32_MAX) + (device == session->device);
+    uint64_t count = LESSER(usage_share_report(session, share)->contexts, UINT32_MAX) +
+                     (device == session->device);
     return count * device_context_bytes(&device->about);
 }
 
@@ -96,7 +93,7 @@ static bool is_leaving(const struct session *session, uint64_t now) {
 static void sample(struct session *session, struct share *share, const struct device *device,
                    uint64_t now) {
     struct holding *holding = &share->holding;
-    struct device_report *report = report_of(session, share);
+    struct device_report *report = usage_share_report(session, share);
     const struct swap_report *swap = &session->worker->report->swap;
     uint64_t memory = device->about.memory;
     bool is_steady =
@@ -194,7 +191,7 @@ static void tell_of_shortage(struct session *session, const struct holding *hold
 
 static void give_orders(struct session *session, struct share *share, uint64_t now) {
     const struct holding *holding = &share->holding;
-    report_of(session, share)->allowed = holding->allowed;
+    usage_share_report(session, share)->allowed = holding->allowed;
     if (holding->must_leave) {
         idle_put_to_sleep(session, SUSPEND_SLEEP);
     } else if (holding->must_shed) {

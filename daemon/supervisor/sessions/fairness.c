@@ -48,10 +48,6 @@ static uint64_t growth(uint64_t *seen, uint64_t value, uint64_t most) {
     return grown;
 }
 
-static struct device_report *report_of(const struct session *session, const struct share *share) {
-    return &session->worker->report->devices[share - session->usage.shares];
-}
-
 /* A kernel on a CPU device can rewrite the report, but not the kernel's own clock. */
 static uint64_t sample_cpu(struct session *session) {
     clockid_t clock;
@@ -70,7 +66,7 @@ static void sample(struct session *session, uint64_t now, uint64_t elapsed) {
     usage->busy = 0;
     usage->is_held_back = false;
     SHARES_EACH (share, session) {
-        const struct device_report *report = report_of(session, share);
+        const struct device_report *report = usage_share_report(session, share);
         uint64_t before = report->busy_before, since = report->busy_since;
         uint64_t total = before + (since && since < now ? now - since : 0);
         share->claim.busy = growth(&share->busy_seen, total, elapsed);
@@ -126,8 +122,8 @@ static void set_held(struct session *session, struct share *share, bool held) {
     share->held = held;
     if (session_is_on_cpu(session))
         return;
-    report_of(session, share)->wanting = false;
-    report_of(session, share)->held = held;
+    usage_share_report(session, share)->wanting = false;
+    usage_share_report(session, share)->held = held;
     if (!held)
         worker_send(worker, OP_resume, &(struct msg_resume){}, -1);
 }

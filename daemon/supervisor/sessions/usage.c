@@ -31,6 +31,10 @@ static uint64_t host_limit(const struct config *config) {
     return config->host_memory_per_user ? config->host_memory_per_user : uv_get_total_memory() / 2;
 }
 
+struct device_report *usage_share_report(const struct session *session, const struct share *share) {
+    return &session->worker->report->devices[share - session->usage.shares];
+}
+
 uint64_t usage_share_bytes(const struct session *session, const struct share *share) {
     const struct ledger_line *line = &session->user->ledger->lines[session->usage.line];
     uint64_t claimed = line->device_bytes[share - session->usage.shares];

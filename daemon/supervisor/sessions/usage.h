@@ -63,6 +63,8 @@ void usage_hear_room(struct session *session, const struct msg_room *message);
 void usage_place(struct session *session);
 /* Call once the worker has gone. */
 void usage_end(struct session *session);
+/* What its worker, which it must have, reports of one device. */
+struct device_report *usage_share_report(const struct session *session, const struct share *share);
 /* What the session holds of one device, and of all. */
 uint64_t usage_share_bytes(const struct session *session, const struct share *share);
 uint64_t usage_device_bytes(const struct session *session);
