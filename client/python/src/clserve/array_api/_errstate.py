@@ -18,7 +18,7 @@ def _check(*actions: object) -> None:
             )
 
 
-def errstate(**actions: Any) -> np.errstate:
+def errstate(**actions: Any) -> Any:
     _check(*actions.values())
     return np.errstate(**actions)
 
