@@ -11,8 +11,8 @@ from harness import BUILD, ROOT, run
 SCRIPT = Path(__file__).with_name("workloads.py")
 
 
-def rows(*parts):
-    command = (sys.executable, SCRIPT, "--quick", "--native", "libpocl.so.2", *parts)
+def rows(*parts, script=SCRIPT):
+    command = (sys.executable, script, "--quick", "--native", "libpocl.so.2", *parts)
     return run(*command, env={"CLSERVE_BUILD": str(BUILD)}, timeout=500).stdout.count("\n| ")
 
 
@@ -40,8 +40,21 @@ def test_the_chart_is_that_of_the_speed_page():
     assert chart == page.with_suffix(".svg").read_text()
 
 
-def test_runs_and_growth():
-    assert rows("runs", "growth") == 4
+def test_runs():
+    assert rows("runs") == 1
+
+
+@pytest.mark.parametrize(
+    "parts, count",
+    [
+        ("arrays clients", 3),
+        ("queues", 6),
+        pytest.param("views deferred", 4, marks=pytest.mark.slow),
+        pytest.param("store sleepers", 10, marks=pytest.mark.slow),
+    ],
+)
+def test_the_table_of_growth(parts, count):
+    assert rows(*parts.split(), script=SCRIPT.with_name("growth.py")) == 1 + count
 
 
 @pytest.mark.slow

@@ -2,28 +2,24 @@
 
     python tests/bench/workloads/workloads.py --native LIBRARY PART...
 
-The parts are applications, runs, newcomer, gemm and growth. LIBRARY is the driver of the daemon's
-default device.
+The parts are applications, runs, newcomer and gemm. LIBRARY is the driver of the daemon's default
+device.
 """
 
 import argparse
 import contextlib
 import json
-import re
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 from harness import BUILD, CLSERVE, ROOT, Client, Daemon
 
 SCALE = ("run", ROOT / "client/examples/kernels/scale.cl", "scale", "a=[1,2]", "k=2", "--out", "a")
-LIBRARY = BUILD / "bin/workload-library"
-MIB = 1 << 20
 # Each one's script, and its size for --quick.
 APPLICATIONS = {
     "OpenCV": ("opencv_frames.py", 240),
@@ -135,47 +131,8 @@ def gemm(daemon, native, options):
     )
 
 
-def peak_mib(pid):
-    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
-
-
-def library_work(daemon, client, *numbers):
-    """Seconds, the client's MiB beyond its data, and its worker's peak MiB."""
-    with client.start(LIBRARY, *numbers, stdin=subprocess.PIPE) as program:
-        line = program.stdout.readline()
-        assert line, program.stderr.read()
-        worker = peak_mib(daemon.workers()[-1])
-        program.communicate()
-    assert program.returncode == 0, "wrong result"
-    return float(line.split()[1]), int(line.split()[2]) / 1024, worker
-
-
-def growth(daemon, native, options):
-    client, cut = daemon.client(), 64 if options.quick else 1
-    for what, sizes in (
-        ("Array of 256 MiB", [(1, k * 256 * MIB // cut, 1, 2) for k in (1, 10)]),
-        ("1,000 arrays", [(k * 1000 // cut, 1024, 1, 2) for k in (1, 10)]),
-    ):
-        small, large = (library_work(daemon, client, *size) for size in sizes)
-        print(
-            f"| {what} | {small[0]:.3f} s | {large[0]:.3f} s | client {small[1]:.0f} to "
-            f"{large[1]:.0f} MiB, worker {small[2]:.0f} to {large[2]:.0f} MiB |"
-        )
-    figures = []
-    for count in (1, 2) if options.quick else (4, 40):
-        with ThreadPoolExecutor(count) as pool:
-            commands = [SCALE] * count
-            seconds = timed(lambda c=commands: list(pool.map(lambda w: client.clserve(*w), c)))
-        figures += [seconds, peak_mib(daemon.process.pid)]
-    print(
-        "| 4 clients at once | {0:.2f} s | {2:.2f} s | supervisor {1:.0f} to {3:.0f} MiB |".format(
-            *figures
-        )
-    )
-
-
 def main():
-    parts = {part.__name__: part for part in (applications, runs, newcomer, gemm, growth)}
+    parts = {part.__name__: part for part in (applications, runs, newcomer, gemm)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--native", required=True)
     parser.add_argument("--quick", action="store_true", help="small sizes, to see that it works")
