@@ -109,7 +109,7 @@ static void serve(struct session *session, const struct message *message) {
         connection_tell_waiting(session, message->as.waiting.reason);
         break;
     default:
-        queues_schedule_all(session);
+        queues_schedule_started(session);
     }
 }
 

@@ -30,7 +30,7 @@ def own_instructions(profile):
     return total
 
 
-def daemon_with_profiled_worker(folder):
+def daemon_with_profiled_worker(folder, *more):
     """A copy of clserved, whose worker is callgrind running the real one."""
     worker = folder / "libexec/clserve/clserve-worker"
     worker.parent.mkdir(parents=True)
@@ -42,7 +42,7 @@ def daemon_with_profiled_worker(folder):
     worker.chmod(0o755)
     program = shutil.copy(BUILD / "bin/clserved", folder / "bin")
     settings = ("sandbox=no", "spares=0", "spin_microseconds=0", "checker=", "driver_seconds=600")
-    return Daemon(folder, *settings, command=[program])
+    return Daemon(folder, *settings, *more, command=[program])
 
 
 def main():

@@ -244,17 +244,38 @@ static void inherit(struct command *command, cls_status code, int opencl, const 
     fail_from(command, &error, cause->root);
 }
 
-bool command_is_ready(const struct command *command) {
+void command_wait_in(struct command *command, struct list *waiters) {
+    list_remove(&command->in_waiters);
+    list_append(waiters, &command->in_waiters);
+}
+
+void commands_wake(struct list *waiters) {
+    LIST_EACH (struct command, command, waiters, in_waiters) {
+        list_remove(&command->in_waiters);
+        command->queue->unready = NULL;
+        queue_schedule(command->session, command->queue);
+    }
+}
+
+/* The waiters of the first object or command that keeps it from starting, or NULL. */
+static struct list *find_obstacle(struct command *command) {
     for (size_t i = 0; i < command->use_count; i++)
         if (command->uses[i].object->pending && !(command->uses[i].access & ACCESS_CREATE))
-            return false;
-    for (size_t i = 0; i < command->after_count; i++) {
-        const struct command *earlier = command->after[i];
+            return &command->uses[i].object->waiters;
+    for (size_t i = command_skip_finished(command); i < command->after_count; i++) {
+        struct command *earlier = command->after[i];
         bool ahead_in_driver = earlier->queue == command->queue && earlier->started;
         if (!earlier->finished && !ahead_in_driver && !overlap_can_follow(command, earlier))
-            return false;
+            return &earlier->waiters;
     }
-    return true;
+    return NULL;
+}
+
+bool command_check_ready(struct command *command) {
+    struct list *waiters = find_obstacle(command);
+    if (waiters)
+        command_wait_in(command, waiters);
+    return !waiters;
 }
 
 static void drop_if_late(struct command *command) {
@@ -416,6 +437,7 @@ void command_finish(struct command *command) {
     struct session *session = command->session;
     command->finished = true;
     list_remove(&command->node);
+    list_remove(&command->in_waiters);
     if (command->event)
         command_add_times(command, command->event);
     if (command->queue && command->queue->unready == command)
@@ -440,13 +462,12 @@ void command_finish(struct command *command) {
         command->type->release(command);
     if (command->guards)
         stop_guarding(command);
-    bool unblocks = command->awaited;
     for (size_t i = 0; i < command->use_count; i++) {
         struct object *object = command->uses[i].object;
         if (command->uses[i].access & ACCESS_CREATE) {
             object->pending = false;
             failure_assign(&object->failure, command->failure);
-            unblocks = true;
+            commands_wake(&object->waiters);
         }
         object_drop(session, object);
     }
@@ -457,7 +478,7 @@ void command_finish(struct command *command) {
     session->commands.gated -= gated;
     session->commands.charged -= command->charge;
     session->backlog -= command->charge - gated;
-    if (unblocks)
-        queues_schedule_all(session);
+    if (command->awaited)
+        commands_wake(&command->waiters);
     command_drop(command);
 }

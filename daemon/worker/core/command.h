@@ -84,7 +84,10 @@ struct command {
     size_t use_count;
     struct command **after;
     size_t after_count;
-    size_t charge; /* to the backlog */
+    size_t after_finished;  /* so many at the start of `after` are known to have finished */
+    struct list waiters;    /* commands to wake when this one is submitted or finishes */
+    struct list in_waiters; /* of the command or object that holds this one up */
+    size_t charge;          /* to the backlog */
     struct command *next_in_bucket;
     void *extra;
 };
@@ -170,8 +173,21 @@ void commands_forget_failures(struct session *session);
  * that the program's next requests are read. False if it has not. */
 bool commands_make_room(struct session *session);
 
+/* Schedules the queues of these commands, and empties the list. */
+void commands_wake(struct list *waiters);
+
 /* For the queue that runs the command: */
-bool command_is_ready(const struct command *command);
+/* Has the queue scheduled when `waiters` are woken, in place of any earlier wait. */
+void command_wait_in(struct command *command, struct list *waiters);
+/* If it is not ready, it is left waiting for the first thing that holds it up. */
+bool command_check_ready(struct command *command);
+/* The index in `after` of the first that has not finished, or after_count. */
+static inline size_t command_skip_finished(struct command *command) {
+    while (command->after_finished < command->after_count &&
+           command->after[command->after_finished]->finished)
+        command->after_finished++;
+    return command->after_finished;
+}
 void command_start(struct command *command);
 /* Fails it if what it uses has failed, or what it reads is poisoned. */
 void command_check_uses(struct command *command);

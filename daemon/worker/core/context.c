@@ -129,6 +129,7 @@ void handle_context(struct session *session, const struct message *message) {
 static void queue_release(struct session *session, struct object *object) {
     struct queue *queue = (struct queue *)object;
     session->queues.count--;
+    list_remove(&queue->in_started);
     object_drop(session, queue->workspace);
     failure_assign(&queue->failure, NULL);
     if (!queue->handle)

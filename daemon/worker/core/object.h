@@ -43,6 +43,7 @@ struct object {
     uint64_t serial;         /* never used for another object */
     unsigned names;          /* the ids and kept names that lead to it */
     bool pending;            /* the command that creates it has not finished */
+    struct list waiters;     /* commands to wake when it is no longer pending */
     struct failure *failure; /* why it could not be created */
     struct context *context; /* held; may be NULL */
     struct storage *storage; /* held; the bytes of an array or image, else NULL */

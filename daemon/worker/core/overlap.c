@@ -45,8 +45,9 @@ static bool has_ended(struct command *command) {
 bool overlap_try_event(struct session *session, struct queue *queue, struct command *command) {
     if (may_block(session) || has_ended(command))
         return true;
+    if (!queue->polled)
+        list_append(&session->queues.overlap.polled, &queue->in_polled);
     queue->polled = command;
-    session->queues.overlap.polled_queues++;
     return false;
 }
 
@@ -54,7 +55,7 @@ bool overlap_has_reply(const struct session *session, const struct queue *queue)
     if (!queue->watched || !overlap_applies(session, queue))
         return false;
     LIST_EACH (struct command, command, &queue->submitted, node) {
-        if (overlap_is_early(command))
+        if (overlap_leader(command))
             return false;
         if (command->event)
             return has_ended(command);
@@ -62,13 +63,13 @@ bool overlap_has_reply(const struct session *session, const struct queue *queue)
     return false;
 }
 
-void overlap_stop_polling(struct session *session, struct queue *queue) {
-    session->queues.overlap.polled_queues -= queue->polled != NULL;
+void overlap_stop_polling(struct queue *queue) {
+    list_remove(&queue->in_polled);
     queue->polled = NULL;
 }
 
 bool overlap_is_polling(const struct session *session) {
-    return session->queues.overlap.polled_queues;
+    return !list_empty(&session->queues.overlap.polled);
 }
 
 void overlap_poll(struct session *session) {
@@ -76,10 +77,12 @@ void overlap_poll(struct session *session) {
     if (!overlap_is_polling(session) ||
         (queues_have_ready(session) && ++overlap->turns % TURNS_PER_POLL))
         return;
-    LIST_EACH (struct queue, queue, &session->queues.active, in_active)
-        if (queue->polled && !list_linked(&queue->in_ready) &&
-            (may_block(session) || has_ended(queue->polled)))
+    LIST_EACH (struct queue, queue, &overlap->polled, in_polled) {
+        if (list_linked(&queue->in_ready) || may_block(session) || has_ended(queue->polled)) {
+            overlap_stop_polling(queue);
             queue_schedule(session, queue);
+        }
+    }
 }
 
 /* Once it is in the driver, only a `finish` can still fail without ending the session. Long kernels
@@ -115,9 +118,11 @@ void overlap_follow(struct command *command) {
     }
 }
 
-bool overlap_is_early(const struct command *command) {
-    for (size_t i = 0; command->follows && i < command->after_count; i++)
+struct command *overlap_leader(struct command *command) {
+    if (!command->follows)
+        return NULL;
+    for (size_t i = command_skip_finished(command); i < command->after_count; i++)
         if (is_followed(command->after[i], command))
-            return true;
-    return false;
+            return command->after[i];
+    return NULL;
 }

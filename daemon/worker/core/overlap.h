@@ -10,9 +10,9 @@
 #include "command.h"
 
 struct overlapping {
-    unsigned credit; /* how many more replies may be waited for before it ends */
-    unsigned turns;  /* of other queues, counted while some are polled */
-    size_t polled_queues;
+    unsigned credit;    /* how many more replies may be waited for before it ends */
+    unsigned turns;     /* of other queues, counted while some are polled */
+    struct list polled; /* queues */
 };
 
 /* Whether the queue is run in this way now. */
@@ -25,7 +25,7 @@ void overlap_learn(struct command *command);
 bool overlap_try_event(struct session *session, struct queue *queue, struct command *command);
 /* Whether the queue's oldest event has ended, while some command of it awaits a reply. */
 bool overlap_has_reply(const struct session *session, const struct queue *queue);
-void overlap_stop_polling(struct session *session, struct queue *queue);
+void overlap_stop_polling(struct queue *queue);
 bool overlap_is_polling(const struct session *session);
 void overlap_poll(struct session *session);
 
@@ -33,5 +33,6 @@ void overlap_poll(struct session *session);
 bool overlap_can_follow(const struct command *command, const struct command *earlier);
 /* Before a command's first step: has the driver wait for what the command follows in that way. */
 void overlap_follow(struct command *command);
-/* Whether it must not finish yet, because its reply would overtake that of one that it follows. */
-bool overlap_is_early(const struct command *command);
+/* An unfinished command that it follows, or NULL. It must not finish before that one, or its reply
+ * would overtake. */
+struct command *overlap_leader(struct command *command);

@@ -38,6 +38,7 @@ bool pacing_begin(struct command *command) {
     command->paced = true;
     if (!pacing->under_way++) {
         pacing->since = clock_now();
+        list_append(&session->queues.paced, &pacing->in_paced);
         pacing->since_event = 0;
         struct report *report = session->report;
         size_t place = command->queue->device->place;
@@ -64,12 +65,10 @@ static void count_off(struct session *session, struct queue *queue, size_t count
     queue->pacing.under_way -= count;
     if (!queue->pacing.under_way && !--session->queues.computing[queue->device->place])
         device->busy_before += now - atomic_exchange(&device->busy_since, 0);
-
-    uint64_t oldest = 0;
-    LIST_EACH (struct queue, other, &session->queues.active, in_active)
-        if (other->pacing.under_way && (!oldest || other->pacing.since < oldest))
-            oldest = other->pacing.since;
-    atomic_store_explicit(&report->stuck_since, oldest, memory_order_relaxed);
+    if (!queue->pacing.under_way)
+        list_remove(&queue->pacing.in_paced);
+    const struct pacing *oldest = LIST_FIRST_OF(&session->queues.paced, struct pacing, in_paced);
+    atomic_store_explicit(&report->stuck_since, oldest ? oldest->since : 0, memory_order_relaxed);
 }
 
 void pacing_cancel(struct command *command) {
@@ -85,6 +84,10 @@ void pacing_learn(struct session *session, struct queue *queue) {
     uint64_t now = clock_now(), fitting = SLICE * pacing->retired / (now - pacing->since + 1);
     pacing->stride = LESSER(LESSER(fitting, 4 * pacing->stride + 1), MAX_STRIDE);
     pacing->since = now;
+    if (pacing->under_way > pacing->retired) {
+        list_remove(&pacing->in_paced);
+        list_append(&session->queues.paced, &pacing->in_paced);
+    }
     session->report->computed += pacing->retired;
     count_off(session, queue, pacing->retired, now);
     pacing->retired = 0;

@@ -9,6 +9,7 @@ struct pacing {
     size_t stride; /* this many commands take about one slice, and then one gets an event */
     size_t under_way, since_event, retired;
     uint64_t since; /* when this queue last saw work complete, or began to wait for some */
+    struct list in_paced;
 };
 
 bool pacing_computes(const struct command *command);

@@ -20,11 +20,18 @@ void queue_schedule(struct session *session, struct queue *queue) {
     }
 }
 
-void queues_schedule_all(struct session *session) {
-    LIST_EACH (struct queue, queue, &session->queues.active, in_active) {
-        queue->unready = NULL;
+/* Queues leave the list here, which spares each turn that work. */
+struct list *queues_started(struct session *session) {
+    LIST_EACH (struct queue, queue, &session->queues.started, in_started)
+        if (!queue->running && !queue->current)
+            list_remove(&queue->in_started);
+    return &session->queues.started;
+}
+
+void queues_schedule_started(struct session *session) {
+    struct list *started = queues_started(session);
+    LIST_EACH (struct queue, queue, started, in_started)
         queue_schedule(session, queue);
-    }
 }
 
 bool queues_have_ready(const struct session *session) {
@@ -32,11 +39,8 @@ bool queues_have_ready(const struct session *session) {
 }
 
 bool queues_are_working(struct session *session) {
-    bool any = queues_have_ready(session) || session->loop.blocked || session->is_held_up ||
-               pacing_holds_work(session);
-    LIST_EACH (struct queue, queue, &session->queues.active, in_active)
-        any |= queue->submitted_count > 0;
-    return any;
+    return queues_have_ready(session) || session->loop.blocked || session->is_held_up ||
+           session->queues.busy_count || pacing_holds_work(session);
 }
 
 void queue_drain(struct session *session, struct queue *queue) {
@@ -46,8 +50,11 @@ void queue_drain(struct session *session, struct queue *queue) {
 
 bool queues_drain(struct session *session) {
     bool any = false;
-    LIST_EACH (struct queue, queue, &session->queues.active, in_active) {
-        if (queue->submitted_count && !queue->running && !queue->draining) {
+    LIST_EACH (struct queue, queue, &session->queues.undrained, in_undrained) {
+        if (queue->running)
+            continue;
+        list_remove(&queue->in_undrained);
+        if (!queue->draining) {
             any = true;
             queue_drain(session, queue);
         }
@@ -133,11 +140,14 @@ static void retire(struct session *session, struct queue *queue, struct command 
     if (queue->launches.size || queue->launches.failed)
         check_launches(session, queue);
     LIST_EACH (struct command, command, &queue->submitted, node) {
-        if (overlap_is_early(command))
+        if (overlap_leader(command))
             break;
         bool was_last = command == last;
         queue->following -= command->follows;
-        queue->submitted_count--;
+        if (!--queue->submitted_count) {
+            session->queues.busy_count--;
+            list_remove(&queue->in_undrained);
+        }
         queue->watched -= command->tag != 0;
         if (queue->unmarked == command)
             queue->unmarked = NULL;
@@ -166,8 +176,11 @@ static void mark_end(struct session *session, struct queue *queue, struct comman
  * queue will be scheduled when that is worth another try. */
 static bool settle(struct session *session, struct queue *queue) {
     struct command *first = LIST_FIRST_OF(&queue->submitted, struct command, node), *last = first;
-    if (overlap_is_early(first))
+    struct command *leader = overlap_leader(first);
+    if (leader) {
+        command_wait_in(first, &leader->waiters);
         return false;
+    }
     if (first->pace == PACE_NO_WORK && !first->event) {
         retire(session, queue, first);
         return true;
@@ -193,7 +206,7 @@ static struct command *next_ready(struct queue *queue) {
                        : LIST_FIRST_OF(&queue->pending, struct command, node);
     for (; command; command = LIST_NEXT_OF(&queue->pending, command, struct command, node)) {
         bool is_first = !queue->unready;
-        if ((is_first || !command->fence) && command_is_ready(command))
+        if ((is_first || !command->fence) && command_check_ready(command))
             return command;
         if (!queue->unordered || command->barrier)
             break;
@@ -228,13 +241,16 @@ static void plan_events(struct session *session, struct queue *queue, struct com
 
 static void note_submitted(struct queue *queue, struct command *command) {
     list_append(&queue->submitted, &command->node);
-    queue->submitted_count++;
+    if (!queue->submitted_count++) {
+        command->session->queues.busy_count++;
+        list_append(&command->session->queues.undrained, &queue->in_undrained);
+    }
     queue->watched += command->tag != 0;
     queue->following += command->follows;
     command->submitted = true;
     if (command->awaited) {
         queue->draining |= !command->tag;
-        queues_schedule_all(command->session);
+        commands_wake(&command->waiters);
     }
     queue->since_event = command->event ? 0 : queue->since_event + 1;
     queue->unflushed = true;
@@ -316,8 +332,10 @@ bool queues_run_next(struct session *session) {
     list_remove(&queue->in_ready);
     object_hold(&queue->object);
     queue->running = true;
+    if (!list_linked(&queue->in_started))
+        list_append(&session->queues.started, &queue->in_started);
     queue->again = queue->awaits_memory = false;
-    overlap_stop_polling(session, queue);
+    overlap_stop_polling(queue);
     if (!queue->handle)
         thread_unbind(); /* a driver starts threads for builds and contexts */
     take_turn(session, queue);
@@ -325,7 +343,7 @@ bool queues_run_next(struct session *session) {
     /* An allocation that waits for memory looks again whenever another queue has had a turn. */
     if (session->queues.memory_awaited && !queue->awaits_memory) {
         session->queues.memory_awaited = false;
-        queues_schedule_all(session);
+        queues_schedule_started(session);
     }
     if (list_empty(&queue->pending) && !queue->submitted_count)
         list_remove(&queue->in_active);

@@ -31,17 +31,23 @@ struct queue {
     struct buffer launches; /* the events of those not yet seen to succeed; see fails_quietly */
     struct pacing pacing;
     bool awaits_memory, unflushed, draining, running, again;
-    struct list in_ready, in_active;
+    struct list in_ready, in_active, in_started, in_undrained, in_polled;
     struct failure *failure; /* the first since the last finish */
 };
 
 struct queues {
-    struct list ready;      /* to be run */
-    struct list active;     /* with any command */
+    struct list ready;  /* to be run */
+    struct list active; /* with any command */
+    /* Queues that only wait for commands or objects are on none of the next three lists, so that
+     * they cost the others nothing. */
+    struct list started;    /* running or with a current command, and some that have been */
+    struct list undrained;  /* with submitted commands that queues_drain has not seen */
+    struct list paced;      /* with paced work under way, by their pacing.since */
     struct queue *standard; /* id 0 */
     /* The worker's own, for driver calls that block. */
     struct queue *allocator, *builder, *disposer;
     size_t count;
+    size_t busy_count; /* of those with submitted commands */
     bool memory_awaited;
     struct overlapping overlap;
     size_t computing[MAX_PLATFORM_DEVICES]; /* queues with paced work under way */
@@ -55,8 +61,10 @@ bool queues_run_next(struct session *session);
 bool queues_have_ready(const struct session *session);
 /* Whether work is under way that will end without the client's help. */
 bool queues_are_working(struct session *session);
-/* Call when something has happened that a command may be waiting for. */
-void queues_schedule_all(struct session *session);
+/* Call when something has happened that a command which has started may be waiting for. */
+void queues_schedule_started(struct session *session);
+/* The queues that are running or have a current command, linked by in_started. */
+struct list *queues_started(struct session *session);
 /* Has the queue see its submitted work complete, even if no reply waits for that. */
 void queue_drain(struct session *session, struct queue *queue);
 /* Has every queue see its work complete, even if nobody waits for it. False if there is none. */

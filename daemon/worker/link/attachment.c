@@ -99,7 +99,7 @@ static void fail_orphans(struct session *session) {
         LIST_EACH (struct command, command, &queue->pending, node)
             if (command->op == OP_read || command->awaits_client || upload_lacks_bytes(command))
                 command_fail(command, &error);
-    queues_schedule_all(session);
+    queues_schedule_started(session);
 }
 
 static void end_unnamed(struct session *session) {

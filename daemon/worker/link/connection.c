@@ -285,7 +285,7 @@ bool connection_flush(struct session *session) {
     }
     if (connection->output_awaited && !connection->sending) {
         connection->output_awaited = false;
-        queues_schedule_all(session);
+        queues_schedule_started(session);
     }
     return true;
 }

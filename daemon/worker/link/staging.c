@@ -136,7 +136,7 @@ void chunk_destroy(struct session *session, struct chunk *chunk) {
         staging->holders[chunk->slot - 1] = NULL;
         staging->free_count++;
         if (staging->awaited)
-            queues_schedule_all(session);
+            queues_schedule_started(session);
         staging->awaited = false;
     }
     free(chunk);

@@ -31,7 +31,7 @@ static void release(struct session *session, struct object *object) {
     swap_drop_copy(session, storage);
     list_remove(&storage->node);
     if (storage->bytes)
-        queues_schedule_all(session); /* an allocation may wait for this memory */
+        queues_schedule_started(session); /* an allocation may wait for this memory */
     quota_unreserve(session, storage);
     session->objects.released_bytes -= storage->released_bytes;
     failure_assign(&storage->poison, NULL);

@@ -209,7 +209,8 @@ enum step quota_outwait_refusal(struct command *command, const struct device *de
 }
 
 void quota_review_requests(struct session *session) {
-    LIST_EACH (struct queue, queue, &session->queues.active, in_active)
+    struct list *started = queues_started(session);
+    LIST_EACH (struct queue, queue, started, in_started)
         if (queue->awaits_memory || queue->running)
             return;
     for (size_t place = 0; place < session->platform.count; place++)

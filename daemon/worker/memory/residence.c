@@ -151,17 +151,19 @@ void residence_order_shed(struct session *session, const struct msg_shed *order)
 
 bool residence_is_settled(struct session *session) {
     const struct queues *queues = &session->queues;
+    struct list *started = queues_started(session);
     pool_empty(session);
-    bool is_settled = !session->swap->is_moving && list_empty(&queues->disposer->pending);
-    LIST_EACH (struct queue, queue, &queues->active, in_active)
-        if (queue != queues->builder && (queue->running || queue->submitted_count))
+    bool is_settled =
+        !session->swap->is_moving && list_empty(&queues->disposer->pending) && !queues->busy_count;
+    LIST_EACH (struct queue, queue, started, in_started)
+        if (queue != queues->builder && queue->running)
             is_settled = false;
     if (!is_settled) {
         queues_drain(session);
         return false;
     }
     /* A transfer that waits for its client may have left one chunk with the device. */
-    LIST_EACH (struct queue, queue, &queues->active, in_active)
+    LIST_EACH (struct queue, queue, started, in_started)
         if (queue->current && queue->current->pace == PACE_ALONE && queue->handle)
             clFinish(queue->handle);
     return true;
@@ -175,8 +177,9 @@ static int by_last_use(const void *one, const void *other) {
 
 struct buffer residence_list(struct session *session) {
     struct buffer list = {0};
+    struct list *started = queues_started(session);
     /* Work that has begun, or waits for room, is about to use these. */
-    LIST_EACH (struct queue, queue, &session->queues.active, in_active)
+    LIST_EACH (struct queue, queue, started, in_started)
         for (size_t i = 0; queue->current && i < queue->current->use_count; i++)
             if (queue->current->uses[i].object->storage)
                 queue->current->uses[i].object->storage->last_command = session->requests + 1;

@@ -88,7 +88,7 @@ void swap_end_moving(struct session *session) {
     session->swap->is_moving = false;
     session->report->swap.is_moving = false;
     session->swap->moved_at = clock_now();
-    queues_schedule_all(session);
+    queues_schedule_started(session);
 }
 
 cls_status swap_move(struct session *session, struct move *move, bool keeps_lock,

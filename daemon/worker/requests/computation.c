@@ -51,12 +51,12 @@ bool computation_prepare(struct computation *work, enum step *step) {
 }
 
 /* Later work may now use the array, and the command is one that writes it. */
-static void end_creation(struct session *session, struct use *use) {
+static void end_creation(struct use *use) {
     if (!(use->access & ACCESS_CREATE))
         return;
     use->access = ACCESS_WRITE;
     use->object->pending = false;
-    queues_schedule_all(session);
+    commands_wake(&use->object->waiters);
 }
 
 enum step computation_salvage(struct command *command) {
@@ -76,7 +76,7 @@ enum step computation_salvage(struct command *command) {
     failure_assign(&command->failure, NULL);
     command->failure = failure;
     for (size_t i = 0; has_memory && i < command->use_count; i++)
-        end_creation(command->session, &command->uses[i]);
+        end_creation(&command->uses[i]);
     return step;
 }
 
@@ -114,7 +114,7 @@ static void hand_on_arrays(struct computation *work) {
     command_take_effect(command);
     for (size_t i = 0; i < command->use_count; i++) {
         struct use use = command->uses[i];
-        end_creation(session, &use);
+        end_creation(&use);
         if (lets_go && use.object->storage) {
             use.object->storage->in_flight = command->number;
             if (use.access & ACCESS_WRITE)

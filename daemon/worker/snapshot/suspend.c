@@ -35,7 +35,7 @@ static void set_step(struct session *session, enum suspend_step step) {
         session->swap->freeze = FREEZE_COMPUTING;
     else
         session->swap->freeze = step ? FREEZE_DEVICE : FREEZE_NOTHING;
-    queues_schedule_all(session);
+    queues_schedule_started(session);
 }
 
 void suspend_order(struct session *session, const struct msg_suspend *order) {
