@@ -88,6 +88,10 @@ static void complete(cls_event **slot, cls_status status) {
     cls_session *session = event->session;
     *slot = event->next_in_bucket;
     list_remove(&event->in_pulled);
+    if (event->roles) {
+        list_remove(&event->node);
+        list_append(&session->waits.events, &event->node);
+    }
     count(event, (size_t)-1);
     event->status = status;
     if (!status && event->direct_bytes)
@@ -111,7 +115,8 @@ bool event_register(cls_event *event, uint64_t tag) {
         event->tag = tag;
         event->references++;
         *slot_of(session, tag) = event;
-        list_append(&session->waits.events, &event->node);
+        list_append(event->roles ? &session->waits.open_with_roles : &session->waits.events,
+                    &event->node);
         count(event, 1);
     }
     pthread_mutex_unlock(&session->waits.lock);
@@ -173,6 +178,8 @@ void events_fail_all(cls_session *session) {
 void events_release(cls_session *session) {
     LIST_EACH (struct callback, callback, &session->waits.callbacks, node)
         free(callback);
+    LIST_EACH (cls_event, event, &session->waits.open_with_roles, node)
+        free_event(event);
     LIST_EACH (cls_event, event, &session->waits.events, node)
         free_event(event);
 }
@@ -190,8 +197,8 @@ cls_status event_result(cls_event *event) {
 cls_event *events_hold_open(cls_session *session, unsigned roles) {
     cls_event *found = NULL;
     pthread_mutex_lock(&session->waits.lock);
-    LIST_EACH (cls_event, event, &session->waits.events, node)
-        if (!event->done && (event->roles & roles) == roles)
+    LIST_EACH (cls_event, event, &session->waits.open_with_roles, node)
+        if ((event->roles & roles) == roles)
             found = event;
     if (found)
         found->references++;
@@ -209,7 +216,7 @@ bool events_use_host_memory(cls_session *session) {
     if (any || !session->counts.open_pulls)
         return any;
     pthread_mutex_lock(&session->waits.lock);
-    LIST_EACH (cls_event, event, &session->waits.events, node)
+    LIST_EACH (cls_event, event, &session->waits.open_with_roles, node)
         any |= event->roles & ROLE_UPLOAD && !event->released;
     pthread_mutex_unlock(&session->waits.lock);
     return any;

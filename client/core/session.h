@@ -47,8 +47,9 @@ struct waits {
     struct error failure;              /* why, once the session is `failing` */
     _Atomic(const char *) last_kernel; /* also set without the lock */
     cls_event *by_tag[EVENT_BUCKETS];
-    struct list events;    /* all of them */
-    struct list callbacks; /* that are due */
+    struct list open_with_roles; /* unfinished events that have a role */
+    struct list events;          /* all the others */
+    struct list callbacks;       /* that are due */
 };
 
 /* Unfinished events, by their roles. Changed under waits.lock, and read without it. */
