@@ -8,6 +8,7 @@ import weakref
 import clserve
 import numpy as np
 import pytest
+from clserve import _ordering
 from harness import wait_until
 from python_support import KERNELS, PACKAGE, script
 
@@ -223,3 +224,35 @@ def test_closing_and_dropping_leave_no_descriptor(daemon):
     assert left.item() == 5
     del left
     assert descriptors() <= before
+
+
+def test_a_transfer_is_compared_only_with_downloads_near_it(stuck, monkeypatch):
+    gpu, *_ = stuck
+    compared = []
+    monkeypatch.setattr(_ordering, "overlap", lambda a, b: compared.append(b))
+    source = gpu.zeros(4, "i4")
+    rows = np.zeros((400, 4), "i4")
+    for row in rows[::2]:
+        source.get_async(row)
+    for row in rows[1::2]:
+        source.set_async(row)
+    assert 0 < len(compared) <= len(rows)
+
+
+def test_every_download_into_a_host_array_is_found(monkeypatch):
+    chance, memory, finished = np.random.default_rng(0), np.zeros((12, 12), "i2"), set()
+    monkeypatch.setattr(_ordering._native, "event_is_done", finished.__contains__)
+
+    def some_part():
+        ranges = [slice(*sorted(chance.integers(0, 13, 2))) for _ in range(2)]
+        steps = [slice(None, None, chance.choice([1, 1, 2, -1, -3])) for _ in range(2)]
+        return memory[tuple(ranges)][tuple(steps)]
+
+    downloads, parts = _ordering.Downloads(), []
+    for event in range(400):
+        parts.append(some_part())
+        downloads.add(event, parts[-1])
+        finished.update(range(event - chance.integers(0, 30)))
+        wanted = some_part()
+        overlapping = {i for i, part in enumerate(parts) if np.shares_memory(part, wanted)}
+        assert set(downloads.into(wanted)) == overlapping - finished

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import bisect
 import threading
+from collections import deque
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
@@ -13,6 +15,9 @@ from ._dtypes import Host
 
 if TYPE_CHECKING:
     from ._native import Handle, Order
+
+    # Its lowest address, its number, its event and where it goes.
+    Download = tuple[int, int, Handle, Host]
 
 T = TypeVar("T")
 
@@ -56,7 +61,7 @@ class Ordering:
         self.before_queues: Handle | None = None
         """The end of the work that was sent while there was one queue."""
         self._lock = threading.RLock()
-        self._downloads: list[tuple[Handle, Host]] = []
+        self._downloads = Downloads()
 
     def _uses_of(self, item: Tracked) -> Uses:
         if not hasattr(item, "_uses"):
@@ -114,23 +119,65 @@ class Ordering:
 
     def note_download(self, event: Handle, host: Host) -> None:
         with self._lock:
-            self._forget_finished()
-            self._downloads.append((event, host))
+            self._downloads.add(event, host)
 
     def close(self) -> None:
-        self._downloads = []
-
-    def _forget_finished(self) -> None:
-        while self._downloads and _native.event_is_done(self._downloads[0][0]):
-            del self._downloads[0]
+        self._downloads = Downloads()
 
     def await_downloads(self, host: Host) -> None:
         """Waits until earlier work has written to the host array, so that it can be read."""
         with self._lock:
-            self._forget_finished()
-            events = [event for event, other in self._downloads if overlap(host, other)]
+            events = self._downloads.into(host)
         for event in events:
             _native.event_wait(event, -1)
+
+
+class Downloads:
+    """Those that may be unfinished, sorted by address so that a search looks only at neighbours."""
+
+    def __init__(self) -> None:
+        self._by_age: deque[Download] = deque()
+        self._by_address: list[Download] = []
+        self._longest = 0
+        self._count = 0
+
+    def add(self, event: Handle, host: Host) -> None:
+        self._forget_finished()
+        start, end = _bounds(host)
+        self._count += 1
+        self._longest = max(self._longest, end - start)
+        download = (start, self._count, event, host)
+        bisect.insort(self._by_address, download)
+        self._by_age.append(download)
+
+    def into(self, host: Host) -> list[Handle]:
+        """The events of those that write to some of the host array."""
+        self._forget_finished()
+        if not self._by_address:
+            return []
+        start, end = _bounds(host)
+        near = self._by_address[self._place(start - self._longest) : self._place(end)]
+        return [event for _, _, event, other in near if overlap(host, other)]
+
+    def _place(self, address: int, number: int = 0) -> int:
+        return bisect.bisect_left(self._by_address, (address, number))
+
+    def _forget_finished(self) -> None:
+        while self._by_age and _native.event_is_done(self._by_age[0][2]):
+            start, number, _, _ = self._by_age.popleft()
+            del self._by_address[self._place(start, number)]
+            if not self._by_address:
+                self._longest = 0
+
+
+def _bounds(host: Host) -> tuple[int, int]:
+    """The address of its lowest byte, and the one after its highest."""
+    first: int = host.ctypes.data
+    if host.flags.c_contiguous:
+        return first, first + host.nbytes
+    reaches = [(size - 1) * step for size, step in zip(host.shape, host.strides, strict=True)]
+    below, above = sum(r for r in reaches if r < 0), sum(r for r in reaches if r > 0)
+    return first + below, first + above + host.itemsize
 
 
 def overlap(a: Host, b: Host) -> bool:
