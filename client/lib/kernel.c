@@ -16,7 +16,7 @@ static void release(struct handle *handle) {
     free(kernel->params);
 }
 
-static cls_status read_signature(cls_kernel *kernel, struct bytes log) {
+static cls_status read_signature(cls_kernel *kernel) {
     struct signature *signature = &kernel->signature;
     cls_status status =
         signature_init(signature, &kernel->described->message.as.signature, thread_error());
@@ -32,7 +32,7 @@ static cls_status read_signature(cls_kernel *kernel, struct bytes log) {
                                         .dtype = param->dtype,
                                         .width = param->width,
                                         .read_only = param->read_only};
-        kernel->params[i].drops_const = kernel_may_drop_const(kernel, i, log);
+        kernel->params[i].drops_const = kernel_may_drop_const(kernel, i);
         kernel->drops_const |= kernel->params[i].drops_const;
     }
     return kernel_facts_init(kernel);
@@ -72,7 +72,7 @@ cls_status cls_kernel_create(cls_program *program, const char *name, cls_kernel 
     const struct msg_built *built = &program->built->message.as.built;
     cls_status status = build_open_kernel(&kernel->handle, &program->handle, built, name, false,
                                           &kernel->described);
-    if (status || (status = read_signature(kernel, built->log)))
+    if (status || (status = read_signature(kernel)))
         handle_destroy(&kernel->handle);
     if (!status)
         read_limits(kernel);

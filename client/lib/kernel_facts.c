@@ -2,6 +2,7 @@
 #include "kernel_facts.h"
 
 #include "client/core/core.h"
+#include "client/source/constness.h"
 #include "client/source/members.h"
 #include "client/source/usage.h"
 #include "program_text.h"
@@ -59,14 +60,12 @@ bool kernel_indexes_by_id(cls_kernel *kernel, size_t index) {
     return *fact & ~KNOWN;
 }
 
-bool kernel_may_drop_const(const cls_kernel *kernel, size_t index, struct bytes log) {
-    static const char warning[] = "discards qualifiers";
+bool kernel_may_drop_const(const cls_kernel *kernel, size_t index) {
     const cls_param *param = &kernel->params[index];
     if (param->kind != CLS_PARAM_GLOBAL || !param->read_only)
         return false;
     const char *text = program_text_expanded(kernel->text, NULL);
-    bool warned = log.size && memmem(log.data, log.size, warning, strlen(warning));
-    return !text || usage_may_drop_const(text, kernel->signature.name, param->name, warned);
+    return !text || constness_may_be_dropped(text, kernel->signature.name, param->name);
 }
 
 static unsigned pixels_of(cls_kernel *kernel, size_t index) {

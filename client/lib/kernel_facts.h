@@ -10,6 +10,5 @@ void kernel_facts_release(cls_kernel *kernel);
 cls_status kernel_check_records(cls_kernel *kernel, size_t index, const struct fields *host);
 cls_status kernel_check_pixels(cls_kernel *kernel, size_t index, const cls_image *image);
 bool kernel_uses_more_dimensions(cls_kernel *kernel);
-/* `log` is that of the program's build. */
-bool kernel_may_drop_const(const cls_kernel *kernel, size_t index, struct bytes log);
+bool kernel_may_drop_const(const cls_kernel *kernel, size_t index);
 bool kernel_indexes_by_id(cls_kernel *kernel, size_t index);

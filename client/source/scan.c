@@ -156,3 +156,25 @@ struct token token_closing(struct token open) {
     }
     return token;
 }
+
+static struct token skip_attributes(struct token token) {
+    while (token_is(token, "__attribute__"))
+        token = token_next(token_closing(token_next(token)));
+    return token;
+}
+
+bool scan_function(struct token token, struct definition *function) {
+    for (; (token = skip_attributes(token)).size; token = token_next(token)) {
+        if (!token_is_name(token) || !token_is(token_next(token), "("))
+            continue;
+        function->name = token;
+        function->parameters = token_next(token);
+        token = token_closing(function->parameters);
+        function->body = skip_attributes(token_next(token));
+        if (token_is(function->body, "{")) {
+            function->end = token_closing(function->body);
+            return true;
+        }
+    }
+    return false;
+}

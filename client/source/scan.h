@@ -1,4 +1,5 @@
-/* Finds the tokens and preprocessor directives in OpenCL C text whose lines end in "\n". */
+/* Finds the tokens, functions and preprocessor directives in OpenCL C text whose lines end in "\n".
+ */
 #pragma once
 
 #include "common/base/buffer.h"
@@ -47,3 +48,11 @@ bool token_equal(struct token a, struct token b);
 bool token_is_name(struct token token);
 /* From an opening bracket of any kind: the one that closes it. */
 struct token token_closing(struct token open);
+
+/* Of a function. */
+struct definition {
+    struct token name, parameters, body, end; /* the last three are brackets */
+};
+
+/* Finds the next definition from `token`, which is outside any function. */
+bool scan_function(struct token token, struct definition *function);

@@ -1,5 +1,4 @@
-/* Reads from a kernel's text which dimensions it uses, what it may write, and what its images
- * hold. */
+/* Reads from a kernel's text which dimensions it uses, and what its images hold. */
 #include "usage.h"
 
 #include "scan.h"
@@ -7,33 +6,6 @@
 #include <string.h>
 
 #define MAX_CALLS_FOLLOWED 1024
-
-struct function {
-    struct token name, parameters, body, end; /* the last three are brackets */
-};
-
-static struct token skip_attributes(struct token token) {
-    while (token_is(token, "__attribute__"))
-        token = token_next(token_closing(token_next(token)));
-    return token;
-}
-
-/* Finds the next definition from `token`, which is outside any function. */
-static bool next_function(struct token token, struct function *function) {
-    for (; (token = skip_attributes(token)).size; token = token_next(token)) {
-        if (!token_is_name(token) || !token_is(token_next(token), "("))
-            continue;
-        function->name = token;
-        function->parameters = token_next(token);
-        token = token_closing(function->parameters);
-        function->body = skip_attributes(token_next(token));
-        if (token_is(function->body, "{")) {
-            function->end = token_closing(function->body);
-            return true;
-        }
-    }
-    return false;
-}
 
 static bool asks_for_other_dimension(struct token token) {
     if (!token_is(token, "get_global_id") && !token_is(token, "get_local_id") &&
@@ -61,12 +33,12 @@ struct trace {
     size_t calls_left;
 };
 
-static bool may_reach(struct trace *trace, const char *kernel, const struct function *function);
+static bool may_reach(struct trace *trace, const char *kernel, const struct definition *function);
 
 /* Whether the kernel may come to this place in the program. */
 static bool may_come_to(struct trace *trace, const char *kernel, const char *place) {
-    struct function function;
-    for (struct token at = token_first(trace->program); next_function(at, &function);
+    struct definition function;
+    for (struct token at = token_first(trace->program); scan_function(at, &function);
          at = function.end)
         if (function.body.text < place && place < function.end.text)
             return may_reach(trace, kernel, &function);
@@ -74,7 +46,7 @@ static bool may_come_to(struct trace *trace, const char *kernel, const char *pla
 }
 
 /* True, too, where the text leaves that open. */
-static bool may_reach(struct trace *trace, const char *kernel, const struct function *function) {
+static bool may_reach(struct trace *trace, const char *kernel, const struct definition *function) {
     if (token_is(function->name, kernel) || !function->end.size || !trace->calls_left)
         return true;
     trace->calls_left--;
@@ -95,8 +67,8 @@ static bool may_reach(struct trace *trace, const char *kernel, const struct func
 bool usage_has_more_dimensions(const char *program, const char *kernel) {
     struct trace trace = {program, MAX_CALLS_FOLLOWED};
     const char *start = program;
-    struct function function;
-    for (struct token at = token_first(program); next_function(at, &function); at = function.end) {
+    struct definition function;
+    for (struct token at = token_first(program); scan_function(at, &function); at = function.end) {
         if (!holds_other_dimension(function.body.text, function.end.text) ||
             may_reach(&trace, kernel, &function))
             continue;
@@ -116,7 +88,7 @@ static struct token skip_global_id(struct token token) {
     return token_next(token_closing(token_next(token)));
 }
 
-static bool is_set_to_global_id(const struct function *function, struct token name) {
+static bool is_set_to_global_id(const struct definition *function, struct token name) {
     for (struct token token = function->body; token.text < function->end.text;
          token = token_next(token)) {
         if (!token_equal(token, name) || !token_is(token_next(token), "="))
@@ -128,7 +100,7 @@ static bool is_set_to_global_id(const struct function *function, struct token na
     return false;
 }
 
-static bool indexes_by_global_id(const struct function *function, const char *array) {
+static bool indexes_by_global_id(const struct definition *function, const char *array) {
     for (struct token token = function->body; token.text < function->end.text;
          token = token_next(token)) {
         if (!token_is(token, array) || !token_is(token_next(token), "["))
@@ -142,58 +114,10 @@ static bool indexes_by_global_id(const struct function *function, const char *ar
 }
 
 bool usage_is_indexed_by_id(const char *program, const char *kernel, const char *parameter) {
-    struct function function;
-    for (struct token at = token_first(program); next_function(at, &function); at = function.end)
+    struct definition function;
+    for (struct token at = token_first(program); scan_function(at, &function); at = function.end)
         if (token_is(function.name, kernel) && indexes_by_global_id(&function, parameter))
             return true;
-    return false;
-}
-
-static bool holds_word(struct token open, struct token close, const char *word) {
-    for (struct token token = open; token.text < close.text; token = token_next(token))
-        if (token_is(token, word))
-            return true;
-    return false;
-}
-
-/* What stands in brackets before the parameter may be a typedef's name. */
-static bool is_cast_without_const(struct token open, const char *parameter) {
-    struct token last = open, close = token_next(open);
-    for (; token_is_name(close) || token_is(close, "*"); close = token_next(close))
-        last = close;
-    if (!token_is(close, ")") || last.text == open.text || holds_word(open, close, "const"))
-        return false;
-    struct token operand = token_next(close);
-    while (token_is(operand, "(") || token_is(operand, "&"))
-        operand = token_next(operand);
-    bool is_global = holds_word(open, close, "global") || holds_word(open, close, "__global");
-    return (is_global && token_is(last, "*")) || token_is(operand, parameter);
-}
-
-static bool has_cast_without_const(const char *program, const char *parameter) {
-    for (struct token token = token_first(program); token.size; token = token_next(token))
-        if (token_is(token, "(") && is_cast_without_const(token, parameter))
-            return true;
-    return false;
-}
-
-static bool hands_pointer_on(const struct function *function, const char *parameter) {
-    bool follows_ampersand = false;
-    for (struct token token = function->body; token.text < function->end.text;
-         token = token_next(token)) {
-        if (token_is(token, parameter) && (follows_ampersand || !token_is(token_next(token), "[")))
-            return true;
-        follows_ampersand = token_is(token, "&") || (follows_ampersand && token_is(token, "("));
-    }
-    return false;
-}
-
-bool usage_may_drop_const(const char *program, const char *kernel, const char *parameter,
-                          bool warned) {
-    struct function function;
-    for (struct token at = token_first(program); next_function(at, &function); at = function.end)
-        if (token_is(function.name, kernel) && hands_pointer_on(&function, parameter))
-            return warned || has_cast_without_const(program, parameter);
     return false;
 }
 
@@ -231,7 +155,7 @@ static struct token name_in_item(struct token open, size_t index, size_t *names)
 static unsigned trace_into(struct trace *trace, struct token callee, size_t index,
                            struct token image);
 
-static unsigned trace_body(struct trace *trace, const struct function *function,
+static unsigned trace_body(struct trace *trace, const struct definition *function,
                            struct token image) {
     unsigned kinds = 0;
     for (struct token token = function->body; token.text < function->end.text;
@@ -251,12 +175,12 @@ static unsigned trace_body(struct trace *trace, const struct function *function,
 static unsigned trace_into(struct trace *trace, struct token callee, size_t index,
                            struct token image) {
     unsigned kinds = 0;
-    struct function function;
+    struct definition function;
     size_t ignored;
     if (kind_of_call(callee) || !trace->calls_left)
         return 0;
     trace->calls_left--;
-    for (struct token at = token_first(trace->program); next_function(at, &function);
+    for (struct token at = token_first(trace->program); scan_function(at, &function);
          at = function.end)
         if (token_equal(function.name, callee))
             kinds |=

@@ -10,12 +10,6 @@ bool usage_has_more_dimensions(const char *program, const char *kernel);
 /* Whether the kernel's own body has `parameter[i]`, where i is just its global id. */
 bool usage_is_indexed_by_id(const char *program, const char *kernel, const char *parameter);
 
-/* Whether the kernel may write through a `const` pointer parameter. That takes a use other than
- * reading `parameter[i]`, and a way to lose the `const`: a cast, or a conversion that the compiler
- * has `warned` of. */
-bool usage_may_drop_const(const char *program, const char *kernel, const char *parameter,
-                          bool warned);
-
 enum { PIXELS_FLOAT = 1, PIXELS_INT = 2, PIXELS_UINT = 4 };
 
 /* The kinds of pixel as which the kernel, or a function that it calls, uses this image. */

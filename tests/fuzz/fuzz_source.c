@@ -1,5 +1,6 @@
 /* A program's text, as the library reads it: options, a header h.h and the source, each up to
  * SEPARATOR. */
+#include "client/source/constness.h"
 #include "client/source/members.h"
 #include "client/source/preprocess.h"
 #include "client/source/usage.h"
@@ -10,8 +11,7 @@ static void inspect(const struct program_source *source, const char *extensions)
     if (preprocess(source, extensions, &text) && text.data) {
         usage_has_more_dimensions(text.data, "k");
         usage_is_indexed_by_id(text.data, "k", "a");
-        REQUIRE(!usage_may_drop_const(text.data, "k", "a", false) ||
-                usage_may_drop_const(text.data, "k", "a", true));
+        constness_may_be_dropped(text.data, "k", "a");
         REQUIRE(usage_of_image(text.data, "k", "a") <= (PIXELS_FLOAT | PIXELS_INT | PIXELS_UINT));
         members_list(text.data, "struct s*", &members);
         members_list(text.data, "t", &members);

@@ -164,6 +164,33 @@ def test_a_write_through_a_const_parameter_is_a_write(gpu, body):
     assert [x.tolist() for x in (a, deferred, b, host)] == [[1, 1], [0, 0], [1, 0, 1, 0], [1, 1]]
 
 
+READS = [
+    "global const float *row = a + 4; global float *to = out + 4; to[0] = row[0]",
+    "float x = *a + a[1] * dot(vload4(0, a), 1), y = (float)a[0]; *(global int *)out = x + y",
+    "vstore4(vload4(0, a + 1), 0, out); if (out) a++; out[0] = look(out, &a[1])",
+    "const global float4 *v = (const global float4 *)a; a = a + 1; out[0] = v->x",
+]
+DROPS = [
+    "global const float *row = a + 4; global float *const to = row; *to = 1",
+    "global float *to; if (out) to = &a[1]; *to = 1",
+    "*(global float *)(1 + a) = 1",
+    "*(global float *)(ulong)a = 1",
+    "look(a, out)",
+    "relay(out, a)",
+    "vstore2((float2)1, 0, (global float *)&a[2])",
+]
+
+
+def test_a_const_pointer_is_followed_through_variables_and_calls(gpu):
+    source = """float look(global float *p, global const float *q) { return *p = *q; }
+        void relay(global float *p, global const float *q) { look(q + 1, p); }"""
+    for number, body in enumerate(READS + DROPS):
+        source += f"kernel void k{number}(global float *out, global const float *a) {{ {body}; }}"
+    program = gpu.build(source)
+    for number, body in enumerate(READS + DROPS):
+        assert getattr(program, f"k{number}").parameters[1].drops_const == (body in DROPS), body
+
+
 def test_a_cast_that_only_reads_takes_what_cannot_be_written(gpu):
     source = """kernel void k(global int *out, global const int *a, global const int *b) {
         out[get_global_id(0)] = (*(global int2 *)a).y + b[0];
