@@ -58,7 +58,7 @@ def watched_processes(daemon):
 def at_rest(daemon, cast):
     """What must come back exactly, and sizes in KiB, once only the bystander is left."""
     # A user who has just had a session has one spare worker.
-    for client in (daemon.client(), *(daemon.client("tcp", user) for user in daemon.tokens)):
+    for client in (daemon.client(), *(daemon.client("tls", user) for user in daemon.tokens)):
         wait_until(lambda: len(status_of(daemon)["sessions"]) == 1, "sessions to end")
         cast.play(client, "once", 1)
     time.sleep(3)  # for lingering connections to close

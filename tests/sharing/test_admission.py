@@ -16,7 +16,7 @@ def waiting(cast, client):
 
 @pytest.mark.sanitize
 def test_a_client_waits_its_turn_and_is_told_its_position(start_daemon, cast):
-    client = start_daemon("sessions_per_device=1").client()
+    client = start_daemon("sessions_per_device=1", "yield_seconds=1000").client()
     holder = cast.start(client, "hold", 1)
     refused = client.clserve("run", *SCALE, "--wait", "0.5", expect=1)
     assert "position 1" in refused.stderr and "has 1 of 1 sessions" in refused.stderr
@@ -28,7 +28,7 @@ def test_a_client_waits_its_turn_and_is_told_its_position(start_daemon, cast):
 
 
 def test_users_take_turns(start_daemon, cast):
-    daemon = start_daemon("sessions_per_device=1")
+    daemon = start_daemon("sessions_per_device=1", "yield_seconds=1000")
     many, one = daemon.client("tcp", "many"), daemon.client("tcp", "one")
     holder = cast.start(many, "hold", 1)
     actors = [cast.start(many, "once", 1, ready=False) for _ in range(3)]
@@ -42,7 +42,7 @@ def test_users_take_turns(start_daemon, cast):
 
 
 def test_one_users_limit_does_not_hold_up_another(start_daemon, cast):
-    daemon = start_daemon("sessions_per_user=1")
+    daemon = start_daemon("sessions_per_user=1", "yield_seconds=1000")
     many = daemon.client("tcp", "many")
     cast.start(many, "hold", 1)
     cast.start(many, "once", ready=False)

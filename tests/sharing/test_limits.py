@@ -15,7 +15,7 @@ def session_count(cast, client):
 
 @pytest.mark.sanitize
 def test_device_memory_counts_across_a_users_sessions(start_daemon, cast):
-    daemon = start_daemon("device_memory_per_user=100M")
+    daemon = start_daemon("device_memory_per_user=100M", "yield_seconds=1000")
     many = daemon.client("tcp", "many")
     holder = cast.start(many, "hold", 60)
     refusal = cast.play(many, "hold", 60, expect=1).stderr

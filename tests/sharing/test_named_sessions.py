@@ -90,7 +90,7 @@ def is_stopped(pid):
 @pytest.mark.parametrize("idle_seconds, wait_ms", [(20, 1), (0.3, 1200)])
 def test_a_slow_take_over_is_not_idleness(start_daemon, idle_seconds, wait_ms):
     """Idleness counts neither the last client's time nor that for which the next one waits."""
-    daemon = start_daemon(f"session_idle_seconds={idle_seconds}")
+    daemon = start_daemon(f"session_idle_seconds={idle_seconds}", "greeting_seconds=300")
     with contextlib.ExitStack() as stack:
         first, second, third = (
             stack.enter_context(contextlib.closing(Wire(daemon))) for _ in range(3)
