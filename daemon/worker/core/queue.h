@@ -38,8 +38,8 @@ struct queue {
 struct queues {
     struct list ready;  /* to be run */
     struct list active; /* with any command */
-    /* Queues that only wait for commands or objects are on none of the next three lists, so that
-     * they cost the others nothing. */
+    /* Scans that happen often use these three lists, not `active`, so that queues which only wait
+     * for a command or an object cost the others nothing. */
     struct list started;    /* running or with a current command, and some that have been */
     struct list undrained;  /* with submitted commands that queues_drain has not seen */
     struct list paced;      /* with paced work under way, by their pacing.since */

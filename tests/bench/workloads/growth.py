@@ -111,8 +111,9 @@ class Bench:
         return [float(word) for word in line.split()], peaks
 
     def fastest(self, client, *command, rounds=3):
+        """The peaks are those of the last round, since the first may run the compiler."""
         runs = [self.run_once(client, command) for _ in range(self.choose(rounds, 1))]
-        return min((Figure(numbers[0], peaks) for numbers, peaks in runs), key=lambda f: f.seconds)
+        return Figure(min(numbers[0] for numbers, _ in runs), runs[-1][1])
 
     @contextlib.contextmanager
     def own_daemon(self, *settings):
@@ -123,10 +124,12 @@ class Bench:
 
 
 def arrays(bench):
+    """The client's memory is its peak beyond its data."""
+
     def measure(count, size):
         command = (BUILD / "bin/workload-library", count, size, 1, 2)
-        (_, seconds, kib_beyond_data), peaks = bench.run_once(bench.client, command)
-        return Figure(seconds, {**peaks, "client": kib_beyond_data / 1024})
+        (_, seconds), peaks = bench.run_once(bench.client, command)
+        return Figure(seconds, {**peaks, "client": peaks["client"] - count * size / MIB})
 
     compare("An array of {} MiB, up and down", bench.choose(256, 4), lambda n: measure(1, n * MIB))
     compare("{:,} arrays", bench.choose(1000, 15), lambda n: measure(n, 1024))
@@ -148,7 +151,7 @@ def clients(bench):
 def compare_array_work(bench, work, name, count):
     command = (sys.executable, Path(__file__).with_name("array_work.py"), name)
     count = bench.choose(count, 4)
-    compare(work, count, lambda n: bench.fastest(bench.client, *command, n, rounds=1))
+    compare(work, count, lambda n: bench.fastest(bench.client, *command, n, rounds=2))
 
 
 def views(bench):

@@ -1,13 +1,11 @@
 /* workload-library ARRAYS BYTES LAUNCHES REPEATS: uploads, launches on and downloads each of the
- * arrays. It checks the results, and prints the seconds of the first and the last repeat, and its
- * own peak KiB beyond the data. */
+ * arrays. It checks the results, and prints the seconds of the first and the last repeat. */
 #include "common/os/clock.h"
 
 #include <clserve.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 
 static void check(cls_status status) {
     if (status) {
@@ -61,9 +59,7 @@ int main(int argc, char **argv) {
     }
     for (size_t i = 0; i < arrays * count; i++)
         wrong += data[i] != (uint32_t)(i + (i % count ? 0 : launches * repeats));
-    struct rusage usage;
-    getrusage(RUSAGE_SELF, &usage);
-    printf("%f %f %ld\n", first, last, usage.ru_maxrss - (long)(arrays * count / 256));
+    printf("%f %f\n", first, last);
     fflush(stdout);
     getchar(); /* while the caller looks at the worker */
     free(data);
