@@ -3,13 +3,16 @@
 import contextlib
 import mmap
 import os
+import signal
 import socket
+import time
 from fcntl import F_ADD_SEALS, F_SEAL_SHRINK, fcntl
+from pathlib import Path
 
 import pytest
 from harness import wait_until
 from sharing.user import numbers, status_of
-from system.wire import MIB, RingWire, frame
+from system.wire import MIB, RingWire, Wire, frame
 
 pytestmark = pytest.mark.sanitize
 
@@ -156,3 +159,34 @@ def test_a_sleeper_outwaits_a_driver_that_does_not_start(start_daemon, users, tm
     daemon.reload()
     assert user.receive() == {"op": "done", "tag": 2}
     user.check(1, 2)
+
+
+def test_a_client_resumes_while_an_unneeded_worker_is_ending(start_daemon):
+    """A link that drops while its session wakes leaves the new worker with nothing to do."""
+    daemon = start_daemon("spares=0", "sleep_seconds=0.05", "greeting_seconds=300")
+    with contextlib.ExitStack() as stack:
+        first, second, third = (
+            stack.enter_context(contextlib.closing(Wire(daemon, "tcp"))) for _ in range(3)
+        )
+        welcome = first.greet(features=["resume"]).welcome
+        hello = {key: welcome[key] for key in ("version", "session", "attachment")}
+        hello |= {"token": first.token, "features": ["resume"]}
+        wait_until(lambda: ": asleep" in daemon.log(), "sleep")
+        first.close()
+        wait_until(lambda: "link was closed" in daemon.log(), "the cut")
+        second.send("hello", **hello)
+        (worker,) = wait_until(daemon.children, "the next worker")
+        # The supervisor waits for its child's exec.
+        wait_until(lambda: "libOpenCL" in Path(f"/proc/{worker}/maps").read_text(), "its start")
+        os.kill(worker, signal.SIGSTOP)
+        second.close()
+        status_of(daemon)
+        # The supervisor is to hear that the worker is ready, and then at once of the client.
+        time.sleep(0.2)
+        daemon.process.send_signal(signal.SIGSTOP)
+        os.kill(worker, signal.SIGCONT)
+        time.sleep(2)
+        third.send("hello", **hello)
+        daemon.process.send_signal(signal.SIGCONT)
+        assert third.receive()["op"] == "welcome"
+        assert third.call("ping")["op"] == "done"

@@ -81,12 +81,14 @@ static cls_status check_request(const struct peer *peer, const struct session *s
     if (is_same && session->attachment != hello->attachment)
         return *hello->name ? named_tell_displaced(hello->name, error)
                             : explain_absence(peer, error);
-    if (is_same && session->worker && session->worker->cause.code)
+    /* One that is falling asleep or waking may outlive its worker, so its client waits to see. */
+    bool is_lost = is_same && session_is_ending(session) &&
+                   (session->rest.phase == PHASE_AWAKE || session->is_discarded);
+    if (is_lost && session->worker->cause.code)
         return (*error = session->worker->cause).code;
     bool is_being_saved = is_same && peer->supervisor->stopping && session->restart_only &&
                           session->rest.phase != PHASE_AWAKE;
-    if (!is_same || session_is_ending(session) ||
-        !(*session->name || session->may_resume || is_being_saved))
+    if (!is_same || is_lost || !(*session->name || session->may_resume || is_being_saved))
         return explain_absence(peer, error);
     /* A greeting can arrive long after its client has given up on it. */
     if (hello->attempt && hello->attempt <= session->attempt)
