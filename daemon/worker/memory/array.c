@@ -23,7 +23,7 @@ void array_release(struct session *session, struct object *object) {
     loop_return(session);
 }
 
-bool array_reclaim(struct session *session, struct object *object) {
+static bool array_reclaim(struct session *session, struct object *object) {
     if (((struct array *)object)->alias)
         return false;
     leave_storage(session, (struct array *)object);
@@ -66,8 +66,8 @@ void array_join_storage(struct array *view) {
     list_append(&view->object.storage->aliases, &view->in_storage);
 }
 
-void span_init(struct span *span, struct command *command, uint64_t id, uint64_t offset,
-               uint64_t size, unsigned access) {
+static void span_init(struct span *span, struct command *command, uint64_t id, uint64_t offset,
+                      uint64_t size, unsigned access) {
     *span =
         (struct span){command_use_id(command, id, &array_object_type, access), offset, size, NULL};
     if (span->array)

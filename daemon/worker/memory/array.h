@@ -34,7 +34,6 @@ void array_join_storage(struct array *view);
 
 /* For the object type of anything that starts with a struct array. */
 void array_release(struct session *session, struct object *object);
-bool array_reclaim(struct session *session, struct object *object);
 
 /* The part of an array or image that a command works on. */
 struct span {
@@ -45,10 +44,8 @@ struct span {
     struct box box;
 };
 
-/* Looks the array up and uses it. A size of 0 reaches to the array's end. */
-void span_init(struct span *span, struct command *command, uint64_t id, uint64_t offset,
-               uint64_t size, unsigned access);
-/* The same, but for `box` unless that is NULL. With a box, the id may be an image's. */
+/* Looks the array up and uses it. A size of 0 reaches to the array's end. With a `box`, which
+ * stands in for the offset and size, the id may be an image's. */
 void span_init_box(struct span *span, struct command *command, uint64_t id, uint64_t offset,
                    uint64_t size, field_box box, unsigned access);
 /* For a command's `prepare`, when the array's type is known: checks the range and the context.
