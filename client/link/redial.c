@@ -148,6 +148,8 @@ cls_status redial_run(struct redial *redial, struct transport *old, uint64_t rec
         struct error error = *thread_error();
         channel_close(channel);
         *thread_error() = error;
+        if (status == CLS_E_CANCELLED && !channel->was_refused)
+            return status;
         const struct transport *failed = &channel->transport;
         bool is_refused_for_want_of_daemon = channel->was_refused && status == CLS_E_UNREACHABLE;
         if (is_refused_for_want_of_daemon && channel->may_retry)

@@ -3,6 +3,7 @@
 #include "common/os/path.h"
 #include "common/os/system.h"
 #include "protocol/transport/fingerprint.h"
+#include "protocol/transport/openssl_use.h"
 #include "protocol/transport/tunnel.h"
 #include "transport.h"
 
@@ -100,33 +101,57 @@ static void *carry(void *tunnel) {
     return NULL;
 }
 
+static cls_status fail_at_exit(void) {
+    return fail(CLS_E_CANCELLED, "the program is exiting, and has shut OpenSSL down");
+}
+
+/* Takes over the two descriptors. Destroy the tunnel whether or not this succeeds. */
+static cls_status prepare(struct trust *trust, const struct url *url, const char *token,
+                          int network, int end, struct tunnel **tunnel) {
+    SSL_CTX *context = tunnel_context_create(TLS_client_method);
+    cls_status status = context ? load_trust(context, trust) : fail_no_memory();
+    if (!*token)
+        status = fail(CLS_E_DENIED, TOKEN_NEEDED);
+    if (status) {
+        descriptor_close(network);
+        descriptor_close(end);
+    } else if (!(*tunnel = tunnel_create(context, network, end)) ||
+               !expect_host(tunnel_ssl(*tunnel), url->host)) {
+        status = fail_no_memory();
+    }
+    SSL_CTX_free(context);
+    ERR_clear_error(); /* the program may use OpenSSL too */
+    return status;
+}
+
+static cls_status shake_hands(struct tunnel *tunnel, const struct trust *trust,
+                              const struct url *url, uint64_t deadline) {
+    int problem = tunnel_shake_hands(tunnel, deadline);
+    if (!openssl_enter())
+        return fail_at_exit();
+    cls_status status = problem ? explain(problem, trust, tunnel_ssl(tunnel), url) : CLS_OK;
+    ERR_clear_error();
+    openssl_leave();
+    return status;
+}
+
 cls_status tls_open(struct transport *transport, const struct url *url, const char *token,
                     int network, int end, uint64_t deadline) {
     const char *ca_file = getenv("CLSERVE_CA_FILE");
     struct trust trust = {fingerprint_in(token), ca_file && *ca_file ? ca_file : NULL};
-    SSL_CTX *context = tunnel_context_create(TLS_client_method);
-    cls_status status = context ? load_trust(context, &trust) : fail_no_memory();
-    if (!*token)
-        status = fail(CLS_E_DENIED, TOKEN_NEEDED);
     struct tunnel *tunnel = NULL;
-    int problem;
-    if (status) {
+    if (!openssl_enter()) {
         descriptor_close(network);
         descriptor_close(end);
-    } else if (!(tunnel = tunnel_create(context, network, end)) ||
-               !expect_host(tunnel_ssl(tunnel), url->host)) {
-        status = fail_no_memory();
-    } else if ((problem = tunnel_shake_hands(tunnel, deadline))) {
-        status = explain(problem, &trust, tunnel_ssl(tunnel), url);
-    } else {
-        status = thread_start(&transport->tunnel_thread, carry, tunnel);
+        return fail_at_exit();
     }
-    if (status)
+    cls_status status = prepare(&trust, url, token, network, end, &tunnel);
+    openssl_leave();
+    if (status || (status = shake_hands(tunnel, &trust, url, deadline)) ||
+        (status = thread_start(&transport->tunnel_thread, carry, tunnel)))
         tunnel_destroy(tunnel);
     else
         transport->tunnel = tunnel;
-    SSL_CTX_free(context);
-    ERR_clear_error(); /* the program may use OpenSSL too */
     return status;
 }
 

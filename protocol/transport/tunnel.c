@@ -12,6 +12,7 @@
 #include "common/os/clock.h"
 #include "common/os/socket.h"
 #include "common/os/thread.h"
+#include "openssl_use.h"
 
 #include <errno.h>
 #include <openssl/err.h>
@@ -90,17 +91,18 @@ static void make_method(void) {
 }
 
 SSL_CTX *tunnel_context_create(const SSL_METHOD *(*method)(void)) {
-    /* A program may exit while its tunnels' threads still use OpenSSL. */
-    OPENSSL_init_ssl(OPENSSL_INIT_NO_ATEXIT, NULL);
-    SSL_CTX *context = SSL_CTX_new(method());
+    if (!openssl_enter())
+        return NULL;
     /* The fastest cipher first. */
-    if (context && SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION) &&
-        SSL_CTX_set_num_tickets(context, 0) &&
-        SSL_CTX_set_ciphersuites(
-            context, "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256"))
-        return context;
-    SSL_CTX_free(context);
-    return NULL;
+    const char *ciphers =
+        "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256";
+    SSL_CTX *context = SSL_CTX_new(method());
+    bool is_set = context && SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION) &&
+                  SSL_CTX_set_num_tickets(context, 0) && SSL_CTX_set_ciphersuites(context, ciphers);
+    if (!is_set)
+        SSL_CTX_free(context);
+    openssl_leave();
+    return is_set ? context : NULL;
 }
 
 static void direction_init(struct direction *direction, struct tunnel *tunnel, bool encrypts) {
@@ -192,15 +194,26 @@ static int send_all(const struct direction *direction, const struct buffer *piec
     return problem;
 }
 
-int tunnel_shake_hands(struct tunnel *tunnel, uint64_t deadline) {
+/* Returns 0 at its end, EAGAIN if it needs more input, or another errno value. */
+static int advance_handshake(SSL *ssl) {
+    if (!openssl_enter())
+        return ECANCELED;
     ERR_clear_error();
+    int result = SSL_do_handshake(ssl), state = 0;
+    if (result != 1)
+        state = SSL_get_error(ssl, result) == SSL_ERROR_WANT_READ ? EAGAIN : EPROTO;
+    openssl_leave();
+    return state;
+}
+
+int tunnel_shake_hands(struct tunnel *tunnel, uint64_t deadline) {
     for (size_t total = 0; total < MAX_HANDSHAKE_BYTES; total += tunnel->early.size) {
-        int result = SSL_do_handshake(tunnel->ssl);
+        int state = advance_handshake(tunnel->ssl);
         int problem = send_all(&tunnel->outward, &tunnel->unsent, deadline);
         tunnel->unsent.size = 0;
-        if (result != 1 && SSL_get_error(tunnel->ssl, result) != SSL_ERROR_WANT_READ)
-            return EPROTO;
-        if (result == 1 || problem ||
+        if (state && state != EAGAIN)
+            return state;
+        if (!state || problem ||
             (problem = receive(&tunnel->inward, &tunnel->early, RECORD_BYTES, deadline)))
             return problem;
         tunnel->unread = tunnel->early.data;
@@ -340,7 +353,10 @@ void tunnel_await_sent(struct tunnel *tunnel, uint64_t deadline) {
 void tunnel_destroy(struct tunnel *tunnel) {
     if (!tunnel)
         return;
-    SSL_free(tunnel->ssl);
+    if (openssl_enter()) {
+        SSL_free(tunnel->ssl);
+        openssl_leave();
+    }
     buffer_release(&tunnel->unsent);
     buffer_release(&tunnel->early);
     descriptor_close(tunnel->network);

@@ -301,3 +301,26 @@ def test_a_full_backlog_behind_a_stalled_link_is_no_fault(start_daemon):
             for _ in range(4000):
                 wire.write(request)
     assert "backlog" not in daemon.log()
+
+
+EXITING = """
+import ctypes, hashlib, ssl, sys
+assert not ctypes.CDLL(sys.argv[1]).cls_connect(None, ctypes.byref(ctypes.c_void_p()))
+print("ready", flush=True)
+input()
+ctypes.CDLL(None).exit(0)
+"""
+
+
+def test_a_program_with_its_own_openssl_exits_while_its_link_is_resumed(start_daemon):
+    """OpenSSL then cleans up at exit. About one exit in ten falls inside the handshake."""
+    command = (sys.executable, "-c", EXITING, BUILD / "lib/libclserve.so")
+    with Scissors(start_daemon(), "tls", least=1 << 20) as link:
+        for turn in range(40):
+            with link.client.start(*command, stdin=subprocess.PIPE) as program:
+                assert program.stdout.readline() == "ready\n", program.stderr.read()
+                with contextlib.suppress(OSError):
+                    link.cut()
+                time.sleep(turn / 10000)
+                program.communicate("\n")
+            assert program.returncode == 0
