@@ -27,6 +27,7 @@ static void set_limits(struct session *session, const struct msg_limits *limits)
     session->connection->trace = limits->trace;
     session->swap->keep_free = limits->keep_free;
     session->swap->always = limits->swap_always;
+    session->swap->cannot_save = limits->cannot_save;
 }
 
 static void keep_descriptor(struct session *session, uint64_t role) {

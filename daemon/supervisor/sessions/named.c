@@ -158,13 +158,6 @@ void named_request(struct peer *peer) {
     }
 }
 
-void named_tell_if_unsaved(struct session *session) {
-    struct msg_waiting notice = {.reason = "this daemon cannot save sessions, as its log explains, "
-                                           "so what this one keeps will be lost when it stops"};
-    if (!swap_files_are_durable() && !session->supervisor->is_private)
-        worker_send(session->worker, OP_waiting, &notice, -1);
-}
-
 static bool asks_for(const struct peer *peer, const struct session *session) {
     return peer->user == session->user && !strcmp(hello_of(peer)->name, session->name);
 }

@@ -16,5 +16,3 @@ void named_detach(struct session *session, const struct peer *gone);
 void named_advance(struct supervisor *supervisor);
 /* Ends a session with no client that has been idle for too long, or whose user is barred. */
 void named_check(struct session *session, bool working);
-/* Warns a new client whose daemon should save sessions, but cannot. */
-void named_tell_if_unsaved(struct session *session);

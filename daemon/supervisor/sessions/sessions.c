@@ -226,8 +226,6 @@ void session_hand_over(struct session *session) {
     peer_set_state(peer, PEER_SERVED);
     if (!resumes)
         endings_open(session->user, session->name);
-    if (!resumes && *session->name)
-        named_tell_if_unsaved(session);
     if (!first) {
         log_line(LEVEL_INFO, "session %" PRIu64 ": %s", session->id,
                  resumes ? "resumed" : "attached again");

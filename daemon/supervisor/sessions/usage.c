@@ -221,6 +221,8 @@ static void send_limits(struct session *session, int ledger_fd) {
                                      .keep_free = 2 * config->cache_size,
                                      .swap_always = config->swap_always &&
                                                     session->device->about.index != CHECKER_DEVICE,
+                                     .cannot_save = !swap_files_are_durable() &&
+                                                    !session->supervisor->is_private,
                                      .trace = config->log_level == LEVEL_TRACE},
                 ledger_fd);
 }

@@ -24,7 +24,7 @@ struct swap {
 
     /* See residence.h. */
     enum freeze freeze;
-    bool always, must_shed, owes_answer;
+    bool always, cannot_save, must_shed, owes_answer;
     uint64_t shed_to[MAX_PLATFORM_DEVICES];
 };
 

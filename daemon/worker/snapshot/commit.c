@@ -116,6 +116,10 @@ static void checkpoint(struct session *session) {
     if (status) {
         error_prefix(&error, "what the session keeps is not saved, and would not outlast a crash");
         connection_tell_waiting(session, error.text);
+    } else if (session->swap->cannot_save) {
+        connection_tell_waiting(session,
+                                "this daemon cannot save sessions, as its log explains, so "
+                                "what this one keeps will be lost when it stops");
     }
     session_tell_supervisor(session, OP_checkpoint,
                             &(struct msg_checkpoint){status ? error.text : NULL});
