@@ -32,17 +32,16 @@ def move_session(path, device):
 
 @pytest.fixture(params=RELEASES, ids=lambda path: path.name)
 def upgraded(request, daemon, start_daemon, tmp_path):
-    """A daemon on a copy of that state, in which only the device has been changed."""
+    """A daemon on a copy of that state, in which only the first device's name has been changed."""
     release, state = request.param, tmp_path / "state"
-    devices = json.loads(daemon.client().clserve("devices", "--json").stdout)
-    device = next(device for device in devices if device["default"])
+    device = json.loads(daemon.client().clserve("devices", "--json").stdout)[0]["name"]
     shutil.copytree(release, state)
     state.chmod(0o700)
     for path in list((state / "sessions").iterdir()):
-        move_session(path.rename(path.with_name(path.name.replace("%3A", ":"))), device["name"])
+        move_session(path.rename(path.with_name(path.name.replace("%3A", ":"))), device)
     for folder in (state / "jobs").iterdir():
         job = StateFile(folder)
-        job.stored["job"]["device"], job.stored["device_index"] = device["name"], device["index"]
+        job.stored["job"]["device"] = device
         job.save()
     upgraded = start_daemon("job_expiry_seconds=1e9", folder=tmp_path)
     upgraded.tokens["sample"] = (release / "token.txt").read_text().strip()

@@ -40,7 +40,7 @@ def compare(ways):
 
 def test_the_default_driver_is_described_as_it_is(ways):
     changed, lost = compare(ways)
-    assert not changed
+    assert set(changed) <= {"CL_DEVICE_LUID_KHR"}  # on Linux, NVIDIA's driver leaves it unwritten
     unoffered = "command_buffer|_gl_|external|semaphore|create_buffer|svm|unified|device_address"
     assert not [name for name in lost if not re.search(unoffered, name)]
 

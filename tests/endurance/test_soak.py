@@ -2,6 +2,7 @@
 Afterwards nothing is left over."""
 
 import contextlib
+import json
 import os
 import random
 import re
@@ -43,6 +44,11 @@ def lasting_descriptors(pid):
 
 def memory_kib(pid):
     return int(re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
+
+
+def default_device(daemon):
+    devices = json.loads(daemon.client().clserve("devices", "--json").stdout)
+    return next(device for device in devices if device["default"])
 
 
 def watched_processes(daemon):
@@ -110,10 +116,14 @@ class Soak:
 
 
 @pytest.mark.timeout(SECONDS + 900)
-def test_soak(start_daemon, cast):
-    # A spare that expired would change the count of processes.
-    lasting = f"spare_seconds={int(SECONDS) + 900}"
-    daemon = start_daemon(*posing_as("small-gpu"), "sleep_seconds=1", "drain_seconds=20", lasting)
+def test_soak(daemon, start_daemon, cast):
+    # A client that is killed just before a restart is waited for, and a spare that expired would
+    # change the count of processes.
+    settings = ["resume_seconds=30", f"spare_seconds={int(SECONDS) + 900}"]
+    settings += ["sleep_seconds=1", "drain_seconds=10", *posing_as("small-gpu")]
+    if default_device(daemon)["type"] == "gpu":
+        settings.append("driver_env=KEEPS_TYPE=1")
+    daemon = start_daemon(*settings)
     for user in ("tester", *LARGE_USERS):
         daemon.token(user)
     bystander = cast.start(daemon.client("tcp", "one"), "bystander")
@@ -122,15 +132,17 @@ def test_soak(start_daemon, cast):
     for turn, act in enumerate(soak.acts.all):
         act(soak.clients[turn % len(soak.clients)], random.Random(turn))
     counts, sizes = at_rest(daemon, cast)
-    print("KiB at the start:", sizes)
+    print(f"On {default_device(daemon)['name']}. KiB at the start:", sizes)
 
     # A restart would hide the supervisor's leaks, and a reload the gateway's.
+    rests = []
     for disturbances in ([soak.reloads, soak.restarts], [soak.reloads], []):
         soak.run(SECONDS / 3, disturbances)
-        counts_now, sizes_now = at_rest(daemon, cast)
-        print("KiB after a third:", sizes_now)
-        assert counts_now == counts
-        for name, size in sizes_now.items():
-            assert size < sizes[name] + (256 if name == "disk" else 8192), name
-    print("On", status_of(daemon)["devices"][0]["name"], dict(soak.done))
+        rests.append(at_rest(daemon, cast))
+        print("KiB after a third:", rests[-1][1])
+    print(dict(soak.done))
     print("the bystander's checks, and its slowest in ms:", cast.finish(bystander))
+    for counts_then, sizes_then in rests:
+        assert counts_then == counts
+        for name, size in sizes_then.items():
+            assert size < sizes[name] + (256 if name == "disk" else 8192), name

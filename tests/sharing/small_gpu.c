@@ -1,6 +1,7 @@
-/* Preloaded into a worker, it makes every device a GPU of 256 MiB. While the file FULL_IF exists,
- * other programs have that memory, so no context or large buffer can be made. It also stands in for
- * NVIDIA's management library, which then says that the size of the file FREE_IS is free. */
+/* Preloaded into a worker, it gives every device 256 MiB and, without KEEPS_TYPE, makes it a GPU.
+ * While the file FULL_IF exists, other programs have that memory, so no context or large buffer can
+ * be made. It also stands in for NVIDIA's management library, which then says that the size of the
+ * file FREE_IS is free. */
 #include <CL/cl.h>
 #include <dlfcn.h>
 #include <stdbool.h>
@@ -31,7 +32,7 @@ EXPORT cl_int clGetDeviceInfo(cl_device_id device, cl_device_info param_name,
     cl_int result = real(device, param_name, param_value_size, param_value, param_value_size_ret);
     if (result || !param_value)
         return result;
-    if (param_name == CL_DEVICE_TYPE)
+    if (param_name == CL_DEVICE_TYPE && !getenv("KEEPS_TYPE"))
         *(cl_device_type *)param_value = CL_DEVICE_TYPE_GPU;
     if (param_name == CL_DEVICE_GLOBAL_MEM_SIZE)
         *(cl_ulong *)param_value = MEMORY_BYTES;

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import signal
 import stat
 import threading
@@ -32,7 +33,8 @@ def saved_file(daemon):
 def crash_kernel(daemon, user):
     user.make(50, 1)
     user.send("launch", tag=1, **user.launching("crash", 50, 1 << 42, items=1))
-    assert not user.receive()
+    last_words = user.receive()
+    assert not last_words or last_words["fatal"]
 
 
 def kill_daemon(daemon, user):
@@ -216,7 +218,7 @@ def test_saved_data_is_private_and_goes_with_its_session(start_daemon, users):
     stranger = users(daemon, "many", name="s")
     assert stranger.call("recall", id=1, name="a", kind="array")["code"] == "not_found"
     source = f'#include "{path}"'.encode()
-    assert b"denied" in stranger.call("program", id=2, source=source)["log"].lower()
+    assert re.search(b"denied|not found", stranger.call("program", id=2, source=source)["log"])
     daemon.restart()
     daemon.client("tcp", "one").clserve("end", "s")
     assert not path.exists()

@@ -5,6 +5,7 @@ import hashlib
 import os
 import random
 import subprocess
+import time
 
 import pytest
 from harness import CLSERVED, run, wait_until
@@ -222,12 +223,13 @@ def test_a_store_sheds_what_has_gone_unused_and_leaves_the_compilers_cache(start
     program = scene.caches / "user-tester/program"
     program.write_bytes(bytes(100_000))
     had(wire, used, unused)
+    yesterday = int(time.time()) - 86400
     for path in (program, *scene.pieces()):
-        os.utime(path, (1, 1))
+        os.utime(path, (yesterday, yesterday))
     had(wire, *(os.urandom(PIECE) for _ in range(16)))
     for path in scene.pieces():
-        if path.stat().st_mtime > 1:
-            os.utime(path, (2, 2))
+        if path.stat().st_mtime > yesterday:
+            os.utime(path, (yesterday + 1, yesterday + 1))
     assert had(wire, used) == [True]
     had(wire, *(os.urandom(PIECE) for _ in range(15)))
     scene.daemon.reload()  # others' use of the disk may hide that it has filled
