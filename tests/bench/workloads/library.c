@@ -14,6 +14,12 @@ static void check(cls_status status) {
     }
 }
 
+/* Values that do not compress, so that all of them travel. */
+static uint32_t value_at(size_t index) {
+    uint64_t mixed = (index + 1) * UINT64_C(0x9e3779b97f4a7c15);
+    return (uint32_t)((mixed ^ mixed >> 32) * UINT64_C(0xd6e8feb86659fd93) >> 32);
+}
+
 static void work(cls_session *session, cls_kernel *bump, uint32_t *data, size_t arrays,
                  size_t count, size_t launches) {
     cls_array **made = calloc(arrays, sizeof(cls_array *));
@@ -47,9 +53,10 @@ int main(int argc, char **argv) {
     check(
         cls_program_build(session, "kernel void bump(global uint *a) { a[0]++; }", NULL, &program));
     check(cls_kernel_create(program, "bump", &bump));
+    check(cls_finish(session, NULL)); /* a remote build does not wait */
     uint32_t *data = calloc(arrays * count, 4);
     for (size_t i = 0; i < arrays * count; i++)
-        data[i] = (uint32_t)i;
+        data[i] = value_at(i);
     double first = 0, last = 0;
     for (size_t i = 0; i < repeats; i++) {
         uint64_t start = clock_now();
@@ -58,7 +65,7 @@ int main(int argc, char **argv) {
         first = i ? first : last;
     }
     for (size_t i = 0; i < arrays * count; i++)
-        wrong += data[i] != (uint32_t)(i + (i % count ? 0 : launches * repeats));
+        wrong += data[i] != (uint32_t)(value_at(i) + (i % count ? 0 : launches * repeats));
     printf("%f %f\n", first, last);
     fflush(stdout);
     getchar(); /* while the caller looks at the worker */
