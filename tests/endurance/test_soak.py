@@ -70,6 +70,7 @@ def at_rest(daemon, cast):
     time.sleep(3)  # for lingering connections to close
     watched = watched_processes(daemon)
     files = [path for path in daemon.state.rglob("*") if path.is_file()]
+    files = [path for path in files if path.parent.name != "accounts"]  # one stays for each
     counts = {
         "device memory": sum(device["memory_used"] for device in status_of(daemon)["devices"]),
         "processes": len(daemon.children()),
