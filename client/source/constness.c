@@ -155,6 +155,7 @@ static bool is_dropped_in(struct trace *trace, const struct definition *function
         bool is_call = token_is_name(token) && token_is(next, "(");
         bool may_be_cast = token_is(token, "(") && !is_keyword_of_condition(previous);
         if (++trace->steps > MAX_STEPS || (is_call && is_dropped_by_call(trace, token, name)) ||
+            (token_is(token, "return") && has_pointer(item_from(next), name)) ||
             (may_be_cast && is_dropped_by_cast(token, name)) ||
             (is_assigned && has_pointer(item_from(token_next(next)), name) &&
              is_dropped_by(trace, function, token)))

@@ -97,7 +97,11 @@ class Soak:
     def perform(self, chance):
         while time.monotonic() < self.end:
             act = chance.choice(self.acts.all)
-            act(chance.choice(self.clients), chance)
+            try:
+                act(chance.choice(self.clients), chance)
+            except Exception:
+                print((self.daemon.earlier_logs + self.daemon.log())[-6000:])
+                raise
             self.done[act.__name__] += 1
 
     def administer(self, disturbances):

@@ -177,12 +177,14 @@ DROPS = [
     "*(global float *)(ulong)a = 1",
     "look(a, out)",
     "relay(out, a)",
+    "*(global float *)after(a) = 1",
     "vstore2((float2)1, 0, (global float *)&a[2])",
 ]
 
 
 def test_a_const_pointer_is_followed_through_variables_and_calls(gpu):
     source = """float look(global float *p, global const float *q) { return *p = *q; }
+        global const float *after(global const float *q) { return q + 1; }
         void relay(global float *p, global const float *q) { look(q + 1, p); }"""
     for number, body in enumerate(READS + DROPS):
         source += f"kernel void k{number}(global float *out, global const float *a) {{ {body}; }}"
