@@ -219,3 +219,14 @@ def test_a_cpu_devices_worker_is_never_kept(start_daemon):
     daemon = start_daemon()
     wire = Wire(daemon).greet()
     assert leave(daemon, wire) == (wire.welcome["device"]["type"] != "cpu")
+
+
+def test_a_plain_client_sleeps_in_the_worker_of_one_that_could_resume(start_gpu):
+    daemon = start_gpu("sleep_seconds=1")
+    first = Wire(daemon, "tcp").greet(features=["resume"])
+    first.call("leave")
+    assert leave(daemon, first)
+    with contextlib.closing(Wire(daemon, "tcp").greet()) as second:
+        assert worker_of(daemon, second) in kept(daemon)
+        wait_until(lambda: ": asleep" in daemon.log() or "crashed" in daemon.log(), "sleep")
+        assert second.call("ping")["op"] == "done"

@@ -109,7 +109,8 @@ static void end_unnamed(struct session *session) {
     reset_begin(session);
     connection_hang_up(session);
     replay_release(&attachment->replay);
-    attachment->replay.received = attachment->unread_used = 0;
+    attachment->replay = (struct replay){0};
+    attachment->unread_used = 0;
     buffer_release(&attachment->unread);
     attachment->may_resume = attachment->has_input = attachment->is_counted = false;
     attachment->state = RESETTING;
