@@ -128,7 +128,8 @@ def test_soak(daemon, start_daemon, cast):
     settings += ["sleep_seconds=1", "drain_seconds=10", *posing_as("small-gpu")]
     if default_device(daemon)["type"] == "gpu":
         settings.append("driver_env=KEEPS_TYPE=1")
-    daemon = start_daemon(*settings)
+    # Otherwise each of four threads keeps the memory of its first walk of the tests' large cache.
+    daemon = start_daemon(*settings, env={"MALLOC_ARENA_MAX": "1"})
     for user in ("tester", *LARGE_USERS):
         daemon.token(user)
     bystander = cast.start(daemon.client("tcp", "one"), "bystander")
