@@ -225,3 +225,29 @@ def test_a_session_is_not_restored_twice(start_daemon, cast):
     actor.send_signal(signal.SIGCONT)
     assert actor.wait(60) == 1
     assert "no longer has it" in cast.finish(actor, expect=1)
+
+
+def test_a_write_through_a_cast_is_saved_and_never_rolled_back(start_daemon):
+    daemon = start_daemon()
+    program = """if True:
+        import clserve, sys
+        with clserve.connect(name="s") as gpu:
+            cheat = gpu.build("kernel void k(global const int *a) { ++*(global int *)a; }").k
+            exec(sys.argv[1])
+    """
+
+    def attach(code, **options):
+        return daemon.client().run(*WITH_PACKAGE, program, code, **options)
+
+    attach("gpu.keep('a', gpu.zeros(1, 'i4'))")
+    attach("cheat(gpu.recall('a'))")
+    daemon.kill()
+    daemon.restart()
+    killing = f"import os; os.kill({daemon.process.pid}, 9); os._exit(0)"
+    assert (
+        attach(f"a = gpu.recall('a'); print(a.get(), flush=True); cheat(a); {killing}").stdout
+        == "[1]\n"
+    )
+    daemon.kill()
+    daemon.restart()
+    assert "changed since" in attach("gpu.recall('a').get()", expect=1).stderr

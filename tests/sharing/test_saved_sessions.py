@@ -8,7 +8,7 @@ import stat
 import threading
 
 import pytest
-from harness import CACHE, CLSERVE, CLSERVED, ROOT, WITH_PACKAGE, is_running, run, wait_until
+from harness import CACHE, CLSERVE, CLSERVED, ROOT, is_running, run, wait_until
 from jobs.conftest import small_disk  # noqa: F401
 from sharing.user import PROGRAM, session_called, status_of
 from system.wire import MIB
@@ -263,27 +263,3 @@ def test_a_daemon_that_saves_nothing_says_so(start_daemon, tmp_path):
     first, second = (start_daemon(folder=tmp_path) for _ in range(2))
     assert not first.client().run(*words).stderr
     assert "cannot save sessions" in second.client().run(*words).stderr
-
-
-def test_a_write_through_a_cast_is_saved_and_never_rolled_back(start_daemon):
-    daemon = start_daemon()
-    program = """if True:
-        import clserve, sys
-        with clserve.connect(name="s") as gpu:
-            cheat = gpu.build("kernel void k(global const int *a) { ++*(global int *)a; }").k
-            exec(sys.argv[1])
-    """
-
-    def attach(code, **options):
-        return daemon.client().run(*WITH_PACKAGE, program, code, **options)
-
-    attach("gpu.keep('a', gpu.zeros(1, 'i4'))")
-    attach("cheat(gpu.recall('a'))")
-    kill_daemon(daemon, None)
-    killing = f"import os; os.kill({daemon.process.pid}, 9); os._exit(0)"
-    assert (
-        attach(f"a = gpu.recall('a'); print(a.get(), flush=True); cheat(a); {killing}").stdout
-        == "[1]\n"
-    )
-    kill_daemon(daemon, None)
-    assert "changed since" in attach("gpu.recall('a').get()", expect=1).stderr
