@@ -1,6 +1,7 @@
 /* Follows a `const` pointer through a kernel's text. */
 #include "constness.h"
 
+#include "common/base/text.h"
 #include "scan.h"
 
 #include <string.h>
@@ -46,7 +47,7 @@ static bool has_pointer(struct span expression, struct token name) {
     bool takes_address = false, follows_star = false;
     SPAN_EACH (token, expression) {
         struct token next = token_next(token);
-        bool is_read = follows_star || token_is(next, "[") || !strncmp(next.text, "->", 2);
+        bool is_read = follows_star || token_is(next, "[") || text_starts_with(next.text, "->");
         if (token_equal(token, name) && (takes_address || !is_read))
             return true;
         takes_address = token_is(token, "&") || (takes_address && token_is(token, "("));
@@ -92,10 +93,6 @@ static bool is_dropped_by(struct trace *trace, const struct definition *function
     return is_dropped_in(trace, function, name);
 }
 
-static bool starts_with(struct token token, const char *start) {
-    return !strncmp(token.text, start, strlen(start));
-}
-
 static bool is_dropped_by_callee(struct trace *trace, struct token callee, size_t index) {
     struct definition function;
     for (struct token at = token_first(trace->program); scan_function(at, &function);
@@ -111,8 +108,9 @@ static bool is_dropped_by_callee(struct trace *trace, struct token callee, size_
         if (is_dropped_by(trace, &function, name))
             return true;
     }
-    bool writes_first = starts_with(callee, "atom") || starts_with(callee, "async_work_group");
-    return index ? starts_with(callee, "vstore") : writes_first;
+    bool writes_first =
+        text_starts_with(callee.text, "atom") || text_starts_with(callee.text, "async_work_group");
+    return index ? text_starts_with(callee.text, "vstore") : writes_first;
 }
 
 static bool is_dropped_by_call(struct trace *trace, struct token callee, struct token name) {
