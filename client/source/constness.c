@@ -58,6 +58,19 @@ static bool has_pointer(struct span expression, struct token name) {
     return false;
 }
 
+/* Whether it has a member of a struct that `name` points to. One that is an array is a pointer. */
+static bool has_member(struct span expression, struct token name) {
+    SPAN_EACH (token, expression) {
+        if (!token_equal(token, name))
+            continue;
+        struct token next = token_next(token);
+        bool has_dot = token_is(next, "[") && token_is(token_next(token_closing(next)), ".");
+        if (has_dot || text_starts_with(next.text, "->"))
+            return true;
+    }
+    return false;
+}
+
 /* The first `name` in the span. A `const` after the star is the pointer's own. */
 static struct declaration find_declaration(struct span span, struct token name) {
     struct declaration found = {0};
@@ -79,11 +92,13 @@ static struct declaration find_declaration(struct span span, struct token name) 
 static bool is_dropped_in(struct trace *trace, const struct definition *function,
                           struct token name);
 
-/* For the variable or parameter that is given the pointer. */
-static bool is_dropped_by(struct trace *trace, const struct definition *function,
-                          struct token name) {
+/* For the variable or parameter that is given the pointer, or else a member. */
+static bool is_dropped_by(struct trace *trace, const struct definition *function, struct token name,
+                          bool gets_pointer) {
     struct declaration declared =
         find_declaration((struct span){function->parameters, function->end}, name);
+    if (!gets_pointer && !declared.is_pointer)
+        return false;
     for (size_t i = 0; i < trace->count; i++)
         if (trace->followed[i] == declared.name.text)
             return false;
@@ -93,7 +108,8 @@ static bool is_dropped_by(struct trace *trace, const struct definition *function
     return is_dropped_in(trace, function, name);
 }
 
-static bool is_dropped_by_callee(struct trace *trace, struct token callee, size_t index) {
+static bool is_dropped_by_callee(struct trace *trace, struct token callee, size_t index,
+                                 bool gets_pointer) {
     struct definition function;
     for (struct token at = token_first(trace->program); scan_function(at, &function);
          at = function.end) {
@@ -105,7 +121,7 @@ static bool is_dropped_by_callee(struct trace *trace, struct token callee, size_
         struct token name = parameter.first;
         SPAN_EACH (token, parameter)
             name = token_is_name(token) ? token : name;
-        if (is_dropped_by(trace, &function, name))
+        if (is_dropped_by(trace, &function, name, gets_pointer))
             return true;
     }
     bool writes_first =
@@ -117,7 +133,9 @@ static bool is_dropped_by_call(struct trace *trace, struct token callee, struct 
     struct token before = token_next(callee);
     for (size_t index = 0; !index || token_is(before, ","); index++) {
         struct span argument = item_from(token_next(before));
-        if (has_pointer(argument, name) && is_dropped_by_callee(trace, callee, index))
+        bool is_pointer = has_pointer(argument, name);
+        if ((is_pointer || has_member(argument, name)) &&
+            is_dropped_by_callee(trace, callee, index, is_pointer))
             return true;
         before = argument.end;
     }
@@ -126,9 +144,11 @@ static bool is_dropped_by_call(struct trace *trace, struct token callee, struct 
 
 static bool is_dropped_by_cast(struct token open, struct token name) {
     struct token close = token_next(open);
-    bool is_const = false;
-    for (; token_is_name(close) || token_is(close, "*"); close = token_next(close))
+    bool is_const = false, is_pointer = false;
+    for (; token_is_name(close) || token_is(close, "*"); close = token_next(close)) {
         is_const |= token_is(close, "const");
+        is_pointer = token_is(close, "*");
+    }
     if (!token_is(close, ")") || is_const)
         return false;
     struct span operand = {token_next(close), token_next(close)};
@@ -137,7 +157,15 @@ static bool is_dropped_by_cast(struct token open, struct token name) {
     if (token_is(operand.end, "("))
         operand.end = token_closing(operand.end);
     operand.end = token_next(operand.end);
-    return has_pointer(operand, name);
+    return has_pointer(operand, name) || (is_pointer && has_member(operand, name));
+}
+
+static bool is_dropped_by_assignment(struct trace *trace, const struct definition *function,
+                                     struct token variable, struct token name) {
+    struct span value = item_from(token_next(token_next(variable)));
+    bool is_pointer = has_pointer(value, name);
+    return (is_pointer || has_member(value, name)) &&
+           is_dropped_by(trace, function, variable, is_pointer);
 }
 
 static bool is_keyword_of_condition(struct token token) {
@@ -155,8 +183,7 @@ static bool is_dropped_in(struct trace *trace, const struct definition *function
         if (++trace->steps > MAX_STEPS || (is_call && is_dropped_by_call(trace, token, name)) ||
             (token_is(token, "return") && has_pointer(item_from(next), name)) ||
             (may_be_cast && is_dropped_by_cast(token, name)) ||
-            (is_assigned && has_pointer(item_from(token_next(next)), name) &&
-             is_dropped_by(trace, function, token)))
+            (is_assigned && is_dropped_by_assignment(trace, function, token, name)))
             return true;
         previous = token;
     }

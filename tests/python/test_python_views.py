@@ -193,6 +193,21 @@ def test_a_const_pointer_is_followed_through_variables_and_calls(gpu):
         assert getattr(program, f"k{number}").parameters[1].drops_const == (body in DROPS), body
 
 
+@pytest.mark.parametrize(
+    ("body", "drops"),
+    [
+        ("*(global int *)a[0].v = 1", True),
+        ("global int *p = a->v; *p = 1", True),
+        ("set(a[1].v, 1)", True),
+        ("global const int *p = a->v; int n = (int)a[0].n; set(out, a->n + n + *p)", False),
+    ],
+)
+def test_a_const_pointer_is_followed_into_a_structs_array(gpu, body, drops):
+    source = "struct s { int n, v[2]; }; void set(global int *p, int n) { *p = n; }"
+    source += f"kernel void k(global int *out, global const struct s *a) {{ {body}; }}"
+    assert gpu.build(source).k.parameters[1].drops_const == drops
+
+
 def test_a_cast_that_only_reads_takes_what_cannot_be_written(gpu):
     source = """kernel void k(global int *out, global const int *a, global const int *b) {
         out[get_global_id(0)] = (*(global int2 *)a).y + b[0];
