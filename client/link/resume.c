@@ -4,6 +4,7 @@
 #include "common/base/list.h"
 #include "common/os/clock.h"
 #include "protocol/transport/replay.h"
+#include "protocol/transport/tunnel.h"
 #include "redial.h"
 
 #include <errno.h>
@@ -13,6 +14,7 @@
 /* Shorter than the daemon's, since to connect again costs little and may find a better route. */
 #define OWN_SILENCE_SECONDS 8
 #define WATCH_TICK SECOND
+#define LONGEST_FLUSH SECOND
 /* What is taken while the link is down, so that calls which do not wait still return. */
 #define MAX_HELD_BYTES (REPLAY_BYTES / 4)
 
@@ -160,7 +162,8 @@ void resume_flush(struct resume *resume) {
     if (!lock_and_enter(resume))
         return;
     if (resume->transport.tunnel)
-        socket_await_taken(resume->transport.stream->fd, clock_now() + OUTAGE_TICK);
+        tunnel_flush(resume->transport.tunnel, resume->transport.stream->fd,
+                     clock_now() + LONGEST_FLUSH);
     leave(resume, false);
 }
 

@@ -47,7 +47,8 @@ struct tunnel {
     int network, plain;
     bool is_server;
     struct direction outward, inward;
-    pthread_mutex_t lock; /* for all below */
+    atomic_uint outward_pieces; /* each counts from before it is received until it is sent */
+    pthread_mutex_t lock;       /* for all below */
     SSL *ssl;
     const char *unread; /* what OpenSSL reads next */
     size_t unread_size;
@@ -167,11 +168,13 @@ static int receive(const struct direction *direction, struct buffer *piece, size
                                            direction->to, deadline)) {
         if (problem)
             return problem;
+        direction->tunnel->outward_pieces += direction->encrypts;
         ssize_t got = socket_receive(direction->from, piece->data, room);
         if (got > 0) {
             piece->size = (size_t)got;
             return 0;
         }
+        direction->tunnel->outward_pieces -= direction->encrypts;
         if (!got || (errno != EAGAIN && errno != EINTR))
             return got ? errno : ECONNRESET;
     }
@@ -311,6 +314,8 @@ static void *pump(void *argument) {
         enter(direction, SENDING);
         direction->moved |= out.size > 0;
         good = !direction->broken && !send_all(direction, &out, NEVER) && good;
+        if (direction->encrypts && in.size)
+            direction->tunnel->outward_pieces--;
         if (!good && !direction->broken)
             end_direction(direction);
         pthread_mutex_unlock(&direction->stages[SENDING]);
@@ -347,6 +352,12 @@ void tunnel_interrupt(struct tunnel *tunnel) {
 
 void tunnel_await_sent(struct tunnel *tunnel, uint64_t deadline) {
     while (!tunnel->outward.ended && clock_now() < deadline)
+        clock_sleep_until(clock_now() + 100 * MICROSECOND);
+}
+
+void tunnel_flush(struct tunnel *tunnel, int end, uint64_t deadline) {
+    socket_await_taken(end, deadline);
+    while (tunnel->outward_pieces && clock_now() < deadline)
         clock_sleep_until(clock_now() + 100 * MICROSECOND);
 }
 

@@ -23,6 +23,8 @@ int tunnel_shake_hands(struct tunnel *tunnel, uint64_t deadline);
 void tunnel_run(struct tunnel *tunnel);
 /* After the other end of `plain` has been shut down: waits until its bytes have been sent. */
 void tunnel_await_sent(struct tunnel *tunnel, uint64_t deadline);
+/* Waits until what was written to `end`, the other end of `plain`, has been sent. */
+void tunnel_flush(struct tunnel *tunnel, int end, uint64_t deadline);
 /* Makes tunnel_run return. Safe from any thread. */
 void tunnel_interrupt(struct tunnel *tunnel);
 void tunnel_destroy(struct tunnel *tunnel);

@@ -237,11 +237,18 @@ def test_a_killed_client_frees_the_device(start_daemon, cast, remote, role):
 
 
 def test_a_program_that_just_exits_is_not_waited_for(start_daemon, cast, remote):
-    daemon = start_daemon("log_level=trace")
+    daemon = start_daemon()
     assert cast.finish(start(cast, daemon.client(remote), *UNMODIFIED)) == "right\n"
     wait_until(lambda: not states(cast, daemon), "the session to end")
     assert "is lost" not in daemon.log()
-    assert remote != "tls" or ": leave" in daemon.log()
+
+
+def test_a_goodbye_at_exit_gets_through_a_slow_tunnel(start_daemon, cast):
+    daemon = start_daemon("log_level=trace")
+    slowly = ("env", f"LD_PRELOAD={BUILD}/tests/remote/libslow_send.so")
+    assert cast.finish(start(cast, daemon.client("tls"), *slowly, *UNMODIFIED)) == "right\n"
+    wait_until(lambda: not states(cast, daemon), "the session to end")
+    assert ": leave" in daemon.log()
 
 
 @pytest.mark.parametrize("how", ["leaves", "vanishes"])

@@ -166,10 +166,7 @@ static bool peer_has_unread(int fd) {
     return has_unread;
 }
 
-/* The reader then has yet to pass the bytes on, so it gets one more turn. */
 void socket_await_taken(int fd, uint64_t deadline) {
-    for (bool has_unread = true; has_unread && clock_now() < deadline;) {
-        has_unread = peer_has_unread(fd);
+    while (peer_has_unread(fd) && clock_now() < deadline)
         clock_sleep_until(clock_now() + MILLISECOND);
-    }
 }
