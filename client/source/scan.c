@@ -147,6 +147,14 @@ bool token_is_name(struct token token) {
     return token.size && is_word_byte(*token.text) && !isdigit((unsigned char)*token.text);
 }
 
+bool token_is_one_of(struct token token, const char *characters) {
+    return token.size == 1 && strchr(characters, *token.text);
+}
+
+bool token_precedes_expression(struct token token) {
+    return token_is(token, "return") || token_is(token, "else") || token_is(token, "do");
+}
+
 struct token token_closing(struct token open) {
     struct token token = open;
     for (int depth = 0; token.size; token = token_next(token)) {
@@ -157,20 +165,38 @@ struct token token_closing(struct token open) {
     return token;
 }
 
-static struct token skip_attributes(struct token token) {
+struct token token_skip_attributes(struct token token) {
     while (token_is(token, "__attribute__"))
         token = token_next(token_closing(token_next(token)));
     return token;
 }
 
+struct token_span span_from(struct token first) {
+    struct token end = first;
+    while (end.size && !token_is_one_of(end, ",;)]}"))
+        end = token_next(token_closing(end));
+    return (struct token_span){first, end};
+}
+
+struct token_span span_next(struct token_span item) {
+    return token_is(item.end, ",") ? span_from(token_next(item.end)) : (struct token_span){0};
+}
+
+struct token_span span_of_item(struct token open, size_t index) {
+    ITEMS_EACH (item, token_next(open))
+        if (!index--)
+            return item;
+    return (struct token_span){open, open};
+}
+
 bool scan_function(struct token token, struct definition *function) {
-    for (; (token = skip_attributes(token)).size; token = token_next(token)) {
+    for (; (token = token_skip_attributes(token)).size; token = token_next(token)) {
         if (!token_is_name(token) || !token_is(token_next(token), "("))
             continue;
         function->name = token;
         function->parameters = token_next(token);
         token = token_closing(function->parameters);
-        function->body = skip_attributes(token_next(token));
+        function->body = token_skip_attributes(token_next(token));
         if (token_is(function->body, "{")) {
             function->end = token_closing(function->body);
             return true;

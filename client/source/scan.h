@@ -46,8 +46,33 @@ struct token token_next(struct token token);
 bool token_is(struct token token, const char *word);
 bool token_equal(struct token a, struct token b);
 bool token_is_name(struct token token);
-/* From an opening bracket of any kind: the one that closes it. */
+bool token_is_one_of(struct token token, const char *characters);
+/* Whether it is a keyword that stands before an expression as a type stands before a name. */
+bool token_precedes_expression(struct token token);
+/* From an opening bracket of any kind: the one that closes it. Any other token gives itself. */
 struct token token_closing(struct token open);
+struct token token_skip_attributes(struct token token);
+
+/* The tokens from `first` up to, but without, `end`. */
+struct token_span {
+    struct token first, end;
+};
+
+/* An argument, a declarator or the right side of an assignment: up to a comma, a semicolon or a
+ * bracket that it has not opened. */
+struct token_span span_from(struct token first);
+/* Of the list that `open` starts; empty past its end. */
+struct token_span span_of_item(struct token open, size_t index);
+/* The item after this one. After the last, its `first` has no text. */
+struct token_span span_next(struct token_span item);
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): `each` is declared. */
+#define SPAN_EACH(each, span)                                                                      \
+    for (struct token each = (span).first, each##_end = (span).end; each.text < each##_end.text;   \
+         each = token_next(each))
+#define ITEMS_EACH(each, start)                                                                    \
+    for (struct token_span each = span_from(start); each.first.text; each = span_next(each))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Of a function. */
 struct definition {

@@ -53,8 +53,7 @@ static bool may_reach(struct trace *trace, const char *kernel, const struct defi
     struct token before = {trace->program, 0};
     for (struct token token = token_first(trace->program); token.size;
          before = token, token = token_next(token)) {
-        bool follows_type = token_is_name(before) && !token_is(before, "return") &&
-                            !token_is(before, "else") && !token_is(before, "do");
+        bool follows_type = token_is_name(before) && !token_precedes_expression(before);
         bool is_call = token_equal(token, function->name) && token_is(token_next(token), "(") &&
                        !follows_type && token.text != function->name.text;
         if (is_call && may_come_to(trace, kernel, token.text))
@@ -135,21 +134,14 @@ static unsigned kind_of_call(struct token name) {
     return 0;
 }
 
-/* The last name in item `index` of the list that `open` starts; empty past its end. */
-static struct token name_in_item(struct token open, size_t index, size_t *names) {
-    struct token close = token_closing(open), name = {open.text, 0};
-    size_t item = 0;
-    *names = 0;
-    for (struct token token = token_next(open); token.text < close.text;
-         token = token_next(token)) {
-        if (token_is(token, ","))
-            item++;
-        else if (item == index && token_is_name(token) && ++*names)
+/* Empty if there is none. `count` gets how many there are. */
+static struct token last_name_in(struct token_span item, size_t *count) {
+    struct token name = {item.first.text, 0};
+    *count = 0;
+    SPAN_EACH (token, item)
+        if (token_is_name(token) && ++*count)
             name = token;
-        else if (item != index && strchr("([{", *token.text))
-            token = token_closing(token);
-    }
-    return item >= index && !name.size ? open : name;
+    return name;
 }
 
 static unsigned trace_into(struct trace *trace, struct token callee, size_t index,
@@ -160,13 +152,15 @@ static unsigned trace_body(struct trace *trace, const struct definition *functio
     unsigned kinds = 0;
     for (struct token token = function->body; token.text < function->end.text;
          token = token_next(token)) {
-        struct token open = token_next(token), argument;
-        size_t names;
+        struct token open = token_next(token);
+        size_t names, index = 0;
         if (!token_is_name(token) || !token_is(open, "("))
             continue;
-        for (size_t i = 0; (argument = name_in_item(open, i, &names)).size; i++)
-            if (names == 1 && token_equal(argument, image))
-                kinds |= kind_of_call(token) | trace_into(trace, token, i, (struct token){0});
+        ITEMS_EACH (argument, token_next(open)) {
+            if (token_equal(last_name_in(argument, &names), image) && names == 1)
+                kinds |= kind_of_call(token) | trace_into(trace, token, index, (struct token){0});
+            index++;
+        }
     }
     return kinds;
 }
@@ -181,11 +175,13 @@ static unsigned trace_into(struct trace *trace, struct token callee, size_t inde
         return 0;
     trace->calls_left--;
     for (struct token at = token_first(trace->program); scan_function(at, &function);
-         at = function.end)
-        if (token_equal(function.name, callee))
-            kinds |=
-                trace_body(trace, &function,
-                           image.size ? image : name_in_item(function.parameters, index, &ignored));
+         at = function.end) {
+        if (!token_equal(function.name, callee))
+            continue;
+        struct token_span parameter = span_of_item(function.parameters, index);
+        kinds |=
+            trace_body(trace, &function, image.size ? image : last_name_in(parameter, &ignored));
+    }
     return kinds;
 }
 
