@@ -177,11 +177,12 @@ static bool is_dropped_by_cast(const struct holder *holder, struct token open) {
     return !result.is_const || result.depth != 1;
 }
 
-/* A pointer that is stored in an array or a struct is followed no further. */
-static bool is_dropped_by_assignment(const struct holder *holder, struct token name) {
+/* A pointer that is stored in an array, a struct or through a pointer is followed no further. */
+static bool is_dropped_by_assignment(const struct holder *holder, struct token previous,
+                                     struct token name) {
     const struct types *types = &holder->trace->types;
     struct token sign = token_next(name);
-    bool is_variable = token_is(sign, "=");
+    bool is_whole = token_is(sign, "="), is_member = token_is_one_of(previous, ".>");
     sign = token_is(sign, ")") ? token_next(sign) : sign; /* as in `(*rows)[4] =` */
     while (token_is(sign, "["))
         sign = token_next(token_closing(sign));
@@ -190,10 +191,10 @@ static bool is_dropped_by_assignment(const struct holder *holder, struct token n
     struct token_span value = span_from(token_next(sign));
     if (!has_pointer(holder, value))
         return false;
-    if (is_variable)
-        return is_dropped_by(holder->trace, holder->function, name);
-    unsigned depth = GREATER(declaration_find(types, holder->function, name).depth,
-                             types_member_depth(types, name));
+    unsigned depth = declaration_find(types, holder->function, name).depth;
+    if (is_whole)
+        return is_member || depth > 1 || is_dropped_by(holder->trace, holder->function, name);
+    depth = GREATER(depth, types_member_depth(types, name));
     return token_is(value.first, "{") || gives_address(types, name, depth, 0);
 }
 
@@ -215,7 +216,8 @@ static bool is_dropped_at(const struct holder *holder, struct token previous, st
     if (token_is(token, "return"))
         return has_pointer(holder, span_from(token_next(token)));
     return token_is_name(token) &&
-           (is_dropped_by_escape(holder, token) || is_dropped_by_assignment(holder, token) ||
+           (is_dropped_by_escape(holder, token) ||
+            is_dropped_by_assignment(holder, previous, token) ||
             (token_is(token_next(token), "(") && is_dropped_by_call(holder, token)));
 }
 

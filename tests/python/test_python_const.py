@@ -43,6 +43,8 @@ WRITES = {
         "pointer to = &*a; *to = 1",
         "pointer all[2]; all[1] = a; *all[1] = 1",
         "global float *all[] = {out, a}; *all[1] = 1",
+        "reader p; reader *to = &p; *to = a; *(pointer)p = 1",
+        "reader r; union { reader r; pointer w; } u; u.r = a; *u.w = 1",
         "struct holder h; h.p = a; *h.p = 1",
         "struct holder h[1] = {{a}}; *h[0].p = 1",
         "*(struct holder){a}.p = 1",
