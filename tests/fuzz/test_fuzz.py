@@ -253,6 +253,10 @@ def fuzz(target, folder):
     )
     if target in ("answer", "frames", "offers", "replies", "saved", "spool", "worker"):
         words.append(f"-dict={folder}/names")
+    # Once thread ids wrap around, clang 14's LeakSanitizer takes what a running thread holds
+    # for a leak. These targets start threads for each input, so they are checked only at exit.
+    if seconds and target in ("offers", "replies"):
+        words.append("-detect_leaks=0")
     words += ["-timeout=60", "-close_fd_mask=2", f"-artifact_prefix={FUZZ_BUILD}/{target}-"]
     log = run(FUZZ_BUILD / f"bin/fuzz-{target}", *words, corpus, timeout=None).stderr
     # With no instrumentation, or seeds that are refused at the door, little would be reached.
