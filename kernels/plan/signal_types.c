@@ -28,7 +28,7 @@ cls_status plan_fft(struct plan *plan, struct error *error) {
     if (points < 1)
         return error_set(error, CLS_E_TYPE, "a transform needs at least 1 point, got %.0f for %s",
                          points, array_type_name(first_input(plan)).text);
-    plan->length = (uint64_t)points;
+    plan->length = (uint64_t)LESSER(points, 0x1p63); /* result_set refuses 2^63 */
     *length = plan->id == OPERATION_rfft ? plan->length / 2 + 1 : plan->length;
     cls_dtype dtype = spectrum_dtype(plan);
     return result_set(plan, to_real ? dtype_component(dtype) : dtype, &shape, error);

@@ -104,6 +104,7 @@ REFUSALS = [
     ("cdist", [M, shaped(3, 5)], {}, "got float32 [3x4] and float32 [3x5]"),
     ("cdist", [M, M], {"metric": "x"}, "one of: euclidean sqeuclidean"),
     ("fft", [shaped(0)], {}, "at least 1 point"),
+    ("irfft", [shaped(0, 2**63 - 1, dtype="bool")], {}, "overflows 63 bits"),
     ("rfft", [shaped(3, dtype="complex64")], {}, "expects real numbers"),
     ("convolve", [M, V], {}, "got float32 [3x4] and float32 [3]"),
     ("correlate", [M, shaped(4, 3)], {"mode": "valid"}, "at least as large"),
