@@ -150,8 +150,7 @@ static unsigned trace_into(struct trace *trace, struct token callee, size_t inde
 static unsigned trace_body(struct trace *trace, const struct definition *function,
                            struct token image) {
     unsigned kinds = 0;
-    for (struct token token = function->body; token.text < function->end.text;
-         token = token_next(token)) {
+    SPAN_EACH (token, ((struct token_span){function->body, function->end})) {
         struct token open = token_next(token);
         size_t names, index = 0;
         if (!token_is_name(token) || !token_is(open, "("))

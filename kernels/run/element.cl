@@ -155,10 +155,8 @@ INLINE T F(floor_divide)(T a, T b) {
 }
 
 INLINE T F(power)(T a, T b) {
-    if (b < 0 && a != 1 && !IS_MINUS_ONE(a))
-        return 0;
     U result = 1, factor = a;
-    for (U left = b < 0 ? b & 1 : b; left; left >>= 1, factor *= factor)
+    for (U left = b; left; left >>= 1, factor *= factor)
         result *= left & 1 ? factor : 1;
     return result;
 }

@@ -141,7 +141,7 @@ static size_t pack_geometry(union geometry *geometry, const struct walk *walk,
     return count * (recipe->is_wide ? sizeof(cl_ulong) : sizeof(cl_uint));
 }
 
-/* Where kernels note an index that is outside its axis. It holds zeros between runs. */
+/* Where kernels note a bad index or exponent, as fused.cl says. It holds zeros between runs. */
 static cl_mem *fault_of(struct run *run) {
     cl_int result = CL_SUCCESS;
     if (!run->engine->fault)
@@ -159,8 +159,15 @@ static void await_fault(struct run *run) {
                                       &fault, 0, NULL, NULL));
     if (!fault.s[1])
         return;
-    run_fail(run, CLS_E_INDEX, "index %" PRId64 " is out of bounds for an axis with size %" PRId64,
-             fault.s[0], fault.s[1]);
+    if (fault.s[1] < 0)
+        run_fail(run, CLS_E_INVALID,
+                 "an integer cannot be raised to the negative integer power %" PRId64
+                 "; convert it to a float",
+                 fault.s[0]);
+    else
+        run_fail(run, CLS_E_INDEX,
+                 "index %" PRId64 " is out of bounds for an axis with size %" PRId64, fault.s[0],
+                 fault.s[1]);
     clReleaseMemObject(run->engine->fault);
     run->engine->fault = NULL;
 }
@@ -179,7 +186,7 @@ static void launch(struct run *run, const struct walk *walk, const struct fused 
     for (size_t i = 0; i < fused->count; i++)
         if (recipe_passes_array(&recipe->operands[i]))
             arguments[count++] = BUFFER(fused->operands[i]);
-    if (recipe->checks_indices)
+    if (recipe->may_fault)
         arguments[count++] = (struct argument){sizeof(cl_mem), fault_of(run)};
     if (pass && operation_finds_place(fused->combine)) {
         arguments[count++] = BUFFER(pass->in_places);
@@ -189,7 +196,7 @@ static void launch(struct run *run, const struct walk *walk, const struct fused 
                           ? divide_up(sharing->span * sharing->parts, GROUP / sharing->lanes)
                           : divide_up(walk->count, (uint64_t)GROUP * recipe->width * recipe->batch);
     run_launch(run, recipe_build(run, recipe), "fused", groups, arguments, count);
-    if (recipe->checks_indices)
+    if (recipe->may_fault)
         await_fault(run);
 }
 

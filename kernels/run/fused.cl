@@ -26,7 +26,13 @@ typedef struct {
         STORED(tag) value;                                                                         \
     } name = {{words.at[word], words.at[word + 1]}};
 
-/* Each turns an index into an offset. A fault is an index and the length that it is outside. */
+/* A fault is an index and the length that it is outside, or an integer's exponent and -1. */
+INLINE void check_exponent(long exponent, global long2 *fault) {
+    if (exponent < 0)
+        *fault = (long2)(exponent, -1);
+}
+
+/* Each turns an index into an offset. */
 INLINE long offset_raise(long index, long length, long stride, global long2 *fault) {
     long at = index < 0 ? index + length : index;
     if ((ulong)at < (ulong)length)

@@ -37,6 +37,8 @@ static void write_step(struct source *source, const struct recipe *recipe, size_
     const struct recipe_step *step = &recipe->steps[index];
     const char *tag = source_tag(source, step->dtype);
     unsigned input = step->detail;
+    if (recipe->may_fault && recipe_step_is_signed_power(step))
+        buffer_printf(text, " check_exponent(v%u, fault);", step->args[1]);
     buffer_printf(text, " value_%s v%zu = ", tag, index);
     switch ((enum node_kind)step->kind) {
     case NODE_ARRAY:
@@ -100,10 +102,9 @@ static void write_parameters(struct source *source, const struct recipe *recipe)
         if (recipe_passes_array(&recipe->operands[i]))
             buffer_printf(text, " X(%zu, %s)", i, source_tag(source, recipe->operands[i].dtype));
     bool finds_place = operation_finds_place(recipe->combine);
-    buffer_printf(text, "\n#define MORE_PARAMETERS%s%s\n",
-                  recipe->checks_indices ? " , global long2 *fault" : "",
-                  finds_place ? " , global const long *in_places, global STORED(ACC) *out_values"
-                              : "");
+    buffer_printf(
+        text, "\n#define MORE_PARAMETERS%s%s\n", recipe->may_fault ? " , global long2 *fault" : "",
+        finds_place ? " , global const long *in_places, global STORED(ACC) *out_values" : "");
 }
 
 static void write_reduction(struct source *source, const struct recipe *recipe) {

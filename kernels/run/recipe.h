@@ -12,7 +12,8 @@ struct recipe {
     uint8_t width, batch; /* a work-item takes `batch` runs of `width` neighbours at a time */
     uint8_t kept_rank, rank, pattern_count;
     bool is_wide; /* indices need 64 bits */
-    bool by_column, checks_indices;
+    bool by_column;
+    bool may_fault; /* on an index or an exponent */
     uint8_t operand_count, step_count;
     struct recipe_operand {
         uint8_t role, dtype, pattern, step;
@@ -34,6 +35,11 @@ static inline bool recipe_only_stores(const struct recipe *recipe, enum node_kin
            recipe->steps[0].kind == kind && recipe->operand_count == (kind == NODE_ARRAY ? 2 : 1);
 }
 
+static inline bool recipe_step_is_signed_power(const struct recipe_step *step) {
+    return step->kind == NODE_CALL && step->detail == FUNCTION_power &&
+           dtype_kind(step->dtype) == 'i';
+}
+
 /* The words that a scalar takes among the kernel's arguments. */
 static inline size_t words_of(cls_dtype dtype) {
     return divide_up(dtype_size(dtype), sizeof(cl_ulong));
@@ -42,6 +48,6 @@ static inline size_t words_of(cls_dtype dtype) {
 /* The program, which is built unless it is cached. NULL once the run has stopped.
  *
  * Its kernel takes the words (two for each operand, the scalars, four for a reduction's identity
- * and divisor, and one to spare), the geometry, and the arrays. Then come the fault, if it checks
- * indices; and if it finds places, those of an earlier pass and the room for the values. */
+ * and divisor, and one to spare), the geometry, and the arrays. Then come the fault, if it may have
+ * one; and if it finds places, those of an earlier pass and the room for the values. */
 struct built *recipe_build(struct run *run, const struct recipe *recipe);

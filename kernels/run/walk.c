@@ -15,9 +15,16 @@ static bool has_strides(const struct recipe *recipe, size_t operand) {
     return role != ROLE_UNUSED && !(role == ROLE_TARGET && recipe->ending == ENDING_REDUCE);
 }
 
-static void take_step(struct recipe *recipe, size_t index, const struct node *node) {
+static bool may_be_negative(const struct node *node) {
+    return dtype_kind(node->dtype) == 'i' &&
+           (node->kind != NODE_SCALAR ||
+            number_load(node->dtype, node->value).kind == NUMBER_NEGATIVE);
+}
+
+static void take_step(struct recipe *recipe, size_t index, const struct expression *expression) {
     static const uint8_t roles[] = {
         [NODE_ARRAY] = ROLE_LOADED, [NODE_POSITION] = ROLE_POSITION, [NODE_TAKE] = ROLE_TAKEN};
+    const struct node *node = &expression->nodes[index];
     struct recipe_step *step = &recipe->steps[index];
     *step = (struct recipe_step){(uint8_t)node->kind, (uint8_t)node->dtype};
     for (size_t i = 0; i < COUNT_OF(step->args); i++) {
@@ -26,9 +33,11 @@ static void take_step(struct recipe *recipe, size_t index, const struct node *no
     }
     if (node->kind == NODE_CALL) {
         step->detail = (uint8_t)node->function;
+        recipe->may_fault |=
+            recipe_step_is_signed_power(step) && may_be_negative(&expression->nodes[node->args[1]]);
     } else if (node->kind == NODE_OFFSET) {
         step->detail = (uint8_t)node->mode;
-        recipe->checks_indices |= node->mode == INDEX_raise;
+        recipe->may_fault |= node->mode == INDEX_raise;
     } else if (roles[node->kind]) {
         step->detail = (uint8_t)node->input;
         if (recipe->operands[node->input].role != ROLE_LOADED)
@@ -46,7 +55,7 @@ static void take_steps(struct recipe *recipe, const struct fused *fused) {
     recipe->operand_count = (uint8_t)fused->count;
     recipe->step_count = (uint8_t)fused->expression->count;
     for (size_t i = 0; i < fused->expression->count; i++)
-        take_step(recipe, i, &fused->expression->nodes[i]);
+        take_step(recipe, i, fused->expression);
     for (size_t i = 0; i < fused->count; i++) {
         struct recipe_operand *operand = &recipe->operands[i];
         if (i >= fused->input_count) {

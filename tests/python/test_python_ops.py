@@ -94,6 +94,32 @@ def test_what_does_not_fit_is_refused_at_once(gpu, call, message):
         call(gpu.asarray(X))
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda n: 2 ** (n - 2),
+        lambda n: n.astype("i1") ** np.int8(-3),
+        lambda n: (n.astype("u1") ** (n - 2)).sum(axis=1),
+        lambda n: (n ** (n - 2)).ravel()[n - 1],
+    ],
+    ids=["array", "typed number", "before a sum", "before an index"],
+)
+def test_an_integer_to_a_negative_power_fails_as_in_numpy(gpu, call):
+    with pytest.raises(ValueError, match="negative integer power"):
+        call(N)
+    with pytest.raises(clserve.Error, match=r"negative integer power -[1-5]"):
+        call(gpu.asarray(N)).get()
+    with pytest.raises(clserve.Error, match="negative integer power"):
+        gpu.finish()
+    assert_close(2 ** gpu.asarray(N), 2**N)
+
+
+def test_a_negative_exponent_that_is_left_out_is_no_error(gpu):
+    n = gpu.asarray(N)
+    expected = np.power(N, N - 2, out=N.copy(), where=N > 1)
+    assert_close(np.power(n, n - 2, out=n.copy(), where=n > 1), expected)
+
+
 def test_a_later_failure_names_its_cause(start_daemon):
     with clserve.connect(start_daemon("device_memory_per_user=96M", "spares=0").url) as gpu:
         a = gpu.zeros(16 << 20, "f4")

@@ -113,6 +113,9 @@ class ufunc:
         if all(map(is_scalar, inputs)):
             inputs[0] = upload(session, inputs[0], promoted(*inputs))
         inputs = [x if isinstance(x, Array) or is_scalar(x) else upload(session, x) for x in inputs]
+        if self.__name__ == "power" and where is not True and isinstance(inputs[1], Array):
+            # A negative exponent that is left out is no error.
+            inputs[1] = apply("where", where, inputs[1], inputs[1].dtype.type(0))
         result = self._compute(*inputs) if dtype is None else self._in(dtype, inputs, casting)
         if out is None and where is True:
             return result
