@@ -80,6 +80,11 @@ static void choose_outputs(struct program *program, struct value *const *roots, 
             value->stays_deferred = !is_worth_storing(program, step, keeping);
             if (value->stays_deferred)
                 continue;
+            /* A failed check poisons every output, so each must depend on all the checks. */
+            if (step->checks != program->checks) {
+                program->obstacle = value;
+                return;
+            }
             struct program_operand *output = &program->outputs[program->output_count++];
             *output = (struct program_operand){{value}, .step = step->result, .made = value};
             struct array_type type = program->shape;
@@ -98,7 +103,9 @@ static cls_status prepare(struct work *work, struct value *const *roots, size_t 
         for (size_t i = 0; i < count; i++)
             steps[i] = program_add(program, roots[i]);
         if (!program_is_stuck(program))
-            break;
+            choose_outputs(program, roots, count, keeping);
+        if (!program_is_stuck(program))
+            return CLS_OK;
         bool is_cut = !program->obstacle;
         struct value *obstacle =
             value_hold(is_cut ? largest_source(roots, count) : program->obstacle);
@@ -107,8 +114,6 @@ static cls_status prepare(struct work *work, struct value *const *roots, size_t 
         if (status)
             return status;
     }
-    choose_outputs(program, roots, count, keeping);
-    return CLS_OK;
 }
 
 cls_status evaluate_prepare(struct work *work, struct value *const *roots, size_t count,

@@ -18,6 +18,7 @@ void program_begin(struct program *program, cls_session *session, const struct a
     program->stamp = ++session->deferred.stamp;
     program->obstacle = NULL;
     program->is_too_large = false;
+    program->checks = 0;
     program->step_count = program->input_count = program->output_count = 0;
     program->request_steps = program->text_size = program->values_size = 0;
 }
@@ -165,6 +166,13 @@ static const char *step_name(const struct value *computed) {
     }
 }
 
+static bool checks_its_data(const struct value *computed) {
+    if (computed->kind == NODE_OFFSET)
+        return computed->mode == INDEX_raise;
+    return computed->kind == NODE_CALL && computed->function == FUNCTION_power &&
+           dtype_kind(computed->type.dtype) == 'i';
+}
+
 static void write_computed(struct program *program, struct step *step) {
     struct value *value = step->value;
     size_t args[3] = {0};
@@ -181,8 +189,12 @@ static void write_computed(struct program *program, struct step *step) {
         if (program_is_stuck(program))
             return;
         step->inputs |= added->inputs;
+        step->checks |= added->checks;
         args[i] += added->result;
     }
+    if (checks_its_data(value))
+        step->checks |= (step_set)1 << program->step_count;
+    program->checks |= step->checks;
     if (value->kind == NODE_CAST && value->edges[0].source.layout.type.dtype == step->dtype) {
         step->result = args[0];
         return;
@@ -206,6 +218,7 @@ static void write_part(struct program *program, struct step *step) {
     if (program_is_stuck(program))
         return;
     step->inputs = added->inputs;
+    step->checks = added->checks;
     write_word(program, whole.offset == step->offset ? "real" : "imag");
     write_number(program, added->result);
     step->result = end_step(program);

@@ -3,6 +3,10 @@
 
 #include "value.h"
 
+/* A bit for each step of a program. */
+typedef unsigned __int128 step_set;
+_Static_assert(MAX_NODES <= 8 * sizeof(step_set), "each step has a bit");
+
 /* A value, at the elements that one index of the program's shape leads to. */
 struct step {
     struct value *value;
@@ -10,6 +14,7 @@ struct step {
     int64_t offset, strides[CLS_MAX_DIMS];
     uint32_t inputs; /* a bit for each that it reads */
     size_t result;   /* its number in the request */
+    step_set checks; /* itself and those that it reads, as far as they can fail on their data */
 };
 
 struct program {
@@ -19,6 +24,7 @@ struct program {
     /* What must be stored before the program can be made, or NULL. */
     struct value *obstacle;
     bool is_too_large;
+    step_set checks; /* of all its steps */
 
     size_t step_count, input_count, output_count, request_steps;
     struct step steps[MAX_NODES];

@@ -55,6 +55,35 @@ def test_an_assignment_is_one_kernel_and_allocates_nothing(tap):
     assert_same(a.get(), x)
 
 
+@pytest.mark.parametrize(
+    "fails",
+    [lambda n, kept: n[kept + 3], lambda n, kept: 2 ** (kept - 3)],
+    ids=["index", "exponent"],
+)
+def test_a_failed_check_spares_the_arrays_that_lead_to_it(gpu, fails):
+    n = gpu.asarray(np.arange(6))
+    plain = 5 - n
+    checked = n[plain]
+    result = fails(n, checked)
+    with pytest.raises(clserve.Error, match=r"out of bounds|negative integer power"):
+        gpu.finish()
+    assert plain.tolist() == checked.tolist() == [5, 4, 3, 2, 1, 0]
+    with pytest.raises(clserve.Error, match=r"out of bounds|negative integer power"):
+        result.get()
+    with pytest.raises(clserve.Error):
+        gpu.finish()
+
+
+def test_arrays_that_follow_from_a_check_share_its_kernel(tap):
+    n = tap.gpu.asarray(np.arange(6))
+    with tap.listening() as heard:
+        taken = n[5 - n]
+        doubled = 2 * taken
+        tap.gpu.finish()
+    assert kinds(heard).count("fused") == 1
+    assert (taken.tolist(), doubled.tolist()) == ([5, 4, 3, 2, 1, 0], [10, 8, 6, 4, 2, 0])
+
+
 def test_a_product_with_a_vector_fuses_with_what_feeds_it(tap):
     n = np.arange(24, dtype="i4").reshape(4, 6)
     a = tap.gpu.asarray(n)
