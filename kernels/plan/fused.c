@@ -1,4 +1,4 @@
-/* Reads and checks a `fused` request. */
+/* Reads and checks a `fused` request, and finds what of it can run without some operands. */
 #include "fused.h"
 
 #include <string.h>
@@ -295,4 +295,43 @@ cls_status fused_init(struct fused *fused, struct expression *expression,
     }
     struct reader reader = {request, fused, expression, request->steps};
     return read_steps(&reader, error) ? error->code : check_outputs(fused, request, error);
+}
+
+static size_t count_arguments(const struct node *node) {
+    switch (node->kind) {
+    case NODE_CALL:
+        return functions[node->function].arity;
+    case NODE_OFFSET:
+        return COUNT_OF(node->args);
+    default:
+        return node->kind == NODE_CAST || node->kind == NODE_TAKE;
+    }
+}
+
+uint64_t fused_keep_unspoiled(struct fused *fused, struct expression *expression,
+                              uint64_t spoiled) {
+    bool is_spoiled[MAX_NODES] = {0};
+    for (size_t i = 0; i < expression->count; i++) {
+        struct node *node = &expression->nodes[i];
+        bool reads = node->kind == NODE_ARRAY || node->kind == NODE_TAKE;
+        is_spoiled[i] = reads && spoiled >> node->input & 1;
+        for (size_t arg = 0; arg < count_arguments(node); arg++)
+            is_spoiled[i] |= is_spoiled[node->args[arg]];
+        if (is_spoiled[i]) /* a zero keeps the numbers of the steps, and reads nothing */
+            *node = (struct node){NODE_SCALAR, node->dtype};
+    }
+    uint64_t kept = 0;
+    size_t count = fused->input_count;
+    for (size_t i = fused->input_count + 1; i < fused->count; i++) {
+        struct fused_operand output = fused->operands[i];
+        if (output.is_whole && !is_spoiled[output.node] && !(spoiled >> i & 1)) {
+            fused->operands[count++] = output;
+            kept |= UINT64_C(1) << i;
+        }
+    }
+    fused->count = count;
+    fused->ending = ENDING_STORE;
+    fused->combine = OPERATION_astype;
+    fused->reduced_axes = 0;
+    return kept;
 }

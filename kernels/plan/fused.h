@@ -66,3 +66,7 @@ struct msg_layout layout_to_message(const struct layout *layout, struct dtype_te
 cls_status fused_init(struct fused *fused, struct expression *expression,
                       const struct msg_fused *request, const uint64_t *storage_bytes,
                       struct error *error);
+
+/* For work whose first output cannot be made. Leaves only the other outputs that are written whole
+ * and need none of the `spoiled` operands, and returns those. Both have a bit for each operand. */
+uint64_t fused_keep_unspoiled(struct fused *fused, struct expression *expression, uint64_t spoiled);

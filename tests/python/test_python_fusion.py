@@ -74,6 +74,54 @@ def test_a_failed_check_spares_the_arrays_that_lead_to_it(gpu, fails):
         gpu.finish()
 
 
+def assign(spoiled, good):
+    spoiled[...] = spoiled + good
+    return spoiled
+
+
+@pytest.mark.parametrize("size", [6, 300_000])
+@pytest.mark.parametrize(
+    "use",
+    [np.add, lambda spoiled, good: (spoiled * good).sum(), assign],
+    ids=["store", "reduction", "assignment"],
+)
+def test_a_poisoned_input_spares_the_arrays_that_do_not_read_it(tap, use, size):
+    gpu, x = tap.gpu, np.arange(size)
+    n = gpu.asarray(x)
+    spoiled = n[n + 3]
+    with pytest.raises(IndexError):
+        gpu.finish()
+    with tap.listening() as heard:
+        good = n * n % 7
+        good.sum().item()  # the next kernel that computes it also stores it
+        tainted = good - spoiled
+        result = use(spoiled, tainted)
+        with pytest.raises(IndexError):
+            gpu.finish()
+    assert max(len(request.get("outputs", [])) for request in heard) > 1
+    assert_same(good.get(), x * x % 7)
+    for array in (tainted, result):
+        with pytest.raises(IndexError):
+            array.get()
+    with pytest.raises(IndexError):
+        gpu.finish()
+
+
+def test_an_input_that_lacked_memory_spares_the_arrays_that_do_not_read_it(start_daemon):
+    with clserve.connect(start_daemon("device_memory_per_user=96M", "spares=0").url) as gpu:
+        n = gpu.asarray(np.arange(6))
+        missing = gpu.zeros(1, "i8") + np.broadcast_to(n[0], 1 << 25)
+        with pytest.raises(MemoryError):
+            gpu.finish()
+        good = n + 1
+        result = missing[:6] + good
+        with pytest.raises(MemoryError):
+            gpu.finish()
+        assert good.tolist() == [1, 2, 3, 4, 5, 6]
+        with pytest.raises(MemoryError):
+            result.get()
+
+
 def test_arrays_that_follow_from_a_check_share_its_kernel(tap):
     n = tap.gpu.asarray(np.arange(6))
     with tap.listening() as heard:

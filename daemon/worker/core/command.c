@@ -287,14 +287,19 @@ static void drop_if_late(struct command *command) {
     command->dropped = true;
 }
 
+bool use_is_spoiled(const struct use *use) {
+    const struct object *object = use->object;
+    return object->failure ||
+           (use->access & ACCESS_READ && object->storage && object->storage->poison);
+}
+
 void command_check_uses(struct command *command) {
-    for (size_t i = 0; i < command->use_count; i++) {
+    for (size_t i = 0; i < command->use_count && !command->fails_late; i++) {
         struct object *object = command->uses[i].object;
         if (object->failure)
             inherit(command, object->failure->code, object->failure->opencl, object->type->name,
                     object->id, "does not exist", object->failure);
-        else if (command->uses[i].access & ACCESS_READ && object->storage &&
-                 object->storage->poison)
+        else if (use_is_spoiled(&command->uses[i]))
             inherit(command, CLS_E_POISONED, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST,
                     object->type->name, object->id,
                     "holds no valid data until it is wholly overwritten", object->storage->poison);
@@ -322,7 +327,7 @@ static void affect_storage(struct command *command, const struct use *use) {
     struct storage *storage = use->object->storage;
     const struct queue *queue = command->queue;
     storage->last_command = command->number;
-    if (command->failure) {
+    if (command->failure && !(use->access & ACCESS_SPARED)) {
         if (use->access & ACCESS_WRITE && !command->harmless)
             failure_assign(&storage->poison, command->failure->root);
         return;

@@ -46,8 +46,9 @@ enum pace {
 enum access {
     ACCESS_READ = 1,
     ACCESS_WRITE = 2,
-    ACCESS_WHOLE = 4, /* with ACCESS_WRITE: every byte, which ends any poison */
-    ACCESS_CREATE = 8 /* the object is pending until this command ends, and fails with it */
+    ACCESS_WHOLE = 4,  /* with ACCESS_WRITE: every byte, which ends any poison */
+    ACCESS_CREATE = 8, /* the object is pending until this command ends, and fails with it */
+    ACCESS_SPARED = 16 /* it has been written, although the command has failed */
 };
 
 struct command {
@@ -75,6 +76,7 @@ struct command {
     bool harmless;      /* it has failed, or would, without poisoning: see `event` in session.def */
     bool rebuilds;      /* it makes an object again, for a session that has been restored */
     bool was_admitted;  /* see session_hooks.admit */
+    bool fails_late;    /* its step runs despite spoiled uses, and then calls command_check_uses */
     struct failure *failure;
     struct bytes frame; /* see command_type.request */
     cl_event event;
@@ -189,7 +191,9 @@ static inline size_t command_skip_finished(struct command *command) {
     return command->after_finished;
 }
 void command_start(struct command *command);
-/* Fails it if what it uses has failed, or what it reads is poisoned. */
+/* Whether its object has failed, or is read and poisoned. */
+bool use_is_spoiled(const struct use *use);
+/* Fails it if some use is spoiled, unless it `fails_late`. */
 void command_check_uses(struct command *command);
 /* Poisons or cures what the command writes. Called as it leaves the pending list. */
 void command_take_effect(struct command *command);

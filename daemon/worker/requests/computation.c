@@ -59,6 +59,11 @@ static void end_creation(struct use *use) {
     commands_wake(&use->object->waiters);
 }
 
+void computation_spare(struct use *use) {
+    end_creation(use);
+    use->access |= ACCESS_WHOLE | ACCESS_SPARED;
+}
+
 enum step computation_salvage(struct command *command) {
     struct failure *failure = command->failure;
     if (((struct computation *)command)->has_bad_type || failure->code == CLS_E_MEMORY ||

@@ -32,3 +32,5 @@ bool computation_prepare(struct computation *work, enum step *step);
 void computation_begin(struct computation *work, struct hosted_run *hosted, const char *name);
 /* Takes the lock back, and gives what the step is to return. */
 enum step computation_end(struct computation *work, struct hosted_run *hosted, const char *name);
+/* For an array that a failed command has written whole: it exists, and is not poisoned. */
+void computation_spare(struct use *use);

@@ -108,6 +108,52 @@ static void note_whole_writes(struct fused_command *work, const struct fused *fu
         (--use)->access |= fused->operands[i].is_whole ? ACCESS_WHOLE : 0;
 }
 
+/* A bit for each operand. */
+static uint64_t spoiled_operands(const struct fused_command *work) {
+    const struct use *use = work->computation.command.uses;
+    uint64_t spoiled = 0;
+    for (size_t i = 0; i < MAX_FUSED_OPERANDS; i++)
+        if (work->arrays[i])
+            spoiled |= (uint64_t)use_is_spoiled(use++) << i;
+    return spoiled;
+}
+
+static void fused_prepare(struct command *command) {
+    struct fused_command *work = (struct fused_command *)command;
+    command->fails_late =
+        work->computation.request->message.as.fused.outputs.count > 1 && spoiled_operands(work);
+}
+
+static void find_memory(const struct fused_command *work, struct fused *fused, uint64_t spoiled) {
+    for (size_t i = 0; i < fused->count; i++) {
+        bool has_memory = work->arrays[i] && !(spoiled >> i & 1);
+        fused->operands[i].memory = has_memory ? *array_handle(work->arrays[i]) : NULL;
+    }
+}
+
+/* Fails the command, but first stores the outputs that owe nothing to its spoiled operands. */
+static enum step spare_outputs(struct fused_command *work, struct fused *fused,
+                               struct expression *expression, uint64_t spoiled, const char *name) {
+    struct command *command = &work->computation.command;
+    struct use *uses_end = command->uses + command->use_count - 1; /* the last is the queue's */
+    size_t count = fused->count;
+    uint64_t kept = fused_keep_unspoiled(fused, expression, spoiled);
+    command->fails_late = false;
+    command_check_uses(command);
+    if (!kept)
+        return STEP_DONE;
+    struct hosted_run hosted;
+    computation_begin(&work->computation, &hosted, name);
+    fused_run(&hosted.run, fused);
+    kept = hosted.run.stopped ? 0 : kept;
+    hosted.run.stopped = true;
+    enum step step = computation_end(&work->computation, &hosted, name);
+    for (size_t i = fused->input_count; i < count; i++)
+        if (kept >> i & 1)
+            computation_spare(uses_end - (count - i));
+    return step;
+}
+
 static enum step fused_step(struct command *command) {
     struct fused_command *work = (struct fused_command *)command;
     const struct msg_fused *request = &work->computation.request->message.as.fused;
@@ -126,8 +172,10 @@ static enum step fused_step(struct command *command) {
     note_whole_writes(work, &fused);
     if (!computation_prepare(&work->computation, &step))
         return step;
-    for (size_t i = 0; i < fused.count; i++)
-        fused.operands[i].memory = work->arrays[i] ? *array_handle(work->arrays[i]) : NULL;
+    uint64_t spoiled = command->fails_late ? spoiled_operands(work) : 0;
+    find_memory(work, &fused, spoiled);
+    if (spoiled)
+        return spare_outputs(work, &fused, &expression, spoiled, name);
     struct hosted_run hosted;
     computation_begin(&work->computation, &hosted, name);
     fused_run(&hosted.run, &fused);
@@ -136,6 +184,7 @@ static enum step fused_step(struct command *command) {
 
 void handle_fused(struct session *session, const struct message *message) {
     static const struct command_type type = {.size = sizeof(struct fused_command),
+                                             .prepare = fused_prepare,
                                              .step = fused_step,
                                              .salvage = computation_salvage,
                                              .reply = computation_reply,
